@@ -1,0 +1,1 @@
+"""Logs, traces and metrics for Python MCP servers. Importing this package changes nothing."""

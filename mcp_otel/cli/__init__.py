@@ -1,0 +1,49 @@
+"""The `mcp-otel` command.
+
+Each subcommand is a module with a `main(argv) -> int`, imported only when it is named:
+`run` stands in front of a server, whose start-up must not pay for the others.
+"""
+
+import sys
+from importlib import import_module
+
+_COMMANDS = {
+    "run": "run a server with every MCP server it builds instrumented",
+    "demo": "run a real client against a real server and show the telemetry",
+    "tail": "receive OTLP/HTTP on loopback and print each request as a tree",
+    "check": "show the settings, try the endpoint, or test a stdio server",
+    "migrate": "rewrite ctx.* log calls and list the other deprecated uses",
+    "stack": "write the Collector, Prometheus, Loki, Tempo and Grafana files",
+}
+
+
+class CommandError(Exception):
+    """A user's mistake, answered with a sentence and exit status 2 rather than a traceback."""
+
+
+def _usage() -> str:
+    rows = "".join(f"  {name:<9}{job}\n" for name, job in _COMMANDS.items())
+    return f"usage: mcp-otel [--version] COMMAND [--help] ...\n\ncommands:\n{rows}"
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Run one subcommand and return its exit status."""
+    name, *rest = (sys.argv[1:] if argv is None else argv) or [""]
+    if name in ("-h", "--help"):
+        print(_usage(), end="")
+        return 0
+    if name == "--version":
+        print("mcp-otel", import_module("importlib.metadata").version("mcp-otel"))
+        return 0
+    if name not in _COMMANDS:
+        problem = f"{name!r} is not a command" if name else "name a command"
+        print(f"mcp-otel: {problem}.\n\n{_usage()}", end="", file=sys.stderr)
+        return 2
+    try:
+        status: int = import_module(f"{__name__}.{name}").main(rest)
+    except CommandError as error:
+        print(f"mcp-otel {name}: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return status

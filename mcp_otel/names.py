@@ -1,0 +1,151 @@
+"""Every attribute and metric name, defined once. The dashboards and alerts import them.
+
+The `mcp.*`, `gen_ai.*`, `network.*` and `rpc.*` names follow the OpenTelemetry semantic
+conventions, whose own constants for them are private. All of these names are public.
+"""
+
+from typing import NamedTuple
+
+SCOPE = "mcp_otel"
+OTHER = "_OTHER"
+"""Stands for a name that the server does not serve, or one past a limit on distinct names."""
+UNKNOWN = "unknown"
+"""Stands for a client, revision or model that was not stated."""
+
+# The request.
+SERVER = "mcp_otel.server.name"
+CLIENT = "mcp_otel.client.name"
+METHOD = "mcp.method.name"
+PROTOCOL = "mcp.protocol.version"
+SESSION = "mcp.session.id"
+RESOURCE_URI = "mcp.resource.uri"
+REQUEST_ID = "jsonrpc.request.id"
+STATUS_CODE = "rpc.response.status_code"
+TRANSPORT = "network.transport"
+NETWORK_PROTOCOL = "network.protocol.name"
+ERROR_TYPE = "error.type"
+OPERATION = "gen_ai.operation.name"
+TOOL = "gen_ai.tool.name"
+PROMPT = "gen_ai.prompt.name"
+TOOL_ARGUMENTS = "gen_ai.tool.call.arguments"
+TOOL_RESULT = "gen_ai.tool.call.result"
+UNSERVED_NAME = "mcp_otel.unserved.name"  # On spans only: what a client asked for in vain.
+ROUND = "mcp_otel.round"  # 1, 2, ... for a call that takes several rounds, where known.
+RESULT_TYPE = "mcp_otel.result.type"  # input_required, complete
+
+# Model calls.
+PROVIDER = "gen_ai.provider.name"  # `mcp` for sampling.
+REQUEST_MODEL = "gen_ai.request.model"
+RESPONSE_MODEL = "gen_ai.response.model"
+TOKEN_TYPE = "gen_ai.token.type"  # input, output
+LLM_MODEL = "mcp_otel.llm.model"  # The model that answered, else the one asked for.
+LLM_SOURCE = "mcp_otel.llm.source"  # sampling, provider
+# answered, declined, unsupported, no_back_channel, denied, rate_limited, error
+LLM_OUTCOME = "mcp_otel.llm.outcome"
+LLM_FLAGS = "mcp_otel.llm.flags"  # On spans and audit records: why a prompt was flagged.
+AUDIT_LOGGER = "mcp_otel.audit"  # The `logger` of a sampling audit record.
+
+# Labels of this package's own metrics.
+LEVEL = "mcp_otel.log.level"
+SIGNAL = "mcp_otel.signal"  # stderr, logs, spans, metrics
+REASON = "mcp_otel.reason"  # buffer_full, write_failed, export_failed
+# sent, not_requested, below_level, rate_limited, off, after_response, failed
+BRIDGE_OUTCOME = "mcp_otel.bridge.outcome"
+OPT_IN = "mcp_otel.bridge.opt_in"  # request, session
+# logging, set_level, sampling, include_context, roots, ping
+FEATURE = "mcp_otel.feature"
+
+
+class Metric(NamedTuple):
+    """A counter, or a histogram if it has buckets. A label is absent where it does not apply."""
+
+    name: str
+    unit: str
+    description: str
+    labels: tuple[str, ...]
+    buckets: tuple[float, ...] = ()
+
+
+_PEER = (SERVER, CLIENT, PROTOCOL)
+_MODEL = (SERVER, TOOL, LLM_SOURCE, PROVIDER, LLM_MODEL)
+
+OPERATION_DURATION = Metric(
+    "mcp.server.operation.duration",
+    "s",
+    "Time from receiving an MCP request to its result",
+    (SERVER, METHOD, TOOL, PROMPT, OPERATION, PROTOCOL, TRANSPORT, ERROR_TYPE, STATUS_CODE),
+    (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300),
+)
+LOG_RECORDS = Metric(
+    "mcp_otel.log.records",
+    "{record}",
+    "Log records written for the operator",
+    (SERVER, TOOL, LEVEL),
+)
+HANDLED_FAILURES = Metric(
+    "mcp_otel.handled_failures",
+    "{call}",
+    "Requests that logged an error and then reported success",
+    (SERVER, METHOD, TOOL),
+)
+DROPPED = Metric(
+    "mcp_otel.dropped",
+    "{item}",
+    "Lines, records, spans and metric points that were lost",
+    (SIGNAL, REASON),
+)
+BRIDGE_MESSAGES = Metric(
+    "mcp_otel.bridge.messages",
+    "{message}",
+    "Log messages sent to, or withheld from, a client",
+    (*_PEER, BRIDGE_OUTCOME),
+)
+BRIDGE_OPT_INS = Metric(
+    "mcp_otel.bridge.opt_ins",
+    "{request}",
+    "Requests that opted in to log notifications",
+    (*_PEER, OPT_IN),
+)
+DEPRECATED_USES = Metric(
+    "mcp_otel.deprecated.uses",
+    "{use}",
+    "Uses of a protocol feature that revision 2026-07-28 deprecated or removed",
+    (*_PEER, FEATURE),
+)
+LLM_CALLS = Metric(
+    "mcp_otel.llm.calls",
+    "{call}",
+    "Sampling exchanges and provider calls",
+    (*_MODEL, LLM_OUTCOME),
+)
+LLM_DURATION = Metric(
+    "mcp_otel.llm.duration",
+    "s",
+    "Time that a sampling exchange or provider call took",
+    _MODEL,
+    tuple(0.01 * 2**step for step in range(14)),
+)
+LLM_TOKENS = Metric(
+    "mcp_otel.llm.tokens",
+    "{token}",
+    "Tokens that a provider reported",
+    (*_MODEL, TOKEN_TYPE),
+)
+LLM_COST = Metric(
+    "mcp_otel.llm.cost",
+    "{USD}",
+    "List price of provider calls, in US dollars",
+    _MODEL,
+)
+LLM_UNPRICED_CALLS = Metric(
+    "mcp_otel.llm.unpriced_calls",
+    "{call}",
+    "Answered provider calls whose cost is not known",
+    _MODEL,
+)
+LLM_FLAGGED_PROMPTS = Metric(
+    "mcp_otel.llm.flagged_prompts",
+    "{prompt}",
+    "Sampling prompts that seem to override instructions or fake a role",
+    (SERVER, TOOL),
+)

@@ -1,0 +1,1 @@
+"""Spans and metrics, on the OpenTelemetry API alone."""

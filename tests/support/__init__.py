@@ -1,0 +1,1 @@
+"""Real peers for the tests: an OTLP receiver and MCP hosts."""
