@@ -1,0 +1,1 @@
+"""The OpenTelemetry SDK, for the signals that the application has not set up itself."""

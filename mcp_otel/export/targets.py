@@ -1,0 +1,68 @@
+"""Where each signal goes, by the standard `OTEL_*` variables. Nothing here loads the SDK."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from mcp_otel.settings import clean
+
+SIGNALS = ("traces", "logs", "metrics")
+_EXPORTERS = ("otlp", "console")
+_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+
+
+class Target(NamedTuple):
+    """A signal's exporters (none means no export), and the protocol and full address of `otlp`."""
+
+    exporters: tuple[str, ...]
+    protocol: str
+    endpoint: str
+    problems: tuple[str, ...]
+
+
+def read(name: str, environ: Mapping[str, str] = os.environ) -> str:
+    """Return a variable's value, or "" if it is unset."""
+    return clean(environ.get(name, ""))
+
+
+def target(signal: str, environ: Mapping[str, str] = os.environ) -> Target:
+    """Resolve `traces`, `logs` or `metrics`. With no endpoint and no exporter named, it is off."""
+
+    def option(suffix: str) -> tuple[str, str]:
+        own, shared = (f"OTEL_EXPORTER_OTLP_{it}{suffix}" for it in (f"{signal.upper()}_", ""))
+        name = own if read(own, environ) else shared
+        return name, read(name, environ)
+
+    problems = []
+    name, protocol = option("PROTOCOL")
+    if protocol.lower() not in ("", "grpc", "http/protobuf"):
+        problems.append(
+            f"{name}={protocol!r:.80} is not supported, so 'http/protobuf' applies. "
+            "Use grpc or http/protobuf."
+        )
+    grpc = protocol.lower() == "grpc"
+
+    name, endpoint = option("ENDPOINT")
+    variable = f"OTEL_{signal.upper()}_EXPORTER"
+    listed = read(variable, environ).lower() or ("otlp" if endpoint else "")
+    wanted = {word.strip() for word in listed.split(",")} - {"", "none"}
+    if unknown := wanted.difference(_EXPORTERS):
+        problems.append(
+            f"{variable} names {', '.join(sorted(unknown)):.80}, which is skipped. "
+            "Use otlp, console or none, or set up a provider in the application."
+        )
+
+    scheme, _, rest = (endpoint or f"localhost:{4317 if grpc else 4318}").rpartition("://")
+    if not scheme and rest.lower().startswith(tuple(f"{host}:" for host in _LOOPBACK)):
+        scheme = "http"
+    if not grpc and scheme.lower() not in ("http", "https") and "otlp" in wanted:
+        wanted.remove("otlp")
+        problems.append(f"{name} must start with http:// or https://, so nothing is exported.")
+    url = f"{scheme.lower()}://{rest}" if scheme else rest
+    if not grpc and name == "OTEL_EXPORTER_OTLP_ENDPOINT":
+        url = f"{url.rstrip('/')}/v1/{signal}"
+
+    if read("OTEL_SDK_DISABLED", environ).lower() == "true":
+        wanted.clear()
+    exporters = tuple(exporter for exporter in _EXPORTERS if exporter in wanted)
+    return Target(exporters, "grpc" if grpc else "http/protobuf", url, tuple(problems))

@@ -1,0 +1,1 @@
+"""Model calls: sampling, its policy and audit, provider calls and their cost."""
