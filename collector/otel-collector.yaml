@@ -1,0 +1,135 @@
+# OTLP in. Logs go to Loki and spans to Tempo, through queues on disk. Metrics are added up
+# across processes and served for Prometheus to scrape.
+
+receivers:
+  otlp:
+    protocols:
+      grpc:
+        endpoint: ${env:OTLP_GRPC_ADDRESS:-0.0.0.0:4317}
+      http:
+        endpoint: ${env:OTLP_HTTP_ADDRESS:-0.0.0.0:4318}
+
+processors:
+  memory_limiter:
+    check_interval: 1s
+    limit_mib: 400
+    spike_limit_mib: 100
+
+  # Not for throughput: this feeds the next two steps from one goroutine. Otherwise two
+  # requests can be stamped in one order and added in the other, which drops the later one.
+  batch/serialize:
+    timeout: 200ms
+
+  # A stdio server is many short processes. Make their deltas look like one stream.
+  # Cumulative metrics keep their identity, since they cannot be added this way.
+  transform/merge_processes:
+    error_mode: propagate
+    metric_statements:
+      - context: metric
+        conditions:
+          - metric.aggregation_temporality == AGGREGATION_TEMPORALITY_DELTA
+        statements:
+          # Any other difference would make two totals that overwrite one series.
+          - keep_keys(resource.attributes, ["service.name", "service.namespace"])
+          - set(scope.name, "")
+          - set(scope.version, "")
+      - context: datapoint
+        conditions:
+          - metric.aggregation_temporality == AGGREGATION_TEMPORALITY_DELTA
+        statements:
+          # delta_to_cumulative drops a point that starts or ends before the one ahead of it,
+          # as those of overlapping processes do. Prometheus writes a zero at the start, which
+          # must come before a scrape that is already under way.
+          - set(datapoint.start_time, Now() - Duration("10s"))
+          - set(datapoint.time, Now())
+
+  delta_to_cumulative:
+    max_stale: 24h
+    max_streams: 50000
+
+  # A total that starts again, as all do when the Collector restarts, becomes a new series.
+  # No series ever resets, so the dashboards can subtract where increase() would estimate.
+  transform/label_start:
+    error_mode: propagate
+    metric_statements:
+      - context: datapoint
+        conditions:
+          - IsMatch(metric.name, "^mcp[._]")
+        statements:
+          - set(datapoint.attributes["counted_since"], String(datapoint.start_time_unix_nano))
+
+exporters:
+  otlp_http/logs:
+    endpoint: ${env:LOGS_ENDPOINT:-http://loki:3100/otlp}
+    retry_on_failure: &retry_for_ever
+      max_interval: 10s
+      max_elapsed_time: 0
+    sending_queue: &queue_on_disk
+      storage: file_storage
+      sizer: bytes
+      queue_size: 1073741824
+      # One at a time keeps a replay in order. Loki refuses a record that is more than an
+      # hour behind the newest of its stream.
+      num_consumers: 1
+      batch:
+        sizer: bytes
+        flush_timeout: 200ms
+        min_size: 1048576
+        max_size: 3145728 # Loki and Tempo pass on at most 4 MiB at a time.
+
+  otlp_http/traces:
+    endpoint: ${env:TRACES_ENDPOINT:-http://tempo:4318}
+    retry_on_failure: *retry_for_ever
+    sending_queue: *queue_on_disk
+
+  prometheus:
+    endpoint: ${env:METRICS_ADDRESS:-0.0.0.0:8889}
+    translation_strategy: UnderscoreEscapingWithSuffixes
+    without_scope_info: true
+    # Longer than max_stale, or a series could vanish and return with its old total.
+    metric_expiration: 25h
+
+extensions:
+  file_storage:
+    directory: ${env:QUEUE_DIRECTORY:-/var/lib/otelcol}
+    create_directory: true
+    fsync: true
+    compaction:
+      directory: ${env:QUEUE_DIRECTORY:-/var/lib/otelcol}
+      on_rebound: true
+      cleanup_on_start: true
+  health_check:
+    endpoint: ${env:HEALTH_ADDRESS:-0.0.0.0:13133}
+
+service:
+  extensions: [file_storage, health_check]
+  pipelines:
+    # No batch processor here: it would acknowledge data that is only in memory.
+    logs:
+      receivers: [otlp]
+      processors: [memory_limiter]
+      exporters: [otlp_http/logs]
+    traces:
+      receivers: [otlp]
+      processors: [memory_limiter]
+      exporters: [otlp_http/traces]
+    metrics:
+      receivers: [otlp]
+      processors:
+        - memory_limiter
+        - batch/serialize
+        - transform/merge_processes
+        - delta_to_cumulative
+        - transform/label_start
+      exporters: [prometheus]
+  telemetry:
+    metrics:
+      readers:
+        - pull:
+            exporter:
+              prometheus:
+                host: ${env:OWN_METRICS_HOST:-0.0.0.0}
+                port: ${env:OWN_METRICS_PORT:-8888}
+                without_scope_info: true
+                without_type_suffix: true
+                without_units: true
