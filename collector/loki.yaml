@@ -36,6 +36,10 @@ limits_config:
   retention_period: 720h
   # Grafana's anonymous users can reach Loki's API through the data source.
   deletion_mode: disabled
+  # Otherwise a record that waited in the Collector's queue is refused once its stream has one
+  # that is an hour newer.
+  shard_streams:
+    time_sharding_enabled: true
   max_line_size_truncate: true
   # A record's fields and traceback are structured metadata, and Loki refuses a record with more.
   max_structured_metadata_size: 1MB

@@ -68,8 +68,7 @@ exporters:
       storage: file_storage
       sizer: bytes
       queue_size: 1073741824
-      # One at a time keeps a replay in order. Loki refuses a record that is more than an
-      # hour behind the newest of its stream.
+      # One at a time, so that a backend that has just come back is not flooded.
       num_consumers: 1
       batch:
         sizer: bytes
