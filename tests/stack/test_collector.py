@@ -1,0 +1,107 @@
+"""The Collector's configuration under raw OTLP, at rates that real servers would not reach."""
+
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import requests
+
+from tests.stack.programs import Otelcol, Prometheus, free_port, wait_until
+from tests.stack.queries import find
+from tests.support.collector import Collector
+
+DELTA, CUMULATIVE = 1, 2
+
+
+def attributes(pairs):
+    return [{"key": key, "value": {"stringValue": value}} for key, value in pairs.items()]
+
+
+def post(otelcol, signal, body):
+    requests.post(f"{otelcol.endpoint}/v1/{signal}", json=body, timeout=60).raise_for_status()
+
+
+def send_requests(otelcol, server, process, count, temporality=DELTA, age_s=0):
+    """Report requests as one of a server's processes, which differ in all that they may."""
+    now = time.time_ns()
+    point = {
+        "attributes": attributes({"mcp_otel.server.name": server}),
+        "startTimeUnixNano": now - (age_s + 1) * 10**9,
+        "timeUnixNano": now - age_s * 10**9,
+        "count": count,
+        "sum": count / 2,
+        "explicitBounds": [1],
+        "bucketCounts": [count, 0],
+    }
+    metric = {
+        "name": "mcp.server.operation.duration",
+        "unit": "s",
+        "histogram": {"aggregationTemporality": temporality, "dataPoints": [point]},
+    }
+    resource = attributes({"service.name": server, "service.instance.id": str(process)})
+    scoped = {"scope": {"name": "mcp_otel", "version": f"0.{process}"}, "metrics": [metric]}
+    batch = {"resource": {"attributes": resource}, "scopeMetrics": [scoped]}
+    post(otelcol, "metrics", {"resourceMetrics": [batch]})
+
+
+@pytest.fixture
+def backend_port():
+    return free_port()
+
+
+@pytest.fixture
+def otelcol(tmp_path, backend_port):
+    with Otelcol(tmp_path, *[f"http://127.0.0.1:{backend_port}"] * 2) as otelcol:
+        yield otelcol
+
+
+def test_parallel_processes_with_disagreeing_clocks_make_one_exact_series(otelcol):
+    def send(process):
+        send_requests(otelcol, "s", process, count=3, age_s=process * 7 % 600)
+
+    def totals():
+        text = requests.get(f"http://{otelcol.metrics_address}/metrics", timeout=60).text
+        return re.findall(r"^mcp_server_operation_duration_seconds_count\{.*\} (.*)", text, re.M)
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(send, range(1000)))
+
+    wait_until(lambda: totals() == ["3000"], "one total of 3000", timeout_s=30)
+
+
+def test_two_collectors_and_cumulative_senders_are_counted_exactly(otelcol, tmp_path, backend_port):
+    (tmp_path / "second").mkdir()
+    with (
+        Otelcol(tmp_path / "second", *[f"http://127.0.0.1:{backend_port}"] * 2) as second,
+        Prometheus(tmp_path, otelcol, second) as prometheus,
+    ):
+        for process in range(10):
+            send_requests((otelcol, second)[process % 2], "balanced", process, 3)
+            send_requests(otelcol, "cumulative", process, 5, CUMULATIVE)
+        prometheus.wait_for("sum(mcp_server_operation_duration_seconds_count) == 80")
+
+        query = find("overview/Methods/Requests").text()
+        counted = prometheus.values(query, "mcp_otel_server_name")
+
+    assert counted == {("balanced",): 30, ("cumulative",): 50}
+
+
+@pytest.mark.parametrize("end", [Otelcol.stop, Otelcol.kill], ids=["SIGTERM", "SIGKILL"])
+def test_what_was_accepted_outlives_the_collector(otelcol, backend_port, end):
+    # More requests than the default queue holds, and more bytes than fit one batch.
+    sent = [str(number) for number in range(1200)]
+    padding = attributes({"padding": "x" * 4000})
+    for name in sent:
+        record = {"body": {"stringValue": name}, "attributes": padding}
+        span = {"name": name, "traceId": "ab" * 16, "spanId": f"{int(name) + 1:016x}"}
+        post(otelcol, "logs", {"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]})
+        post(otelcol, "traces", {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
+
+    end(otelcol)
+    with Collector(backend_port) as backend:
+        otelcol.start()
+        backend.wait_for(lambda: min(len(backend.logs), len(backend.spans)) >= len(sent), 60)
+
+    assert sorted((record.body for record in backend.logs), key=int) == sent
+    assert sorted((span.name for span in backend.spans), key=int) == sent
