@@ -1,0 +1,111 @@
+"""`mcp-otel tail`: receive OTLP/HTTP and print each request as a tree of spans and logs."""
+
+import argparse
+import queue
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterable
+
+from google.protobuf.message import Message
+
+from mcp_otel.cli import CommandError, terminal
+from mcp_otel.cli.tail.body import Refusal
+from mcp_otel.cli.tail.decode import spans_and_logs
+from mcp_otel.cli.tail.receiver import Receiver
+from mcp_otel.cli.tail.render import render
+from mcp_otel.cli.tail.trees import Assembler, Tree
+
+_TICK_S = 0.1
+_HANDOVER_S = 5.0
+
+
+def main(argv: list[str]) -> int:
+    """Print what arrives until Ctrl-C or SIGTERM, and then whatever was still held back."""
+    options = _parser().parse_args(argv)
+    inbox: queue.Queue[Message] = queue.Queue(maxsize=1)
+
+    def accept(request: Message) -> None:
+        try:
+            inbox.put(request, timeout=_HANDOVER_S)
+        except queue.Full:
+            raise Refusal(503, "the output is not being read fast enough") from None
+
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: _stop_once(number, stop))
+
+    assembler = Assembler()
+    with terminal.output():
+        with _listen(options.host, options.port, accept) as receiver:
+            _say(f"listening on {receiver.endpoint}; Ctrl-C stops.")
+            _say(f"start a server with OTEL_EXPORTER_OTLP_ENDPOINT={receiver.endpoint}")
+            while not stop.is_set():
+                _take(inbox, assembler)
+        _take(inbox, assembler)
+        _show(assembler.rest())
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mcp-otel tail",
+        description="Receive OTLP/HTTP and print each request as a tree of spans and logs.",
+    )
+    parser.add_argument(
+        "--host", type=_host, default="127.0.0.1", help="where to listen (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--port", type=_port, default=4318, help="0 picks a free one (default: %(default)s)"
+    )
+    return parser
+
+
+def _host(text: str) -> str:
+    # To a socket the empty string means every interface, which an unset variable must not ask for.
+    if not (host := text.strip().strip("[]").lower()):
+        raise argparse.ArgumentTypeError("name an address, such as 127.0.0.1 or 0.0.0.0")
+    return host
+
+
+def _port(text: str) -> int:
+    if not (text.strip().isdecimal() and int(text) <= 65535):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port; give 0 to 65535")
+    return int(text)
+
+
+def _listen(host: str, port: int, accept: Receiver.Accept) -> Receiver:
+    try:
+        return Receiver(host, port, accept, report=_say)
+    except (OSError, UnicodeError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise CommandError(
+            f"cannot listen on {host!r}, port {port}: {reason}. Choose another --host or --port."
+        ) from None
+
+
+def _stop_once(number: int, stop: threading.Event) -> None:
+    stop.set()
+    # A second signal ends the process even while a write to stdout is blocked.
+    signal.signal(number, signal.SIG_DFL)
+
+
+def _take(inbox: queue.Queue[Message], assembler: Assembler) -> None:
+    try:
+        request = inbox.get(timeout=_TICK_S)
+    except queue.Empty:
+        pass
+    else:
+        for item in spans_and_logs(request):
+            _show(assembler.add(item, time.monotonic()))
+    _show(assembler.due(time.monotonic()))
+
+
+def _show(trees: Iterable[Tree]) -> None:
+    for tree in trees:
+        print("\n".join(render(tree)), end="\n\n" if tree.trace_id else "\n")
+
+
+def _say(text: str) -> None:
+    sys.stderr.write(f"mcp-otel tail: {text}\n")
