@@ -1,0 +1,98 @@
+"""What a server started from this environment would run with, and whether its exports arrive."""
+
+import difflib
+import platform
+import sys
+from collections.abc import Mapping
+from importlib.metadata import PackageNotFoundError, version
+
+from mcp_otel.cli.check.report import Report
+from mcp_otel.cli.probe import masked_url, probe
+from mcp_otel.export.targets import SIGNALS, read, target
+from mcp_otel.logs.redaction import MASK, Redactor
+from mcp_otel.settings import Resolution, Settings, show, variable
+
+_OTEL_DEFAULTS = {
+    "OTEL_EXPORTER_OTLP_ENDPOINT": "none",
+    "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "delta",
+    "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+    "OTEL_SERVICE_NAME": "the server's name",
+}
+_SDKS = ("mcp", "fastmcp")
+
+
+def show_settings(resolution: Resolution, environ: Mapping[str, str], report: Report) -> None:
+    """List every setting of ours, and the `OTEL_*` variables that are set or that we default."""
+    report.section("Settings")
+    rows = []
+    for name, value in resolution.settings._asdict().items():
+        # The pattern often spells out the very secret that it is there to hide.
+        shown = MASK if name == "redact_pattern" and value else show(value)
+        rows.append((variable(name), shown, resolution.sources[name]))
+    given = {name for name in environ if name.startswith("OTEL_") and read(name, environ)}
+    for name in sorted(given.union(_OTEL_DEFAULTS)):
+        if name in given:
+            rows.append((name, _masked(name, read(name, environ)), "environment"))
+        else:
+            rows.append((name, _OTEL_DEFAULTS[name], "default"))
+    report.table(rows)
+
+    pattern = f"{read(variable('redact_pattern'), environ)!r:.80}"
+    for problem in resolution.problems:
+        report.fail(problem.replace(f"={pattern}", f"={MASK}"))
+    known = [variable(name) for name in Settings._fields]
+    for name in sorted(environ):
+        if name.upper().startswith(variable("")) and name not in known:
+            nearest = difflib.get_close_matches(name.upper(), known, n=1, cutoff=0)[0]
+            report.note(f"{name} is not a setting and has no effect. The nearest is {nearest}.")
+
+
+def show_sdks(report: Report) -> None:
+    """List the MCP and OpenTelemetry SDKs that are installed beside this command."""
+    report.section("Installed beside this command")
+    found = {name: _version(name) for name in (*_SDKS, "mcp-otel", "opentelemetry-sdk")}
+    rows = [(name, number, "") for name, number in found.items() if number]
+    report.table([*rows, ("Python", platform.python_version(), sys.executable)])
+    if not any(map(found.get, _SDKS)):
+        report.fail(f"no MCP SDK is installed here. Install {' or '.join(_SDKS)}.")
+
+
+def check_export(settings: Settings, environ: Mapping[str, str], report: Report) -> None:
+    """Try the endpoint of each signal that has one."""
+    report.section("Export")
+    if not settings.enabled:
+        report.note(f"{variable('enabled')} is false, so servers stay stock and export nothing")
+        return
+    targets = {signal: target(signal, environ) for signal in SIGNALS}
+    for problem in dict.fromkeys(problem for it in targets.values() for problem in it.problems):
+        report.fail(problem)
+    if not any(it.exporters for it in targets.values()):
+        if read("OTEL_SDK_DISABLED", environ).lower() == "true":
+            report.note("OTEL_SDK_DISABLED is true, so nothing is exported")
+        else:
+            report.note("nothing is exported; that takes OTEL_EXPORTER_OTLP_ENDPOINT")
+        return
+
+    refusals = probe({key: it for key, it in targets.items() if "otlp" in it.exporters}, environ)
+    for signal, it in targets.items():
+        where = f"{masked_url(it.endpoint)} ({it.protocol})"
+        if refusals.get(signal):
+            report.fail(f"{signal} are not accepted at {where}: {refusals[signal]}")
+        elif signal in refusals:
+            report.ok(f"{signal} are accepted at {where}")
+        else:
+            report.note(f"{signal} {'go to stderr only' if it.exporters else 'are not exported'}")
+    report.note("a host does not pass these variables on; repeat them in the server's env block")
+
+
+def _masked(name: str, value: str) -> str:
+    if name.endswith("_HEADERS") or Redactor().is_secret(name):
+        return MASK
+    return masked_url(value) if name.endswith("_ENDPOINT") else value
+
+
+def _version(distribution: str) -> str:
+    try:
+        return version(distribution)
+    except PackageNotFoundError:
+        return ""

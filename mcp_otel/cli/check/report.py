@@ -1,0 +1,56 @@
+"""The lines of `mcp-otel check`. All of them pass through here, to be redacted and escaped."""
+
+from collections.abc import Iterable
+
+from mcp_otel.cli.terminal import counted, one_line
+from mcp_otel.logs.redaction import Redactor
+
+_MAX_CHARACTERS = 600
+_MAX_QUOTED_CHARACTERS = 200
+
+
+class Report:
+    """Prints as it goes, and counts the problems."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._problems = 0
+        self._gap = ""
+
+    def section(self, title: str) -> None:
+        print(self._gap + self._safe(title))
+        self._gap = "\n"
+
+    def table(self, rows: Iterable[tuple[str, str, str]]) -> None:
+        cells = [[self._safe(cell) for cell in row] for row in rows]
+        name_width = max(len(name) for name, _, _ in cells)
+        value_width = min(40, max(len(value) for _, value, _ in cells))
+        for name, value, remark in cells:
+            print(f"  {name:<{name_width}}  {value:<{value_width}}  {remark}".rstrip())
+
+    def ok(self, text: str) -> None:
+        self._finding("ok", text)
+
+    def note(self, text: str) -> None:
+        self._finding("note", text)
+
+    def fail(self, text: str) -> None:
+        self._problems += 1
+        self._finding("FAIL", text)
+
+    def quote(self, text: str, last_lines: int = 10) -> None:
+        """Show what a server wrote, under the finding that it supports."""
+        # Redacted whole, since a secret such as a private key spans lines.
+        for line in self._redactor.text(text).rstrip().split("\n")[-last_lines:]:
+            print(f"        > {one_line(line.rstrip(), _MAX_QUOTED_CHARACTERS)}")
+
+    def conclude(self) -> int:
+        """Print the verdict and return the exit status."""
+        print(f"\n{counted(self._problems, 'problem') if self._problems else 'No problems'} found.")
+        return 1 if self._problems else 0
+
+    def _finding(self, mark: str, text: str) -> None:
+        print(f"  {mark:<6}{self._safe(text)}")
+
+    def _safe(self, text: str) -> str:
+        return one_line(self._redactor.text(text), _MAX_CHARACTERS)
