@@ -1,0 +1,85 @@
+"""The ways in which code can use a protocol feature, for the rules that audit one."""
+
+import ast
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from mcp_otel.migrate.contexts import Contexts, Kind
+from mcp_otel.migrate.findings import Finding, Status
+from mcp_otel.migrate.module import Module, last_name
+from mcp_otel.migrate.project import SDK_PACKAGES
+
+_PEER_NAME = re.compile(r"(^|_)(session|connection)$")
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A deprecated or removed part of the protocol, and how code spells it."""
+
+    rule: str
+    message: str
+    methods: Collection[str] = ()
+    """Methods of a context, session, client or server of an SDK."""
+    unique_methods: Collection[str] = ()
+    """Methods that only an SDK has, so the receiver does not matter."""
+    types: Collection[str] = ()
+    keywords: Collection[str] = ()
+    """Keywords of a call into an SDK."""
+    wire_names: Collection[str] = ()
+
+    def find(self, contexts: Contexts, module: Module) -> Iterator[Finding]:
+        for node in self.uses(contexts, module):
+            yield module.finding(node, Status.MANUAL, self.rule, self.message)
+
+    def uses(self, contexts: Contexts, module: Module) -> Iterator[ast.AST]:
+        words = (*self.methods, *self.unique_methods, *self.types, *self.keywords, *self.wire_names)
+        if not any(word in module.source.text for word in words):
+            return
+        for node in module.nodes(ast.Attribute):
+            is_unique = node.attr in self.unique_methods and module.call_of(node)
+            if is_unique or (node.attr in self.methods and _is_sdk_method(contexts, module, node)):
+                yield node
+        for name in *module.nodes(ast.Name), *module.nodes(ast.Attribute):
+            if last_name(name) in self.types or _is_renamed(module, name):
+                found = _from_sdk(contexts.resolver.names(module, name))
+                if any(it.rpartition(".")[2] in self.types for it in found):
+                    yield name
+        for call in module.nodes(ast.Call):
+            for keyword in call.keywords:
+                if keyword.arg in self.keywords and _enters_sdk(contexts, module, call):
+                    yield keyword
+        yield from (it for it in module.nodes(ast.Constant) if it.value in self.wire_names)
+
+
+def _from_sdk(names: set[str]) -> list[str]:
+    return [name for name in names if name.partition(".")[0] in SDK_PACKAGES]
+
+
+def _is_renamed(module: Module, node: ast.AST) -> bool:
+    bindings = module.bindings_in(node.id, module.tree) if isinstance(node, ast.Name) else []
+    return any(isinstance(it, ast.alias) and it.asname for it in bindings[:1])
+
+
+def _enters_sdk(contexts: Contexts, module: Module, call: ast.Call) -> bool:
+    match call.func:
+        case ast.Attribute(value=ast.Call(func=ast.Name(id="super"))):
+            return bool(module.imported_packages & SDK_PACKAGES)
+    return bool(_from_sdk(contexts.resolver.classes(module, call)))
+
+
+def _is_sdk_method(contexts: Contexts, module: Module, method: ast.Attribute) -> bool:
+    if isinstance(module.parent[method], ast.Attribute) or not isinstance(method.ctx, ast.Load):
+        return False  # A mock being set up or asked.
+    owner = method.value
+    if classes := contexts.resolver.classes(module, owner):
+        if _from_sdk(classes):
+            return True
+        if contexts.verdict(module, owner).kind is Kind.OTHER:
+            return False
+    if not module.call_of(method):
+        return False
+    if contexts.verdict(module, owner).kind is not Kind.OTHER:
+        return True
+    # Database and socket connections have `ping` too, so for it the name is not enough.
+    return method.attr != "ping" and _PEER_NAME.search(last_name(owner)) is not None

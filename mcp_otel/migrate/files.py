@@ -1,0 +1,132 @@
+"""Which Python files a path stands for, and which project each belongs to."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from mcp_otel.migrate.findings import FileProblem
+
+_NEVER_ENTERED = {".git", ".hg", ".svn", "__pycache__", "node_modules", "site-packages"}
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_PROJECT_MARKS = ("pyproject.toml", "setup.cfg", ".git")
+
+_Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
+
+
+class Files:
+    """Answers for one run, remembering what it has seen of each directory."""
+
+    def __init__(self) -> None:
+        self._rules = cache(self._read_rules)
+        self._marked_root = cache(self._find_marked_root)
+
+    def under(
+        self, directory: Path, on_problem: Callable[[Path, FileProblem], None] | None = None
+    ) -> Iterator[Path]:
+        """Yield the `.py` files below, except in environments, behind links or ignored by git."""
+
+        def unlistable(error: OSError) -> None:
+            if on_problem:
+                problem = FileProblem(f"it cannot be listed ({error.strerror})")
+                on_problem(Path(error.filename), problem)
+
+        for name, directories, names in os.walk(directory, onerror=unlistable):
+            here = Path(name)
+            directories[:] = sorted(it for it in directories if not self._is_skipped(here / it))
+            yield from self._among(here, names)
+
+    def _among(self, directory: Path, names: list[str]) -> Iterator[Path]:
+        for path in (directory / name for name in sorted(names) if name.endswith(".py")):
+            if _holds(path.is_file) and not path.is_symlink() and not self._is_ignored(path, ""):
+                yield path
+
+    def root_of(self, file: Path, named: Path) -> Path:
+        """Return the directory of the project of `file`, which was found through `named`."""
+        root = self._marked_root(file.parent) or (file.parent if named == file else named)
+        while _is_package(root.parent) and root != root.parent and self._marked_root(root) is None:
+            root = root.parent
+        return root
+
+    def in_project(self, root: Path) -> list[Path]:
+        """Return the files that bear on those in `root`, whether or not the user named them."""
+        marked = self._marked_root(root)
+        if marked or _is_package(root):
+            return [it for it in self.under(root) if self._marked_root(it.parent) == marked]
+        # This may be a home directory, so only the neighbours count.
+        return list(self._among(root, [it.name for it in root.glob("*.py")]))
+
+    def _find_marked_root(self, directory: Path) -> Path | None:
+        if _is_marked(directory):
+            return directory
+        if directory == directory.parent or self._is_skipped(directory):
+            return None
+        return self._marked_root(directory.parent)
+
+    def _is_skipped(self, directory: Path) -> bool:
+        return (
+            directory.name in _NEVER_ENTERED
+            or _has_any(directory, _ENVIRONMENT_MARKS)
+            or self._is_ignored(directory, "/")
+        )
+
+    def _is_ignored(self, path: Path, suffix: str) -> bool:
+        for base, spec in self._rules(path.parent):
+            verdict = spec.check_file(path.relative_to(base).as_posix() + suffix).include
+            if verdict is not None:
+                return verdict
+        return False
+
+    def _read_rules(self, directory: Path) -> _Rules:
+        """Return the ignore files in force in a directory, the nearest first."""
+        own = _ignore_file(directory, ".gitignore")
+        if _has_any(directory, (".git",)):
+            return own + _ignore_file(directory, ".git/info/exclude")
+        # A walk gets into an ignored directory only when the user names it, and means it.
+        if directory == directory.parent or self._is_ignored(directory, "/"):
+            return own
+        return own + self._rules(directory.parent)
+
+
+def _is_package(directory: Path) -> bool:
+    return _has_any(directory, ("__init__.py",))
+
+
+def _is_marked(directory: Path) -> bool:
+    """An unpacked wheel counts as a project, and a mere module named `setup` does not."""
+    return (
+        _has_any(directory, _PROJECT_MARKS)
+        or _holds(lambda: any(directory.glob("*.dist-info")))
+        or _holds(lambda: b"setuptools" in (directory / "setup.py").read_bytes())
+    )
+
+
+def _has_any(directory: Path, names: tuple[str, ...]) -> bool:
+    return any(_holds((directory / name).exists) for name in names)
+
+
+def _holds(question: Callable[[], bool]) -> bool:
+    try:
+        return question()
+    except OSError:
+        return False
+
+
+def _ignore_file(directory: Path, name: str) -> _Rules:
+    try:
+        lines = (directory / name).read_text("utf-8-sig", "surrogateescape").split("\n")
+    except OSError:
+        return ()
+    return ((directory, GitIgnoreSpec.from_lines(filter(_is_pattern, lines))),)
+
+
+def _is_pattern(line: str) -> bool:
+    """Git passes over a malformed line, where pathspec refuses the whole file."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True

@@ -1,0 +1,155 @@
+"""One parsed file, indexed so that rules can ask for nodes, their parents and their scopes."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mcp_otel.migrate.findings import Finding, Status
+from mcp_otel.migrate.source import Source
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_Node = TypeVar("_Node", bound=ast.AST)
+_IGNORE = re.compile(r"#\s*mcp-otel:\s*ignore\b", re.IGNORECASE)
+
+
+class Module:
+    def __init__(self, path: Path, source: Source, *, is_test: bool) -> None:
+        self.path, self.source, self.is_test = path, source, is_test
+        self.tree = source.tree
+        self.parent: dict[ast.AST, ast.AST] = {}
+        self._scope: dict[ast.AST, ast.AST] = {}
+        self._by_type: defaultdict[type, list[Any]] = defaultdict(list)
+        self._index()
+
+    def _index(self) -> None:
+        pending: list[tuple[ast.AST, ast.AST]] = [(self.tree, self.tree)]
+        for node, scope in pending:
+            self._scope[node] = scope
+            self._by_type[type(node)].append(node)
+            has_body = isinstance(node, Function | ast.Lambda | ast.ClassDef)
+            around = node if isinstance(node, _Comprehension) else scope
+            for field in node._fields:
+                value = getattr(node, field, None) if field != "ctx" else None
+                for child in value if isinstance(value, list) else (value,):
+                    if isinstance(child, ast.AST):
+                        self.parent[child] = node
+                        pending.append((child, node if has_body and field == "body" else around))
+
+    def nodes(self, *types: type[_Node]) -> list[_Node]:
+        return [node for kind in types for node in self._by_type.get(kind, ())]
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parent:
+            node = self.parent[node]
+            yield node
+
+    def functions_around(self, node: ast.AST) -> list[Function]:
+        """The innermost comes first."""
+        return [it for it in self.ancestors(node) if isinstance(it, Function)]
+
+    def class_around(self, node: ast.AST) -> ast.ClassDef | None:
+        return next((it for it in self.ancestors(node) if isinstance(it, ast.ClassDef)), None)
+
+    def call_of(self, node: ast.AST) -> ast.Call | None:
+        """Return the call in which `node` is the thing called."""
+        parent = self.parent.get(node)
+        return parent if isinstance(parent, ast.Call) and parent.func is node else None
+
+    def neighbours(self, statement: ast.stmt) -> list[ast.stmt]:
+        """Return the statements just before and after this one in its block."""
+        return self._neighbours.get(statement, [])
+
+    @cached_property
+    def _neighbours(self) -> dict[ast.stmt, list[ast.stmt]]:
+        found = defaultdict(list)
+        for holder in {self.parent[it] for it in self.parent if isinstance(it, ast.stmt)}:
+            for field in "body", "orelse", "finalbody":
+                for first, second in pairwise(getattr(holder, field, ())):
+                    found[first].append(second)
+                    found[second].append(first)
+        return found
+
+    def bindings(self, name: str, at: ast.AST) -> list[ast.AST]:
+        """Return every node that binds the variable which `name` means at the node `at`."""
+        by_scope = self._bindings.get(name, {})
+        scope = first = self._scope[at]
+        while scope is not self.tree and (scope, name) not in self._globals:
+            if scope in by_scope and (scope is first or not isinstance(scope, ast.ClassDef)):
+                return by_scope[scope]
+            scope = self._scope[scope]
+        return by_scope.get(self.tree, [])
+
+    def bindings_in(self, name: str, scope: ast.AST) -> list[ast.AST]:
+        return self._bindings.get(name, {}).get(scope, [])
+
+    def mentions(self, name: str) -> bool:
+        """Whether any scope binds or reads `name`."""
+        return name in self._bindings or any(it.id == name for it in self.nodes(ast.Name))
+
+    @cached_property
+    def _globals(self) -> set[tuple[ast.AST, str]]:
+        return {(self._scope[it], name) for it in self.nodes(ast.Global) for name in it.names}
+
+    @cached_property
+    def _bindings(self) -> dict[str, dict[ast.AST, list[ast.AST]]]:
+        outer = {(self._scope[it], name) for it in self.nodes(ast.Nonlocal) for name in it.names}
+        found: dict[str, dict[ast.AST, list[ast.AST]]] = {}
+        for name, node in self._binders():
+            scope = self._scope[node]
+            if isinstance(node, ast.arg):
+                scope = self.parent[self.parent[node]]
+            elif isinstance(self.parent[node], ast.NamedExpr):
+                while isinstance(scope, _Comprehension):
+                    scope = self._scope[scope]
+            while (scope, name) in outer and scope is not self.tree:
+                scope = self._scope[scope]
+            if (scope, name) in self._globals:
+                scope = self.tree
+            found.setdefault(name, {}).setdefault(scope, []).append(node)
+        return found
+
+    def _binders(self) -> Iterator[tuple[str, ast.AST]]:
+        yield from ((it.id, it) for it in self.nodes(ast.Name) if isinstance(it.ctx, ast.Store))
+        yield from ((it.arg, it) for it in self.nodes(ast.arg))
+        yield from ((it.asname or it.name.split(".")[0], it) for it in self.nodes(ast.alias))
+        yield from ((it.rest, it) for it in self.nodes(ast.MatchMapping) if it.rest)
+        definitions = ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef
+        for kind in *definitions, ast.ExceptHandler, ast.MatchAs, ast.MatchStar:
+            yield from ((it.name, it) for it in self._by_type.get(kind, ()) if it.name)
+
+    @cached_property
+    def imports(self) -> list[str]:
+        """Every dotted name imported anywhere in the file. A relative one starts with dots."""
+        return [self.imported_name(alias) for alias in self.nodes(ast.alias)]
+
+    def imported_name(self, alias: ast.alias) -> str:
+        statement = self.parent[alias]
+        if not isinstance(statement, ast.ImportFrom):
+            return alias.name
+        base = f"{statement.module}." if statement.module else ""
+        return f"{'.' * statement.level}{base}{alias.name}"
+
+    @cached_property
+    def imported_packages(self) -> set[str]:
+        return {name.partition(".")[0] for name in self.imports}
+
+    def finding(self, node: ast.AST, status: Status, rule: str, message: str) -> Finding:
+        return Finding(self.path, getattr(node, "lineno", 1), status, rule, message)
+
+    def is_exempt(self, line: int) -> bool:
+        """Whether the user has marked this line `# mcp-otel: ignore`."""
+        return _IGNORE.search(self.source.lines[line - 1]) is not None
+
+
+def last_name(node: ast.AST) -> str:
+    """Return `c` for `c` or `a.b.c`, and nothing for any other expression."""
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+    return ""

@@ -1,0 +1,88 @@
+"""Let `ast` read syntax that is newer than the running Python.
+
+libcst finds the newer constructs, and each is covered with older syntax of the same extent, so
+every other token keeps its line and column. The result is only ever read, never written.
+"""
+
+import ast
+import multiprocessing
+import signal
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache
+
+import libcst as cst
+from libcst.metadata import CodePosition, MetadataWrapper, PositionProvider
+
+
+def in_older_syntax(text: str) -> str | None:
+    """Return `text`, whose lines end in LF, with newer syntax covered; None if it is not Python."""
+    try:
+        return _worker().submit(_cover_module, text).result()
+    except BrokenProcessPool:
+        _worker.cache_clear()
+        return None
+
+
+@cache
+def _worker() -> ProcessPoolExecutor:
+    # libcst's parser has no limit on nesting and overflows the C stack, which ends the process.
+    return ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
+    )
+
+
+def _cover_module(text: str) -> str | None:
+    warnings.simplefilter("ignore")
+    try:
+        module = cst.parse_module(text)
+        # Positions cost three times the parse, so only the statements that need them get them.
+        parts = [*module.header, *module.body, *module.footer]
+        return "".join(_cover_statement(module, part) for part in parts)
+    except Exception:  # libcst refuses with several unrelated types.
+        return None
+
+
+def _cover_statement(module: cst.Module, statement: cst.CSTNode) -> str:
+    code = module.code_for_node(statement)
+    try:
+        ast.parse(code)
+    except SyntaxError:
+        alone = module.with_changes(header=[], body=[statement], footer=[])
+        ranges = MetadataWrapper(alone, unsafe_skip_copy=True).resolve(PositionProvider)
+    else:
+        return code
+
+    covers = []
+    for node, extent in ranges.items():
+        match type(node).__name__, node:  # By name, because older libcst lacks the latest.
+            case "FormattedString" | "TemplatedString", _:
+                covers.append((extent.start, extent.end, 'f"', '"'))
+            case "TypeParameters", _:
+                covers.append((extent.start, extent.end, "", ""))
+            case _, cst.TypeAlias(name=name, value=value):
+                outermost = getattr(value, "lpar", None) or [value]
+                covers.append((extent.start, ranges[outermost[0]].start, f"{name.value}=", ""))
+            case _, cst.ExceptHandler(type=cst.Tuple(lpar=[]) as bare):
+                covers.append((ranges[bare].start, ranges[bare].end, "_", ""))
+
+    lines = [list(line) for line in code.split("\n")]
+    done = (0, 0)
+    for start, end, opening, closing in sorted(covers, key=lambda it: (it[0].line, it[0].column)):
+        if (start.line, start.column) >= done:
+            _cover(lines, start, end, opening, closing)
+            done = end.line, end.column
+    return "\n".join(map("".join, lines))
+
+
+def _cover(
+    lines: list[list[str]], start: CodePosition, end: CodePosition, opening: str, closing: str
+) -> None:
+    column = start.column
+    for line in lines[start.line - 1 : end.line - 1]:
+        line[column:] = f"{opening}\\"
+        opening, column = "", 0
+    lines[end.line - 1][column : end.column] = opening + closing.rjust(
+        end.column - column - len(opening)
+    )

@@ -1,0 +1,185 @@
+"""Rewrite `await ctx.info(...)` and its relatives, and explain each one that must stay."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mcp_otel.levels import LEVELS
+from mcp_otel.migrate.call_edit import rewrite_call
+from mcp_otel.migrate.contexts import LOG_METHODS, Contexts, Kind, Verdict
+from mcp_otel.migrate.findings import Declined, Finding, Status
+from mcp_otel.migrate.logger_binding import bind_logger
+from mcp_otel.migrate.module import Module, last_name
+from mcp_otel.migrate.signatures import LogCall, read_call
+from mcp_otel.migrate.source import Edit
+
+RULE = "log-call"
+NOTES = ("was-silent", "repeated")
+"""The rules that only remark on a rewrite."""
+_MISSING_METHODS = {*LEVELS, "warn", "exception"} - LOG_METHODS
+
+
+@dataclass(frozen=True)
+class _Site:
+    node: ast.Await | ast.Call
+    call: ast.Call
+    parts: LogCall
+
+
+def rewrite(contexts: Contexts, module: Module) -> tuple[list[Edit], list[Finding]]:
+    sites, findings = [], list(_computed_methods(contexts, module))
+    for method in module.nodes(ast.Attribute):
+        if method.attr not in LOG_METHODS and method.attr not in _MISSING_METHODS:
+            continue
+        verdict = contexts.verdict(module, method.value)
+        if not _is_log_use(module, method, verdict) or module.is_exempt(method.lineno):
+            continue
+        if verdict.kind is Kind.OWN:
+            text = (
+                f"left: `{verdict.class_name}` is this project's own class and may do more than "
+                "log. Change it there, if at all"
+            )
+            findings.append(module.finding(method, Status.ADVICE, "own-context", text))
+            continue
+        try:
+            sites.append(_site(module, method, verdict))
+        except Declined as reason:
+            findings.append(_left(module, method, str(reason)))
+    if not sites:
+        return [], findings
+
+    binding = bind_logger(
+        contexts.resolver,
+        module,
+        [site.node for site in sites],
+        needs_package=any(site.parts.logger_name is not None for site in sites),
+    )
+    edits = []
+    for site in sites:
+        old = module.source.segment(site.node)
+        try:
+            new = rewrite_call(old, site.parts, binding.logger, binding.package)
+        except Declined as reason:
+            findings.append(_left(module, site.node, str(reason)))
+            continue
+        edits.append(Edit(*module.source.span(site.node), new))
+        text = f"becomes a logger call at level {site.parts.level}"
+        findings.append(module.finding(site.node, Status.REWRITE, RULE, text))
+        findings += _notes(module, site)
+    return edits and edits + binding.edits, findings
+
+
+def _left(module: Module, node: ast.AST, reason: str) -> Finding:
+    return module.finding(node, Status.MANUAL, RULE, f"left: {reason}")
+
+
+def _is_log_use(module: Module, method: ast.Attribute, verdict: Verdict) -> bool:
+    if verdict.kind is Kind.OTHER or not isinstance(method.ctx, ast.Load):
+        return False
+    call = module.call_of(method)
+    if call is None:
+        # `ctx.info["gpu"]` and `if ctx.error:` are data, and `ctx.info.called` is a mock.
+        handed_on = isinstance(
+            module.parent[method],
+            ast.Call | ast.keyword | ast.Assign | ast.AnnAssign | ast.Return | ast.Dict | ast.IfExp,
+        )
+        if verdict.kind is Kind.CONTEXT:
+            return handed_on or not isinstance(module.parent[method], ast.Attribute | ast.Subscript)
+        return handed_on and verdict.kind is Kind.PRESUMED and method.attr in LOG_METHODS
+    if verdict.kind is Kind.CONTEXT:
+        return True
+    # `with ctx.log(x):` and a bare `ctx.log(x)` are what job runners offer.
+    like_a_job = method.attr == "log" and len(call.args) == 1 and not call.keywords
+    if like_a_job and verdict.kind is not Kind.OWN and verdict.sdk is None:
+        return False
+    return method.attr in LOG_METHODS and not isinstance(module.parent[call], ast.withitem)
+
+
+def _site(module: Module, method: ast.Attribute, verdict: Verdict) -> _Site:
+    if verdict.kind is Kind.UNSURE:
+        raise Declined(
+            "the code does not show that this is always an MCP context. If it is, annotate it "
+            "as `Context`; if not, add `# mcp-otel: ignore`"
+        )
+    if method.attr in _MISSING_METHODS:
+        raise Declined(f"no SDK's context has `{method.attr}`, so this fails. Call a logger")
+    call = module.call_of(method)
+    if call is None:
+        raise Declined(
+            "the method is handed on, and whoever calls it may await the result, which a logger "
+            "does not allow. Change that caller to take a logger's method"
+        )
+    parent = module.parent[call]
+    node = parent if isinstance(parent, ast.Await) else call
+    if not _is_discarded(module, node):
+        raise Declined(
+            "its result is used, and a logger call has none and cannot be awaited. "
+            "Make it a statement of its own"
+        )
+    if not _has_no_effect(method.value):
+        raise Declined("getting the context here may do other work. Put it into a variable first")
+    return _Site(node, call, read_call(call, method.attr, verdict.sdk))
+
+
+def _is_discarded(module: Module, node: ast.AST) -> bool:
+    match module.parent[node]:
+        case ast.Expr():
+            return True
+        case ast.BoolOp(values=values) as parent if values[-1] is node:
+            return _is_discarded(module, parent)
+        case ast.IfExp(test=test) as parent if test is not node:
+            return _is_discarded(module, parent)
+    return False
+
+
+def _has_no_effect(receiver: ast.expr) -> bool:
+    match receiver:
+        case ast.Attribute(value=owner):
+            return _has_no_effect(owner)
+        case ast.Call(func=function, args=[], keywords=[]):
+            return last_name(function).endswith("get_context") and _has_no_effect(function)
+    return isinstance(receiver, ast.Name)
+
+
+def _computed_methods(contexts: Contexts, module: Module) -> Iterator[Finding]:
+    for call in module.nodes(ast.Call):
+        match call:
+            case ast.Call(func=ast.Name(id="getattr"), args=[owner, name, *_]):
+                if isinstance(name, ast.Constant):
+                    may_log = name.value in LOG_METHODS
+                else:
+                    may_log = module.call_of(call) is not None or "level" in ast.unparse(name)
+                if may_log and contexts.verdict(module, owner).kind in (
+                    Kind.CONTEXT,
+                    Kind.PRESUMED,
+                ):
+                    reason = "the method is chosen at run time. Write `log.log(level, message)`"
+                    yield _left(module, call, reason)
+
+
+def _notes(module: Module, site: _Site) -> Iterator[Finding]:
+    if site.parts.fields:
+        text = "no SDK accepts these keywords, so this call failed until now; they become fields"
+        yield module.finding(site.node, Status.ADVICE, "was-silent", text)
+    elif site.node is site.call:
+        text = "not awaited, so with an SDK's context this line was silent until now"
+        yield module.finding(site.node, Status.ADVICE, "was-silent", text)
+    if _has_twin(module, site):
+        text = "a neighbouring line logs the same message, so the operator sees it twice; keep one"
+        yield module.finding(site.node, Status.ADVICE, "repeated", text)
+
+
+def _has_twin(module: Module, site: _Site) -> bool:
+    """Whether a neighbouring statement gives the same message to another logger."""
+    arguments = [*site.call.args, *(it.value for it in site.call.keywords)]
+    message = module.source.segment(arguments[site.parts.message])
+    statement = next(it for it in module.ancestors(site.node) if isinstance(it, ast.stmt))
+    guard = module.parent[statement]
+    if isinstance(guard, ast.If) and guard.body == [statement]:
+        statement = guard
+    for neighbour in module.neighbours(statement):
+        match neighbour:
+            case ast.Expr(ast.Call(ast.Attribute(value=owner), [first, *_])):
+                if "log" in last_name(owner).lower() and module.source.segment(first) == message:
+                    return True
+    return False

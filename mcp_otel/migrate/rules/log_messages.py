@@ -1,0 +1,10 @@
+"""Audit log notifications sent without a context's help."""
+
+from mcp_otel.migrate.features import Feature
+
+find = Feature(
+    "log-message",
+    "left: this low-level call may be on a stored session, outside any request, where a logger "
+    "reaches only the operator. Inside a request, write `log.log(level, data)`",
+    unique_methods={"send_log_message"},
+).find

@@ -1,0 +1,27 @@
+"""Audit handlers and senders of `ping`."""
+
+import ast
+from collections.abc import Iterator
+
+from mcp_otel.migrate.contexts import Contexts
+from mcp_otel.migrate.features import Feature
+from mcp_otel.migrate.findings import Finding, Status
+from mcp_otel.migrate.module import Module, last_name
+
+_FEATURE = Feature(
+    "ping",
+    "`ping` is gone from protocol 2026-07-28. Use `server/discover`, or an HTTP health route, "
+    "to see whether a server is alive",
+    methods={"ping", "send_ping"},
+    types={"PingRequest"},
+    keywords={"on_ping"},
+)
+
+
+def find(contexts: Contexts, module: Module) -> Iterator[Finding]:
+    yield from _FEATURE.find(contexts, module)
+    # The word alone is too common to count as a wire name.
+    for call in module.nodes(ast.Call):
+        match call.args:
+            case [ast.Constant(value="ping"), *_] if last_name(call.func) == "add_request_handler":
+                yield module.finding(call, Status.MANUAL, _FEATURE.rule, _FEATURE.message)

@@ -1,0 +1,16 @@
+"""Find classes that are passed in place of a context, and that rewritten calls do not reach."""
+
+from collections.abc import Iterator
+
+from mcp_otel.migrate.contexts import Contexts
+from mcp_otel.migrate.findings import Finding, Status
+
+
+def find(contexts: Contexts) -> Iterator[Finding]:
+    for module, cls in contexts.own_classes:
+        if not contexts.is_declared(cls):
+            text = (
+                f"where `{cls.name}` is passed as a context, rewritten calls go to the logger "
+                "and no longer reach it"
+            )
+            yield module.finding(cls, Status.ADVICE, "stand-in", text)

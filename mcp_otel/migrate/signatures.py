@@ -1,0 +1,101 @@
+"""Read a log call's arguments by the signature of its SDK.
+
+mcp 1.x   log(level, message, *, logger_name)          info(message, **extra)
+mcp 2.x   log(level, data, *, logger_name)             info(data, *, logger_name)
+fastmcp   log(message, level, logger_name, extra)      info(message, logger_name, extra)
+"""
+
+import ast
+from dataclasses import dataclass
+
+from mcp_otel.levels import LEVELS
+from mcp_otel.migrate.findings import Declined
+
+_LOGGER_OWN_KEYS = ("exc_info", "stack_info")
+
+
+@dataclass(frozen=True)
+class LogCall:
+    """Arguments are given by their index in the call, positional ones first."""
+
+    level: str
+    message: int
+    logger_name: int | None
+    extra: int | None
+    fields: list[int]
+    """Keywords that no SDK accepts."""
+
+
+def read_call(call: ast.Call, method: str, sdk: str | None) -> LogCall:
+    """Raises `Declined` unless level, message and fields are all certain."""
+    if any(isinstance(it, ast.Starred) for it in call.args) or not all(
+        it.arg for it in call.keywords
+    ):
+        raise Declined("`*` or `**` hides the arguments. Spell them out")
+    names = _positional_names(call, method, sdk)
+    names += [str(it.arg) for it in call.keywords]
+    if "message" not in names:
+        names = ["message" if name == "data" else name for name in names]
+    values = [*call.args, *(it.value for it in call.keywords)]
+    roles = {name: index for index, name in enumerate(names)}
+    if len(roles) < len(names) or "message" not in roles:
+        raise Declined("these arguments fit no SDK's signature. Correct the call")
+
+    def take(role: str) -> int | None:
+        index = roles.pop(role, None)
+        return None if index is None or _is_none(values[index]) else index
+
+    level = method
+    if method == "log":
+        index = take("level")
+        level = "info" if index is None else _level(values[index])
+    message, logger_name, extra = roles.pop("message"), take("logger_name"), take("extra")
+    if extra is not None:
+        _check_extra(values[extra], has_fields=bool(roles))
+    return LogCall(level, message, logger_name, extra, list(roles.values()))
+
+
+def _positional_names(call: ast.Call, method: str, sdk: str | None) -> list[str]:
+    if method != "log":
+        names = ["message", "logger_name", "extra"] if sdk == "fastmcp" else ["message"]
+    elif sdk == "fastmcp":
+        names = ["message", "level", "logger_name", "extra"]
+    elif sdk == "mcp":
+        names = ["level", "message"]
+    elif call.args:
+        raise Declined(
+            "the file does not show which SDK this is, and mcp takes (level, message) where "
+            "fastmcp takes (message, level). Annotate the context"
+        )
+    else:
+        names = []
+    if len(call.args) > 1 and method != "log" and _has_placeholder(call.args[0]):
+        raise Declined("a context does no `%` formatting. Put the values into the message")
+    if len(call.args) > len(names):
+        raise Declined("only fastmcp takes more than the message by position. Name the arguments")
+    return names[: len(call.args)]
+
+
+def _level(node: ast.expr) -> str:
+    match node:
+        case ast.Constant(value=str(level)) if level in LEVELS:
+            return level
+        case ast.Constant(value=level):
+            raise Declined(f"{level!r:.40} is not an MCP level. Use one of {', '.join(LEVELS)}")
+    raise Declined("the level is known only at run time. Write `log.log(level, message)`")
+
+
+def _check_extra(node: ast.expr, *, has_fields: bool) -> None:
+    if has_fields:
+        raise Declined("it has both `extra` and other keywords. Keep one of the two")
+    for key in node.keys if isinstance(node, ast.Dict) else ():
+        if isinstance(key, ast.Constant) and key.value in _LOGGER_OWN_KEYS:
+            raise Declined(f"the logger gives {key.value!r} a meaning of its own. Rename that key")
+
+
+def _has_placeholder(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str) and "%" in node.value
+
+
+def _is_none(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and node.value is None

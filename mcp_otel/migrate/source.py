@@ -1,0 +1,185 @@
+"""A Python file as text and as a tree, and the way back to the same bytes."""
+
+import ast
+import io
+import os
+import re
+import shutil
+import stat
+import tempfile
+import tokenize
+import warnings
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+from mcp_otel.migrate.diff import Block
+from mcp_otel.migrate.findings import FileProblem
+from mcp_otel.migrate.newer_syntax import in_older_syntax
+
+MAX_BYTES = 5_000_000
+TOO_DEEP = "it is nested more deeply than Python's parser allows"
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+class Edit(NamedTuple):
+    """Put `text` in place of the characters from `start` to `end`."""
+
+    start: int
+    end: int
+    text: str
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise FileProblem(f"it cannot be read ({error.strerror})") from None
+    if len(data) > MAX_BYTES:
+        raise FileProblem(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+    return data
+
+
+def split_lines(text: str) -> list[str]:
+    """Split where Python does, keeping the ends. `str.splitlines` also splits at form feeds."""
+    return io.StringIO(text, newline="").readlines()
+
+
+class Source:
+    """Raises `FileProblem` unless `data` is Python."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        try:
+            self.encoding, _ = tokenize.detect_encoding(iter(data.splitlines(True)).__next__)
+            self.text = data.decode(self.encoding)
+        except (SyntaxError, UnicodeError, LookupError) as error:
+            raise FileProblem(
+                f"it cannot be decoded ({error}). Save it as UTF-8, or correct its coding line"
+            ) from None
+        self.tree, self._parsed_text = _parse(_LINE_END.sub("\n", self.text))
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self.text)
+
+    @cached_property
+    def newline(self) -> str:
+        found = _LINE_END.search(self.text)
+        return found.group() if found else "\n"
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *accumulate(map(len, self.lines))]
+
+    @cached_property
+    def _parsed_lines(self) -> list[str]:
+        return self._parsed_text.split("\n")
+
+    def offset(self, line: int, column: int = 0) -> int:
+        """Turn a position from `ast`, whose columns count UTF-8 bytes, into an index of `text`."""
+        if column and not (parsed := self._parsed_lines[line - 1]).isascii():
+            column = bisect_right(_byte_ends(parsed), column)
+        return self._line_starts[line - 1] + column
+
+    def span(self, node: ast.expr) -> tuple[int, int]:
+        assert node.end_lineno is not None and node.end_col_offset is not None
+        start = self.offset(node.lineno, node.col_offset)
+        return start, self.offset(node.end_lineno, node.end_col_offset)
+
+    def segment(self, node: ast.expr) -> str:
+        start, end = self.span(node)
+        return self.text[start:end]
+
+    def line_mover(self, edits: Iterable[Edit]) -> Callable[[int], int]:
+        """Return a function that says where a line will be once the edits are made."""
+        ordered = sorted(edits)
+        ends = [edit.end for edit in ordered]
+        gains = (
+            len(_LINE_END.findall(text)) - len(_LINE_END.findall(self.text, start, end))
+            for start, end, text in ordered
+        )
+        totals = [0, *accumulate(gains)]
+        return lambda line: line + totals[bisect_right(ends, self.offset(line))]
+
+    def blocks(self, edits: Iterable[Edit]) -> list[Block]:
+        """Return the lines that the edits change, as a patch counts them: by LF alone."""
+        blocks, line, done = [], 0, 0
+        for start, end, text in sorted(edits):
+            line += self.text.count("\n", done, start)
+            inside, done = self.text.count("\n", start, end), start
+            # Lines put in above the first take its byte-order mark, so it changes too.
+            is_between_lines = start == end and self.text.endswith("\n", 0, start)
+            end_line = line if is_between_lines and text.endswith("\n") else line + inside + 1
+            blocks.append(Block(line, end_line, text.count("\n") - inside))
+        return blocks
+
+    def edited(self, edits: Iterable[Edit]) -> bytes:
+        """Return the file's new content, which is known to parse."""
+        if self.text.encode(self.encoding) != self.data:
+            raise FileProblem(f"writing it as {self.encoding} would change other lines")
+        pieces, done = [], 0
+        for edit in sorted(edits):
+            pieces += [self.text[done : edit.start], edit.text]
+            done = edit.end
+        try:
+            return Source("".join([*pieces, self.text[done:]]).encode(self.encoding)).data
+        except (FileProblem, UnicodeError):
+            raise FileProblem("the rewrite would break it; edit its log calls yourself") from None
+
+
+@lru_cache(maxsize=8)
+def _byte_ends(line: str) -> list[int]:
+    return list(accumulate(len(character.encode()) for character in line))
+
+
+def _parse(text: str) -> tuple[ast.Module, str]:
+    try:
+        return _parse_quietly(text), text
+    except SyntaxError as error:
+        older = in_older_syntax(text)
+        with suppress(SyntaxError):
+            if older is not None:
+                return _parse_quietly(older), older
+        raise FileProblem(f"it does not parse ({error.msg})", error.lineno or 1) from None
+
+
+def _parse_quietly(text: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (RecursionError, MemoryError):
+        raise FileProblem(TOO_DEEP) from None
+    except ValueError as error:  # A null byte, in early releases of Python 3.11.
+        raise FileProblem(f"it does not parse ({error})") from None
+
+
+def write_atomically(path: Path, before: bytes, after: bytes) -> None:
+    """Replace the file in one step, keeping its mode and, where allowed, its owner."""
+    try:
+        status = path.stat()
+        # A rename needs only the directory's permission, so it would ignore the file's own.
+        if not (status.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+            raise FileProblem("it is read-only")
+        if read_bytes(path) != before:
+            raise FileProblem("it changed during this run; run the command again")
+        handle, name = tempfile.mkstemp(dir=path.parent, prefix=".mcp-otel-")
+        draft = Path(name)
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.write(after)
+                file.flush()
+                os.fsync(handle)
+            with suppress(PermissionError, AttributeError):  # Windows has no chown.
+                os.chown(draft, status.st_uid, status.st_gid)
+            shutil.copymode(path, draft)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise FileProblem(f"it cannot be written ({error.strerror})") from None
