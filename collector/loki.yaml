@@ -34,7 +34,8 @@ compactor:
 
 limits_config:
   retention_period: 720h
-  # Grafana's anonymous users can reach Loki's API through the data source.
+  # Grafana's anonymous users can reach Loki's API through the data source. This makes
+  # Loki log "deletion is not available" at queries, which is harmless.
   deletion_mode: disabled
   # Otherwise a record that waited in the Collector's queue is refused once its stream has one
   # that is an hour newer.

@@ -19,6 +19,11 @@ storage:
     wal:
       path: /var/tempo/wal
 
+live_store:
+  wal:
+    # A span that waited longer than this in the Collector's queue is found only by its trace id.
+    ingestion_time_range_slack: 24h
+
 backend_worker:
   compaction:
     block_retention: 168h
