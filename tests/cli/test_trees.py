@@ -95,6 +95,15 @@ def test_fields_are_quoted_wrapped_and_not_repeated():
     ]
 
 
+def test_a_log_under_an_inner_span_does_not_repeat_the_request():
+    request = {"mcp_otel.server.name": "shop", "gen_ai.tool.name": "find"}
+
+    assert drawn(
+        traces(span("tools/call find", 1, fields=request), span("query", 2, 1)),
+        logs(log("read", 2, fields=request)),
+    ) == ["└─ tools/call find  5.0 ms", "   └─ query  5.0 ms", "      └─ [info] read"]
+
+
 def test_a_span_of_another_service_says_so():
     assert drawn(traces(span("ask", 1), service="host"), traces(span("answer", 2, 1))) == [
         "└─ ask  5.0 ms",
@@ -111,7 +120,7 @@ def test_whatever_is_too_long_is_cut_with_a_mark():
     assert "m…[500 more characters]" in text
     assert "v…[100 more characters]" in text
     assert "[3 more fields]" in text
-    assert "> …[92 lines]" in text
+    assert "> …[93 lines]" in text
     assert text.endswith("> KeyError: 7")
 
 

@@ -19,7 +19,7 @@ from mcp_otel.cli.terminal import counted, one_line
 MAX_MESSAGE_CHARACTERS = 2_000
 MAX_VALUE_CHARACTERS = 500
 MAX_FIELDS = 128
-MAX_TRACEBACK_LINES = 8
+MAX_TRACEBACK_LINES = 7
 
 _STACKTRACE = "exception.stacktrace"
 _SEVERITIES = ("trace", "debug", "info", "warning", "error", "fatal")  # Four numbers each.
@@ -155,7 +155,7 @@ def _service(pairs: Iterable[KeyValue]) -> str:
 
 def _traceback(pairs: Iterable[KeyValue]) -> tuple[str, ...]:
     text = _text_of(pairs, _STACKTRACE).rstrip()
-    lines = text.split("\n") if text else []
+    lines = [line for line in text.split("\n") if line.strip(" ~^\r")]  # Not the underlining.
     if (extra := len(lines) - MAX_TRACEBACK_LINES) > 1:
         # Python ends a traceback with the failing frame; most other languages start with it.
         mark = [f"…[{counted(extra, 'line')}]"]

@@ -15,6 +15,8 @@ MAX_DEPTH = 32
 
 # What the name of a request's span already says.
 _IN_THE_NAME = (names.METHOD, names.TOOL, names.PROMPT, names.OPERATION)
+# What every log record of a request repeats, under whichever span it is.
+_OF_THE_REQUEST = (names.SERVER, names.METHOD, names.TOOL, names.PROMPT, names.REQUEST_ID)
 
 
 def render(tree: Tree) -> Iterator[str]:
@@ -49,7 +51,7 @@ class _Drawing:
         def push(nodes: list[Node], indent: str, known: dict[str, str]) -> None:
             stack.extend((node, node is nodes[-1], indent, known) for node in reversed(nodes))
 
-        push(roots, indent, {})
+        push(roots, indent, {names.SERVER: service})
         while stack:
             node, is_last, indent, known = stack.pop()
             item, children = node.item, node.children
@@ -59,8 +61,10 @@ class _Drawing:
             lead = indent + ("└─ " if is_last else "├─ ")
             inner = indent + ("   " if is_last else "│  ")
             yield from self.entry(item, lead, inner + ("│ " if children else "  "), known, service)
-            too_deep = len(inner) >= 3 * MAX_DEPTH
-            push(children, inner[: 3 * MAX_DEPTH - 3] + "…  " if too_deep else inner, item.fields)
+            if len(inner) >= 3 * MAX_DEPTH:
+                inner = inner[: 3 * MAX_DEPTH - 3] + "…  "
+            inherited = {key: known[key] for key in _OF_THE_REQUEST if key in known}
+            push(children, inner, inherited | item.fields)
 
     def entry(
         self, item: Span | Log, lead: str, gutter: str, known: dict[str, str], service: str
