@@ -72,14 +72,14 @@ def build() -> Dashboard:
                 "Slow calls",
                 "Up to 50 traces with a call above the 'Slower than' limit. The span id opens the "
                 "trace, and the name shows its logs below. A search omits the last 30 seconds.",
-                f"{{ {span} && duration > ${{slow}} }}",
+                f"{{ {span} && duration > ${{slow}} }} | select(name)",
                 empty="No call was that slow",
             ),
             spans(
                 "Failed calls",
                 "Up to 50 traces with a failed call. The span id opens the trace, and the name "
                 "shows its logs below. A search omits the last 30 seconds.",
-                f'{{ {span} && span.{ERROR_TYPE} != "" }}',
+                f'{{ {span} && span.{ERROR_TYPE} != "" }} | select(name)',
                 empty="No failed calls",
             ),
             log_lines(
