@@ -211,7 +211,9 @@ def _agree(verdicts: set[Verdict]) -> Verdict:
         kind = Kind.CONTEXT if Kind.CONTEXT in kinds else Kind.PRESUMED
         sdks = {it.sdk for it in verdicts if it.kind is kind}
         return Verdict(kind, sdks.pop() if len(sdks) == 1 else None)
-    return _OTHER if kinds <= {Kind.OTHER} else _UNSURE
+    if kinds <= {Kind.OWN, Kind.OTHER}:
+        return max(verdicts, key=lambda it: it.class_name, default=_OTHER)
+    return _UNSURE
 
 
 def _is_double(argument: ast.expr) -> bool:

@@ -148,6 +148,7 @@ SILENT = {
     "shadowed-by-comprehension": FASTMCP + tool("[c.info(x) for c in y]", "c: Context"),
     "shadowed-by-parameter": FASTMCP + tool("def g(c: Path): c.info(x)", "c: Context"),
     "list-of-contexts": FASTMCP + tool("c.info(x)", "c: list[Context]"),
+    "own-logger": "class L:\n    def info(self): ...\nout = L() if a else b\nout.info(x)",
     "recursive-logger": "def f(logger):\n    logger.info(x)\n    f(logger)",
     "marked": FASTMCP + tool("await ctx.info(x)  # mcp-otel: ignore"),
     "marked-reference": FASTMCP + tool("say = getattr(ctx, level)  # mcp-otel: ignore"),

@@ -31,6 +31,10 @@ FILTERS = {
     "never-built-here": wrapper(SCRUB, use=""),
     "rebinds": wrapper("x = scrub(x); await self._inner.info(x)"),
     "drops": wrapper("if self.verbose: await self._inner.info(x)"),
+    "returns-early": wrapper("if 'key' in x: return\n        await self._inner.info(x)"),
+    "drops-with-and": wrapper("self.verbose and await self._inner.info(x)"),
+    "changes-in-place": wrapper("scrub(x); await self._inner.info(x)"),
+    "from-a-factory": wrapper(SCRUB, "def make(c): return Safe(c)\ndef f(ctx): ctx = make(ctx)\n"),
     "drops-a-level": wrapper("await self._inner.info(x)\n    async def debug(self, x): pass"),
     "passed-under-another-name": wrapper(SCRUB, "def f(ctx):\n    s = Safe(ctx)\n    run(s)\n"),
     "through-a-helper": wrapper(
@@ -81,6 +85,10 @@ HARMLESS = {
     "used-under-its-own-name": wrapper(
         SCRUB, "async def f(ctx):\n    report = Safe(ctx)\n    await report.info(1)\n"
     ),
+    "from-a-factory": wrapper(
+        SCRUB, "def make(c): return Safe(c)\ndef f(ctx): report = make(ctx)\n"
+    ),
+    "also-logs": wrapper("await self._inner.info(x)\n        if loud: self.logger.info(f'{x}')"),
     "wraps-a-logger": wrapper("await self._logger.info(scrub(x))"),
     "marked": wrapper(SCRUB).replace("class Safe:", "class Safe:  # mcp-otel: ignore"),
 }

@@ -96,7 +96,7 @@ def _may_be_context(contexts: Contexts, module: Module, method: ast.AST, inner: 
 
 
 def _passes_through(module: Module, method: Function, forwards: dict[ast.AST, ast.expr]) -> bool:
-    """Whether a method does nothing but hand on its arguments, whenever it has a context."""
+    """Whether a method always hands on its arguments as they are. It may also log them."""
     inners = {ast.unparse(inner) for inner in forwards.values()}
     forms = "{}", "not {}", "{} is None", "{} is not None"
     guards = {form.format(inner) for form in forms for inner in inners}
@@ -109,21 +109,29 @@ def _passes_through(module: Module, method: Function, forwards: dict[ast.AST, as
                 return level in LOG_METHODS
         return node in forwards
 
-    def hands_on(call: ast.Call) -> bool:
-        arguments = [*call.args, *(it.value for it in call.keywords)]
-        goes_on = _is_own_attribute(call.func) or not forwards.keys().isdisjoint(
-            [call.func, *call.args]
+    def goes_on(call: ast.Call) -> bool:
+        return _is_own_attribute(call.func) or any(it in forwards for it in (call.func, *call.args))
+
+    def is_harmless(call: ast.Call) -> bool:
+        if goes_on(call):
+            return all(map(is_untouched, [*call.args, *(it.value for it in call.keywords)]))
+        return isinstance(call.func, ast.Attribute) and "log" in last_name(call.func.value).lower()
+
+    def may_drop(branch: ast.If | ast.IfExp | ast.BoolOp) -> bool:
+        test = branch.values[0] if isinstance(branch, ast.BoolOp) else branch.test
+        return ast.unparse(test) not in guards and any(
+            isinstance(it, ast.Return | ast.Raise) or (isinstance(it, ast.Call) and goes_on(it))
+            for it in ast.walk(branch)
         )
-        return goes_on and all(map(is_untouched, arguments))
 
     nodes = [node for statement in method.body for node in ast.walk(statement)]
     plumbing = {*forwards, *forwards.values()}
     calls = [it for it in nodes if isinstance(it, ast.Call) and it not in plumbing]
-    tests = [it.test for it in nodes if isinstance(it, ast.If | ast.IfExp)]
+    branches = [it for it in nodes if isinstance(it, ast.If | ast.IfExp | ast.BoolOp)]
     return (
-        bool(calls)
-        and all(map(hands_on, calls))
-        and all(ast.unparse(test) in guards for test in tests)
+        any(map(goes_on, calls))
+        and all(map(is_harmless, calls))
+        and not any(map(may_drop, branches))
     )
 
 
@@ -136,17 +144,27 @@ def _may_stand_in(contexts: Contexts, module: Module, cls: ast.ClassDef) -> bool
     """False only for a helper that is always kept under a name of its own, such as `reporter`."""
     if module.bindings_in("__getattr__", cls) or _extends_context(contexts, module, cls):
         return True
-    built = contexts.callers.by_name.get(cls.name, [])
-    is_declared = contexts.is_declared(cls)
-    for user, call in built:
-        match user.parent[call]:
-            case ast.Assign(targets=[target]) | ast.AnnAssign(target=target):
-                name = last_name(target)
-            case _:
-                name = ""
-        if not name or is_context_name(name) or (not is_declared and _is_handed_on(user, name)):
-            return True
-    return not built
+    return _may_escape(contexts, [cls.name], is_declared=contexts.is_declared(cls))
+
+
+def _may_escape(contexts: Contexts, makers: list[str], *, is_declared: bool) -> bool:
+    """`makers` starts with the class, and grows by each function that returns an instance."""
+    for maker in makers:
+        if maker not in contexts.callers.by_name:
+            return True  # It is used in a way that cannot be seen, as a decorator is.
+        for user, call in contexts.callers.by_name[maker]:
+            match user.parent[call], user.functions_around(call):
+                case ast.Return(), [factory, *_]:
+                    makers += {factory.name}.difference(makers)
+                case ((ast.Assign(targets=[target]) | ast.AnnAssign(target=target)), _):
+                    name = last_name(target)
+                    if not name or is_context_name(name):
+                        return True
+                    if not is_declared and _is_handed_on(user, name):
+                        return True
+                case _:
+                    return True
+    return False
 
 
 def _is_handed_on(module: Module, name: str) -> bool:
