@@ -34,6 +34,24 @@ ROUND = "mcp_otel.round"  # 1, 2, ... for a call that takes several rounds, wher
 RESULT_TYPE = "mcp_otel.result.type"  # input_required, complete
 
 # Model calls.
+MODEL_HINTS = "mcp_otel.sampling.model_hints"
+HINT_MATCHED = "mcp_otel.sampling.hint_matched"
+COST_PRIORITY = "mcp_otel.sampling.cost_priority"
+SPEED_PRIORITY = "mcp_otel.sampling.speed_priority"
+INTELLIGENCE_PRIORITY = "mcp_otel.sampling.intelligence_priority"
+INCLUDE_CONTEXT = "mcp_otel.sampling.include_context"
+MAX_TOKENS = "gen_ai.request.max_tokens"
+TEMPERATURE = "gen_ai.request.temperature"
+STOP_SEQUENCES = "gen_ai.request.stop_sequences"
+FINISH_REASONS = "gen_ai.response.finish_reasons"
+INPUT_TOKENS = "gen_ai.usage.input_tokens"
+OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
+CACHE_READ_TOKENS = "gen_ai.usage.cache_read.input_tokens"
+CACHE_WRITE_TOKENS = "gen_ai.usage.cache_write.input_tokens"
+SYSTEM_INSTRUCTIONS = "gen_ai.system_instructions"
+INPUT_MESSAGES = "gen_ai.input.messages"
+OUTPUT_MESSAGES = "gen_ai.output.messages"
+COST = "mcp_otel.llm.cost_usd"
 PROVIDER = "gen_ai.provider.name"  # `mcp` for sampling.
 REQUEST_MODEL = "gen_ai.request.model"
 RESPONSE_MODEL = "gen_ai.response.model"
@@ -44,6 +62,9 @@ LLM_SOURCE = "mcp_otel.llm.source"  # sampling, provider
 LLM_OUTCOME = "mcp_otel.llm.outcome"
 LLM_FLAGS = "mcp_otel.llm.flags"  # On spans and audit records: why a prompt was flagged.
 AUDIT_LOGGER = "mcp_otel.audit"  # The `logger` of a sampling audit record.
+PROMPT_SIZE = "mcp_otel.prompt.characters"
+PROMPT_DIGEST = "mcp_otel.prompt.sha256"
+ANSWER_SIZE = "mcp_otel.answer.characters"
 
 # Labels of this package's own metrics.
 LEVEL = "mcp_otel.log.level"

@@ -1,0 +1,39 @@
+"""Turn queued records into the SDK's log records, off the server's thread."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+from opentelemetry.attributes import BoundedAttributes
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+
+from mcp_otel import names
+from mcp_otel.export.resource import resource
+from mcp_otel.telemetry.records import SPELLING, Record, context_of, log_record
+
+RECORD_OVERHEAD = 500
+
+_sdk = import_module(f"opentelemetry.sdk.{SPELLING}")
+_SCOPE = InstrumentationScope(names.SCOPE)
+_LIMITS = ("OTEL_ATTRIBUTE_", "OTEL_LOGRECORD_ATTRIBUTE_")
+
+
+def prepare(batch: list[Record]) -> tuple[list[Any], int]:
+    """Build what an exporter takes. `Logger.emit` would only check clean values a second time."""
+    limits = any(name.startswith(_LIMITS) for name in os.environ) and _sdk.LogRecordLimits()
+    process, readable = resource(), []
+    span = context = None
+    for record in batch:
+        if context is None or record.span is not span:
+            span, context = record.span, context_of(record.span)
+        entry = log_record(record, context)
+        if limits:
+            entry.attributes = BoundedAttributes(
+                getattr(limits, "max_log_record_attributes", limits.max_attributes),
+                record.attributes,
+                max_value_len=getattr(
+                    limits, "max_log_record_attribute_length", limits.max_attribute_length
+                ),
+            )
+        readable.append(_sdk.ReadableLogRecord(entry, process, _SCOPE))
+    return readable, len(readable)

@@ -1,0 +1,50 @@
+"""Records that may also go to the client: those from `ctx.*` and from `get_logger`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mcp_otel.levels import LEVELS
+from mcp_otel.logs import config, errors, pipeline
+from mcp_otel.logs.diagnostics import guarded
+from mcp_otel.logs.values import clean, clean_fields, clean_name
+from mcp_otel.request import Request, Send
+
+CONTEXT_LOGGER = "ctx"
+"""The `logger` of a `ctx.*` call that names none."""
+
+
+@guarded
+def log(
+    level: str,
+    event: object,
+    logger: str | None,
+    fields: Mapping[str, object] | None,
+    request: Request | None,
+    *,
+    to_client: bool = True,
+    wrapped: bool = False,
+    error: BaseException | None = None,
+    send: Send | None = None,
+) -> None:
+    """Write a record to each output whose level it reaches; below them all, do no work on it.
+
+    The client's `data` is the message, or `{"msg", "extra"}` if `wrapped` or there are fields.
+    """
+    number = LEVELS[level]
+    listener = request.listener if request and to_client else None
+    pipeline.note_level(level, request)
+    if listener and number < listener.level:
+        listener.withhold()
+        listener = None
+    if number < config.threshold and not listener:
+        return
+
+    message = clean(event)
+    name = None if logger is None else clean_name(logger)
+    extra: dict[str, Any] | None = None if fields is None else clean_fields(fields)
+    if number >= config.threshold:
+        own = (extra or {}) | errors.describe(error) if error else extra or {}
+        pipeline.write(level, message, name or CONTEXT_LOGGER, own, request)
+    if listener:
+        data = {"msg": message, "extra": extra} if wrapped or extra else message
+        listener.offer(level, data, name, send)

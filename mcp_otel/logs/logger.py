@@ -1,0 +1,112 @@
+"""The structlog logger that `get_logger` returns, and the way in for an unconfigured structlog."""
+
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import structlog
+from structlog.typing import EventDict
+
+from mcp_otel.levels import ERROR, LEVELS, level_of_number, parse_level
+from mcp_otel.logs import bridged, config, pipeline
+from mcp_otel.logs.diagnostics import guarded, say_once
+from mcp_otel.request import current
+
+
+class Sink:
+    """What a `Logger` wraps: a name, and whether the client may see its records."""
+
+    __slots__ = ("name", "to_client")
+
+    def __init__(self, name: str, to_client: bool) -> None:
+        self.name, self.to_client = name, to_client
+
+    @guarded
+    def write(self, level: str, event: object, args: tuple[Any, ...], fields: EventDict) -> None:
+        """Resolve structlog's special arguments and hand the record to the pipeline."""
+        error = pipeline.error_of(fields.pop("exc_info", None))
+        if fields.pop("stack_info", False) and not self.to_client:
+            fields["stack"] = "".join(traceback.format_stack(limit=20)[:-3])
+        request = current.get()
+        bridged.log(
+            level,
+            _interpolate(event, args) if args else event,
+            self.name,
+            fields or None,
+            request,
+            to_client=self.to_client,
+            wrapped=bool(request and request.server.wraps_messages),
+            error=error,
+        )
+
+
+def _interpolate(event: Any, args: tuple[Any, ...]) -> object:
+    try:
+        return event % (args[0] if len(args) == 1 and isinstance(args[0], Mapping) else args)
+    except Exception:
+        return [event, *args]
+
+
+def _method(level: str) -> Callable[..., None]:
+    number = LEVELS[level]
+
+    def log(self: "Logger", event: object = None, /, *args: Any, **fields: Any) -> None:
+        sink = self._logger
+        if number < config.threshold and number < ERROR:
+            request = current.get()
+            listener = request and sink.to_client and request.listener
+            if not listener:
+                return
+            if number < listener.level:
+                listener.withhold()
+                return
+        if event is None:
+            event = fields.pop("event", None)
+        sink.write(level, event, args, self._context | fields if self._context else fields)
+
+    log.__name__, log.__doc__ = level, f"Log `event % args` and the fields at `{level}`."
+    return log
+
+
+class Logger(structlog.BoundLoggerBase):
+    """A bound logger with the eight MCP levels. Its methods are synchronous and never raise."""
+
+    _context: dict[str, Any]
+
+    debug = _method("debug")
+    info = _method("info")
+    notice = _method("notice")
+    warning = warn = _method("warning")
+    error = _method("error")
+    critical = fatal = _method("critical")
+    alert = _method("alert")
+    emergency = _method("emergency")
+
+    def exception(self, event: object = None, /, *args: Any, **fields: Any) -> None:
+        """Log at `error`, with the exception being handled. The client never gets the exception."""
+        self.error(event, *args, **{"exc_info": sys.exception(), **fields})
+
+    def log(self, level: str | int, event: object = None, /, *args: Any, **fields: Any) -> None:
+        """Log at a level given by its MCP name or its stdlib number."""
+        name = level_of_number(level) if isinstance(level, int) else parse_level(level)
+        getattr(self, name or "info")(event, *args, **fields)
+
+
+def make_logger(name: str, to_client: bool) -> Logger:
+    """Return a logger. Without an `instrument` call, this is where a bad setting is reported."""
+    for problem in config.problems:
+        say_once(problem)
+    return Logger(Sink(name, to_client), (), {})
+
+
+def join_if_unconfigured(_: object, method: str, event_dict: EventDict) -> EventDict:
+    """A first processor for structlog's default chain, which would print to stdout."""
+    if structlog.is_configured() or not config.settings.enabled:
+        return event_dict
+    if method == "exception":
+        event_dict.setdefault("exc_info", True)
+    level = parse_level(method) or ("error" if method in ("exception", "err") else "info")
+    sink = Sink(str(event_dict.pop("logger", "structlog")), to_client=False)
+    sink.write(level, event_dict.pop("event", None), (), event_dict)
+    raise structlog.DropEvent

@@ -1,0 +1,94 @@
+"""The one path that every record takes: context, normalise and redact, then the three outputs."""
+
+import sys
+from collections.abc import Mapping
+from time import time_ns
+from typing import Any
+
+from opentelemetry.trace import INVALID_SPAN_CONTEXT, get_current_span
+
+from mcp_otel import names
+from mcp_otel.levels import ERROR, LEVELS
+from mcp_otel.logs import errors, stderr
+from mcp_otel.logs.diagnostics import guarded
+from mcp_otel.logs.render import render
+from mcp_otel.logs.values import clean, clean_fields
+from mcp_otel.request import Request, current
+from mcp_otel.telemetry import metrics, records
+
+_RESERVED = frozenset(
+    {"timestamp", "level", "event", "logger", "trace_id", "span_id"}
+    | {names.SERVER, names.METHOD, names.TOOL, names.REQUEST_ID}
+)
+
+
+def write(
+    level: str,
+    event: Any,
+    logger: str,
+    fields: dict[str, Any],
+    request: Request | None,
+    *,
+    export: bool = True,
+    seen_by_application: bool = False,
+) -> None:
+    """Give the operator a record whose parts are already clean. The caller checks the level."""
+    if ambient := _context_variables():
+        fields = clean_fields(ambient) | fields
+    if not _RESERVED.isdisjoint(fields):
+        fields = {f"field.{key}" if key in _RESERVED else key: it for key, it in fields.items()}
+    attributes = {"logger": logger, **fields}
+
+    # A context object may be used from a thread or task that runs under another request, or none.
+    is_current = request is current.get()
+    span = get_current_span().get_span_context() if is_current else INVALID_SPAN_CONTEXT
+    if request:
+        attributes.update(request.log_fields)
+        if not span.trace_id:
+            span = request.span.get_span_context()
+
+    record = records.Record(time_ns(), level, event, attributes, span)
+    line = render(record)
+    stderr.write(line)
+    if export:
+        records.emit(record, len(line), seen_by_application=seen_by_application)
+    source = (request.server.label, request.tool) if request else (None, None)
+    metrics.count(names.LOG_RECORDS, (*source, level))
+    if request is None or request.done:
+        metrics.settle()
+
+
+@guarded
+def log(
+    level: str,
+    event: object,
+    logger: str,
+    fields: Mapping[str, object],
+    request: Request | None,
+    error: BaseException | None = None,
+    **routing: bool,
+) -> None:
+    """Clean a record that is never bridged, and `write` it. The caller checks the level."""
+    cleaned = clean_fields(fields) | (errors.describe(error) if error else {})
+    write(level, clean(event), logger, cleaned, request, **routing)
+
+
+def note_level(level: str, request: Request | None) -> None:
+    """Remember that the server logged an error, which makes a success a handled failure."""
+    if request and LEVELS[level] >= ERROR:
+        request.logged_error = True
+
+
+def error_of(exc_info: object) -> BaseException | None:
+    """Return the exception that an `exc_info` argument stands for."""
+    if isinstance(exc_info, tuple) and len(exc_info) == 3:
+        exc_info = exc_info[1]
+    if isinstance(exc_info, BaseException):
+        return exc_info
+    return sys.exception() if exc_info else None
+
+
+def _context_variables() -> Mapping[str, Any] | None:
+    # Nothing can be bound before structlog is imported, and importing it is slow.
+    get = getattr(sys.modules.get("structlog.contextvars"), "get_contextvars", None)
+    return get() if get else None

@@ -1,0 +1,55 @@
+"""Render a record as one line for stderr: JSON, or structlog's console format."""
+
+import json
+import os
+import sys
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+import orjson
+
+from mcp_otel.logs import config
+from mcp_otel.logs.text import ACTIVE, printable
+from mcp_otel.telemetry.records import Record
+
+_ENCODING = getattr(sys.__stderr__, "encoding", "utf-8")
+_JSON = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
+
+
+def render(record: Record) -> bytes:
+    """Return the line, with its newline. Only a console traceback takes more, each one indented."""
+    time_ns, level, event, attributes, span = record
+    line = {
+        "timestamp": datetime.fromtimestamp(time_ns / 1e9, UTC),
+        "level": level,
+        "event": event,
+        **attributes,
+    }
+    if span.trace_id:
+        line["trace_id"] = f"{span.trace_id:032x}"
+        line["span_id"] = f"{span.span_id:016x}"
+    if config.console:
+        return _console(line).encode(_ENCODING, "backslashreplace")
+    data = orjson.dumps(line, option=_JSON)
+    # JSON lets C1 controls and Unicode's line breaks through, but terminals and splitters do not.
+    if data.isascii() or (_ENCODING == "utf-8" and not ACTIVE.search(data[:-1].decode())):
+        return data
+    return json.dumps(orjson.loads(data), separators=(",", ":")).encode() + b"\n"
+
+
+def _console(line: dict[str, Any]) -> str:
+    stack = str(line.pop("exception.stacktrace", ""))
+    line["timestamp"] = line["timestamp"].isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    inert = {printable(key): printable(str(value)) for key, value in line.items()}
+    rows = [_renderer()(None, "", inert), *(f"    | {printable(it)}" for it in stack.splitlines())]
+    return "\n".join(rows) + "\n"
+
+
+@cache
+def _renderer() -> Any:
+    from structlog.dev import ConsoleRenderer
+
+    # On Windows, colour would need colorama, which wraps the server's stdout.
+    colors = os.isatty(2) and os.name != "nt" and not os.environ.get("NO_COLOR")
+    return ConsoleRenderer(colors=colors, sort_keys=False)
