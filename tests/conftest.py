@@ -1,0 +1,81 @@
+import sys
+import textwrap
+
+import pytest
+from hypothesis import settings
+
+from mcp_otel.logs import diagnostics
+from tests.support.collector import Collector
+from tests.support.process import StdioHost
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+PREAMBLE = """\
+import asyncio, logging, os, signal, sys
+import mcp_otel
+from mcp.server.mcpserver import Context, MCPServer
+
+log = mcp_otel.get_logger("app")
+"""
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all-sdks",
+        action="store_true",
+        help="run the conformance suite on every supported SDK, each in its own environment",
+    )
+
+
+@pytest.fixture(autouse=True)
+def no_internal_errors(request):
+    """The guard hides our bugs from a server, so it must not hide them from a test."""
+    diagnostics.internal_errors.clear()
+    yield
+    if not request.node.get_closest_marker("internal_errors"):
+        assert diagnostics.internal_errors == {}
+
+
+@pytest.fixture
+def collector():
+    with Collector() as collector:
+        yield collector
+
+
+@pytest.fixture
+def adopt(request):
+    """Ends a subprocess with the test, and fails the test if the guard fired in it."""
+
+    def adopt(process):
+        check = not request.node.get_closest_marker("internal_errors")
+        request.addfinalizer(lambda: process.clean_up(check))
+        return process
+
+    return adopt
+
+
+@pytest.fixture
+def launch(adopt, collector):
+    """Starts a stdio server that exports to `collector`. Capital keywords are its environment."""
+
+    def launch(command, **options):
+        env = {key: options.pop(key) for key in list(options) if key.isupper()}
+        env = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.endpoint} | env
+        return adopt(StdioHost(command, env, **options))
+
+    return launch
+
+
+@pytest.fixture
+def server(launch, tmp_path):
+    """Starts an `MCPServer` with these tools. `before` runs before it is instrumented."""
+
+    def server(tools, *, before="", keywords="", end="mcp.run()", **options):
+        made = f'mcp = mcp_otel.instrument(MCPServer("demo"), {keywords})'
+        parts = [PREAMBLE, before, made, tools, end]
+        script = tmp_path / "server.py"
+        script.write_text("\n".join(map(textwrap.dedent, parts)), encoding="utf-8")
+        return launch([sys.executable, script], cwd=tmp_path, **options)
+
+    return server

@@ -1,0 +1,154 @@
+"""The tools of the conformance server, written once. `ctx` hides how each SDK spells things."""
+
+import asyncio
+import ctypes
+import logging
+import subprocess
+import sys
+import threading
+import time
+
+import structlog
+from mcp import types
+
+import mcp_otel
+
+log = mcp_otel.get_logger("app")
+ops = mcp_otel.get_logger("ops", client=False)
+released = threading.Event()
+background = set()
+
+
+async def chatty(ctx, text, n):
+    for level in ("debug", "info", "warning", "error")[: n or 3]:
+        await ctx.at(level, f"{level} {text}".strip())
+        await asyncio.sleep(0)
+    return "done"
+
+
+async def every_way(ctx, text, n):
+    await ctx.log("notice", "from ctx", "db")
+    log.info("from get_logger")
+    log.info("with fields", rows=3)
+    ops.info("from ops")
+    logging.getLogger("lib").info("from %s", "stdlib")
+    structlog.get_logger().info("from structlog")
+    await ctx.session.send_log_message("info", {"direct": 1})
+    return "done"
+
+
+async def private(ctx, text, n):
+    structlog.contextvars.bind_contextvars(user="ambient-user")
+    try:
+        raise ValueError("attached-detail")
+    except ValueError:
+        log.exception("it failed")
+    await ctx.at("info", "using password=hunter2")
+    return "done"
+
+
+def in_thread(ctx, text, n):
+    for index in range(n):
+        log.info(f"{text} {index}")
+    return "done"
+
+
+async def until_released(ctx, text, n):
+    """Logs from a thread, and goes on only once the client has seen that."""
+
+    def work():
+        log.info(f"waiting {text}".strip())
+        while not released.is_set():
+            time.sleep(0.01)
+
+    await asyncio.to_thread(work)
+    await ctx.at("info", f"released {text}".strip())
+    return "done"
+
+
+async def release(ctx, text, n):
+    released.set()
+    return "done"
+
+
+async def hang(ctx, text, n):
+    await ctx.at("info", "hanging")
+    await asyncio.Event().wait()
+
+
+async def late(ctx, text, n):
+    async def afterwards():
+        while not released.is_set():
+            await asyncio.sleep(0.01)
+        await ctx.at("info", "late ctx")
+        log.info("late logger")
+
+    background.add(asyncio.create_task(afterwards()))
+    return "done"
+
+
+async def flood(ctx, text, n):
+    for index in range(n):
+        log.info(f"line {index}")
+    return "done"
+
+
+async def crash(ctx, text, n):
+    return str(1 / n)
+
+
+async def handled(ctx, text, n):
+    await ctx.at("error", "the upstream is down")
+    return "sorry"
+
+
+async def noisy(ctx, text, n):
+    print("flushed print", flush=True)
+    print("buffered print")
+    subprocess.run([sys.executable, "-c", "print('child process')"], stdin=subprocess.DEVNULL)
+    ctypes.CDLL(None).puts(b"C library")
+    structlog.get_logger().info("unconfigured structlog")
+    logging.getLogger("to_stdout").warning("stdout handler")
+    return "done"
+
+
+async def shout(ctx, text, n):
+    for _ in range(n):
+        print("x" * 1000)
+        print("x" * 1000, file=sys.stderr)
+        await ctx.at("info", "x" * 1000)
+    return "done"
+
+
+async def sample(ctx, text, n):
+    message = {"role": "user", "content": {"type": "text", "text": text or "What is 2+2?"}}
+    preferences = {
+        "hints": [{"name": "acme-large"}],
+        "costPriority": 0.1,
+        "speedPriority": 0.2,
+        "intelligencePriority": 0.9,
+    }
+    try:
+        result = await ctx.session.create_message(
+            [types.SamplingMessage.model_validate(message)],
+            max_tokens=50,
+            temperature=0.5,
+            stop_sequences=["END"],
+            include_context="thisServer" if n else None,
+            model_preferences=types.ModelPreferences.model_validate(preferences),
+        )
+    except Exception as error:
+        return f"no answer: {error}"
+    return result.content.text
+
+
+async def ask_around(ctx, text, n):
+    await ctx.session.list_roots()
+    await ctx.session.send_ping()
+    return "done"
+
+
+TOOLS = [
+    *(chatty, every_way, private, in_thread, until_released, release, hang, late, flood),
+    *(crash, handled, noisy, shout, sample, ask_around),
+]
