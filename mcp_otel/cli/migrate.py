@@ -7,6 +7,7 @@ import dataclasses
 import gc
 import json
 import os
+import stat
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -73,18 +74,13 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _checked(name: str) -> Path:
-    path = Path(name)
     try:
-        if name and (path.is_dir() or (path.is_file() and _is_python(path))):
-            return path
-        os.stat(name)  # noqa: PTH116 - `Path("")` would mean the current directory.
+        mode = os.stat(name).st_mode  # noqa: PTH116 - `Path("")` would mean this directory.
     except OSError as error:
         raise CommandError(f"{printable(name)}: {error.strerror}.") from None
-    raise CommandError(f"{printable(name)} is neither a Python file nor a directory.")
-
-
-def _is_python(path: Path) -> bool:
-    return path.suffix.lower() in ("", ".py", ".pyw")
+    if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
+        raise CommandError(f"{printable(name)} is neither a file nor a directory.")
+    return Path(name)
 
 
 @contextmanager

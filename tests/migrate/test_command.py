@@ -154,7 +154,7 @@ def test_a_write_that_fails_half_way_leaves_the_file_whole(project):
 
 @pytest.mark.parametrize(
     ("name", "sentence"),
-    [("nowhere", "No such file"), ("", "No such file"), ("pyproject.toml", "neither a Python")],
+    [("nowhere", "No such file"), ("", "No such file"), (os.devnull, "neither a file")],
 )
 def test_a_wrong_path_gets_a_sentence_before_anything_is_written(project, name, sentence):
     project.write("server.py", BEFORE)
