@@ -12,6 +12,8 @@ from contextlib import ExitStack, closing
 import grpc
 import psutil
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.cli.commands import COMMAND, DEADLINE_S, Running, environment, run
 from tests.cli.otlp import log, logs, span, traces
@@ -141,6 +143,9 @@ BAD_POSTS = {
     "cut gzip": (400, lambda: gzip.compress(b"\n\0" * 99)[:-9], GZIP),
     "oversized": (413, lambda: bytes(LIMIT + 1), PROTOBUF),
     "gzip bomb": (413, lambda: gzip.compress(bytes(2**24)) * 600, GZIP),
+    "a million empty resources": (413, lambda: gzip.compress(b"\n\0" * 10**6), GZIP),
+    "a million empty spans": (413, lambda: traces(*[{}] * 10**6).SerializeToString(), PROTOBUF),
+    "a million json objects": (413, lambda: b'{"a": [' + b"{}," * 10**6 + b"{}]}", JSON),
     "deflate bomb": (
         413,
         lambda: zlib.compress(bytes(2 * LIMIT)),
@@ -190,6 +195,16 @@ def test_a_bad_request_is_refused_and_the_next_one_served(shared_tail, case):
     assert answer.startswith(b"HTTP/1.1 %d " % status)
     shared_tail.assert_still_serving(f"after {case}")
     assert "\x1b" not in shared_tail.err
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@given(at=st.integers(0, 90), noise=st.binary(max_size=12))
+def test_a_damaged_export_is_accepted_or_refused_but_always_answered(shared_tail, at, noise):
+    body = traces(span("call", 1, error="no", fields={"rows": 3})).SerializeToString()
+
+    status = post(shared_tail.port, "/v1/traces", body[:at] + noise + body[at + len(noise) :])
+
+    assert status in (200, 400)
 
 
 def test_a_stalled_sender_holds_up_nobody(tail):

@@ -13,9 +13,11 @@ from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 
 from mcp_otel.cli.otlp import PROTOBUF, REQUESTS
+from mcp_otel.cli.tail.census import json_values, protobuf_values
 
 JSON = "application/json"
 MAX_BODY_BYTES = 16 * 2**20
+MAX_VALUES = 500_000
 _TOO_LARGE = f"the body is over {MAX_BODY_BYTES // 2**20} MiB"
 _MAX_CHUNKS = 65_536
 _IDS = ("traceId", "spanId", "parentSpanId")
@@ -51,8 +53,10 @@ def parse_body(signal: str, headers: Headers, body: bytes) -> Message:
     request = REQUESTS[signal]()
     try:
         if headers.get_content_type() == PROTOBUF:
+            _limit(protobuf_values(body, request, MAX_VALUES))
             request.ParseFromString(body)
         else:
+            _limit(json_values(body))
             document = json.loads(body, object_hook=_with_base64_ids)
             if not isinstance(document, dict):
                 raise TypeError("not an object")
@@ -60,6 +64,11 @@ def parse_body(signal: str, headers: Headers, body: bytes) -> Message:
     except (DecodeError, json_format.Error, ValueError, TypeError, OverflowError, RecursionError):
         raise Refusal(400, f"the body is not an OTLP export of {signal}") from None
     return request
+
+
+def _limit(values: int) -> None:
+    if values > MAX_VALUES:
+        raise Refusal(413, f"the body holds over {MAX_VALUES:,} values")
 
 
 def _word(headers: Headers, name: str) -> str:
