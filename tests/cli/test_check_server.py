@@ -195,6 +195,10 @@ def test_the_stock_sdk_keeps_the_opt_in_rule_in_the_new_era_only():
     assert opt_in_verdicts() == [("FAIL", "without"), ("ok", "with")]
 
 
+def test_an_instrumented_server_keeps_the_opt_in_rule_in_both_eras():
+    assert opt_in_verdicts("instrument") == [("ok", "with"), ("ok", "with")]
+
+
 @pytest.mark.parametrize(
     "arguments, sentence",
     [
