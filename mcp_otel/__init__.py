@@ -1,5 +1,5 @@
 """Logs, traces and metrics for Python MCP servers. Importing this package changes nothing."""
 
-from mcp_otel.api import get_logger, instrument
+from mcp_otel.api import get_logger, instrument, llm_call
 
-__all__ = ["get_logger", "instrument"]
+__all__ = ["get_logger", "instrument", "llm_call"]

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import TypeVar
 
+    from mcp_otel.genai.manual import LLMCall
     from mcp_otel.logs.logger import Logger
 
     S = TypeVar("S")
@@ -51,3 +52,14 @@ def get_logger(name: str | None = None, *, client: bool = True) -> Logger:
     from mcp_otel.logs.logger import make_logger
 
     return make_logger("root" if name is None else name, client)
+
+
+def llm_call(provider: str, model: str) -> LLMCall:
+    """Return a context manager that gives one call to a model its span, tokens and cost.
+
+    It is for a provider with no instrumentor, in sync or async code. Tell it what the provider
+    reported with `record`. An exception is noted on the span and passes through.
+    """
+    from mcp_otel.genai.manual import LLMCall
+
+    return LLMCall(provider, model)
