@@ -60,10 +60,14 @@ _VERDICT = {
 }
 
 
-def _verdict(feature: str) -> str:
+def _verdict(heading: str, uses: str) -> Column:
     """The number of uses; without any, 0 after enough days of traffic and -1 before."""
-    uses = series(names.DEPRECATED_USES, SERVER_CHOSEN, equals(FEATURE, feature))
-    return f"{nonzero(count(uses, [SERVER]))} or ({_DAYS} >= bool {ENOUGH_DAYS}) - 1"
+    verdict = f"{nonzero(count(uses, [SERVER]))} or ({_DAYS} >= bool {ENOUGH_DAYS}) - 1"
+    return Column(heading, verdict, settings=_VERDICT)
+
+
+def _uses_of(feature: str) -> str:
+    return series(names.DEPRECATED_USES, SERVER_CHOSEN, equals(FEATURE, feature))
 
 
 def build() -> Dashboard:
@@ -87,16 +91,14 @@ def build() -> Dashboard:
             ),
             breakdown(
                 "Can I delete this yet?",
-                "Each server's use of each deprecated feature. Days are whole days in UTC, so "
-                "today is not among them.",
+                "Clients ask for log opt-ins, setLevel and most pings. The rest are calls in the "
+                "server's code. Days are whole days in UTC, so today is not among them.",
                 [SERVER],
                 [
                     Column("Requests", count(_REQUESTS, [SERVER])),
                     Column("Days with requests", _DAYS),
-                    *(
-                        Column(heading, _verdict(feature), settings=_VERDICT)
-                        for feature, heading in FEATURES.items()
-                    ),
+                    _verdict("Log opt-ins", _OPT_INS),
+                    *(_verdict(heading, _uses_of(name)) for name, heading in FEATURES.items()),
                 ],
                 empty="No server has reported. Nothing is known, so do not delete anything yet.",
                 width=24,

@@ -22,14 +22,16 @@ from grafana_foundation_sdk.models.text import TextMode
 
 from mcp_otel import names
 
-from .promql import label
+from .promql import RANGE, label, present, summed
 
 PROMETHEUS, LOKI, TEMPO = (
     common.DataSourceRef(type_val=kind, uid=kind) for kind in ("prometheus", "loki", "tempo")
 )
 COUNT, RATIO, SECONDS, DOLLARS = "locale", "percentunit", "s", "currencyUSD"
+EXCEPTION_TYPE = "exception.type"  # From OpenTelemetry's conventions.
 
 _HEADINGS = {
+    EXCEPTION_TYPE: "Exception",
     "job": "Service",
     "alertname": "Alert",
     "alertstate": "State",
@@ -131,13 +133,7 @@ def breakdown(
 
     `empty` stands for the table when it has no row, and `blank` for a cell with no value.
     """
-    panel = (
-        _framed(table.Panel(), title, about, width, 8)
-        .datasource(PROMETHEUS)
-        .no_value(empty)
-        .filterable(True)
-        .sort_by([options.TableSortByFieldState().display_name(columns[0].heading).desc(True)])
-    )
+    panel = _table(title, about, columns[0].heading, empty, width).datasource(PROMETHEUS)
     headings = {label(attribute): _HEADINGS[attribute] for attribute in by}
     for attribute in by:
         settings: dict[str, object] = {"noValue": blank}
@@ -150,30 +146,32 @@ def breakdown(
         headings[f"Value #{_ref(index)}" if len(columns) > 1 else "Value"] = column.heading
         settings = {"unit": column.unit, "noValue": blank, **column.settings}
         panel.override_by_name(column.heading, _properties(settings))
-    arrangement = {
-        "excludeByName": {"Time": True},
-        "indexByName": {field: index for index, field in enumerate(headings)},
-        "renameByName": headings,
-    }
-    return panel.transformations(
-        [
-            dashboard.DataTransformerConfig("merge", options={}),
-            dashboard.DataTransformerConfig("organize", options=arrangement),
-        ]
-    )
+    merged = dashboard.DataTransformerConfig("merge", options={})
+    return panel.transformations([merged, _arranged(headings)])
 
 
-def log_lines(title: str, about: str, *filters: str, width: int = 24) -> logs.Panel:
+def log_lines(title: str, about: str, *filters: str) -> logs.Panel:
     """The newest log records that pass the filters. A line's details link to its trace."""
-    expression = " | ".join(('{service_name=~".+"}', *filters))
     return (
-        _framed(logs.Panel(), title, about, width, 12)
+        _framed(logs.Panel(), title, about, 24, 12)
         .datasource(LOKI)
-        .with_target(loki.Dataquery().ref_id("A").datasource(LOKI).expr(expression).max_lines(200))
+        .with_target(_log_query(_records(*filters)).max_lines(200))
         .show_time(True)
         .wrap_log_message(True)
         .enable_log_details(True)
         .sort_order(common.LogsSortOrder.DESCENDING)
+    )
+
+
+def log_counts(title: str, about: str, by: str, *filters: str, empty: str) -> table.Panel:
+    """How many log records pass the filters, for each value of the attribute `by`."""
+    counts = summed(f"count_over_time({_records(*filters, present(by))} [{RANGE}])", [by])
+    return (
+        _table(title, about, "Records", empty, 12)
+        .datasource(LOKI)
+        .with_target(_log_query(counts).query_type("instant"))
+        .override_by_name("Records", _properties({"unit": COUNT}))
+        .with_transformation(_arranged({label(by): _HEADINGS[by], "Value #A": "Records"}))
     )
 
 
@@ -216,6 +214,33 @@ _TRACE_LOGS_URL = (
 
 def _framed(panel: _Panel, title: str, about: str, width: int, height: int) -> _Panel:
     return panel.title(title).description(about).span(width).height(height)
+
+
+def _table(title: str, about: str, sorted_by: str, empty: str, width: int) -> table.Panel:
+    return (
+        _framed(table.Panel(), title, about, width, 8)
+        .no_value(empty)
+        .filterable(True)
+        .sort_by([options.TableSortByFieldState().display_name(sorted_by).desc(True)])
+    )
+
+
+def _arranged(headings: Mapping[str, str]) -> dashboard.DataTransformerConfig:
+    """Show these fields in this order, under these headings."""
+    arrangement = {
+        "excludeByName": {"Time": True},
+        "indexByName": {field: index for index, field in enumerate(headings)},
+        "renameByName": headings,
+    }
+    return dashboard.DataTransformerConfig("organize", options=arrangement)
+
+
+def _records(*filters: str) -> str:
+    return " | ".join(('{service_name=~".+"}', *filters))
+
+
+def _log_query(expression: str) -> loki.Dataquery:
+    return loki.Dataquery().ref_id("A").datasource(LOKI).expr(expression)
 
 
 def _query(ref_id: str, expression: str) -> prometheus.Dataquery:

@@ -7,7 +7,18 @@ from mcp_otel.names import ERROR_TYPE, METHOD, OPERATION_DURATION, SERVER, TOOL
 
 from . import requests
 from .layout import page, variable
-from .panels import SECONDS, Column, breakdown, graph, legend, log_lines, number, spans
+from .panels import (
+    EXCEPTION_TYPE,
+    SECONDS,
+    Column,
+    breakdown,
+    graph,
+    legend,
+    log_counts,
+    log_lines,
+    number,
+    spans,
+)
 from .promql import (
     FAILED,
     SERVER_CHOSEN,
@@ -52,6 +63,7 @@ def build() -> Dashboard:
                 {"calls": per_second(calls), legend(ERROR_TYPE): per_second(failed, [ERROR_TYPE])},
                 unit="reqps",
                 empty=_NO_CALLS,
+                width=12,
             ),
             graph(
                 "Latency",
@@ -59,14 +71,22 @@ def build() -> Dashboard:
                 {f"p{n}": quantile(n / 100, OPERATION_DURATION, *this) for n in (50, 95, 99)},
                 unit=SECONDS,
                 empty=_NO_CALLS,
+                width=12,
             ),
             breakdown(
                 "Error types",
-                "Failed calls, by exception class, protocol error code or kind of failure.",
+                "Failed calls as the client saw them: tool_error for a result with isError, "
+                "cancelled, or a protocol error's code.",
                 [ERROR_TYPE],
                 [Column("Errors", nonzero(count(failed, [ERROR_TYPE])))],
                 empty="No failed calls",
-                width=8,
+            ),
+            log_counts(
+                "Exceptions",
+                "What the tool raised, or caught and logged, by class.",
+                EXCEPTION_TYPE,
+                *this,
+                empty="No exception was logged",
             ),
             spans(
                 "Slow calls",
@@ -79,7 +99,7 @@ def build() -> Dashboard:
                 "Failed calls",
                 "Up to 50 traces with a failed call. The span id opens the trace, and the name "
                 "shows its logs below. A search omits the last 30 seconds.",
-                f'{{ {span} && span.{ERROR_TYPE} != "" }} | select(name)',
+                f'{{ {span} && span.{ERROR_TYPE} != "" }} | select(name, statusMessage)',
                 empty="No failed calls",
             ),
             log_lines(

@@ -18,6 +18,7 @@ class Query(NamedTuple):
     source: str
     template: str
     over_time: bool
+    labels: set  # Those that the table or the legend shows.
 
     def text(self, range_s=3600, **choices):
         return fill(self.template, self.board, range_s, **choices)
@@ -67,6 +68,8 @@ def _queries():
                     target["datasource"]["uid"],
                     target.get("expr") or target["query"],
                     target.get("range", False),
+                    {field for field in headings if not field.startswith("Value")}
+                    | set(re.findall(r"\{\{(\w+)", target.get("legendFormat", ""))),
                 )
 
 

@@ -24,7 +24,7 @@ def rows(url, query, **choices):
     text, end = query.text(**choices), int(time.time()) + 1
     window = {"start": end - 3600, "end": end}
     if query.source == "tempo":
-        return get(f"{url}/api/search", q=text, **window).get("traces", [])
+        return get(f"{url}/api/search", q=text, limit=50, **window).get("traces", [])
     if query.source == "loki":
         return get(f"{url}/loki/api/v1/query_range", query=text, **window)["data"]["result"]
     if query.over_time:
