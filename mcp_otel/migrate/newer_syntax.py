@@ -6,14 +6,18 @@ every other token keeps its line and column. The result is only ever read, never
 
 import ast
 import multiprocessing
+import re
 import signal
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from functools import cache
 
 import libcst as cst
 from libcst.metadata import CodePosition, MetadataWrapper, PositionProvider
+
+_LIKELY_BOUNDARY = re.compile(r"(?<=\n\n)(?=[\w@])(?!(?:else|elif|except|finally)\b)")
 
 
 def in_older_syntax(text: str) -> str | None:
@@ -34,25 +38,29 @@ def _worker() -> ProcessPoolExecutor:
 
 
 def _cover_module(text: str) -> str | None:
+    """Go a few top-level statements at a time, because libcst is slow and most need no cover."""
     warnings.simplefilter("ignore")
-    try:
-        module = cst.parse_module(text)
-        # Positions cost three times the parse, so only the statements that need them get them.
-        parts = [*module.header, *module.body, *module.footer]
-        return "".join(_cover_statement(module, part) for part in parts)
-    except Exception:  # libcst refuses with several unrelated types.
-        return None
+    pieces = _LIKELY_BOUNDARY.split(text)
+    done: list[str] = []
+    start, size = 0, 1
+    while start < len(pieces):
+        try:
+            done.append(_cover_statements("".join(pieces[start : start + size])))
+            start, size = start + size, 1
+        except Exception:  # libcst refuses with several unrelated types.
+            if start + size >= len(pieces):
+                return None
+            size *= 2  # The cut was inside a string or a statement.
+    return "".join(done)
 
 
-def _cover_statement(module: cst.Module, statement: cst.CSTNode) -> str:
-    code = module.code_for_node(statement)
-    try:
+def _cover_statements(code: str) -> str:
+    with suppress(SyntaxError):
         ast.parse(code)
-    except SyntaxError:
-        alone = module.with_changes(header=[], body=[statement], footer=[])
-        ranges = MetadataWrapper(alone, unsafe_skip_copy=True).resolve(PositionProvider)
-    else:
         return code
+    ranges = MetadataWrapper(cst.parse_module(code), unsafe_skip_copy=True).resolve(
+        PositionProvider
+    )
 
     covers = []
     for node, extent in ranges.items():

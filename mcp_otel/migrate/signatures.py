@@ -56,6 +56,10 @@ def read_call(call: ast.Call, method: str, sdk: str | None) -> LogCall:
 
 
 def _positional_names(call: ast.Call, method: str, sdk: str | None) -> list[str]:
+    keywords = {it.arg for it in call.keywords}
+    if method == "log" and sdk is None and keywords & {"level", "message", "data"}:
+        # With one of the two given by name, only one SDK's order is possible.
+        sdk = "fastmcp" if "level" in keywords else "mcp"
     if method != "log":
         names = ["message", "logger_name", "extra"] if sdk == "fastmcp" else ["message"]
     elif sdk == "fastmcp":

@@ -164,7 +164,18 @@ NEWER = """\
 type Row[T] = (
     dict[str, T]
 )
+
 type Ctx = Context | None
+TEXT = '''
+
+type Not = a statement
+
+'''
+
+try: pass
+
+except OSError: pass
+
 class Box[
     T: int,
 ]:

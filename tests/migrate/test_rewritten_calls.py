@@ -46,6 +46,7 @@ def test_only_the_receiver_changes(project, sdk, body):
     assert project.report.listed == []
 
 
+EITHER = f"try:\n    {FASTMCP}except ImportError:\n    {MCP1}import os\n"
 ARGUMENTS = {
     "22-message": (MCP1, "info(message=x)", "log.info(x)"),
     "22-fastmcp": (FASTMCP, "info(message = x)", "log.info(x)"),
@@ -59,6 +60,8 @@ ARGUMENTS = {
     "24-no-level": (FASTMCP, "log(x)", "log.info(x)"),
     "24-none": (FASTMCP, "log(x, None, None, None)", "log.info(x)"),
     "24-message-like-a-level": (FASTMCP, 'log("error", "info")', 'log.info("error")'),
+    "24-level-shows-the-sdk": (EITHER, 'log(x, level="error")', "log.error(x)"),
+    "23-message-shows-the-sdk": (EITHER, 'log("error", message=x)', "log.error(x)"),
     "25-extra": (FASTMCP, 'info(x, extra={"rows": n, "a": 1})', "log.info(x, rows=n, a=1)"),
     "25-extra-first": (FASTMCP, 'info(extra={"rows": n}, message=x)', "log.info(x, rows=n)"),
     "25-keyword": (MCP1, "info(x, rows=n)", "log.info(x, rows=n)"),
