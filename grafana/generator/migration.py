@@ -75,7 +75,8 @@ def build() -> Dashboard:
     peer = (SERVER, CLIENT, PROTOCOL)
     uses, opt_ins, messages = (FEATURE, *peer), (*peer, OPT_IN), (*peer, BRIDGE_OUTCOME)
     revisions = (SERVER, PROTOCOL)
-    minutes_up = f"count_over_time((max({health.COLLECTOR_UP}) == 1)[{RANGE}:1m])"
+    up = f"max({health.COLLECTOR_UP})"
+    minutes_up = f"(sum_over_time({up}[{RANGE}:1m]) or 0 * {up})"
     return page(
         "migration",
         "MCP migration",
