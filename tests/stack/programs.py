@@ -110,6 +110,10 @@ class Otelcol(Program):
         command = [OTELCOL, "--config", ROOT / "collector/otel-collector.yaml"]
         super().__init__(command, env, f"http://{health}", directory / "collector.log")
 
+    def metrics(self):
+        """The totals, as Prometheus would scrape them."""
+        return requests.get(f"http://{self.metrics_address}/metrics", timeout=60).text
+
 
 class Prometheus(Program):
     """With the compose file's flags. Only its paths and its targets' addresses differ."""

@@ -61,7 +61,7 @@ def test_parallel_processes_with_disagreeing_clocks_make_one_exact_series(otelco
         send_requests(otelcol, "s", process, count=3, age_s=process * 7 % 600)
 
     def totals():
-        text = requests.get(f"http://{otelcol.metrics_address}/metrics", timeout=60).text
+        text = otelcol.metrics()
         return re.findall(r"^mcp_server_operation_duration_seconds_count\{.*\} (.*)", text, re.M)
 
     with ThreadPoolExecutor(16) as pool:
