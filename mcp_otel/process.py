@@ -7,6 +7,7 @@ from types import ModuleType
 from wrapt import register_post_import_hook
 
 from mcp_otel.export import setup, shutdown
+from mcp_otel.genai import clients
 from mcp_otel.logs import config, stderr, stdlib, streams
 from mcp_otel.logs.diagnostics import guarded, say_once
 
@@ -17,6 +18,7 @@ def configure(keywords: Mapping[str, object]) -> bool:
     stdlib.level_changed()
     for problem in config.problems if config.settings.enabled else ():
         say_once(problem)
+    clients.note_settings(keywords)
     return config.settings.enabled
 
 
@@ -35,6 +37,7 @@ def take_over_logging() -> None:
     streams.queue_stderr()
     stdlib.install()
     register_post_import_hook(_join_structlog, "structlog")
+    clients.watch()  # Last of all, since an instrumentor may log as it starts.
 
 
 @guarded

@@ -5,91 +5,100 @@ whether or not the trace is sampled.
 """
 
 from collections.abc import Mapping
-from functools import partial
 from time import perf_counter, time_ns
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 from opentelemetry import trace
 from opentelemetry.trace import Span, SpanContext, Status, StatusCode
 
 from mcp_otel import names
-from mcp_otel.export import outlet, setup, shutdown
-from mcp_otel.genai import content, conventions, cost, usage
+from mcp_otel.export import shutdown
+from mcp_otel.genai import billing, content, conventions
 from mcp_otel.logs import config, errors
 from mcp_otel.logs.diagnostics import guarded
 from mcp_otel.logs.values import MAX_TEXT, clean_attributes, clean_name, clean_text
 from mcp_otel.pump import after_fork
 from mcp_otel.request import current
-from mcp_otel.telemetry import metrics, spans
+from mcp_otel.telemetry import spans
 from mcp_otel.telemetry.outcome import CANCELLED
 
-BILLED = frozenset({"chat", "generate_content", "text_completion", "embeddings"})
-"""The operations that use a model. An instrumentor traces others too, such as a look-up."""
-TOKEN_TYPES = {names.INPUT_TOKENS: "input", names.OUTPUT_TOKENS: "output"}
+_COUNTS = ("gen_ai.usage.", "anthropic.usage.")
+_HANDED_UP = ("gen_ai.", "openai.", "server.", *_COUNTS)
 
-_open: WeakSet["CallSpan"] = WeakSet()
+_open: WeakValueDictionary[int, "CallSpan"] = WeakValueDictionary()
 
 
 class CallSpan(Span):
-    """`seen` holds the span's attributes, redacted."""
+    """`seen` holds the attributes, redacted. Start the real span with them, then call `begin`.
 
-    def __init__(self, attributes: Mapping[str, Any]) -> None:
+    With `keeps_content`, the application asked for the content by other means than our setting.
+    With `measures`, no instrumentor records the convention metrics of this call.
+    """
+
+    def __init__(
+        self, attributes: Mapping[str, Any], *, keeps_content: bool = False, measures: bool = False
+    ) -> None:
         request = current.get()
-        self._source = (request.server.label, request.tool) if request else (None, None)
-        self.captures = (request.server if request else config).settings.capture_content
-        self.real: Span = trace.INVALID_SPAN
-        self.seen = self._clean(attributes)
-        self.is_billed = self.seen.get(names.OPERATION) in BILLED
+        settings = request.server.settings if request else config.settings
+        self._server = request.server.label if request else None
+        self._tool = request.tool if request else None
+        self._captures, self._measures = keeps_content or settings.capture_content, measures
+        self._real: Span = trace.INVALID_SPAN
+        self._outer: CallSpan | None = None
+        self._from_inner: dict[str, Any] = {}
         self._started_s = perf_counter()
+        self.is_hidden = False
+        self.has_unreported_rounds = False
+        self.seen = self._clean(attributes)
+        self.is_billed = billing.is_billed(self.seen)
         if self.is_billed:
-            self.seen[names.LLM_SOURCE] = "provider"
-            if request:
-                self.seen[names.SERVER] = request.server.label
-            setup.start_measuring()
-            if outlet.outlets or metrics.own_provider or _application_listens():
-                cost.prepare()
-        _open.add(self)
+            self.seen |= self._clean({names.LLM_SOURCE: "provider", names.SERVER: self._server})
 
-    @property
-    def elapsed_s(self) -> float:
-        """The time since the call began."""
-        return perf_counter() - self._started_s
+    def begin(self, real: Span) -> None:
+        """Stand in front of a span that has just started."""
+        self._real = real
+        _open[id(self)] = self
+        if self.is_billed:
+            billing.prepare()
+
+    def begin_hidden(self, parent: Span, outer: "CallSpan | None" = None) -> None:
+        """Make no span, as the call has one. If that is `outer`, it does the counting too."""
+        self.is_hidden, self._outer = True, outer
+        self.begin(trace.NonRecordingSpan(parent.get_span_context()))
 
     def get_span_context(self) -> SpanContext:
-        return self.real.get_span_context()
+        return self._real.get_span_context()
 
     def is_recording(self) -> bool:
-        return self in _open
+        return id(self) in _open
 
     def set_attribute(self, key: str, value: Any) -> None:
         self.set_attributes({key: value})
 
     @guarded
     def set_attributes(self, attributes: Mapping[str, Any]) -> None:
-        if self in _open:
-            cleaned = self._clean(attributes)
-            self.seen |= cleaned
-            self.real.set_attributes(cleaned)
+        if self.is_recording():
+            self._set(attributes)
 
     @guarded
     def add_event(self, name: str, attributes: Any = None, timestamp: int | None = None) -> None:
-        if self in _open:
-            self.real.add_event(clean_name(name), self._clean(attributes or {}), timestamp)
+        if self.is_recording():
+            self._real.add_event(clean_name(name), self._clean(attributes or {}), timestamp)
 
     def add_link(self, context: SpanContext, attributes: Any = None) -> None:
-        self.real.add_link(context, attributes)
+        self._real.add_link(context, attributes)
 
     @guarded
     def update_name(self, name: str) -> None:
-        self.real.update_name(clean_name(name))
+        self._real.update_name(span_name(name))
 
     @guarded
     def set_status(self, status: Status | StatusCode, description: str | None = None) -> None:
-        if isinstance(status, Status):
-            status, description = status.status_code, status.description
-        if self in _open:
-            self.real.set_status(status, description and clean_text(description, MAX_TEXT // 8))
+        given = status if isinstance(status, Status) else Status(status, description)
+        if self.is_recording():
+            why = given.description and clean_text(str(given.description), MAX_TEXT // 8)
+            self._real.set_status(Status(given.status_code, why))
 
     @guarded
     def record_exception(self, exception: BaseException, *_: Any, **__: Any) -> None:
@@ -97,61 +106,42 @@ class CallSpan(Span):
 
     @guarded
     def end(self, end_time: int | None = None) -> None:
-        if self not in _open:
+        if _open.pop(id(self), None) is None:
             return
-        _open.discard(self)
-        self.close(end_time or time_ns())
-
-    def close(self, end_ns: int) -> None:
-        """Count the call and end the real span. It is called once."""
+        end_ns, elapsed_s = end_time or time_ns(), perf_counter() - self._started_s
+        self._set({key: it for key, it in self._from_inner.items() if key not in self.seen})
         if not self.is_billed:
-            self.real.end(end_ns)
-            return
-        seen = self.seen
-        outcome = "error" if names.ERROR_TYPE in seen else "answered"
-        self.real.set_attribute(names.LLM_OUTCOME, outcome)
-        labels = usage.CallLabels(
-            *self._source,
-            "provider",
-            conventions.label(names.PROVIDER, seen.get(names.PROVIDER)) or names.UNKNOWN,
-            usage.model_label(
-                "provider", seen.get(names.RESPONSE_MODEL) or seen.get(names.REQUEST_MODEL)
-            ),
-        )
-        for key, kind in TOKEN_TYPES.items():
-            if key in seen:
-                metrics.count(names.LLM_TOKENS, (*labels, kind), seen[key])
-        usage.count_call(labels, outcome, self.elapsed_s, trace.set_span_in_context(self.real))
-        # The application may read or shut down its provider next, so its span cannot wait.
-        if cost.is_loading() and _application_traces():
-            self.real.end(end_ns)
-            self.real = trace.NonRecordingSpan(self.get_span_context())
-        cost.when_ready(partial(self._charge, labels, end_ns))
+            self._real.end(end_ns)
+        elif self._outer and self._outer.is_recording():
+            self._outer._take_in(self)
+        elif not self._outer:
+            if self._measures:
+                conventions.measure(self.seen, elapsed_s, trace.set_span_in_context(self._real))
+            call = billing.Call(self._server, self._tool, self.seen, self.has_unreported_rounds)
+            billing.finish(call, elapsed_s, self._real, end_ns)
 
-    @guarded
-    def _charge(self, labels: usage.CallLabels, end_ns: int) -> None:
-        try:
-            dollars = cost.price(self.seen) if self._has_full_counts() else None
-            if dollars is not None:
-                self.real.set_attribute(names.COST, dollars)
-                metrics.count(names.LLM_COST, labels, dollars)
-            elif names.ERROR_TYPE not in self.seen:
-                metrics.count(names.LLM_UNPRICED_CALLS, labels)
-            metrics.settle()
-        finally:
-            self.real.end(end_ns)
+    def _take_in(self, inner: "CallSpan") -> None:
+        self.has_unreported_rounds |= inner.has_unreported_rounds
+        for key, value in inner.seen.items():
+            if key.startswith(_COUNTS):
+                self._from_inner[key] = self._from_inner.get(key, 0) + value
+            elif key.startswith(_HANDED_UP):
+                self._from_inner[key] = value
 
-    def _has_full_counts(self) -> bool:
-        has_output = names.OUTPUT_TOKENS in self.seen or self.seen[names.OPERATION] == "embeddings"
-        return names.INPUT_TOKENS in self.seen and has_output
+    def _set(self, attributes: Mapping[str, Any]) -> None:
+        cleaned = self._clean(attributes)
+        self.seen |= cleaned
+        self._real.set_attributes(cleaned)
 
     def _clean(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
         plain, captured = {}, {}
         for key, value in attributes.items():
             if content.is_content(key):
-                if self.captures:
+                if self._captures and value is not None:
                     captured[key] = content.redacted(value)
-            elif value is not None and (is_count(value) or not key.startswith("gen_ai.usage.")):
+            elif key == names.PROVIDER:
+                plain[key] = conventions.provider_name(value)
+            elif is_count(value) if key.startswith(_COUNTS) else value is not None:
                 plain[key] = value
         return clean_attributes(plain)[0] | captured
 
@@ -161,20 +151,18 @@ def is_count(value: object) -> bool:
     return type(value) is int and 0 <= value < 2**40
 
 
-def _application_traces() -> bool:
-    return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
-
-
-def _application_listens() -> bool:
-    return _application_traces() or metrics.application_provider() is not None
+def span_name(name: str) -> str:
+    """Return a span's name made safe. It holds the model's, which a tool's caller may choose."""
+    return clean_text(name, 256)
 
 
 def _cancel_all() -> None:
     """A call that hangs until the host kills the server still gets its span."""
-    for call in list(_open):
-        spans.fail(call, CANCELLED)
-        call.end()
+    for reference in reversed(_open.valuerefs()):
+        if call := reference():
+            spans.fail(call, CANCELLED)
+            call.end()
 
 
-shutdown.last_words.insert(0, _cancel_all)
+shutdown.last_words.insert(0, _cancel_all)  # Before `cost` gives up waiting for its prices.
 after_fork(_open.clear)

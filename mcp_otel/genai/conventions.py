@@ -13,7 +13,10 @@ from mcp_otel.names import Metric
 from mcp_otel.telemetry import metrics
 
 ADDRESS, PORT = "server.address", "server.port"
+TOKEN_TYPES = {names.INPUT_TOKENS: "input", names.OUTPUT_TOKENS: "output"}
 
+# Google's instrumentor still has the names of an older convention.
+_RENAMED = {"gemini": "gcp.gemini", "vertex_ai": "gcp.vertex_ai"}
 _MODELS = (names.REQUEST_MODEL, names.RESPONSE_MODEL)
 _OTHERS = {
     names.OPERATION: Labels(20),
@@ -22,6 +25,7 @@ _OTHERS = {
     PORT: Labels(20),
     names.ERROR_TYPE: Labels(50),
     names.TOKEN_TYPE: Labels(10),
+    names.TOOL: Labels(50),  # A function that Google's client calls.
 }
 LABELS = (*_MODELS, *_OTHERS)
 
@@ -41,16 +45,30 @@ TOKEN_USAGE = Metric(
 )
 
 
+def provider_name(name: object) -> str:
+    """Return the conventions' name for a provider."""
+    text = clean_name(name)
+    return _RENAMED.get(text, text)
+
+
 def label(key: str, value: Any) -> Any:
     """Return the value of one of `LABELS`, or `_OTHER` once it has had too many."""
     if not value:
         return None
     if key in _MODELS:
         return model_label("provider", value)
-    admitted = _OTHERS[key].admit(clean_name(value))
+    admitted = _OTHERS[key].admit((provider_name if key == names.PROVIDER else clean_name)(value))
     return value if type(value) is int and admitted != names.OTHER else admitted
 
 
 def observe(metric: Metric, value: float, call: Mapping[str, Any], context: Context | None) -> None:
     """Record a value for the call with these attributes."""
     metrics.observe(metric, tuple(label(key, call.get(key)) for key in LABELS), value, context)
+
+
+def measure(call: Mapping[str, Any], elapsed_s: float, context: Context) -> None:
+    """Record a call's duration and tokens, as an instrumentor does for its own calls."""
+    observe(DURATION, elapsed_s, call, context)
+    for key, kind in TOKEN_TYPES.items():
+        if key in call:
+            observe(TOKEN_USAGE, call[key], {**call, names.TOKEN_TYPE: kind}, context)

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import Context
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -28,6 +28,13 @@ _UNITS = {
     names.OUTPUT_TOKENS: "output_tokens",
     names.CACHE_READ_TOKENS: "cache_read_tokens",
     names.CACHE_WRITE_TOKENS: "cache_write_tokens",
+    "anthropic.usage.cache_creation.ephemeral_1h_input_tokens": "cache_write_1h_tokens",
+    "gen_ai.usage.audio.input_tokens": "input_audio_tokens",
+    "gen_ai.usage.audio.output_tokens": "output_audio_tokens",
+    "gen_ai.usage.audio.cache_read.input_tokens": "cache_audio_read_tokens",
+    "gen_ai.usage.image.input_tokens": "input_image_tokens",
+    "gen_ai.usage.image.output_tokens": "output_image_tokens",
+    "gen_ai.usage.image.cache_read.input_tokens": "cache_image_read_tokens",
 }
 
 _prices: Any = None
@@ -39,15 +46,15 @@ _waiting: deque[Callable[[], object]] = deque()
 def prepare() -> None:
     """Start to load the prices, the first time."""
     global _loader, _loading
-    if _loader is None:
-        _loader = threading.Thread(target=Context().run, args=(_load,), name="mcp-otel-prices")
-        _loader.daemon = False
-        if find_spec("genai_prices"):
-            _loading = True
-            try:
-                _loader.start()
-            except RuntimeError:  # Python 3.12 starts no thread during exit.
-                _load()
+    if _loader is None and _is_installed():
+        _loading = True
+        _loader = loader = threading.Thread(
+            target=Context().run, args=(_load,), name="mcp-otel-prices", daemon=False
+        )
+        try:
+            loader.start()
+        except RuntimeError:  # Python 3.12 starts no thread during exit.
+            _load()
 
 
 def is_loading() -> bool:
@@ -79,11 +86,22 @@ def price(call: Mapping[str, Any]) -> float | None:
     if not (_prices and model and provider):
         return None
     counts = {unit: call[key] for key, unit in _UNITS.items() if key in call}
+    tier = call.get("openai.response.service_tier")
     try:
-        found = _prices.calc_price(_prices.Usage(**counts), model, provider_id=provider)
+        found = _prices.calc_price(
+            _prices.Usage(**counts),
+            model,
+            provider_id=provider,
+            price_context={"service_tier": tier} if tier else None,
+        )
     except (LookupError, ValueError):  # An unknown model, or counts that contradict each other.
         return None
     return float(found.total_price)
+
+
+@cache
+def _is_installed() -> bool:
+    return find_spec("genai_prices") is not None
 
 
 def _provider_id(name: str | None, address: str | None) -> str | None:

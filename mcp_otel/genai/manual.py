@@ -9,8 +9,8 @@ from opentelemetry import context, trace
 from opentelemetry.trace import SpanKind
 
 from mcp_otel import names
-from mcp_otel.genai import content, conventions
-from mcp_otel.genai.call import TOKEN_TYPES, CallSpan, is_count
+from mcp_otel.genai import content
+from mcp_otel.genai.call import CallSpan, is_count
 from mcp_otel.logs import config
 from mcp_otel.logs.diagnostics import guarded, say_once
 from mcp_otel.logs.values import clean_name
@@ -23,7 +23,7 @@ class LLMCall:
 
     def __init__(self, provider: str, model: str) -> None:
         self._provider, self._model = provider, model
-        self._span: ManualSpan | None = None
+        self._span: CallSpan | None = None
         self._token: Any = None
 
     def __enter__(self) -> Self:
@@ -71,9 +71,9 @@ class LLMCall:
             names.PROVIDER: _name(self._provider) or names.UNKNOWN,
             names.REQUEST_MODEL: _name(self._model),
         }
-        span = self._span = ManualSpan(attributes)
+        span = self._span = CallSpan(attributes, measures=True)
         name = f"chat {span.seen.get(names.REQUEST_MODEL, '')}".strip()
-        span.real = spans.tracer().start_span(name, None, SpanKind.CLIENT, span.seen)
+        span.begin(spans.tracer().start_span(name, None, SpanKind.CLIENT, span.seen))
         self._token = context.attach(trace.set_span_in_context(span))
 
     @guarded
@@ -110,19 +110,6 @@ class LLMCall:
             # A generator may be closed from another task, whose context never held the span.
             if trace.get_current_span() is span:
                 context.detach(self._token)
-
-
-class ManualSpan(CallSpan):
-    """Records the convention metrics too, as an instrumentor does for its own calls."""
-
-    def close(self, end_ns: int) -> None:
-        within = trace.set_span_in_context(self.real)
-        conventions.observe(conventions.DURATION, self.elapsed_s, self.seen, within)
-        for key, kind in TOKEN_TYPES.items():
-            if key in self.seen:
-                labels = self.seen | {names.TOKEN_TYPE: kind}
-                conventions.observe(conventions.TOKEN_USAGE, self.seen[key], labels, within)
-        super().close(end_ns)
 
 
 def _name(given: object) -> str | None:
