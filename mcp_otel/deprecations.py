@@ -1,6 +1,7 @@
 """Count each deprecated feature in use and, where the operator asks, fail the request for it."""
 
 from mcp_otel import names
+from mcp_otel.logs.diagnostics import guarded
 from mcp_otel.request import Json, Request
 from mcp_otel.telemetry import metrics
 from mcp_otel.telemetry.outcome import INTERNAL_ERROR
@@ -20,6 +21,7 @@ _ADVICE = {
 }
 
 
+@guarded
 def count(request: Request, feature: str) -> None:
     """Count one use."""
     metrics.count(names.DEPRECATED_USES, (*request.peer, feature))

@@ -40,7 +40,7 @@ def instrument(server: object, keywords: Mapping[str, object]) -> None:
         kind = (
             f"the class {server.__name__}"
             if isinstance(server, type)
-            else f"a {type(server).__name__}"
+            else f"an object of type {type(server).__name__}"
         )
         say_once(
             f"instrument() was given {kind}, which is not an MCP server, so nothing is "

@@ -32,17 +32,13 @@ class _FollowingTracer(trace.Tracer):
         return self._current().start_as_current_span(*args, **kwargs)
 
 
-class _Standby(trace.ProxyTracerProvider):
-    """A proxy, so that code which asks whether a provider is set yet still goes on to set one."""
-
-    def get_tracer(self, *scope: Any, **more: Any) -> trace.Tracer:
-        return _FollowingTracer(*scope, **more)
-
-
 def offer_traces() -> None:
     """Export other libraries' spans with ours, until the application sets a provider."""
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
-        trace._TRACER_PROVIDER = _Standby()
+        # Of exactly this class, by which FastAPI and others tell that they may still set one.
+        standby: Any = trace.ProxyTracerProvider()
+        standby.get_tracer = _FollowingTracer
+        trace._TRACER_PROVIDER = standby
 
 
 def offer_metrics(provider: metrics.MeterProvider) -> None:

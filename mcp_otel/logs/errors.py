@@ -14,7 +14,7 @@ _FRAMES = 50
 @lru_cache(maxsize=1024)
 def is_sdk_file(path: str) -> bool:
     """Whether a source file belongs to `mcp` or `fastmcp`."""
-    packages = (sys.modules.get(name) for name in ("mcp", "fastmcp"))
+    packages = (sys.modules.get(name) for name in ("mcp", "mcp_types", "fastmcp"))
     folders = (folder for package in packages for folder in getattr(package, "__path__", ()))
     return path.startswith(tuple(folder + os.sep for folder in folders))
 

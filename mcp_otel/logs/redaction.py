@@ -33,9 +33,15 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
-# The password runs to the last @ of the authority: people do not escape the ones in it.
+# A password runs to the last @ before the query, as people do not escape the ones in it.
+# A long user name with no password is a token.
 _URL_PASSWORD = re.compile(
-    r"""(://[^\s:/?#"'\[]{0,256}+:)(?![0-9]{1,5}[/?#,])[^\s"]{1,512}?(?=@[^\s@/?#"]*+(?!@))"""
+    r"""
+    (://[^\s:/?\#"'\[]{0,256}+:)(?![0-9]{1,5}[/?\#,])
+        [^\s"@]{1,512}+(?:@[^\s"@?]{0,256}+(?=@)){0,8}+(?=@)
+    | (://)[\w%-]{20,512}+(?=@)
+    """,
+    re.VERBOSE,
 )
 _ASSIGNMENT = re.compile(
     r"""
@@ -54,7 +60,7 @@ _QUOTED = re.compile(
     re.DOTALL,
 )
 _BARE = re.compile(r"""(?:[^\s&"']|&(?![\w.-]{1,64}=)|["'](?=\w))++""")
-_REST_OF_HEADER = re.compile(r"""(?:[^\r\n"'&]|=?["'](?=\w)|&(?![\w.-]{1,64}=))++""")
+_REST_OF_HEADER = re.compile(r"""(?:="[^"\r\n]{1,512}+"|[^\r\n"'&]|&(?![\w.-]{1,64}=))++""")
 _BRACKET = re.compile(r"[\[\]{}()]")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -103,7 +109,7 @@ class Redactor:
         if _MAY_HOLD_TOKEN.search(text):
             text = _TOKEN.sub(MASK, text)
         if "@" in text:
-            text = _URL_PASSWORD.sub(rf"\1{MASK}", text)
+            text = _URL_PASSWORD.sub(rf"\1\2{MASK}", text)
         if "=" in text or ":" in text or "--" in text or "')" in text or '")' in text:
             text = self._assignments(text)
         return text

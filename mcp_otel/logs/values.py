@@ -147,18 +147,12 @@ class _Walk:
         return result
 
     def _sequence(self, items: Any, depth: int) -> list[Any]:
-        # Headers often come as (name, value) pairs.
-        if type(items) is tuple and len(items) == 2 and isinstance(items[0], str | bytes):
-            ((name, value),) = self.mapping([items], depth, 1).items()
-            if value is MASK and len(name) < MAX_NAME and " " not in name:
-                return [name, MASK]
-            return [self.value(items[0], depth), value]
         result = []
         for item in items:
             if self.left <= 0:
                 result.append(f"[cut from {len(items)} items]")
                 break
-            result.append(self.value(item, depth))
+            result.append(self.value(_masked_if_header(item), depth))
         return result
 
     def _object(self, value: Any, depth: int) -> Any:
@@ -174,6 +168,15 @@ class _Walk:
         return self.value(_plain(value), depth)
 
 
+def _masked_if_header(item: object) -> object:
+    """Headers often come as a list of (name, value) pairs."""
+    if isinstance(item, tuple | list) and len(item) == 2 and config.redactor:
+        name = item[0].decode("latin-1") if type(item[0]) is bytes else item[0]
+        if type(name) is str and " " not in name and config.redactor.is_secret(name):
+            return name, MASK
+    return item
+
+
 def _plain(value: Any) -> Any:
     """Return the built-in value that stands for a scalar, as pydantic would put it on the wire."""
     if isinstance(value, Enum):
@@ -184,7 +187,10 @@ def _plain(value: Any) -> Any:
         from pydantic_core import to_jsonable_python
 
         return to_jsonable_python(value)
-    if isinstance(value, UUID | Decimal | PurePath | str):
+    if (
+        isinstance(value, UUID | Decimal | PurePath | str)
+        or type(value).__module__[:8] == "pydantic"
+    ):
         return _describe(value, str)
     for number in (int, float):
         if isinstance(value, number):

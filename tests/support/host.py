@@ -7,6 +7,8 @@ from dataclasses import dataclass
 LEGACY, MODERN = "2025-06-18", "2026-07-28"
 LOG_LEVEL = "io.modelcontextprotocol/logLevel"
 DEADLINE_S = 60
+HOST_PATIENCE_S = 2
+"""How long a host waits for an exit before it sends SIGTERM."""
 ANSWER = {
     "role": "assistant",
     "content": {"type": "text", "text": "four"},

@@ -1,0 +1,147 @@
+"""Redaction and normalisation, value by value."""
+
+import dataclasses
+import datetime
+import enum
+import json
+import re
+import uuid
+
+import pydantic
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from opentelemetry.exporter.otlp.proto.common.log_encoder import encode_logs
+from opentelemetry.trace import INVALID_SPAN_CONTEXT
+
+from mcp_otel.export.logs import prepare
+from mcp_otel.logs.redaction import MASK, Redactor
+from mcp_otel.logs.render import render
+from mcp_otel.logs.values import MAX_TEXT, MAX_VALUE, clean, clean_fields
+from mcp_otel.telemetry.records import Record
+from tests.support.collector import value_of
+from tests.support.secrets import SECRETS
+
+
+@pytest.mark.parametrize("text, secret", SECRETS)
+def test_a_secret_is_masked_also_where_a_cut_falls_inside_it(text, secret):
+    assert secret not in clean(text)
+    assert MASK in clean(text)
+    padding = "." * (MAX_TEXT - text.index(secret) - len(secret) + 1) + " "
+    assert secret[:-2] not in clean(padding + text + " ." * 5000)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "used 512 tokens",
+        "max_tokens=77 input_tokens: 12 token_count=3 next_page_token=abc",
+        "the password is too short",
+        "Basic authentication needs a bearer token.",
+        "password_length=12 secret_name=db token_type=access",
+        "key=value, sort_key: name, author=ann",
+        "http://localhost:8080/users/@ann?x=1",
+        "https://example.com:443/a mailto:ann@example.com ssh://git@example.com/repo",
+        "task-management-and-scheduling-system risk_test_results_2026",
+        "if token == other: pass",
+        "tests: 3 pass, 0 fail",
+    ],
+)
+def test_ordinary_text_is_untouched(text):
+    assert clean(text) == text
+
+
+def test_text_around_a_secret_is_kept():
+    assert clean("https://u:pw@h/p?api_key=1&page=2 ok") == (
+        "https://u:[REDACTED]@h/p?api_key=[REDACTED]&page=2 ok"
+    )
+    assert clean('{"token": "a\\"b", "n": 1}') == '{"token": "[REDACTED]", "n": 1}'
+
+
+def test_fields_named_like_secrets_are_masked_at_any_depth():
+    fields = {
+        "db": {"Password": 1234, "has_secret": True, "user": "ann"},
+        "apiKey": ["a"],
+        "headers": [(b"Authorization", b"x"), ["Cookie", "a=b"], ("Accept", "*/*")],
+        "max_tokens": 77,
+    }
+    assert clean_fields(fields) == {
+        "db": {"Password": MASK, "has_secret": True, "user": "ann"},
+        "apiKey": MASK,
+        "headers": [["Authorization", MASK], ["Cookie", MASK], ["Accept", "*/*"]],
+        "max_tokens": 77,
+    }
+
+
+def test_a_pattern_that_matches_nothing_masks_nothing():
+    assert Redactor(pattern=re.compile("x*")).text("a xx b") == "a [REDACTED] b"
+
+
+class Colour(enum.Enum):
+    RED = "red"
+
+
+@dataclasses.dataclass
+class Point:
+    x: int
+
+
+class Model(pydantic.BaseModel):
+    when: datetime.datetime
+    id: uuid.UUID
+    colour: Colour
+    point: Point
+    link: pydantic.AnyUrl
+    hidden: pydantic.SecretStr
+
+
+def test_rich_values_come_out_as_the_sdk_would_send_them():
+    model = Model(
+        when=datetime.datetime(2026, 1, 2, tzinfo=datetime.UTC),
+        id=uuid.UUID(int=1),
+        colour=Colour.RED,
+        point=Point(1),
+        link="https://example.com/a",
+        hidden="x",
+    )
+    assert clean(model) == model.model_dump(mode="json")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        list(range(1_000_000)),
+        dict.fromkeys(range(100_000)),
+        ["x" * 30_000] * 1000,
+        [[[0] * 999] * 999] * 999,
+    ],
+    ids=["long list", "wide dict", "many texts", "shared parts"],
+)
+def test_a_large_value_is_cut_with_a_mark(value):
+    text = json.dumps(clean(value))
+    assert "[cut" in text
+    assert len(text) < 2 * MAX_VALUE
+
+
+anything = st.recursive(
+    st.one_of(
+        *(st.none(), st.booleans(), st.integers(), st.floats(), st.binary(), st.decimals()),
+        *(st.text(st.characters()), st.datetimes(), st.complex_numbers(), st.builds(object)),
+    ),
+    lambda inner: st.one_of(
+        st.lists(inner),
+        st.tuples(inner, inner),
+        st.dictionaries(st.one_of(st.text(st.characters()), st.integers(), st.binary()), inner),
+    ),
+    max_leaves=12,
+)
+
+
+@given(anything)
+def test_any_value_gives_one_valid_json_line_and_the_same_in_otlp(value):
+    record = Record(1, "info", clean([value]), clean_fields({"value": value}), INVALID_SPAN_CONTEXT)
+
+    (line,) = render(record).decode().splitlines()
+    parsed = json.loads(line, parse_constant=pytest.fail)
+    (exported,) = encode_logs(prepare([record])[0]).resource_logs[0].scope_logs[0].log_records
+    assert parsed["event"] == value_of(exported.body) == record.event

@@ -1,0 +1,45 @@
+"""Made-up secrets in the shapes that real ones come in: (text, the part that must not show)."""
+
+TAIL = "Zq7" * 12
+TOKENS = [
+    "sk-proj-",
+    "sk-ant-api03-",
+    "ghp_",
+    "github_pat_",
+    "glpat-",
+    "xoxb-",
+    "hf_",
+    "AIza",
+    "sk_live_",
+]
+SECRETS = [
+    ("Authorization: Bearer abc.def-123", "abc.def-123"),
+    ("authorization: Basic dXNlcjpwYXNz", "dXNlcjpwYXNz"),
+    ('Authorization: Digest username="u", response="6629fae4"', "6629fae4"),
+    ("sent with bearer 9f8e7d6c5b", "9f8e7d6c5b"),
+    ("Cookie: theme=dark; sid=31d4d96e", "31d4d96e"),
+    ("{'X-Api-Key': 'k-771155'}", "k-771155"),
+    ("[(b'x-api-key', b'k-881166')]", "k-881166"),
+    ("postgres://app:s3cr3t-pw@db/prod", "s3cr3t-pw"),
+    ("redis://:p@ss/w0rd-x@cache:6379", "w0rd-x"),
+    ("https://0123abcd4567ef89token@git.example/repo", "0123abcd4567ef89token"),
+    ("GET https://api.example/v1?q=1&api_key=qk-55512&page=2", "qk-55512"),
+    ("https://blob.example/f?sv=1&sig=c2lnbmVk", "c2lnbmVk"),
+    ('{"user": "u", "password": "two words-9"}', "words-9"),
+    ('{"body": "{\\"client_secret\\": \\"cs-40404\\"}"}', "cs-40404"),
+    ('{"credentials": {"user": "u", "word": "nested-77"}}', "nested-77"),
+    ("connecting with password=hunter2,really", "really"),
+    ("PGPASSWORD=pg-31337 psql", "pg-31337"),
+    ("AWS_SECRET_ACCESS_KEY = wJalrXUtn/K7MDENG", "wJalrXUtn"),
+    ("accessToken: at-909090", "at-909090"),
+    ("API key: ak-606060", "ak-606060"),
+    ("run --password cli-2020 --verbose", "cli-2020"),
+    ("key AKIA" + "Q7" * 8, "Q7" * 8),
+    ("eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl", "c2lnbmF0dXJl"),
+    (
+        "-----BEGIN RSA " + "PRIVATE KEY-----\nMIIEowIBAAKC\n-----END RSA PRIVATE KEY-----",
+        "MIIEowIBAAKC",
+    ),
+    ("-----BEGIN " + "PRIVATE KEY-----\nMIIcutShort", "MIIcutShort"),
+    *((f"found {prefix}{TAIL} here", TAIL) for prefix in TOKENS),
+]
