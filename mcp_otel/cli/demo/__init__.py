@@ -1,0 +1,67 @@
+"""`mcp-otel demo`: run the official client against the example server, and show the telemetry."""
+
+import argparse
+import os
+import re
+from importlib.metadata import version
+
+from mcp_otel.cli import CommandError, terminal
+from mcp_otel.cli.demo.environment import isolate
+from mcp_otel.settings import clean
+
+_OLDEST_MCP = (2, 0)
+
+
+def main(argv: list[str]) -> int:
+    """Show one short session, or with `--endpoint` keep sending traffic there."""
+    options = _parser().parse_args(argv)
+    if options.duration is not None and options.endpoint is None:
+        raise CommandError("--duration needs --endpoint, to say where the traffic goes.")
+    _require_mcp()
+    isolate(os.environ, options.endpoint)
+
+    # Imported only now: the SDK loads OpenTelemetry, which reads the environment as it loads.
+    with terminal.output():
+        if options.endpoint is None:
+            from mcp_otel.cli.demo.tour import tour
+
+            return tour()
+        from mcp_otel.cli.demo.traffic import send_traffic
+
+        return send_traffic(options.endpoint, options.duration)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mcp-otel demo",
+        description="Run the official client against an example server over stdio, and show what "
+        "the client, stderr and an OTLP receiver on loopback got.",
+    )
+    parser.add_argument(
+        "--endpoint",
+        type=_endpoint,
+        metavar="URL",
+        help="instead, keep sending varied traffic to this OTLP endpoint, to fill the dashboards",
+    )
+    parser.add_argument(
+        "--duration",
+        type=terminal.seconds,
+        metavar="SECONDS",
+        help="with --endpoint, stop after this long (default: at Ctrl-C)",
+    )
+    return parser
+
+
+def _endpoint(text: str) -> str:
+    if not re.fullmatch(r"(?i)https?://\S+|(localhost|127\.0\.0\.1|\[::1\]):\d+/?", clean(text)):
+        raise argparse.ArgumentTypeError("give a URL, such as http://127.0.0.1:4318")
+    return clean(text)
+
+
+def _require_mcp() -> None:
+    installed = version("mcp")
+    if tuple(map(int, re.findall(r"\d+", installed)[:2])) < _OLDEST_MCP:
+        raise CommandError(
+            f"the demo needs mcp {'.'.join(map(str, _OLDEST_MCP))} or newer, and {installed} is "
+            "installed here, so run it from a fresh environment. The rest of mcp-otel works here."
+        )
