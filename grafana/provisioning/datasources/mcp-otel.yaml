@@ -21,7 +21,7 @@ datasources:
       derivedFields:
         - name: Trace
           matcherType: label
-          matcherRegex: trace_id
+          matcherRegex: ^trace_id$$
           datasourceUid: tempo
           url: $${__value.raw}
           urlDisplayLabel: Open the trace
