@@ -1,0 +1,58 @@
+"""The pytest plugin: the `mcp_telemetry` fixture, and `--mcp-otel-fail-on-deprecated`.
+
+pytest loads this module in every run, so it imports the rest only when a run uses it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace import ReadableSpan
+
+__all__ = ["Telemetry", "mcp_telemetry"]
+
+_OPTION = "mcp_otel_fail_on_deprecated"
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    """What the instrumented servers in this process have put out during one test, oldest first."""
+
+    records: list[dict[str, Any]] = field(default_factory=list)
+    """The operator's log records, each as its JSON line on stderr without the timestamp."""
+    spans: list[ReadableSpan] = field(default_factory=list)
+    """The spans that have ended."""
+    notifications: list[dict[str, Any]] = field(default_factory=list)
+    """The `level`, `data` and `logger` of each log notification that was sent to a client."""
+
+
+@pytest.fixture
+def mcp_telemetry() -> Iterator[Telemetry]:
+    """The log records, spans and log notifications of this test's in-process MCP servers."""
+    from mcp_otel.testing import _capture, _isolation
+
+    telemetry = Telemetry()
+    with _isolation.fresh_state(), _capture.into(telemetry):
+        yield telemetry
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    """Add the option and its ini setting."""
+    about = "fail a test in which an instrumented in-process server uses a deprecated MCP feature"
+    parser.getgroup("mcp-otel").addoption(
+        "--mcp-otel-fail-on-deprecated", dest=_OPTION, action="store_true", help=about
+    )
+    parser.addini(_OPTION, about, type="bool", default=False)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """Watch for deprecated use, if the run asks for that."""
+    if config.getoption(_OPTION) or config.getini(_OPTION):
+        from mcp_otel.testing import _deprecated
+
+        _deprecated.watch(config)

@@ -1,0 +1,59 @@
+"""Fail a test in which a server used a deprecated feature, whatever became of the request."""
+
+from collections.abc import Generator
+
+import pytest
+
+from mcp_otel import deprecations
+from mcp_otel.logs.text import printable
+from mcp_otel.request import Request
+from mcp_otel.settings import resolve
+
+
+def watch(config: pytest.Config) -> None:
+    """Watch every test of this run."""
+    if not resolve().settings.enabled:
+        raise pytest.UsageError(
+            "MCP_OTEL_ENABLED is false, so --mcp-otel-fail-on-deprecated would see nothing. "
+            "Unset the variable."
+        )
+    watcher, count = _Watcher(), deprecations.count
+
+    def count_and_note(request: Request, feature: str) -> None:
+        count(request, feature)
+        if deprecations.SENT_BY_CLIENT.get(request.method) != feature:
+            watcher.note(request, feature)
+
+    patch = pytest.MonkeyPatch()
+    patch.setattr(deprecations, "count", count_and_note)
+    config.add_cleanup(patch.undo)
+    config.pluginmanager.register(watcher)
+
+
+class _Watcher:
+    """A use during set-up or the test is the test's failure; a later one is a teardown error."""
+
+    def __init__(self) -> None:
+        self._uses: dict[str, None] = {}
+
+    def note(self, request: Request, feature: str) -> None:
+        title, advice = deprecations._ADVICE[feature]
+        where = " ".join(filter(None, (request.method, request.tool or request.prompt)))
+        use = f"{request.server.label} used {title} in {where or 'the background'}. {advice}."
+        self._uses[printable(use)] = None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        return (yield from self._check())
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self) -> Generator[None, None, None]:
+        return (yield from self._check())
+
+    def _check(self) -> Generator[None, None, None]:
+        try:
+            yield
+        finally:  # A test that has failed already keeps its own failure.
+            uses, self._uses = self._uses, {}
+        if uses:
+            pytest.fail("\n".join(["Deprecated by MCP 2026-07-28:", *uses]), pytrace=False)
