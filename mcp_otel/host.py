@@ -1,0 +1,302 @@
+"""For hosts: decide which sampling requests reach the model, and keep a record of each.
+
+The server records the same exchange, so the span and the metrics here use no `gen_ai.*` or
+`mcp_otel.llm.*` name: a sum over those must count each exchange once.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+import anyio
+from mcp import types
+from mcp.types import CreateMessageRequestParams, ErrorData
+from opentelemetry import context, trace
+from pydantic import BaseModel
+
+from mcp_otel import identity, names, process
+from mcp_otel.adapters.hooks import as_json
+from mcp_otel.genai import audit
+from mcp_otel.genai.prompts import Summary, summarize_request, summarize_result
+from mcp_otel.limits import Window
+from mcp_otel.logs import config, pipeline
+from mcp_otel.logs.diagnostics import guarded
+from mcp_otel.logs.values import clean_name
+from mcp_otel.request import current
+from mcp_otel.settings import parse_rate
+from mcp_otel.telemetry import metrics, spans
+from mcp_otel.telemetry.outcome import CANCELLED
+
+__all__ = ["Review", "SamplingGuard", "guard_sampling"]
+
+_T = TypeVar("_T")
+_MaybeAsync: TypeAlias = _T | Awaitable[_T]
+
+_SPAN = "guard_sampling"
+_SERVER = "mcp_otel.host.server"
+_OUTCOME = "mcp_otel.host.outcome"
+_MODEL = "mcp_otel.host.model"
+_FLAGS = "mcp_otel.host.flags"
+_EDITED = "mcp_otel.host.edited"
+_HOOK = "mcp_otel.host.hook"
+_REQUESTS = names.Metric(
+    "mcp_otel.host.sampling_requests",
+    "{request}",
+    "Sampling requests that a host received",
+    (_SERVER, _OUTCOME),
+)
+_FLAGGED_PROMPTS = names.Metric(
+    "mcp_otel.host.flagged_prompts",
+    "{prompt}",
+    "Sampling prompts that a host received and that seem to override instructions or fake a role",
+    (_SERVER,),
+)
+
+_RESULTS = (
+    types.CreateMessageResult,
+    getattr(types, "CreateMessageResultWithTools", types.CreateMessageResult),  # Not in early 1.x.
+)
+_DECLINED = -1  # The protocol's example code for a user who says no.
+_REFUSALS = {
+    "denied": "The host does not allow sampling for this server.",
+    "rate_limited": "The host has paused sampling for this server, which went over its rate limit.",
+    "prompt_rejected": "The host rejected the sampling request.",
+    "answer_rejected": "The host withheld the model's answer.",
+}
+
+
+@dataclass(frozen=True)
+class Review:
+    """What a review hook decides on. The SDK objects in it are copies, which it may change."""
+
+    server: str
+    params: CreateMessageRequestParams
+    """The whole request, system prompt included. With an answer, as the model got it."""
+    flags: tuple[str, ...]
+    """Why the server's prompt looks like an injection, if it does."""
+    answer: Any = None
+    """The callback's result; None in `review_prompt`."""
+
+
+_Reviewer: TypeAlias = Callable[[Review], _MaybeAsync[bool | BaseModel]]
+
+
+def guard_sampling(
+    callback: Callable[[Any, CreateMessageRequestParams], Any],
+    *,
+    server: str,
+    allow: bool | Callable[[str], _MaybeAsync[bool]] = True,
+    limit: str | None = None,
+    on_pause: Callable[[str], object] | None = None,
+    review_prompt: _Reviewer | None = None,
+    review_answer: _Reviewer | None = None,
+) -> "SamplingGuard":
+    """Wrap the official client's sampling callback for one server, which the host names.
+
+    The request that exceeds `limit`, such as `10/minute`, pauses the server until `resume` and
+    calls `on_pause`. A review hook returns True, False or an edited copy of what it reviews.
+    Hooks may be sync or async; one that raises or returns anything else denies. A bad argument
+    raises here, since a guard that was misread would let through what it was meant to stop.
+    """
+    if not isinstance(server, str) or not server:
+        raise ValueError(f"server={server!r:.80} is not valid. Use the host's name for the server.")
+    if not callable(callback):
+        raise TypeError("callback is not callable. Pass the client's sampling callback.")
+    if not (isinstance(allow, bool) or callable(allow)):
+        raise TypeError(f"allow={allow!r:.80} is not valid. Use True, False or a function.")
+    hooks = {"on_pause": on_pause, "review_prompt": review_prompt, "review_answer": review_answer}
+    for name, hook in hooks.items():
+        if hook is not None and not callable(hook):
+            raise TypeError(f"{name}={hook!r:.80} is not valid. Use a function or None.")
+    try:
+        window = None if limit is None else Window(parse_rate(limit))
+    except ValueError as error:
+        raise ValueError(f"limit={limit!r:.80} is not valid. Use {error}.") from None
+    _start_telemetry()
+    policy = allow if callable(allow) else lambda _: allow
+    return SamplingGuard(callback, server, window, {"allow": policy, **hooks})
+
+
+class SamplingGuard:
+    """The sampling callback that `guard_sampling` returns."""
+
+    def __init__(
+        self, callback: Any, server: str, window: Window | None, hooks: dict[str, Any]
+    ) -> None:
+        self._callback, self._server, self._window, self._hooks = callback, server, window, hooks
+        self._paused = False
+
+    @property
+    def paused(self) -> bool:
+        """Whether the server went over its limit and has not been resumed."""
+        return self._paused
+
+    def resume(self) -> None:
+        """End a pause, with the whole limit available again."""
+        if self._paused and self._window:
+            self._window, self._paused = Window(self._window.rate), False
+
+    async def __call__(self, context: Any, params: CreateMessageRequestParams) -> Any:
+        """Return the answer, or an `ErrorData`. What the callback raises passes through."""
+        exchange = _Exchange(self._server, params)
+        with exchange.recorded():
+            try:
+                return await self._answer(exchange, context, params)
+            except _Refused as refused:
+                exchange.outcome = refused.outcome
+                return ErrorData(code=_DECLINED, message=_REFUSALS[refused.outcome])
+
+    async def _answer(self, exchange: "_Exchange", context: Any, params: Any) -> Any:
+        await self._admit(exchange)
+        if self._hooks["review_prompt"]:
+            params = await self._review(exchange, "prompt", params)
+        if self._paused:  # A review may take long.
+            raise _Refused("rate_limited")
+        answer = await _call(self._callback, context, params)
+        if isinstance(answer, ErrorData):
+            exchange.outcome = "declined" if answer.code == _DECLINED else "error"
+            return answer
+        exchange.answer = answer
+        if self._hooks["review_answer"]:
+            exchange.answer = await self._review(exchange, "answer", params, answer)
+        exchange.outcome = "answered"
+        return exchange.answer
+
+    async def _admit(self, exchange: "_Exchange") -> None:
+        allowed = False
+        with exchange.catching("allow"):
+            verdict = await _call(self._hooks["allow"], self._server)
+            if not isinstance(verdict, bool):
+                raise TypeError(f"it returned a {type(verdict).__name__}; return True or False")
+            allowed = verdict
+        if not allowed:
+            raise _Refused("denied")
+        if self._paused:
+            raise _Refused("rate_limited")
+        if self._window and not self._window.take():
+            self._paused = True
+            if on_pause := self._hooks["on_pause"]:
+                # On 2026-07-28 the first refusal cancels the other requests of its round.
+                with anyio.CancelScope(shield=True), exchange.catching("on_pause"):
+                    await _call(on_pause, self._server)
+            raise _Refused("rate_limited")
+
+    async def _review(
+        self, exchange: "_Exchange", part: str, params: Any, answer: Any = None
+    ) -> Any:
+        """Return the `prompt` or the `answer` as its hook lets it pass."""
+        with exchange.catching(f"review_{part}"):
+            review = Review(self._server, deepcopy(params), exchange.flags, deepcopy(answer))
+            given, copy = (params, review.params) if part == "prompt" else (answer, review.answer)
+            verdict = await _call(self._hooks[f"review_{part}"], review)
+            if verdict is not False:
+                passed = _validated(copy if verdict is True else verdict, given)
+                if passed is not given:
+                    exchange.edited.append(part)
+                return passed
+        raise _Refused(f"{part}_rejected")
+
+
+class _Refused(Exception):
+    def __init__(self, outcome: str) -> None:
+        self.outcome = outcome
+
+
+async def _call(function: Callable[..., Any], *args: Any) -> Any:
+    result = function(*args)
+    return await result if inspect.isawaitable(result) else result
+
+
+def _validated(verdict: Any, given: Any) -> Any:
+    """Return `given` if the verdict equals it, and else the edit, if the protocol allows that."""
+    kinds = (type(given),) if isinstance(given, CreateMessageRequestParams) else _RESULTS
+    if not isinstance(verdict, kinds):
+        wanted = f"True, False or a {kinds[0].__name__}"
+        raise TypeError(f"it returned a {type(verdict).__name__}; return {wanted}")
+    # `model_copy` checks nothing, and 1.x and 2.x spell fields differently. An edit that went to
+    # the wrong name would let the original through.
+    known = {*type(verdict).model_fields, *given.model_fields_set}
+    if unknown := verdict.model_fields_set - known:
+        raise TypeError(f"a {type(verdict).__name__} has no field {min(unknown)}")
+    if verdict == given:
+        return given
+    return verdict.model_validate(verdict.model_dump(by_alias=True, warnings=False))
+
+
+@guarded
+def _start_telemetry() -> None:
+    if process.configure({}):
+        process.start_export()
+
+
+class _Exchange:
+    """The span, the counts and the audit record of one request."""
+
+    def __init__(self, server: str, params: Any) -> None:
+        self.outcome = "error"
+        self.answer: Any = None
+        self.edited: list[str] = []
+        self.flags: tuple[str, ...] = ()
+        self._server, self._asked = server, Summary({}, {})
+        self._span: trace.Span | None = None
+        self._begin(params)
+
+    @contextmanager
+    def recorded(self) -> Iterator[None]:
+        """Make the span current, and record how the block ends."""
+        # A server in this process may have lent us its request, which is not this exchange's.
+        serving = current.set(None)
+        token = context.attach(trace.set_span_in_context(self._span or trace.get_current_span()))
+        try:
+            yield
+        except BaseException as error:
+            self.outcome = "error" if isinstance(error, Exception) else CANCELLED
+            self._finish(error if isinstance(error, Exception) else None)
+            raise
+        else:
+            self._finish(None)
+        finally:
+            context.detach(token)
+            current.reset(serving)
+
+    @contextmanager
+    def catching(self, hook: str) -> Iterator[None]:
+        """Tell the host, and not the server, why a hook failed."""
+        try:
+            yield
+        except Exception as error:
+            fields = {_SERVER: self._server, _HOOK: hook}
+            pipeline.log("error", "sampling hook failed", names.SCOPE, fields, None, error)
+
+    @guarded
+    def _begin(self, params: Any) -> None:
+        asked = as_json(params)
+        self._asked = summarize_request(asked, config.settings.capture_content)
+        self.flags = tuple(self._asked.audit.get(names.LLM_FLAGS, ()))
+        if config.settings.enabled:
+            parent, links = spans.propagated(asked.get("_meta") or {}, context.get_current())
+            self._span = spans.tracer().start_span(_SPAN, parent, links=links)
+
+    @guarded
+    def _finish(self, error: Exception | None) -> None:
+        if not (span := self._span):
+            return
+        answered = Summary({}, {})
+        if self.answer is not None:
+            answered = summarize_result(as_json(self.answer), [], config.settings.capture_content)
+        server, model = clean_name(self._server), answered.span.get(names.RESPONSE_MODEL)
+        shared: dict[str, Any] = {_SERVER: server} | ({_EDITED: self.edited} if self.edited else {})
+        own = {_OUTCOME: self.outcome, _MODEL: model, _FLAGS: self.flags}
+        span.set_attributes(shared | {key: value for key, value in own.items() if value})
+        if self.outcome != "answered":
+            spans.fail(span, self.outcome, error)
+        span.end()
+
+        metrics.count(_REQUESTS, (server, self.outcome))
+        if self.flags:
+            metrics.count(_FLAGGED_PROMPTS, (server,))
+        details = shared | self._asked.audit | answered.audit
+        audit.write(self.outcome, model, identity.program_name(), details, None)

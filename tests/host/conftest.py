@@ -1,0 +1,33 @@
+import os
+
+import pytest
+
+from tests.host.peers import ERAS, Model
+
+
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch, request):
+    """A guard starts export in this process, which must not reach the developer's collector."""
+    for name in [it for it in os.environ if it.startswith(("OTEL_", "MCP_OTEL_"))]:
+        monkeypatch.delenv(name)
+    request.getfixturevalue("mcp_telemetry")
+
+
+@pytest.fixture(params=ERAS)
+def era(request):
+    return request.param
+
+
+@pytest.fixture
+def model():
+    return Model()
+
+
+@pytest.fixture
+def audit(mcp_telemetry):
+    return lambda: [it for it in mcp_telemetry.records if it["logger"] == "mcp_otel.audit"]
+
+
+@pytest.fixture
+def outcomes(audit):
+    return lambda: [it["mcp_otel.llm.outcome"] for it in audit()]
