@@ -13,7 +13,8 @@ from mcp_otel.genai import conventions, cost, usage
 from mcp_otel.logs.diagnostics import guarded
 from mcp_otel.telemetry import metrics
 
-_OPERATIONS = ("chat", "generate_content", "text_completion", "embeddings", "interactions.create")
+_INTERACTION = "interactions.create"  # Google's instrumentor has this name of its own.
+_OPERATIONS = ("chat", "generate_content", "text_completion", "embeddings", _INTERACTION)
 
 
 class Call(NamedTuple):
@@ -85,12 +86,14 @@ def _charge(call: Call, labels: usage.CallLabels, span: Span, end_ns: int) -> No
 
 def _has_full_counts(call: Call) -> bool:
     seen = call.attributes
-    has_output = names.OUTPUT_TOKENS in seen or seen[names.OPERATION] == "embeddings"
-    # A stream that is left early has the counts of its start.
-    was_left = seen.get("gen_ai.request.stream") and not seen.get(names.FINISH_REASONS)
-    return (
-        names.INPUT_TOKENS in seen and has_output and not (was_left or call.has_unreported_rounds)
-    )
+    if call.has_unreported_rounds or names.INPUT_TOKENS not in seen:
+        return False
+    if seen[names.OPERATION] == "embeddings":
+        return True
+    # A stream that is left early has the counts of its start. An interaction's come at its end.
+    counts_as_it_goes = seen.get("gen_ai.request.stream") and seen[names.OPERATION] != _INTERACTION
+    has_finished = seen.get(names.FINISH_REASONS) or seen.get("anthropic.message.stop_reason")
+    return names.OUTPUT_TOKENS in seen and bool(has_finished or not counts_as_it_goes)
 
 
 def _application_traces() -> bool:

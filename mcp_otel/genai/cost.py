@@ -4,6 +4,7 @@ They take about half a second to load, so a thread loads them while the first ca
 That thread is no daemon: a normal exit waits for it before any provider shuts down.
 """
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -17,9 +18,9 @@ from mcp_otel import names
 from mcp_otel.export import outlet, shutdown
 from mcp_otel.genai import conventions
 from mcp_otel.logs.diagnostics import guarded
-from mcp_otel.pump import after_fork
 
-_LONGEST_WAIT_AT_SIGNAL_S = 0.9
+_LONGEST_WAIT_AT_SIGNAL_S = 0.6  # It comes out of the time that the export has.
+_LONGEST_WAIT_AT_FORK_S = 5
 _MOST_WAITING = 10_000
 # The conventions' provider names that genai-prices does not know, or takes for another's.
 _PROVIDER_IDS = {"azure.ai.openai": "azure", "gcp.gen_ai": "google", "x_ai": "x-ai"}
@@ -72,9 +73,9 @@ def when_ready(work: Callable[[], object]) -> None:
         _catch_up()
 
 
-def wait(timeout_s: float = _LONGEST_WAIT_AT_SIGNAL_S) -> None:
+def wait(timeout_s: float) -> None:
     """Return once every finished call is counted: as unpriced, if the prices take longer."""
-    if _loader and _loader.is_alive() and (_waiting or not _loading):
+    if _loader and _loader.is_alive():
         _loader.join(timeout_s)
     _catch_up()
 
@@ -90,7 +91,7 @@ def price(call: Mapping[str, Any]) -> float | None:
     try:
         found = _prices.calc_price(
             _prices.Usage(**counts),
-            model,
+            str(model).removeprefix("models/"),  # Google takes either form.
             provider_id=provider,
             price_context={"service_tier": tier} if tier else None,
         )
@@ -121,10 +122,9 @@ def _host_of(address: str | None) -> str | None:
 def _load() -> None:
     global _prices, _loading
     try:
-        with outlet.importing:
-            import genai_prices
+        import genai_prices
 
-            genai_prices.data_snapshot.get_snapshot()
+        genai_prices.data_snapshot.get_snapshot()
         _prices = genai_prices
     finally:
         _loading = False
@@ -137,11 +137,25 @@ def _catch_up() -> None:
             _waiting.popleft()()
 
 
+def _at_signal() -> None:
+    if _waiting or not _loading:
+        for each in outlet.outlets:
+            each.pump.hurry()  # What is ready need not wait.
+        wait(_LONGEST_WAIT_AT_SIGNAL_S)
+
+
+def _before_fork() -> None:
+    """A child would inherit modules that are half imported."""
+    if _loading and _loader and _loader.is_alive() and _loader is not threading.current_thread():
+        _loader.join(_LONGEST_WAIT_AT_FORK_S)
+
+
 def _forget_parent() -> None:
     global _loader, _loading
     _loader, _loading = None, False
     _waiting.clear()
 
 
-shutdown.last_words.append(wait)
-after_fork(_forget_parent)
+shutdown.last_words.append(_at_signal)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_child=_forget_parent)

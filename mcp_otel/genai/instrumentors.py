@@ -122,7 +122,7 @@ def _load(client: Client) -> Any:
     if kind is None:  # It is still being imported, and its own hook will bring us back.
         return None
     if client is GOOGLE:
-        patches.protect_google_config()
+        patches.mend_google()
     return vars(kind).get("_instance") or kind()  # Making it again would reset its options.
 
 
@@ -181,7 +181,7 @@ def _has_rival(client: Client) -> bool:
         is_official = kind.__module__.startswith(client.instrumentor_module)
         if is_on and not is_official and client.distribution in _targets(one):
             return True
-    return False
+    return patches.is_traced_by_logfire(client)
 
 
 @cache

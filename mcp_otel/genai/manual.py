@@ -2,6 +2,7 @@
 
 import operator
 from contextlib import suppress
+from enum import Enum
 from types import TracebackType
 from typing import Any, Self
 
@@ -112,8 +113,10 @@ class LLMCall:
                 context.detach(self._token)
 
 
-def _name(given: object) -> str | None:
-    return None if given is None else clean_name(getattr(given, "value", given)) or None
+def _name(given: Any) -> str | None:
+    if given is None:
+        return None
+    return clean_name(given.value if issubclass(type(given), Enum) else given) or None
 
 
 def _count(keyword: str, given: Any) -> int | None:

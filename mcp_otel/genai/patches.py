@@ -8,8 +8,11 @@ from typing import Any
 
 from wrapt import register_post_import_hook, wrap_function_wrapper
 
+from mcp_otel.genai.clients import GOOGLE, Client
 from mcp_otel.genai.tracing import CallTracer
 from mcp_otel.logs.diagnostics import guarded
+
+_CLIENT_CLASSES = ("OpenAI", "AsyncOpenAI", "Anthropic", "AsyncAnthropic")
 
 
 @cache
@@ -59,15 +62,37 @@ def follow_anthropic() -> bool:
     return True
 
 
-def protect_google_config() -> None:
-    """The instrumentor (1.3b0) wraps the functions in the caller's config, again at each call.
+def mend_google() -> None:
+    """Work round two faults of Google's instrumentor, as of 1.3b0."""
+    for module_name, name, wrapper in (
+        ("generate_content", "_wrapped_config_with_tools", _with_a_copy),
+        ("interactions", "_apply_interaction_response_attributes", _with_thoughts),
+    ):
+        module = sys.modules.get(f"{GOOGLE.instrumentor_module}.{module_name}")
+        if module and hasattr(module, name):
+            wrap_function_wrapper(module, name, wrapper)
 
-    A config that is used many times would get ever more spans, then overflow the stack.
-    """
 
-    def with_a_copy(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        return wrapped(*args[:1], *map(copy, args[1:]), **kwargs)
+def _with_a_copy(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """It wraps the functions in the caller's config at each call, until the stack overflows."""
+    return wrapped(*args[:1], *map(copy, args[1:]), **kwargs)
 
-    module = sys.modules.get("opentelemetry.instrumentation.google_genai.generate_content")
-    if module and hasattr(module, "_wrapped_config_with_tools"):
-        wrap_function_wrapper(module, "_wrapped_config_with_tools", with_a_copy)
+
+def _with_thoughts(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """It leaves an interaction's thoughts out of the output, which they are billed as."""
+    result = wrapped(*args, **kwargs)
+    _add_thoughts(*args[:2])
+    return result
+
+
+@guarded
+def _add_thoughts(response: Any, invocation: Any) -> None:
+    if thoughts := getattr(response.usage, "total_thought_tokens", None):
+        invocation.output_tokens = (response.usage.total_output_tokens or 0) + thoughts
+
+
+def is_traced_by_logfire(client: Client) -> bool:
+    """Logfire has no instrumentor class. It marks the client class that it patches."""
+    module = sys.modules.get(client.module)
+    kinds = (getattr(module, "__dict__", {}).get(name) for name in _CLIENT_CLASSES)
+    return any(getattr(kind, "_is_instrumented_by_logfire", False) for kind in kinds)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any
 
 from opentelemetry import trace
@@ -91,11 +90,9 @@ class CallTracerProvider(TracerProvider):
         self._has_rival = has_rival
 
     def get_tracer(self, *scope: Any, **more: Any) -> Tracer:
-        @lru_cache(maxsize=1)
-        def tracer_of(provider: TracerProvider) -> Tracer:
-            return provider.get_tracer(*scope, **more)
-
-        return CallTracer(lambda: tracer_of(spans.provider()), has_rival=self._has_rival)
+        return CallTracer(
+            lambda: spans.provider().get_tracer(*scope, **more), has_rival=self._has_rival
+        )
 
 
 class CallMeterProvider(NoOpMeterProvider):
