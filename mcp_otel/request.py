@@ -40,8 +40,8 @@ class Server:
     """Asks a plain registry, if there is one, for a name in `tools` or `prompts`."""
     has: Callable[[str, str], Awaitable[bool]] | None = None
     """The same, for a registry that may have to ask another server."""
-    is_mounted: bool = False
-    """Whether another server calls this one in memory, as a part of itself."""
+    is_named_in_code: bool = False
+    """Whether `instrument` was called for it, rather than `run` finding it."""
 
 
 @dataclass(slots=True)

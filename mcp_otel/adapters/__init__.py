@@ -27,7 +27,7 @@ def official() -> str:
 
 
 @guarded
-def instrument(server: object, keywords: Mapping[str, object]) -> None:
+def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool = False) -> None:
     """Attach to `server` unless that is done, and apply the keywords."""
     if not process.configure(keywords):
         return
@@ -60,6 +60,7 @@ def instrument(server: object, keywords: Mapping[str, object]) -> None:
         )
         return
 
+    served.is_named_in_code |= not by_run
     served.keywords.update({key: it for key, it in keywords.items() if key not in PROCESS_WIDE})
     served.settings, _, problems = resolve(served.keywords)
     for problem in problems:

@@ -33,4 +33,4 @@ def _build(wrapped: Any, server: Any, args: Any, kwargs: Any) -> None:
     finally:
         _building.reset(token)
     if not is_part:
-        instrument(server, {})
+        instrument(server, {}, by_run=True)

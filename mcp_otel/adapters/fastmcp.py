@@ -13,7 +13,7 @@ from wrapt import wrap_function_wrapper
 
 from mcp_otel import deprecations
 from mcp_otel.adapters import hooks, official, session
-from mcp_otel.adapters.hooks import TAG, require
+from mcp_otel.adapters.hooks import require
 from mcp_otel.logs.values import clean_name
 from mcp_otel.request import Request, Server, current
 
@@ -37,7 +37,6 @@ def attach(server: Any) -> Server:
         served.wraps_messages = hasattr(_context, "LogData")  # Before 2.11 it sent the bare text.
         if official() == "mcp2":
             hooks.watch_errors(server, "call_tool")
-        wrap_function_wrapper(server, "mount", _mount)
         _patch_process(telemetry)
     return served
 
@@ -45,14 +44,6 @@ def attach(server: Any) -> Server:
 async def _has(server: Any, kind: str, name: str) -> bool:
     """These look through mounted servers and run no middleware. In 2.x a miss raises."""
     return await (server.get_tool if kind == "tools" else server.get_prompt)(name) is not None
-
-
-def _mount(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """A server may be mounted behind an in-memory client, whose requests would count twice."""
-    for child in (*args, *kwargs.values()):
-        if served := getattr(getattr(child, "_mcp_server", None), TAG, None):
-            served.is_mounted = True
-    return wrapped(*args, **kwargs)
 
 
 @cache

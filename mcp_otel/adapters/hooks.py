@@ -47,8 +47,12 @@ def as_json(value: Any) -> Json:
 
 
 def is_watched(server: Server) -> bool:
-    """Whether this request is ours to record, rather than one part of a request that already is."""
-    return config.settings.enabled and not (server.is_mounted and current.get())
+    """Whether to record a request.
+
+    `run` also finds the servers that another one calls in memory, as a mount or a proxy does.
+    Their requests are parts of the outer one, which `instrument(outer)` would not record either.
+    """
+    return config.settings.enabled and (server.is_named_in_code or current.get() is None)
 
 
 def note_caught(error: BaseException | None) -> None:

@@ -90,6 +90,7 @@ def fail(span: Span, error_type: str, error: BaseException | None = None) -> Non
     """Mark a span as failed. `Span.record_exception` is of no use here: it does not redact."""
     described = errors.describe(error) if error else {}
     span.set_attribute(names.ERROR_TYPE, error_type)
-    span.set_status(StatusCode.ERROR, described.get("exception.message"))
+    summary = error and f"{type(error).__name__}: {described['exception.message']}"
+    span.set_status(StatusCode.ERROR, summary or None)
     if described:
         span.add_event("exception", described)

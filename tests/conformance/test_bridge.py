@@ -123,7 +123,7 @@ def test_a_flood_is_cut_with_one_notice(stdio, collector):
 
 @pytest.mark.only(where=lambda row: row.flavour == "fast")
 @pytest.mark.parametrize("run", [False, True], ids=["instrument", "run"])
-def test_a_mounted_server_logs_as_part_of_its_parent(stdio, collector, run):
+def test_a_mounted_server_logs_as_part_of_its_parent(stdio, row, collector, run):
     with stdio("mounts", run) as host:
         assert host.call("child_chatty", text="near", level="info").said == [
             "info near",
@@ -142,6 +142,7 @@ def test_a_mounted_server_logs_as_part_of_its_parent(stdio, collector, run):
         "tools/call child_chatty",
         "tools/call far_chatty",
     ]
-    assert len(host.logged("info near")) == len(host.logged("info far")) == 1
+    assert len(host.logged("info near")) == 1
+    assert len(host.logged("info far")) == row.wraps  # The proxy of 2.10 passes no logs on.
     assert collector.total(names.OPERATION_DURATION.name, {names.METHOD: "tools/call"}) == 3
     assert {it.resource["service.name"] for it in calls} == {"parent"}

@@ -95,8 +95,8 @@ def test_a_later_call_applies_its_keywords_and_the_environment_wins(server, coll
 @pytest.mark.parametrize(
     "moved",
     [
-        "from mcp.server.session import ServerSession; ServerSession.send_request = lambda self, x: 0",
-        "from mcp.server import stdio; import mcp.server.mcpserver.tools as t; del t.ToolManager.get_tool",
+        "from mcp.server.session import ServerSession as S; S.send_request = lambda self, x: 0",
+        "import mcp.server.mcpserver.tools as t; del t.ToolManager.get_tool",
         "import mcp.server._otel as otel; del otel.OpenTelemetryMiddleware",
     ],
     ids=["other arguments", "no method", "no class"],
@@ -134,14 +134,16 @@ def test_a_slow_list_handler_does_not_hold_up_the_call_whose_name_it_confirms(se
             if not params.cursor:
                 return types.ListToolsResult(tools=[], next_cursor="2")
             await allowed.wait()
-            return types.ListToolsResult(tools=[types.Tool(name="work", input_schema={"type": "object"})])
+            work = types.Tool(name="work", input_schema={"type": "object"})
+            return types.ListToolsResult(tools=[work])
 
         async def call_tool(ctx, params):
             asyncio.get_running_loop().call_later(0.1, allowed.set)
             return types.CallToolResult(content=[])
 
         async def main():
-            low = mcp_otel.instrument(Server("low", on_list_tools=list_tools, on_call_tool=call_tool))
+            low = Server("low", on_list_tools=list_tools, on_call_tool=call_tool)
+            mcp_otel.instrument(low)
             async with stdio_server() as streams:
                 await low.run(*streams, low.create_initialization_options())
 
