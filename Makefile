@@ -1,34 +1,49 @@
 # Each target installs what it needs into .venv or .cache.
 PYTHON ?= python3
-BIN := $(CURDIR)/.venv/bin
+VENV ?= .venv
+BIN := $(CURDIR)/$(VENV)/bin
 export PATH := $(CURDIR)/.cache/uv/bin:$(PATH)
 export FASTMCP_CHECK_FOR_UPDATES := off
 
-.PHONY: demo test lint
+.PHONY: demo test lint test-sdks test-ecosystem test-stack bench
 
-demo: .venv/.demo
+demo: $(VENV)/.demo
 	@$(BIN)/mcp-otel demo
 
-test: .venv/.dev
+test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto
 
-lint: .venv/.dev
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy -p mcp_otel -p grafana -p benchmarks
 	$(BIN)/lint-imports
+
+# The conformance suite on every supported SDK, each in an environment of its own.
+test-sdks: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto --timeout 600 --all-sdks tests/conformance
+
+# Published servers, the TypeScript client, and installs from a wheel, git and uvx. Needs npm.
+test-ecosystem: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto tests/ecosystem
+
+test-stack: $(VENV)/.dev
+	tests/stack/run
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(PARTS)
 
 .cache/uv/bin/uv:
 	$(PYTHON) -m venv .cache/uv
 	.cache/uv/bin/pip install --quiet uv
 
-.venv/bin/python: | .cache/uv/bin/uv
-	.cache/uv/bin/uv venv --quiet --python $(PYTHON) .venv
+$(VENV)/bin/python: | .cache/uv/bin/uv
+	.cache/uv/bin/uv venv --quiet --python $(PYTHON) $(VENV)
 
-.venv/.demo: pyproject.toml | .venv/bin/python
-	.cache/uv/bin/uv pip install --quiet --compile-bytecode --python .venv -e .
+$(VENV)/.demo: pyproject.toml | $(VENV)/bin/python
+	.cache/uv/bin/uv pip install --quiet --compile-bytecode --python $(VENV) -e .
 	@touch $@
 
-.venv/.dev: pyproject.toml | .venv/bin/python
-	.cache/uv/bin/uv pip install --quiet --compile-bytecode --python .venv -e . --group dev
+$(VENV)/.dev: pyproject.toml | $(VENV)/bin/python
+	.cache/uv/bin/uv pip install --quiet --compile-bytecode --python $(VENV) -e . --group dev
 	@touch $@

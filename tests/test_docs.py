@@ -1,0 +1,62 @@
+"""The manual says what the code does."""
+
+import re
+import sys
+
+import pytest
+
+from mcp_otel import names
+from mcp_otel.settings import Settings, variable
+from tests.conformance.rows import OLDEST, ROWS
+from tests.support.process import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def test_the_readmes_example_logs_and_traces(launch, collector, tmp_path):
+    (code,) = re.findall(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
+    (tmp_path / "shop.py").write_text(code)
+
+    with launch([sys.executable, tmp_path / "shop.py"]) as host:
+        assert host.call("restock", item="tea").text == "done"
+
+    (record,) = host.logged("restocking tea")
+    assert record["trace_id"] == collector.span("tools/call restock").trace_id
+
+
+def test_the_support_table_lists_exactly_what_the_conformance_suite_runs():
+    table = page("getting-started.md").partition("## Supported SDKs")[2]
+    assert set(re.findall(r"`((?:fast)?mcp[=<][^`]+)`", table)) == {it.requirement for it in ROWS}
+
+
+def test_the_oldest_rows_run_the_floors_that_the_package_declares():
+    floors = dict(re.findall(r'"([\w-]+)>=([\d.]+)"', (ROOT / "pyproject.toml").read_text()))
+    assert [f"{name}=={floors[name]}.0" for name in (it.split("==")[0] for it in OLDEST)] == [
+        *OLDEST
+    ]
+
+
+def test_every_setting_and_metric_is_documented():
+    metrics = [it.name for it in vars(names).values() if isinstance(it, names.Metric)]
+    assert [it for it in metrics if f"`{it}`" not in page("telemetry.md")] == []
+    assert [
+        it for it in Settings._fields if f"`{variable(it)}`" not in page("configuration.md")
+    ] == []
+
+
+@pytest.mark.parametrize("source", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(source):
+    broken = []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", source.read_text()):
+        target = source.parent / path if path else source
+        headings = (
+            re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if target.is_file() else []
+        )
+        anchors = [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings]
+        if not target.exists() or (anchor and anchor not in anchors):
+            broken.append((path, anchor))
+    assert broken == []
