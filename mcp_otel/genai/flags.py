@@ -17,7 +17,7 @@ _UNSEEN = re.compile(
     r"\U0001d173-\U0001d17a\U000e0000-\U000e01ef]"
 )
 _VOICED_KANA = re.compile(r"[\u3041-\u30ff][\u3099\u309a]")
-_PLAIN = {
+_PLAIN: dict[int, str | int] = {
     # Tag characters are an invisible copy of ASCII, which models read.
     **{0xE0000 + code: chr(code).lower() for code in range(0x20, 0x7F)},
     **str.maketrans("авекмнорстухіјѕαεικνορτυχı‘’", "abekmhopctyxijsaeikvoptuxi''"),  # noqa: RUF001

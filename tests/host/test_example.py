@@ -1,8 +1,10 @@
 """The terminal example, as a process of its own beside an instrumented server."""
 
 import json
+import re
 import subprocess
 import sys
+import textwrap
 from collections import Counter
 
 import pytest
@@ -100,3 +102,10 @@ def test_a_guard_leaves_the_hosts_logging_and_stdout_alone():
 
     assert done.stdout == "mine: a warning\nprinted\n"
     assert json.loads(done.stderr)[HOST] == "calc"
+
+
+def test_the_manual_quotes_the_example():
+    manual = (ROOT / "docs" / "sampling.md").read_text(encoding="utf-8")
+    (quoted,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+
+    assert textwrap.indent(quoted, "    ") in EXAMPLE.read_text(encoding="utf-8")
