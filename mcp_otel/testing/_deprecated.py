@@ -38,7 +38,8 @@ class _Watcher:
 
     def note(self, request: Request, feature: str) -> None:
         title, advice = deprecations._ADVICE[feature]
-        where = " ".join(filter(None, (request.method, request.tool or request.prompt)))
+        # The name as it was asked for: `request.tool` may not be confirmed yet.
+        where = f"{request.method} {request.params.get('name', '')}".strip()
         use = f"{request.server.label} used {title} in {where or 'the background'}. {advice}."
         self._uses[printable(use)] = None
 

@@ -74,6 +74,28 @@ def test_the_first_import_may_be_inside_a_test(project, collector):
     project.run(OTEL_EXPORTER_OTLP_ENDPOINT=collector.endpoint).assert_outcomes(passed=2)
 
 
+def test_a_record_names_its_tool_even_if_the_server_is_slow_to_list(project):
+    project.pytester.makepyfile(
+        """
+        import asyncio
+        import shop
+        from tests.servers.flavours import Low
+
+        class Slow(Low):
+            async def shaped(self, kind, **fields):
+                await asyncio.sleep(0.2)
+                return await super().shaped(kind, **fields)
+
+        def test_first_call(mcp_telemetry):
+            made = Slow("shop")
+            made.add(shop.order)
+            shop.call(shop.mcp_otel.instrument(made.server), "order")
+            assert mcp_telemetry.records[0]["gen_ai.tool.name"] == "order"
+        """
+    )
+    project.run().assert_outcomes(passed=1)
+
+
 def test_a_failing_test_shows_its_own_log_lines(project):
     project.pytester.makepyfile(
         """
