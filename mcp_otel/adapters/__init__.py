@@ -69,3 +69,4 @@ def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool =
     identity.note_instrumented(served)
     process.start_export()
     process.take_over_logging()
+    process.watch_llm_clients()  # Last, since an instrumentor may log as it starts.

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, partial, wraps
 from importlib import import_module
@@ -12,7 +12,7 @@ from opentelemetry.trace import INVALID_SPAN_CONTEXT, NonRecordingSpan, NoOpTrac
 from wrapt import wrap_function_wrapper
 
 from mcp_otel import deprecations
-from mcp_otel.adapters import hooks, official, session
+from mcp_otel.adapters import hooks, official, session, stdio
 from mcp_otel.adapters.hooks import require
 from mcp_otel.logs.values import clean_name
 from mcp_otel.request import Request, Server, current
@@ -22,7 +22,7 @@ _context: Any = import_module("fastmcp.server.context")
 
 def attach(server: Any) -> Server:
     """Instrument a `FastMCP`, with all that is mounted on it."""
-    require(server, "_mcp_server", "get_tool", "get_prompt")
+    require(server, "_mcp_server", "get_tool", "get_prompt", "run_stdio_async")
     require(_context, "Context.log(message, level, logger_name)")
     telemetry = sys.modules.get("fastmcp.server.telemetry")  # From 3.0.
     if telemetry:
@@ -37,6 +37,7 @@ def attach(server: Any) -> Server:
         served.wraps_messages = hasattr(_context, "LogData")  # Before 2.11 it sent the bare text.
         if official() == "mcp2":
             hooks.watch_errors(server, "call_tool")
+        wrap_function_wrapper(server, "run_stdio_async", _run_stdio)
         _patch_process(telemetry)
     return served
 
@@ -44,6 +45,11 @@ def attach(server: Any) -> Server:
 async def _has(server: Any, kind: str, name: str) -> bool:
     """These look through mounted servers and run no middleware. In 2.x a miss raises."""
     return await (server.get_tool if kind == "tools" else server.get_prompt)(name) is not None
+
+
+def _run_stdio(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    stdio.about_to_start()  # 2.10 prints its banner to stdout.
+    return wrapped(*args, **kwargs)
 
 
 @cache
@@ -55,6 +61,7 @@ def _patch_process(telemetry: Any) -> None:
         self: Any, message: Any, level: Any = None, logger_name: Any = None, extra: Any = None
     ) -> None:
         if request := _request_of(self):
+            extra = extra if extra is None or isinstance(extra, Mapping) else {"extra": extra}
             wrapped = request.server.wraps_messages
             await session.log(request, level, message, logger_name, extra, wrapped=wrapped)
         else:

@@ -3,6 +3,7 @@
 Servers import `stdio_server` by name before we arrive, so the hooks are on what it calls.
 """
 
+import asyncio
 import gc
 import io
 import sys
@@ -37,8 +38,9 @@ def install() -> None:
             return (private, None) if private else claim_fd(fd, stream, *args)
 
         _module._claim_fd = claim
-        if 1 in _module._claims:  # The SDK has moved the protocol to a descriptor of its own.
-            _starting(sys.stdout.buffer)
+        # A running transport has a descriptor of its own already, and would put it back as 1.
+        if (running := _module._claims.get(1)) and _starting(sys.stdout.buffer):
+            running.private_fd = None
     else:
 
         def wrap(buffer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -46,6 +48,11 @@ def install() -> None:
 
         _module.TextIOWrapper = wrap
         _catch_up()
+
+
+def about_to_start() -> None:
+    """Guard stdout already, for an SDK that prints on its way to the transport."""
+    _starting(getattr(sys.stdout, "buffer", None))
 
 
 @guarded
@@ -63,8 +70,7 @@ def _wanted() -> bool:
 def _catch_up() -> None:
     """A 1.x server may be built inside `async with stdio_server()`."""
     global transport
-    frames = (getattr(task.get_coro(), "cr_frame", None) for task in _tasks())
-    if not any(frame and frame.f_globals is vars(stdio) for frame in frames):
+    if not any(task.get_name().startswith(f"{stdio.__name__}.") for task in _tasks()):
         return
     transport = "pipe"
     # A transport that was given a stream of its own on descriptor 1 cannot be moved.
@@ -74,8 +80,6 @@ def _catch_up() -> None:
 
 
 def _tasks() -> set[Any]:
-    import asyncio
-
     try:
         return asyncio.all_tasks()
     except RuntimeError:

@@ -102,11 +102,11 @@ def test_the_http_span_is_the_parent_or_else_a_link(http, collector, revision):
     host = connect(server, revision=revision)
     host.call("release")
     host.call("chatty", meta=traceparent("1"))
-    server.stop(signal.SIGTERM)
+    requests = 3 + (revision == LEGACY)
+    collector.wait_for(lambda: len(collector.spans) >= 3 + requests)
 
-    posts = sorted(
-        (it for it in collector.spans if it.name.startswith("POST")), key=lambda it: it.start_ns
-    )
+    posts = [it for it in collector.spans if it.name.startswith("POST")]
+    posts.sort(key=lambda it: it.start_ns)
     alone, continued = collector.span("tools/call release"), collector.span("tools/call chatty")
     assert (alone.parent_id, alone.links) == (posts[-2].span_id, [])
     assert (continued.parent_id, continued.links) == ("1" * 16, [posts[-1].span_id])
