@@ -48,6 +48,16 @@ def note_set_level(request: Request) -> None:
         )
 
 
+async def _try(send: Send, level: str, data: Any, logger: str | None) -> bool:
+    try:
+        await send(level, data, logger)
+    except Exception:  # The client has hung up, which is no fault of the tool.
+        return False
+    for tap in taps:
+        tap(level, data, logger)
+    return True
+
+
 class Closed:
     """A request whose client gets nothing. It only counts what is withheld, and why."""
 
@@ -124,14 +134,7 @@ class Open(Closed):
         async with self._turn:
             while self._queue:
                 send, level, data, logger = self._queue.popleft()
-                try:
-                    await send(level, data, logger)
-                except Exception:  # The client has hung up, which is no fault of the tool.
-                    self._count("failed")
-                else:
-                    self._count("sent")
-                    for tap in taps:
-                        tap(level, data, logger)
+                self._count("sent" if await _try(send, level, data, logger) else "failed")
 
     async def finish(self) -> None:
         """Send what is left, then one notice if a flood was cut. The response follows."""
@@ -141,8 +144,7 @@ class Open(Closed):
         if self._left_out and send:
             notice = f"{self._left_out} log messages were left out by the rate limit"
             data = {"msg": notice, "extra": None} if self._wraps_messages else notice
-            with suppress(Exception):
-                await send(self._notice_level, data, names.SCOPE)
+            await _try(send, self._notice_level, data, names.SCOPE)
 
     def close(self) -> None:
         """Drop what a cancelled request still had queued."""

@@ -15,6 +15,7 @@ LISTS = {"tools/list": "tools", "prompts/list": "prompts"}
 _MOST_NAMES = 10_000
 _MOST_PAGES = 100
 _WAIT_S = 0.05
+_REGISTRY_WAIT_S = 1  # The call itself has to ask the same registry.
 _GIVE_UP_S = 10
 
 
@@ -44,7 +45,9 @@ class Catalog:
 
     async def look_up(self, request: Request, kind: str, name: str) -> "asyncio.Task[None] | None":
         """Find out about a new name. If that takes long, return the task that is still at it."""
+        wait_s = _WAIT_S
         if request.server.has:
+            wait_s = _REGISTRY_WAIT_S
             finding = self._ask_registry(request.server, kind, name)
         elif (running := self._listings.get(kind)) and not running.done():
             return running
@@ -58,7 +61,7 @@ class Catalog:
             await finding
             return None
         task = self._listings[kind] = loop.create_task(finding)
-        await asyncio.wait([task], timeout=_WAIT_S)
+        await asyncio.wait([task], timeout=wait_s)
         return None if task.done() else task
 
     def _add(self, kind: str, name: Any) -> None:

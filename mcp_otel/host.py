@@ -35,26 +35,6 @@ __all__ = ["Review", "SamplingGuard", "guard_sampling"]
 _T = TypeVar("_T")
 _MaybeAsync: TypeAlias = _T | Awaitable[_T]
 
-_SPAN = "guard_sampling"
-_SERVER = "mcp_otel.host.server"
-_OUTCOME = "mcp_otel.host.outcome"
-_MODEL = "mcp_otel.host.model"
-_FLAGS = "mcp_otel.host.flags"
-_EDITED = "mcp_otel.host.edited"
-_HOOK = "mcp_otel.host.hook"
-_REQUESTS = names.Metric(
-    "mcp_otel.host.sampling_requests",
-    "{request}",
-    "Sampling requests that a host received",
-    (_SERVER, _OUTCOME),
-)
-_FLAGGED_PROMPTS = names.Metric(
-    "mcp_otel.host.flagged_prompts",
-    "{prompt}",
-    "Sampling prompts that a host received and that seem to override instructions or fake a role",
-    (_SERVER,),
-)
-
 _RESULTS = (
     types.CreateMessageResult,
     getattr(types, "CreateMessageResultWithTools", types.CreateMessageResult),  # Not in early 1.x.
@@ -268,7 +248,7 @@ class _Exchange:
         try:
             yield
         except Exception as error:
-            fields = {_SERVER: self._server, _HOOK: hook}
+            fields = {names.HOST_SERVER: self._server, names.HOST_HOOK: hook}
             pipeline.log("error", "sampling hook failed", names.SCOPE, fields, None, error)
 
     @guarded
@@ -278,7 +258,7 @@ class _Exchange:
         self.flags = tuple(self._asked.audit.get(names.LLM_FLAGS, ()))
         if config.settings.enabled:
             parent, links = spans.propagated(asked.get("_meta") or {}, context.get_current())
-            self._span = spans.tracer().start_span(_SPAN, parent, links=links)
+            self._span = spans.tracer().start_span(names.HOST_SPAN, parent, links=links)
 
     @guarded
     def _finish(self, error: Exception | None) -> None:
@@ -288,15 +268,21 @@ class _Exchange:
         if self.answer is not None:
             answered = summarize_result(as_json(self.answer), [], config.settings.capture_content)
         server, model = clean_name(self._server), answered.span.get(names.RESPONSE_MODEL)
-        shared: dict[str, Any] = {_SERVER: server} | ({_EDITED: self.edited} if self.edited else {})
-        own = {_OUTCOME: self.outcome, _MODEL: model, _FLAGS: self.flags}
+        shared: dict[str, Any] = {names.HOST_SERVER: server} | (
+            {names.HOST_EDITED: self.edited} if self.edited else {}
+        )
+        own = {
+            names.HOST_OUTCOME: self.outcome,
+            names.HOST_MODEL: model,
+            names.HOST_FLAGS: self.flags,
+        }
         span.set_attributes(shared | {key: value for key, value in own.items() if value})
         if self.outcome != "answered":
             spans.fail(span, self.outcome, error)
         span.end()
 
-        metrics.count(_REQUESTS, (server, self.outcome))
+        metrics.count(names.HOST_REQUESTS, (server, self.outcome))
         if self.flags:
-            metrics.count(_FLAGGED_PROMPTS, (server,))
+            metrics.count(names.HOST_FLAGGED_PROMPTS, (server,))
         details = shared | self._asked.audit | answered.audit
         audit.write(self.outcome, model, identity.program_name(), details, None)

@@ -170,3 +170,24 @@ LLM_FLAGGED_PROMPTS = Metric(
     "Sampling prompts that seem to override instructions or fake a role",
     (SERVER, TOOL),
 )
+
+# The host guard. It has names of its own, so that no sum counts an exchange on both sides.
+HOST_SPAN = "guard_sampling"
+HOST_SERVER = "mcp_otel.host.server"
+HOST_OUTCOME = "mcp_otel.host.outcome"
+HOST_MODEL = "mcp_otel.host.model"
+HOST_FLAGS = "mcp_otel.host.flags"
+HOST_EDITED = "mcp_otel.host.edited"
+HOST_HOOK = "mcp_otel.host.hook"
+HOST_REQUESTS = Metric(
+    "mcp_otel.host.sampling_requests",
+    "{request}",
+    "Sampling requests that a host received",
+    (HOST_SERVER, HOST_OUTCOME),
+)
+HOST_FLAGGED_PROMPTS = Metric(
+    "mcp_otel.host.flagged_prompts",
+    "{prompt}",
+    "Sampling prompts that a host received and that seem to override instructions or fake a role",
+    (HOST_SERVER,),
+)

@@ -37,7 +37,12 @@ def take_over_logging() -> None:
     streams.queue_stderr()
     stdlib.install()
     register_post_import_hook(_join_structlog, "structlog")
-    clients.watch()  # Last of all, since an instrumentor may log as it starts.
+
+
+@cache
+def watch_llm_clients() -> None:
+    """Trace each provider's client from when it is imported."""
+    clients.watch()
 
 
 @guarded

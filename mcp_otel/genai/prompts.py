@@ -49,7 +49,8 @@ def summarize_request(params: Json, capture: bool) -> Summary:
         names.PROMPT_SIZE: sum(map(len, texts)),
         names.PROMPT_DIGEST: hashlib.sha256(whole.encode()).hexdigest(),
     }
-    shared: dict[str, Any] = _present({names.LLM_FLAGS: flags("\n".join(texts))})
+    offered = [str(tool.get("description", "")) for tool in _blocks(params.get("tools"))]
+    shared: dict[str, Any] = _present({names.LLM_FLAGS: flags("\n".join([*texts, *offered]))})
     if capture:
         shared[names.INPUT_MESSAGES] = content([_message(message) for message in messages])
         if system:
@@ -84,9 +85,12 @@ def _blocks(body: object) -> list[Json]:
 
 def _texts(body: object) -> Iterator[str]:
     for block in _blocks(body):
-        for part in (block, *_blocks(block.get("content"))):  # A tool result has blocks of its own.
-            if isinstance(text := part.get("text"), str):
-                yield text
+        if isinstance(text := block.get("text"), str):
+            yield text
+        for part in _blocks(block.get("content")):  # A tool result has blocks of its own.
+            for inner in (part, *_blocks(part.get("resource"))):
+                if isinstance(text := inner.get("text"), str):
+                    yield text
 
 
 def _message(message: Json) -> Json:

@@ -79,6 +79,7 @@ _SECRET_NAME = re.compile(
     re.VERBOSE,
 )
 _SECRET_IN_QUERY = {"key", "sig", "signature", "x-amz-signature", "x-goog-signature", "code"}
+_OUR_NAMESPACES = ("mcp.", "mcp_otel.", "gen_ai.", "jsonrpc.", "network.", "error.", "exception.")
 _LONGEST_NAME = 128
 
 
@@ -115,7 +116,9 @@ class Redactor:
         return text
 
     def _judge(self, name: str) -> bool:
-        own = {_fold(name), _fold(name.rpartition(".")[2])}
+        # `user.id` falls under a listed `id`, but `jsonrpc.request.id` must not.
+        last = name if name.startswith(_OUR_NAMESPACES) else name.rpartition(".")[2]
+        own = {_fold(name), _fold(last)}
         return bool(own & self._keys or _SECRET_NAME.search(_words(name)))
 
     def _assignments(self, text: str) -> str:

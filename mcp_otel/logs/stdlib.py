@@ -33,6 +33,8 @@ reported: ContextVar[BaseException | None] = ContextVar("mcp_otel.reported", def
 diverted: ContextVar[list[str] | None] = ContextVar("mcp_otel.diverted", default=None)
 """Where set, records go to this list and nowhere else, so that exporting logs makes no logs."""
 
+# A descriptor that was closed at start-up may by now belong to a log file.
+_STANDARD_FDS = [fd for fd, stream in ((1, sys.__stdout__), (2, sys.__stderr__)) if stream]
 _busy = threading.local()
 
 
@@ -98,7 +100,9 @@ def _follows_operator(logger: logging.Logger) -> bool:
 def _is_console(handler: logging.Handler) -> bool:
     rich_console = getattr(handler, "console", None)
     stream = getattr(handler, "stream", None) or getattr(rich_console, "file", None)
-    return stream is not None and (stream in (sys.stdout, sys.stderr) or is_on(stream, 1, 2))
+    return stream is not None and (
+        stream in (sys.stdout, sys.stderr) or is_on(stream, *_STANDARD_FDS)
+    )
 
 
 @guarded

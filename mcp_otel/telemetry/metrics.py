@@ -6,14 +6,16 @@ takes about 20 µs for each measurement and a request makes several.
 
 import threading
 from collections import deque
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from opentelemetry.context import Context
-from opentelemetry.metrics import MeterProvider, get_meter_provider
+from opentelemetry.metrics import Meter, MeterProvider, get_meter_provider
 
 from mcp_otel.names import SCOPE, Metric
 from mcp_otel.pump import after_fork
+from mcp_otel.telemetry.providers import is_placeholder, per_provider
 
 LabelValues = tuple[str | None, ...]
 """In the order of `Metric.labels`; None leaves a label out."""
@@ -38,7 +40,7 @@ def observe(
 ) -> None:
     """Record a value in a histogram. The span in `context` may become an exemplar."""
     if provider := application_provider() or own_provider:
-        _instrument(provider, metric).record(value, _attributes(metric, labels), context)
+        _instruments(provider)(metric).record(value, _attributes(metric, labels), context)
     else:
         _early.append((metric, labels, value, context))
 
@@ -46,8 +48,7 @@ def observe(
 def application_provider() -> MeterProvider | None:
     """Return the meter provider that the application has set, if any."""
     provider = get_meter_provider()
-    is_placeholder = type(provider).__name__ == "_ProxyMeterProvider"
-    return None if provider is own_provider or is_placeholder else provider
+    return None if provider is own_provider or is_placeholder(provider) else provider
 
 
 def settle() -> None:
@@ -63,14 +64,17 @@ def hand_over(provider: MeterProvider) -> None:
         tallies, _tallies = _tallies, {}
         early = [_early.popleft() for _ in range(len(_early))]
     for (metric, labels), amount in tallies.items():
-        _instrument(provider, metric).add(amount, _attributes(metric, labels))
+        _instruments(provider)(metric).add(amount, _attributes(metric, labels))
     for metric, labels, value, context in early:
-        _instrument(provider, metric).record(value, _attributes(metric, labels), context)
+        _instruments(provider)(metric).record(value, _attributes(metric, labels), context)
 
 
-@lru_cache(maxsize=64)
-def _instrument(provider: MeterProvider, metric: Metric) -> Any:
-    meter = provider.get_meter(SCOPE)
+@per_provider
+def _instruments(provider: MeterProvider) -> Callable[[Metric], Any]:
+    return cache(partial(_create, provider.get_meter(SCOPE)))
+
+
+def _create(meter: Meter, metric: Metric) -> Any:
     if not metric.buckets:
         return meter.create_counter(metric.name, metric.unit, metric.description)
     return meter.create_histogram(

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import NonRecordingSpan, SpanContext, set_span_in_context
 
 from mcp_otel.names import SCOPE
+from mcp_otel.telemetry.providers import is_placeholder, per_provider
 
 SPELLING = "logs" if find_spec("opentelemetry.logs") else "_logs"
 """OpenTelemetry 1.46 dropped the underscore from its log modules, and warns about the old names."""
@@ -51,7 +52,7 @@ def api() -> Any:
 def emit(record: Record, size: int, *, seen_by_application: bool = False) -> None:
     """Pass a record on, unless the application's own log handler has already done so."""
     provider = f"opentelemetry.{SPELLING}" in sys.modules and api().get_logger_provider()
-    if provider and type(provider).__name__ != "ProxyLoggerProvider":
+    if provider and not is_placeholder(provider):
         if not seen_by_application:
             _logger(provider).emit(log_record(record, context_of(record.span)))
     elif own_export:
@@ -81,6 +82,6 @@ def _severity(level: str) -> Any:
     return api().SeverityNumber(_SEVERITIES[level])
 
 
-@lru_cache(maxsize=1)
+@per_provider
 def _logger(provider: Any) -> Any:
     return provider.get_logger(SCOPE)

@@ -1,7 +1,6 @@
 """The SERVER span of a request, by the OpenTelemetry conventions for MCP."""
 
 from collections.abc import Callable
-from functools import lru_cache
 
 from opentelemetry import context, trace
 from opentelemetry.context import Context
@@ -12,6 +11,7 @@ from mcp_otel.logs import errors
 from mcp_otel.logs.stdlib import diverted
 from mcp_otel.logs.values import clean_name, clean_text, content
 from mcp_otel.request import Json, Request
+from mcp_otel.telemetry.providers import per_provider
 
 _PROPAGATED = ("traceparent", "tracestate", "baggage")
 _LONGEST_HEADER = 8192
@@ -32,7 +32,7 @@ def tracer() -> Tracer:
     return _tracer_of(provider())
 
 
-@lru_cache(maxsize=1)
+@per_provider
 def _tracer_of(source: TracerProvider) -> Tracer:
     return source.get_tracer(names.SCOPE)
 

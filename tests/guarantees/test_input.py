@@ -37,7 +37,7 @@ def test_no_secret_reaches_stderr_otlp_or_the_client(server, collector):
 
 
 def test_the_operator_can_mask_more_or_nothing(server, collector):
-    more = {"MCP_OTEL_REDACT_KEYS": " Note , ssn", "MCP_OTEL_REDACT_PATTERN": r"ACME-\d+"}
+    more = {"MCP_OTEL_REDACT_KEYS": " Note , ssn,name", "MCP_OTEL_REDACT_PATTERN": r"ACME-\d+"}
     with server(ECHO, **more) as host:
         host.call("echo", text="ACME-42 acme-42 SSN=123")
     with server(ECHO, MCP_OTEL_REDACT="no", **more) as unmasked:
@@ -45,6 +45,7 @@ def test_the_operator_can_mask_more_or_nothing(server, collector):
 
     assert host.logged("[REDACTED] acme-42 SSN=[REDACTED]")
     assert host.logged("fields")[0]["note"] == "[REDACTED]"
+    assert collector.spans[2].attributes[names.TOOL] == "echo"
     assert unmasked.logged("fields")[0]["note"] == "ACME-42 password=x"
 
 

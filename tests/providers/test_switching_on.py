@@ -100,8 +100,6 @@ def test_other_librarys_instrumentor_makes_the_span_and_we_count(serve, collecto
     assert collector.total("gen_ai.client.operation.duration", {names.PROVIDER: "openai"}) == 0
 
 
-@pytest.mark.internal_errors
-@pytest.mark.xfail(strict=True, reason="`telemetry` caches by provider, and Logfire's do not hash")
 def test_logfire_makes_the_span_and_we_count(serve, collector):
     python = python_with("logfire", "openai", "genai-prices", OFFICIAL[0])
     logfire = """
