@@ -40,8 +40,10 @@ class Feature:
             is_unique = node.attr in self.unique_methods and module.call_of(node)
             if is_unique or (node.attr in self.methods and _is_sdk_method(contexts, module, node)):
                 yield node
+        renamed = (it.asname for it in module.nodes(ast.alias) if it.name in self.types)
+        spellings = {*self.types, *renamed}
         for name in *module.nodes(ast.Name), *module.nodes(ast.Attribute):
-            if last_name(name) in self.types or _is_renamed(module, name):
+            if last_name(name) in spellings:
                 found = _from_sdk(contexts.resolver.names(module, name))
                 if any(it.rpartition(".")[2] in self.types for it in found):
                     yield name
@@ -54,11 +56,6 @@ class Feature:
 
 def _from_sdk(names: set[str]) -> list[str]:
     return [name for name in names if name.partition(".")[0] in SDK_PACKAGES]
-
-
-def _is_renamed(module: Module, node: ast.AST) -> bool:
-    bindings = module.bindings_in(node.id, module.tree) if isinstance(node, ast.Name) else []
-    return any(isinstance(it, ast.alias) and it.asname for it in bindings[:1])
 
 
 def _enters_sdk(contexts: Contexts, module: Module, call: ast.Call) -> bool:
