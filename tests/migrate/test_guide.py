@@ -1,0 +1,190 @@
+"""Run what docs/migration.md shows, and check what it claims."""
+
+import json
+import re
+import shutil
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from mcp_otel import names
+from tests.support.host import ANSWER, LEGACY, MODERN
+from tests.support.process import ROOT
+
+EXAMPLES = ROOT / "examples" / "migration"
+GUIDE = (ROOT / "docs" / "migration.md").read_text(encoding="utf-8")
+ROWS = ["a", "", "b"]
+MESSAGES = ["importing 3 rows", "skipped blank rows [2]"]
+
+
+def blocks(language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", GUIDE)
+
+
+def example(name):
+    return [sys.executable, EXAMPLES / f"{name}.py"]
+
+
+def test_every_example_is_shown_and_every_python_block_is_from_one():
+    texts = {path.name: path.read_text(encoding="utf-8") for path in EXAMPLES.glob("*.py")}
+
+    origins = [[name for name in texts if block in texts[name]] for block in blocks("python")]
+
+    assert sorted(origins) == [[name] for name in sorted(texts)]
+
+
+def test_the_drop_in_logs_to_the_operator_and_counts_what_is_deprecated(launch, collector):
+    with launch(example("logging_before")) as host:
+        assert host.call("import_orders", rows=ROWS).logs == []
+        assert host.call("import_orders", rows=ROWS, level="info").said == MESSAGES
+
+    assert [it["event"] for it in host.records] == MESSAGES * 2
+    assert collector.totals_by(names.DEPRECATED_USES.name, names.FEATURE) == {"logging": 4}
+    assert collector.total(names.BRIDGE_OPT_INS.name) == 1
+
+
+def test_the_rewrite_is_the_diff_shown_and_keeps_the_messages(project, launch, collector):
+    script = shutil.copy(EXAMPLES / "logging_before.py", project.root / "server.py")
+
+    (shown,) = blocks("diff")
+    assert re.sub("(?m)^ $", "", project.command("--diff", ".").out) == shown
+    assert project.command("--check", ".").status == 1
+    project.command(".")
+    assert project.command("--check", ".").status == 0
+
+    with launch([sys.executable, script], MCP_OTEL_ON_DEPRECATED="error") as host:
+        assert host.call("import_orders", rows=ROWS, level="info").said == MESSAGES
+    assert [it["event"] for it in host.records] == MESSAGES
+    assert collector.total(names.DEPRECATED_USES.name) == 0
+
+
+def test_with_the_bridge_off_the_result_tells_the_model_what_was_skipped(launch):
+    with launch(example("logging_after"), MCP_OTEL_ON_DEPRECATED="error") as host:
+        reply = host.call("import_orders", rows=ROWS, level="debug")
+
+    assert reply.result["structuredContent"] == {"imported": 2, "skipped_blank_rows": [2]}
+    assert reply.logs == []
+    assert "logging" not in host.capabilities
+    assert [(it["rows"], it["skipped"]) for it in host.logged("orders imported")] == [(3, 1)]
+
+
+@pytest.fixture
+def provider():
+    """A chat completions endpoint on loopback, which keeps the requests it gets."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            http.requests.append(asked)
+            message = {"role": "assistant", "content": "Short."}
+            answer = {
+                "id": "1",
+                "model": asked["model"],
+                "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+                "usage": {"prompt_tokens": 9, "completion_tokens": 2, "total_tokens": 11},
+            }
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(answer).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as http:
+        http.requests = []
+        threading.Thread(target=http.serve_forever, args=(0.02,), daemon=True).start()
+        yield http
+        http.shutdown()
+
+
+def test_the_provider_call_uses_the_model_that_the_server_is_given(launch, provider):
+    with launch(
+        example("sampling_provider"),
+        SUMMARY_MODEL="small-1",
+        OPENAI_BASE_URL=f"http://127.0.0.1:{provider.server_port}",
+        OPENAI_API_KEY="unused",
+        MCP_OTEL_ON_DEPRECATED="error",
+    ) as host:
+        assert host.call("summarize", text="Long.").text == "Short."
+
+    assert [it["model"] for it in provider.requests] == ["small-1"]
+
+
+def test_a_resolver_asks_a_new_client_through_input_required(launch):
+    with launch(example("sampling_rounds"), revision=MODERN, sampling={"result": ANSWER}) as host:
+        first = host.call("summarize", text="Long.").result
+        assert first["resultType"] == "input_required"
+        again = {
+            "name": "summarize",
+            "arguments": {"text": "Long."},
+            "inputResponses": dict.fromkeys(first["inputRequests"], ANSWER),
+            "requestState": first["requestState"],
+        }
+        assert host.request("tools/call", again).text == "four"
+
+
+def test_the_same_resolver_asks_an_old_client_directly(launch):
+    with launch(example("sampling_rounds"), revision=LEGACY, sampling={"result": ANSWER}) as host:
+        assert host.call("summarize", text="Long.").text == "four"
+
+
+def test_a_resolver_still_counts_as_sampling(project, launch):
+    shutil.copy(EXAMPLES / "sampling_rounds.py", project.root)
+    options = {"revision": MODERN, "sampling": {"result": ANSWER}}
+
+    assert {it.rule for it in project.migrate("--check", ".").listed} == {"sampling"}
+    with launch(example("sampling_rounds"), MCP_OTEL_ON_DEPRECATED="error", **options) as host:
+        assert "used sampling" in str(host.call("summarize", text="Long.").message)
+
+
+def test_the_allowlist_holds_against_every_way_out(launch, tmp_path):
+    notes, neighbour = tmp_path / "notes", tmp_path / "notes-private"
+    for directory in notes, neighbour:
+        directory.mkdir()
+        (directory / "a.txt").write_text(f"in {directory.name}")
+    (notes / "link.txt").symlink_to(neighbour / "a.txt")
+
+    with launch(example("roots"), NOTES_DIRS=str(notes)) as host:
+        assert host.call("read_note", path="a.txt").text == "in notes"
+        read = host.request("resources/read", {"uri": "notes://a.txt"})
+        assert read.result["contents"][0]["text"] == "in notes"
+        for path in "../notes-private/a.txt", str(neighbour / "a.txt"), "link.txt":
+            assert "outside the allowed directories" in host.call("read_note", path=path).text
+        assert host.request("resources/read", {"uri": "notes://link.txt"}).error
+
+
+STRICT_WARNINGS = """
+    import mcp as sdk, warnings
+    warnings.simplefilter("error", sdk.MCPDeprecationWarning)
+"""
+USES = {
+    "log": "await ctx.info('x')",
+    "sampling": "await ctx.session.create_message([], max_tokens=1)",
+    "roots": "await ctx.session.list_roots()",
+}
+
+
+@pytest.mark.parametrize(
+    ("before", "settings", "failing"),
+    [
+        (STRICT_WARNINGS, {"MCP_OTEL_ENABLED": "false"}, {"log", "sampling", "roots"}),
+        (STRICT_WARNINGS, {}, {"sampling", "roots"}),
+        ("", {"MCP_OTEL_ON_DEPRECATED": "error"}, {"log", "sampling", "roots"}),
+        ("", {}, set()),
+    ],
+    ids=["filter-on-stock", "filter", "setting", "neither"],
+)
+def test_what_the_sdks_filter_and_our_setting_each_catch(server, before, settings, failing):
+    tools = "".join(
+        f"@mcp.tool()\nasync def use_{name}(ctx: Context):\n    {use}\n"
+        for name, use in USES.items()
+    )
+
+    with server(tools, before=before, sampling={"result": ANSWER}, **settings) as host:
+        replies = {name: host.call(f"use_{name}").message for name in USES}
+
+    failed = {name for name, it in replies.items() if "error" in it or it["result"].get("isError")}
+    assert failed == failing
