@@ -119,7 +119,7 @@ def with_fastmcp_telemetry(server: Any) -> Log:
     from fastmcp.server.middleware.usage import UsageMiddleware
 
     providers()
-    server.add_middleware(UsageMiddleware())
+    server.add_middleware(UsageMiddleware(user_id="omit"))
     return through_context
 
 

@@ -170,6 +170,7 @@ def build() -> Dashboard:
                 "One record for each exchange; the newest 200. Open a line for sizes, the "
                 "prompt's digest and a link to its trace.",
                 equals("logger", names.AUDIT_LOGGER),
+                equals(names.HOST_SERVER, ""),  # A host guard audits the same exchange.
                 *_CHOSEN,
                 _audit_line(),
             ),
