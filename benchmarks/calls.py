@@ -6,7 +6,8 @@ from statistics import median, quantiles
 
 from benchmarks.contestants import CONTESTANTS, Running, heading, row, spread
 
-CALLS = {"stdio": {0: 1500, 3: 1500, 100: 100}, "http": {0: 500, 3: 500, 100: 100}}
+CALLS = {"stdio": {0: 1500, 3: 1500, 100: 100}, "http": {0: 750, 3: 750, 100: 250}}
+_TURNS = 5
 _DELIVERY_S = 12
 
 
@@ -28,7 +29,10 @@ def main(rounds: int) -> None:
 def _round(servers: list[Running], calls: int, lines: int) -> dict[str, tuple[float, list[float]]]:
     """Return CPU per call and latencies, for each contestant whose telemetry all arrived."""
     before = [server.cpu_s() for server in servers]
-    latencies = [server.call(calls, lines) for server in servers]
+    latencies: list[list[float]] = [[] for _ in servers]
+    for _ in range(_TURNS):  # Short turns, so that the machine's drift hits all alike.
+        for server, taken in zip(servers, latencies, strict=True):
+            taken += server.call(calls // _TURNS, lines)
     deadline = time.monotonic() + _DELIVERY_S
     return {
         server.contestant.name: ((server.cpu_s() - cpu_s) / len(taken), taken)

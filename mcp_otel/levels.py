@@ -21,7 +21,7 @@ def parse_level(value: object) -> str | None:
     """Return the level that `value` names, ignoring case and space, or None."""
     if not isinstance(value, str):
         return None
-    name = value.strip().lower()
+    name = value if value in LEVELS else value.strip().lower()
     return name if name in LEVELS else _ALIASES.get(name)
 
 

@@ -4,7 +4,7 @@ The `mcp.*`, `gen_ai.*`, `network.*` and `rpc.*` names follow the OpenTelemetry 
 conventions, whose own constants for them are private. All of these names are public.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 SCOPE = "mcp_otel"
 OTHER = "_OTHER"
@@ -77,7 +77,8 @@ OPT_IN = "mcp_otel.bridge.opt_in"  # request, session
 FEATURE = "mcp_otel.feature"
 
 
-class Metric(NamedTuple):
+@dataclass(frozen=True, eq=False)  # Hashed by identity, as each count looks one up.
+class Metric:
     """A counter, or a histogram if it has buckets. A label is absent where it does not apply."""
 
     name: str

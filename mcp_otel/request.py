@@ -88,7 +88,8 @@ class Request:
     list_page: Callable[[str, str | None], Awaitable[Json]] | None = None
     """Calls the server's own list handler for `tools` or `prompts`, with a cursor."""
 
-    client: str = UNKNOWN
+    peer: tuple[str, str, str] = (UNKNOWN, UNKNOWN, UNKNOWN)
+    """The server, client and protocol labels."""
     tool: str | None = None
     prompt: str | None = None
     log_fields: dict[str, str] = field(default_factory=dict)
@@ -109,11 +110,6 @@ class Request:
         """The request's `_meta`, or nothing if it is absent or malformed."""
         meta = self.params.get("_meta")
         return meta if isinstance(meta, dict) else {}
-
-    @property
-    def peer(self) -> tuple[str, str, str]:
-        """The server, client and protocol labels."""
-        return self.server.label, self.client, self.protocol
 
 
 current: ContextVar[Request | None] = ContextVar("mcp_otel.request", default=None)

@@ -86,9 +86,11 @@ def prepare_idle(request: Request) -> None:
 def _identify(request: Request) -> None:
     if not request.server.label:
         identity.label(request.server)
+    client = names.UNKNOWN
     if request.client_name:
         request.client_name = clean_name(request.client_name)
-        request.client = _clients.admit(request.client_name)
+        client = _clients.admit(request.client_name)
+    request.peer = request.server.label, client, request.protocol
 
 
 class _Flight:

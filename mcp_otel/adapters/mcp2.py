@@ -26,7 +26,8 @@ def attach(server: Any) -> Server:
     if not hasattr(server, "call_tool"):
         return attach_low_level(server)
     require(server, "_lowlevel_server", "_tool_manager.get_tool", "_prompt_manager.get_prompt")
-    require(Context, "log(level, data)", "info(data)", "request_context")
+    require(Context, "log(level, data)", "info(data)")
+    require(Context(), "_request_context")
     served = attach_low_level(server._lowlevel_server)
     if not served.is_registered:
         if served.given_name == "mcp-server":
@@ -128,19 +129,22 @@ def _declare_logging(server: Any, wanted: bool) -> None:
         del server._request_handlers[_SET_LEVEL]
 
 
+def _our_session(context: Any) -> Any:
+    # The properties go through pydantic's `__getattr__`, which would double the cost of a line.
+    ctx = context.__pydantic_private__["_request_context"]
+    return ctx and session.request_of(ctx.session) and ctx.session
+
+
 @cache
 def _patch_context() -> None:
     """Go around the methods' deprecation warnings, for the requests that we have taken over."""
     context_class: Any = Context
     stock_log = context_class.log
 
-    def is_ours(context: Any) -> bool:
-        return bool(context._request_context and session.request_of(context.session))
-
     @wraps(stock_log)
     async def log(self: Any, level: Any, data: Any, *, logger_name: str | None = None) -> None:
-        if is_ours(self):
-            await self.session.send_log_message(level, data, logger_name)
+        if peer := _our_session(self):
+            await peer.send_log_message(level, data, logger_name)
         else:
             await stock_log(self, level, data, logger_name=logger_name)
 
@@ -149,8 +153,10 @@ def _patch_context() -> None:
 
         @wraps(stock)
         async def method(self: Any, data: Any, *, logger_name: str | None = None) -> None:
-            call = partial(self.log, level) if is_ours(self) else partial(stock, self)
-            await call(data, logger_name=logger_name)
+            if _our_session(self):
+                await self.log(level, data, logger_name=logger_name)
+            else:
+                await stock(self, data, logger_name=logger_name)
 
         return method
 

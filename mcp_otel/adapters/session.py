@@ -13,7 +13,7 @@ from mcp.server.session import ServerSession
 
 from mcp_otel import deprecations
 from mcp_otel.adapters.hooks import TAG, as_json, require
-from mcp_otel.levels import parse_level
+from mcp_otel.levels import NEVER, parse_level
 from mcp_otel.logs import bridged, config
 from mcp_otel.request import Request, Send
 
@@ -49,7 +49,7 @@ async def log(
         raise refusal
     name = parse_level(level) or "info"
     bridged.log(name, message, logger, extra, request, wrapped=wrapped, send=send or request.send)
-    if request.listener:
+    if request.listener and request.listener.level != NEVER:
         await request.listener.flush()
     # Sending used to let other tasks run, and a loop of log calls may rely on that.
     request.logging_calls += 1

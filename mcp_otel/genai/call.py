@@ -143,7 +143,7 @@ class CallSpan(Span):
                 plain[key] = conventions.provider_name(value)
             elif is_count(value) if key.startswith(_COUNTS) else value is not None:
                 plain[key] = value
-        return clean_attributes(plain)[0] | captured
+        return clean_attributes(plain) | captured
 
 
 def is_count(value: object) -> bool:

@@ -51,6 +51,8 @@ def clean_text(text: str, limit: int = MAX_TEXT) -> str:
 
 def clean_name(name: object) -> str:
     """Return a short, redacted text for a name that a peer or a caller chose."""
+    if type(name) is int and name.bit_length() < 64:
+        return str(name)
     return clean_text(name if type(name) is str else _describe(name, str), MAX_NAME)
 
 
@@ -64,10 +66,9 @@ def clean_fields(fields: Mapping[Any, object]) -> dict[str, Any]:
     return _Walk(MAX_VALUE).mapping(fields.items(), 0, MAX_FIELDS)
 
 
-def clean_attributes(attributes: Mapping[str, object]) -> tuple[dict[str, Any], int]:
-    """Return a span's attributes as JSON data, and about how many bytes they take."""
-    walk = _Walk(MAX_VALUE)
-    return walk.mapping(attributes.items(), 0, MAX_VALUE), MAX_VALUE - walk.left
+def clean_attributes(attributes: Mapping[str, object]) -> dict[str, Any]:
+    """Return a span's attributes as JSON data. Their number is the SDK's to limit."""
+    return _Walk(MAX_VALUE).mapping(attributes.items(), 0, MAX_VALUE)
 
 
 def content(value: object) -> str:
@@ -98,18 +99,18 @@ def _key(name: str, redactor: Any) -> tuple[str, bool]:
 class _Walk:
     """One pass over a value, with a budget that bounds both the time and the result."""
 
-    __slots__ = ("_path", "left")
+    __slots__ = ("_left", "_path")
 
     def __init__(self, budget: int) -> None:
-        self.left = budget
+        self._left = budget
         self._path: list[int] = []
 
     def value(self, value: Any, depth: int) -> Any:
-        self.left -= _ITEM_COST
+        self._left -= _ITEM_COST
         kind = type(value)
         if kind is str:
-            text = clean_text(value, max(MAX_NAME, min(MAX_TEXT, self.left)))
-            self.left -= min(len(value), MAX_TEXT)
+            text = clean_text(value, max(MAX_NAME, min(MAX_TEXT, self._left)))
+            self._left -= min(len(value), MAX_TEXT)
             return text
         if value is None or kind is bool:
             return value
@@ -135,13 +136,13 @@ class _Walk:
     def mapping(self, items: Iterable[tuple[Any, Any]], depth: int, most: int) -> dict[str, Any]:
         result: dict[str, Any] = {}
         for count, (name, value) in enumerate(items):
-            if self.left <= 0 or count >= most:
+            if self._left <= 0 or count >= most:
                 result[CUT] = "more fields"
                 break
             if type(name) is not str or len(name) > MAX_NAME:
                 name = clean_name(name.decode("latin-1") if type(name) is bytes else name)
             key, secret = _key(name, config.redactor)
-            self.left -= len(key)
+            self._left -= len(key)
             masked = secret and value is not None and type(value) is not bool
             result[key] = MASK if masked else self.value(value, depth)
         return result
@@ -149,7 +150,7 @@ class _Walk:
     def _sequence(self, items: Any, depth: int) -> list[Any]:
         result = []
         for item in items:
-            if self.left <= 0:
+            if self._left <= 0:
                 result.append(f"[cut from {len(items)} items]")
                 break
             result.append(self.value(_masked_if_header(item), depth))

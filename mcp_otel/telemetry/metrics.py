@@ -1,7 +1,7 @@
 """Counters and histograms.
 
-A count is added to a plain tally and handed to the meter provider in bulk, because the SDK
-takes about 20 µs for each measurement and a request makes several.
+Measurements are kept in plain containers and handed to the meter provider in bulk, because the
+SDK takes about 20 µs for each, and several times that when the code is not in the CPU's cache.
 """
 
 import threading
@@ -15,7 +15,7 @@ from opentelemetry.metrics import Meter, MeterProvider, get_meter_provider
 
 from mcp_otel.names import SCOPE, Metric
 from mcp_otel.pump import after_fork
-from mcp_otel.telemetry.providers import is_placeholder, per_provider
+from mcp_otel.telemetry.providers import per_provider
 
 LabelValues = tuple[str | None, ...]
 """In the order of `Metric.labels`; None leaves a label out."""
@@ -23,9 +23,10 @@ LabelValues = tuple[str | None, ...]
 own_provider: MeterProvider | None = None
 """The provider that `export` built, which calls `hand_over` before it collects."""
 
+_BULK = 128
 _lock = threading.RLock()
 _tallies: dict[tuple[Metric, LabelValues], float] = {}
-_early: deque[tuple[Metric, LabelValues, float, Context | None]] = deque(maxlen=256)
+_observed: deque[tuple[Metric, LabelValues, float, Context | None]] = deque(maxlen=2 * _BULK)
 
 
 def count(metric: Metric, labels: LabelValues, amount: float = 1) -> None:
@@ -39,16 +40,15 @@ def observe(
     metric: Metric, labels: LabelValues, value: float, context: Context | None = None
 ) -> None:
     """Record a value in a histogram. The span in `context` may become an exemplar."""
-    if provider := application_provider() or own_provider:
-        _instruments(provider)(metric).record(value, _attributes(metric, labels), context)
-    else:
-        _early.append((metric, labels, value, context))
+    _observed.append((metric, labels, value, context))
+    if len(_observed) >= _BULK and (provider := application_provider() or own_provider):
+        hand_over(provider)
 
 
 def application_provider() -> MeterProvider | None:
     """Return the meter provider that the application has set, if any."""
     provider = get_meter_provider()
-    return None if provider is own_provider or is_placeholder(provider) else provider
+    return None if type(provider).__name__ == "_ProxyMeterProvider" else provider
 
 
 def settle() -> None:
@@ -58,14 +58,14 @@ def settle() -> None:
 
 
 def hand_over(provider: MeterProvider) -> None:
-    """Move the tallies, and what was observed before there was a provider, to `provider`."""
+    """Move all that was measured to `provider`."""
     global _tallies
     with _lock:
         tallies, _tallies = _tallies, {}
-        early = [_early.popleft() for _ in range(len(_early))]
+        observed = [_observed.popleft() for _ in range(len(_observed))]
     for (metric, labels), amount in tallies.items():
         _instruments(provider)(metric).add(amount, _attributes(metric, labels))
-    for metric, labels, value, context in early:
+    for metric, labels, value, context in observed:
         _instruments(provider)(metric).record(value, _attributes(metric, labels), context)
 
 
@@ -92,7 +92,7 @@ def _attributes(metric: Metric, labels: LabelValues) -> dict[str, str]:
 def _forget_parent() -> None:
     global _lock, _tallies
     _lock, _tallies = threading.RLock(), {}
-    _early.clear()
+    _observed.clear()
 
 
 after_fork(_forget_parent)

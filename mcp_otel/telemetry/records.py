@@ -1,5 +1,6 @@
 """Hand log records to OpenTelemetry: to the application's provider, or else to our export."""
 
+import os
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -11,10 +12,13 @@ from opentelemetry.context import Context
 from opentelemetry.trace import NonRecordingSpan, SpanContext, set_span_in_context
 
 from mcp_otel.names import SCOPE
-from mcp_otel.telemetry.providers import is_placeholder, per_provider
+from mcp_otel.telemetry.providers import per_provider
 
 SPELLING = "logs" if find_spec("opentelemetry.logs") else "_logs"
 """OpenTelemetry 1.46 dropped the underscore from its log modules, and warns about the old names."""
+
+_STATE = f"opentelemetry.{SPELLING}._internal"
+_FROM_ENVIRONMENT = "OTEL_PYTHON_LOGGER_PROVIDER" in os.environ
 
 # The numbers that the OpenTelemetry log data model gives the syslog levels, which MCP uses.
 _SEVERITIES = {
@@ -51,12 +55,17 @@ def api() -> Any:
 
 def emit(record: Record, size: int, *, seen_by_application: bool = False) -> None:
     """Pass a record on, unless the application's own log handler has already done so."""
-    provider = f"opentelemetry.{SPELLING}" in sys.modules and api().get_logger_provider()
-    if provider and not is_placeholder(provider):
+    if provider := _application_provider():
         if not seen_by_application:
             _logger(provider).emit(log_record(record, context_of(record.span)))
     elif own_export:
         own_export(record, size)
+
+
+def _application_provider() -> Any:
+    # Until a provider is set, the public getter looks at the environment on every call.
+    state = sys.modules.get(_STATE)
+    return state and (state._LOGGER_PROVIDER or (_FROM_ENVIRONMENT and api().get_logger_provider()))
 
 
 def context_of(span: SpanContext) -> Context:
