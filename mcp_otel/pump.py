@@ -50,7 +50,8 @@ class Pump(Generic[T]):
         self._lock = threading.RLock()
         self._work = threading.Condition(self._lock)
         self._progress = threading.Condition(self._lock)
-        self._items: deque[tuple[T, int]] = deque()
+        self._items: deque[T] = deque()
+        self._sizes: deque[int] = deque()  # Not in pairs, which the garbage collector tracks.
         self._size = 0
         self._thread: threading.Thread | None = None
         self._sending_since: float | None = None
@@ -73,7 +74,8 @@ class Pump(Generic[T]):
             while self._size + size > self._capacity and self._items:
                 if self._failing or not self._wait_for_progress(self._patience_s):
                     return False
-            self._items.append((item, size))
+            self._items.append(item)
+            self._sizes.append(size)
             self._size += size
             if self._size == size or self._size - size < self._batch <= self._size:
                 self.start()
@@ -124,9 +126,8 @@ class Pump(Generic[T]):
                     )
                 batch, left = [], max(0, self._size - self._batch)
                 while self._size > left:
-                    item, size = self._items.popleft()
-                    batch.append(item)
-                    self._size -= size
+                    batch.append(self._items.popleft())
+                    self._size -= self._sizes.popleft()
                 self._hurried &= bool(self._items)
                 self._delivering = True
             delivered: bool | None = False

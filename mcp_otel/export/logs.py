@@ -14,8 +14,14 @@ from mcp_otel.telemetry.records import SPELLING, Record, context_of, log_record
 RECORD_OVERHEAD = 500
 
 _sdk = import_module(f"opentelemetry.sdk.{SPELLING}")
-_SCOPE = InstrumentationScope(names.SCOPE)
 _LIMITS = ("OTEL_ATTRIBUTE_", "OTEL_LOGRECORD_ATTRIBUTE_")
+
+
+class _Scope(InstrumentationScope):
+    __hash__ = object.__hash__  # The encoder hashes it for each record.
+
+
+_SCOPE = _Scope(names.SCOPE)
 
 
 def prepare(batch: list[Record]) -> tuple[list[Any], int]:

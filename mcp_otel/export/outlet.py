@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 from opentelemetry import context
 
 from mcp_otel import names
+from mcp_otel.export.encoding import share_repeated_attributes
 from mcp_otel.export.targets import Target, read
 from mcp_otel.limits import TokenBucket
 from mcp_otel.logs import diagnostics
@@ -134,6 +135,7 @@ class Outlet(Generic[T]):
             return getattr(import_module(f"opentelemetry.sdk.{module}.export"), kind)(
                 out=sys.stderr
             )
+        share_repeated_attributes()
         module, kind = _OTLP[self._signal]
         wire = "grpc" if self._target.protocol == "grpc" else "http"
         exporter = getattr(

@@ -45,7 +45,7 @@ def start() -> None:
 
     if traces_to.exporters:
         linger_s = interval_s("OTEL_BSP_SCHEDULE_DELAY", 1)
-        outlet = Outlet[Any]("spans", traces_to, _load("traces").prepare, linger_s=linger_s)
+        outlet = Outlet[Any]("spans", traces_to, lambda it: (it, len(it)), linger_s=linger_s)
         _load("traces").put = outlet.put
         standby.offer_traces()
     if logs_to.exporters:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import orjson
 from opentelemetry.sdk.trace import Event, ReadableSpan, SpanProcessor, TracerProvider
-from opentelemetry.trace import Status
+from opentelemetry.trace import Status, StatusCode
 
 from mcp_otel import names
 from mcp_otel.export.resource import resource
@@ -13,7 +14,8 @@ from mcp_otel.logs.diagnostics import guarded
 from mcp_otel.logs.values import clean_attributes, clean_text
 from mcp_otel.pump import after_fork
 
-_SPAN_OVERHEAD, _EVENT_OVERHEAD = 2000, 500
+_SPAN_OVERHEAD, _EVENT_OVERHEAD = 1500, 500
+_UNSET = Status()
 _CLEAN_ON_OUR_SPANS = {
     *(names.SERVER, names.CLIENT, names.METHOD, names.TOOL, names.OPERATION, names.REQUEST_ID),
     *(names.PROTOCOL, names.TRANSPORT, names.NETWORK_PROTOCOL, names.SESSION),
@@ -24,51 +26,49 @@ put: Callable[[ReadableSpan, int], None] | None = None
 """Takes a finished span and its size in bytes, if traces are exported."""
 
 
-class _Queueing(SpanProcessor):
+class _Redacting(SpanProcessor):
+    """Queues a redacted copy of each span, as servers and libraries put URLs and errors on them.
+
+    The copy is also made of few objects, which spares the server's garbage collector.
+    """
+
     @guarded
-    def on_end(self, span: ReadableSpan) -> None:
-        if put and span.context.trace_flags.sampled:
-            size = _SPAN_OVERHEAD + _text_size(span.attributes)
-            put(span, size + sum(_EVENT_OVERHEAD + _text_size(it.attributes) for it in span.events))
-
-
-def _text_size(attributes: Any) -> int:
-    return sum([len(value) for value in attributes.values() if type(value) is str])
-
-
-def prepare(batch: list[ReadableSpan]) -> tuple[list[ReadableSpan], int]:
-    """Redact each span, as servers and libraries put URLs and errors on ours and on their own."""
-    return list(map(_redacted, batch)), len(batch)
-
-
-def _redacted(span: ReadableSpan) -> ReadableSpan:
-    attributes = dict((span.attributes or {}).items())
-    is_ours = span.instrumentation_scope and span.instrumentation_scope.name == names.SCOPE
-    if not (is_ours and attributes.keys() <= _CLEAN_ON_OUR_SPANS):
-        attributes = clean_attributes(attributes)
-    events = [
-        Event(
-            clean_text(it.name, _LONGEST_NAME), clean_attributes(it.attributes or {}), it.timestamp
+    def on_end(self, span: Any) -> None:
+        if not (put and span.context.trace_flags.sampled):
+            return
+        name, attributes = span.name, span.attributes.copy()  # Far quicker than iterating.
+        scope, status = span.instrumentation_scope, span.status
+        if scope.name != names.SCOPE or not attributes.keys() <= _CLEAN_ON_OUR_SPANS:
+            name, attributes = clean_text(name, _LONGEST_NAME), clean_attributes(attributes)
+        if status.description:
+            status = Status(status.status_code, clean_text(status.description, _LONGEST_NAME))
+        events, size = tuple(map(_redacted, span.events)), _SPAN_OVERHEAD + _size(attributes)
+        for event in events:
+            size += _EVENT_OVERHEAD + _size(event.attributes)
+        copy = ReadableSpan(
+            name,
+            span.context,
+            span.parent,
+            span.resource,
+            attributes,
+            events,
+            span.links,
+            span.kind,
+            status=status if status.status_code is not StatusCode.UNSET else _UNSET,
+            start_time=span.start_time,
+            end_time=span.end_time,
+            instrumentation_scope=scope,
         )
-        for it in span.events
-    ]
-    status = span.status
-    if status.description:
-        status = Status(status.status_code, clean_text(status.description, _LONGEST_NAME))
-    return ReadableSpan(
-        clean_text(span.name, _LONGEST_NAME),
-        span.context,
-        span.parent,
-        span.resource,
-        attributes,
-        events,
-        span.links,
-        span.kind,
-        status=status,
-        start_time=span.start_time,
-        end_time=span.end_time,
-        instrumentation_scope=span.instrumentation_scope,
-    )
+        put(copy, size)
+
+
+def _redacted(event: Event) -> Event:
+    name, attributes = clean_text(event.name, _LONGEST_NAME), event.attributes or {}
+    return Event(name, clean_attributes(attributes), event.timestamp)
+
+
+def _size(attributes: object) -> int:
+    return len(orjson.dumps(attributes))
 
 
 @cache
@@ -76,7 +76,7 @@ def provider() -> TracerProvider:
     """Return the provider, which takes its sampler and limits from the standard variables."""
     built = TracerProvider(resource=resource(), shutdown_on_exit=False)
     if put:
-        built.add_span_processor(_Queueing())
+        built.add_span_processor(_Redacting())
     return built
 
 

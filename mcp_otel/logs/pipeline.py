@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from time import time_ns
 from typing import Any
 
-from opentelemetry.trace import INVALID_SPAN_CONTEXT, get_current_span
+from opentelemetry.trace import INVALID_SPAN, get_current_span
 
 from mcp_otel import names
 from mcp_otel.levels import ERROR, LEVELS
@@ -37,17 +37,15 @@ def write(
         fields = clean_fields(ambient) | fields
     if not _RESERVED.isdisjoint(fields):
         fields = {f"field.{key}" if key in _RESERVED else key: it for key, it in fields.items()}
-    attributes = {"logger": logger, **fields}
+    attributes = {"logger": logger, **fields, **(request.log_fields if request else {})}
 
     # A context object may be used from a thread or task that runs under another request, or none.
-    is_current = request is current.get()
-    span = get_current_span().get_span_context() if is_current else INVALID_SPAN_CONTEXT
-    if request:
-        attributes.update(request.log_fields)
-        if not span.trace_id:
-            span = request.span.get_span_context()
+    span = get_current_span() if request is current.get() else INVALID_SPAN
+    ids = span.get_span_context()
+    if request and not ids.trace_id:
+        ids = request.span.get_span_context()
 
-    record = records.Record(time_ns(), level, event, attributes, span)
+    record = records.Record(time_ns(), level, event, attributes, ids)
     line = render(record)
     stderr.write(line)
     if export:

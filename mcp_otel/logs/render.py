@@ -26,9 +26,9 @@ def render(record: Record) -> bytes:
         "event": event,
         **attributes,
     }
-    if span.trace_id:
-        line["trace_id"] = f"{span.trace_id:032x}"
-        line["span_id"] = f"{span.span_id:016x}"
+    if trace_id := span.trace_id:
+        line["trace_id"] = trace_id.to_bytes(16).hex()
+        line["span_id"] = span.span_id.to_bytes(8).hex()
     if config.console:
         return _console(line).encode(_ENCODING, "backslashreplace")
     data = orjson.dumps(line, option=_JSON)

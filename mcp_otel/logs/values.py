@@ -53,7 +53,9 @@ def clean_name(name: object) -> str:
     """Return a short, redacted text for a name that a peer or a caller chose."""
     if type(name) is int and name.bit_length() < 64:
         return str(name)
-    return clean_text(name if type(name) is str else _describe(name, str), MAX_NAME)
+    if type(name) is str and 0 < len(name) <= MAX_NAME:
+        return _key(name, config.redactor)[0]
+    return clean_text(_describe(name, str), MAX_NAME)
 
 
 def clean(value: object) -> Any:
@@ -93,7 +95,7 @@ def _describe(value: object, how: Any = repr) -> str:
 
 @lru_cache(maxsize=2048)
 def _key(name: str, redactor: Any) -> tuple[str, bool]:
-    return clean_name(name) or "''", bool(redactor and redactor.is_secret(name))
+    return clean_text(name, MAX_NAME) or "''", bool(redactor and redactor.is_secret(name))
 
 
 class _Walk:

@@ -4,6 +4,7 @@ Measurements are kept in plain containers and handed to the meter provider in bu
 SDK takes about 20 µs for each, and several times that when the code is not in the CPU's cache.
 """
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from typing import Any
 
 from opentelemetry.context import Context
 from opentelemetry.metrics import Meter, MeterProvider, get_meter_provider
+from opentelemetry.metrics import _internal as _api_state
 
 from mcp_otel.names import SCOPE, Metric
 from mcp_otel.pump import after_fork
@@ -23,6 +25,7 @@ LabelValues = tuple[str | None, ...]
 own_provider: MeterProvider | None = None
 """The provider that `export` built, which calls `hand_over` before it collects."""
 
+_FROM_ENVIRONMENT = "OTEL_PYTHON_METER_PROVIDER" in os.environ
 _BULK = 128
 _lock = threading.RLock()
 _tallies: dict[tuple[Metric, LabelValues], float] = {}
@@ -47,8 +50,8 @@ def observe(
 
 def application_provider() -> MeterProvider | None:
     """Return the meter provider that the application has set, if any."""
-    provider = get_meter_provider()
-    return None if type(provider).__name__ == "_ProxyMeterProvider" else provider
+    # Until a provider is set, the public getter looks at the environment on every call.
+    return _api_state._METER_PROVIDER or (get_meter_provider() if _FROM_ENVIRONMENT else None)
 
 
 def settle() -> None:
