@@ -31,7 +31,8 @@ test-stack: $(VENV)/.dev
 	tests/stack/run
 
 bench: $(VENV)/.dev
-	$(BIN)/python -m benchmarks $(PARTS)
+	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.migrate
 
 .cache/uv/bin/uv:
 	$(PYTHON) -m venv .cache/uv

@@ -131,7 +131,7 @@ class _Flight:
             request.log_fields[names.REQUEST_ID] = clean_name(request.id)
         self._name_target()
         request.listener = self._bridge = bridge.open_for(request)
-        self._context = spans.start(request, self._start_ns)
+        self._context = spans.start(request, self._start_ns) or context.get_current()
         self._tokens = current.set(request), context.attach(self._context)
         _in_flight.add(self)
         if "inputResponses" in request.params or "requestState" in request.params:

@@ -129,10 +129,11 @@ def _declare_logging(server: Any, wanted: bool) -> None:
         del server._request_handlers[_SET_LEVEL]
 
 
-def _our_session(context: Any) -> Any:
+def _request_of(context: Any) -> tuple[Request, Any] | None:
     # The properties go through pydantic's `__getattr__`, which would double the cost of a line.
     ctx = context.__pydantic_private__["_request_context"]
-    return ctx and session.request_of(ctx.session) and ctx.session
+    request = ctx and session.request_of(ctx.session)
+    return (request, ctx.session) if request else None
 
 
 @cache
@@ -143,8 +144,10 @@ def _patch_context() -> None:
 
     @wraps(stock_log)
     async def log(self: Any, level: Any, data: Any, *, logger_name: str | None = None) -> None:
-        if peer := _our_session(self):
-            await peer.send_log_message(level, data, logger_name)
+        if ours := _request_of(self):
+            request, peer = ours
+            send = partial(_notify, peer, request.id)
+            await session.log(request, level, data, logger_name, send=send)
         else:
             await stock_log(self, level, data, logger_name=logger_name)
 
@@ -153,7 +156,7 @@ def _patch_context() -> None:
 
         @wraps(stock)
         async def method(self: Any, data: Any, *, logger_name: str | None = None) -> None:
-            if _our_session(self):
+            if _request_of(self):
                 await self.log(level, data, logger_name=logger_name)
             else:
                 await stock(self, data, logger_name=logger_name)

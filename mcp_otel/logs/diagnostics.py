@@ -3,14 +3,17 @@
 Everything here goes straight to stderr, so that it cannot re-enter a pipeline that is failing.
 """
 
+import json
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from mcp_otel.logs import stderr
 from mcp_otel.logs.values import clean_text
+from mcp_otel.names import SCOPE
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -41,8 +44,16 @@ def report(where: str, error: Exception) -> None:
         if where not in internal_errors:
             frames = "".join(traceback.format_tb(error.__traceback__, limit=-10))
             stack = internal_errors[where] = frames + type(error).__name__
-            fields = {"where": where, "exception.stacktrace": stack}
-            stderr.write(stderr.own_line("error", INTERNAL_ERROR, **fields))
+            record = {
+                "timestamp": datetime.now(UTC).isoformat().replace("+00:00", "Z"),
+                "level": "error",
+                "event": INTERNAL_ERROR,
+                "logger": SCOPE,
+                "where": where,
+                "exception.stacktrace": stack,
+            }
+            # Not through the renderer, which may be what failed.
+            stderr.write(json.dumps(record, separators=(",", ":")).encode() + b"\n")
 
 
 def guarded(function: Callable[P, R]) -> Callable[P, R | None]:

@@ -8,6 +8,7 @@ from opentelemetry.trace import Link, Span, SpanKind, StatusCode, Tracer, Tracer
 
 from mcp_otel import names
 from mcp_otel.logs import errors
+from mcp_otel.logs.diagnostics import guarded
 from mcp_otel.logs.stdlib import diverted
 from mcp_otel.logs.values import clean_name, clean_text, content
 from mcp_otel.request import Json, Request
@@ -43,6 +44,7 @@ def name_of(request: Request) -> str:
     return f"{request.method} {target}" if target and target != names.OTHER else request.method
 
 
+@guarded
 def start(request: Request, start_ns: int) -> Context:
     """Start `request.span` and return the context to serve the request in."""
     attributes = dict(request.log_fields)

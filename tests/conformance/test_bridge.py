@@ -146,3 +146,12 @@ def test_a_mounted_server_logs_as_part_of_its_parent(stdio, row, collector, run)
     assert len(host.logged("info far")) == row.wraps  # The proxy of 2.10 passes no logs on.
     assert collector.total(names.OPERATION_DURATION.name, {names.METHOD: "tools/call"}) == 3
     assert {it.resource["service.name"] for it in calls} == {"parent"}
+
+
+@pytest.mark.only(where=lambda row: row.wraps)
+def test_fastmcps_extra_becomes_fields(stdio):
+    with stdio() as host:
+        (sent,) = host.call("with_extra", level="info").logs
+
+    assert sent["data"] == {"msg": "with extra", "extra": {"name": "ann", "token": "[REDACTED]"}}
+    assert host.logged("with extra")[0]["name"] == "ann"

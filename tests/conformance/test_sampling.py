@@ -123,3 +123,28 @@ def test_on_deprecated_error_fails_what_the_server_does_not_what_the_client_send
         assert host.request("logging/setLevel", {"level": "info"}).result == {}
 
     assert host.asked == []
+
+
+@pytest.mark.only(where=lambda row: row.flavour == "fast" and not row.modern)
+@pytest.mark.parametrize("answer, outcome", [(ANSWERS, "answered"), (None, "unsupported")])
+def test_fastmcps_own_sample_is_one_exchange(stdio, collector, answer, outcome):
+    with stdio(sampling=answer) as host:
+        host.call("sample_by_context")
+
+    assert (
+        collector.span("chat").trace_id == collector.span("tools/call sample_by_context").trace_id
+    )
+    assert outcomes(collector) == {outcome: 1}
+
+
+@pytest.mark.only(where=lambda row: row.modern)
+def test_a_request_that_travels_in_a_result_is_one_exchange_and_one_call(stdio, collector):
+    with stdio(revision=MODERN, sampling=ANSWERS) as host:
+        first = host.call("in_rounds").result
+        retry = {"name": "in_rounds", "arguments": {}, "inputResponses": {"sum": ANSWER}}
+        state = {"requestState": first["requestState"]}
+        assert host.request("tools/call", retry | state).text == "mine: four"
+
+    assert [it.attributes[names.ROUND] for it in collector.named("tools/call in_rounds")] == [1, 2]
+    assert collector.span("chat").attributes[names.MAX_TOKENS] == 9
+    assert collector.total(names.OPERATION_DURATION.name, {names.TOOL: "in_rounds"}) == 1

@@ -164,8 +164,8 @@ def test_without_providers_of_its_own_its_spans_and_metrics_go_out_with_ours(ser
 @pytest.mark.parametrize(
     "broken",
     [
-        "logs.pipeline.render",
-        "telemetry.spans.start",
+        "logs.render.orjson",
+        "telemetry.spans.tracer",
         "telemetry.outcome.of_result",
         "telemetry.metrics.observe",
         "telemetry.metrics.count",

@@ -19,6 +19,10 @@ class Facade:
     def session(self):
         return self.ctx.session
 
+    @property
+    def answers(self):
+        return self.ctx.input_responses, self.ctx.request_state
+
     async def at(self, level, message):
         await getattr(self.ctx, level)(message)
 
@@ -28,6 +32,11 @@ class Facade:
 
 
 class LowLevelFacade(Facade):
+    @property
+    def answers(self):
+        params = types.CallToolRequestParams.model_validate(self.ctx.params)
+        return params.input_responses, params.request_state
+
     async def at(self, level, message):
         await self.log(level, message, None)
 
@@ -163,10 +172,11 @@ class Low:
             text = await tool(*args)
         else:
             text = await anyio.to_thread.run_sync(tool, *args)
-        return [types.TextContent(type="text", text=text)]
+        return [types.TextContent(type="text", text=text)] if isinstance(text, str) else text
 
     async def call_tool_2(self, ctx, params):
-        return types.CallToolResult(content=await self.call(ctx, params.name, params.arguments))
+        result = await self.call(ctx, params.name, params.arguments)
+        return types.CallToolResult(content=result) if isinstance(result, list) else result
 
     async def read_resource_2(self, ctx, params):
         contents = [{"uri": params.uri, "text": self.read(params.uri)}]

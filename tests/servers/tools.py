@@ -148,7 +148,27 @@ async def ask_around(ctx, text, n):
     return "done"
 
 
+async def with_extra(ctx, text, n):
+    await ctx.ctx.info("with extra", extra={"name": "ann", "token": "t"})
+    return "done"
+
+
+async def sample_by_context(ctx, text, n):
+    return (await ctx.ctx.sample("What is 2+2?")).text
+
+
+async def in_rounds(ctx, text, n):
+    answers, state = ctx.answers
+    if answers:
+        return f"{state}: {answers['sum'].content.text}"
+    message = {"role": "user", "content": {"type": "text", "text": "What is 2+2?"}}
+    asked = {"method": "sampling/createMessage", "params": {"messages": [message], "maxTokens": 9}}
+    return types.InputRequiredResult(input_requests={"sum": asked}, request_state="mine")
+
+
 TOOLS = [
+    in_rounds,  # For 2026-07-28 only.
+    *(with_extra, sample_by_context),  # For fastmcp only.
     *(chatty, every_way, private, in_thread, until_released, release, hang, late, flood),
     *(crash, handled, noisy, shout, sample, ask_around),
 ]

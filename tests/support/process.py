@@ -16,7 +16,14 @@ SERVERS = ROOT / "tests" / "servers"
 
 def environment(**extra):
     """This process's environment, less whatever would steer the server or its exporters."""
-    steering = ("OTEL_", "MCP_OTEL_", "PYTHONUNBUFFERED", "HTTP_PROXY", "HTTPS_PROXY")
+    steering = (
+        "OTEL_",
+        "MCP_OTEL_",
+        "PYTHONUNBUFFERED",
+        "PYTHONDONTWRITE",
+        "HTTP_PROXY",
+        "HTTPS_PROXY",
+    )
     kept = {k: v for k, v in os.environ.items() if not k.upper().startswith(steering)}
     return kept | {"FASTMCP_CHECK_FOR_UPDATES": "off"} | extra
 
