@@ -10,7 +10,7 @@ import pytest
 from opentelemetry.context import Context
 from opentelemetry.trace import TracerProvider
 
-from mcp_otel import bridge, names
+from mcp_otel import bridge, catalog, names
 from mcp_otel.export import standby
 from mcp_otel.logs import stderr
 from mcp_otel.request import current
@@ -90,6 +90,8 @@ def into(telemetry: Telemetry) -> Iterator[None]:
         patch.setattr(records, "emit", keep_record)
         patch.setattr(bridge, "taps", [*bridge.taps, keep_notification])
         patch.setattr(_keeping, "spans", telemetry.spans)
+        # What a test sees must not depend on how fast the machine lists the server's tools.
+        patch.setattr(catalog, "_WAIT_S", catalog._GIVE_UP_S)
         with _default_propagators():
             yield
     stderr.flush()
