@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_otel import names
+from tests.support.metrics import SERVER_METRICS
 
 ROOT = Path(__file__).parents[1]
 BOARDS = {
@@ -38,10 +38,9 @@ def test_the_committed_files_are_what_the_generator_writes():
     assert set(BOARDS) == {Path(name).stem for name in generated if name.endswith(".json")}
 
 
-def test_every_metric_is_on_a_dashboard():
+def test_every_metric_of_a_server_is_on_a_dashboard():
     text = json.dumps(BOARDS)
-    metrics = [value.name for value in vars(names).values() if isinstance(value, names.Metric)]
-    assert [name for name in metrics if name.replace(".", "_") not in text] == []
+    assert [name for name in SERVER_METRICS if name.replace(".", "_") not in text] == []
 
 
 @every_board

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from mcp_otel import names
 from mcp_otel.settings import Settings, variable
 from tests.conformance.rows import OLDEST, ROWS
+from tests.support.metrics import METRICS
 from tests.support.process import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,8 +41,7 @@ def test_the_oldest_rows_run_the_floors_that_the_package_declares():
 
 
 def test_every_setting_and_metric_is_documented():
-    metrics = [it.name for it in vars(names).values() if isinstance(it, names.Metric)]
-    assert [it for it in metrics if f"`{it}`" not in page("telemetry.md")] == []
+    assert [it.name for it in METRICS if f"`{it.name}`" not in page("telemetry.md")] == []
     assert [
         it for it in Settings._fields if f"`{variable(it)}`" not in page("configuration.md")
     ] == []

@@ -12,6 +12,7 @@ import mcp_otel
 from mcp_otel import cli, host, names, testing
 from mcp_otel.genai.manual import LLMCall
 from mcp_otel.settings import Settings, variable
+from tests.support.metrics import METRICS
 
 SETTINGS = (
     "enabled log_level log_format stdout_guard redact redact_keys redact_pattern "
@@ -82,8 +83,7 @@ def test_commands_and_flags(capsys, command, flags):
 
 
 def test_metrics():
-    metrics = (it for it in vars(names).values() if isinstance(it, names.Metric))
-    assert {f"{it.name} {it.unit}": " ".join(it.labels) for it in metrics} == {
+    assert {f"{it.name} {it.unit}": " ".join(it.labels) for it in METRICS} == {
         "mcp.server.operation.duration s": (
             "mcp_otel.server.name mcp.method.name gen_ai.tool.name gen_ai.prompt.name "
             "gen_ai.operation.name mcp.protocol.version network.transport error.type "

@@ -9,6 +9,7 @@ import pytest
 from mcp_otel import names
 from tests.cli.commands import Running, refusing_endpoint, run
 from tests.support.collector import Collector
+from tests.support.metrics import SERVER_METRICS
 
 # Loaded by the demo and by its server. It notes where each of them binds and connects.
 SOCKET_WATCH = """
@@ -117,11 +118,9 @@ def traffic():
     return collector
 
 
-def test_the_shortest_traffic_feeds_every_metric(traffic):
-    metrics = [it.name for it in vars(names).values() if isinstance(it, names.Metric)]
-
-    assert metrics
-    assert [name for name in metrics if not traffic.total(name) > 0] == []
+def test_the_shortest_traffic_feeds_every_metric_of_a_server(traffic):
+    assert SERVER_METRICS
+    assert [name for name in SERVER_METRICS if not traffic.total(name) > 0] == []
 
 
 def test_the_traffic_is_varied(traffic):

@@ -45,7 +45,8 @@ def test_the_operator_can_mask_more_or_nothing(server, collector):
 
     assert host.logged("[REDACTED] acme-42 SSN=[REDACTED]")
     assert host.logged("fields")[0]["note"] == "[REDACTED]"
-    assert collector.spans[2].attributes[names.TOOL] == "echo"
+    calls = [it for it in collector.spans if it.attributes.get(names.METHOD) == "tools/call"]
+    assert [it.attributes[names.TOOL] for it in calls] == ["echo", "echo"]
     assert unmasked.logged("fields")[0]["note"] == "ACME-42 password=x"
 
 
