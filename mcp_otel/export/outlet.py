@@ -21,7 +21,7 @@ from mcp_otel.telemetry.records import SPELLING
 
 T = TypeVar("T")
 
-CAPACITY = 4 << 20
+CAPACITY = 2 << 20
 """Bytes that a signal's queue may hold, by the producers' estimate."""
 _BATCH = 512 << 10
 _PATIENCE_S = 0.4
