@@ -207,7 +207,7 @@ BROKEN = {
     "54-undecodable": (b"\n\n\na = '\xe9'\n", 1, "cannot be decoded"),
     "54-unknown-coding": (b"# coding: klingon\n", 1, "cannot be decoded"),
     "54-utf-16": ("a = 1\n".encode("utf-16"), 1, "cannot be decoded"),
-    "54-null": (b"a = 1\0\n", 1, "does not parse"),
+    "54-null": (b"a = 1\0\n", 1, "null bytes"),
     "brackets": (b"a = " + b"(" * 500 + b")" * 500, 1, "too many nested"),
     "deep": (b"a = " + b"-" * 50_000 + b"1", 1, "nested more deeply"),
     "deep-after-newer-syntax": (b"x = t''\na = " + b"-" * 50_000 + b"1", 1, ""),
