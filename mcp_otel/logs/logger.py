@@ -33,12 +33,23 @@ class Sink:
             level,
             _interpolate(event, args) if args else event,
             self.name,
-            fields or None,
+            _with_extra(fields) or None,
             request,
             to_client=self.to_client,
             wrapped=bool(request and request.server.wraps_messages),
             error=error,
         )
+
+
+def _with_extra(fields: EventDict) -> Mapping[str, object]:
+    """`extra` holds more fields, as in stdlib logging and FastMCP. Its keys may be anything."""
+    match fields.pop("extra", None):
+        case None:
+            return fields
+        case Mapping() as extra:
+            return {**extra, **fields} if fields else extra
+        case other:
+            return {**fields, "extra": other}
 
 
 def _interpolate(event: Any, args: tuple[Any, ...]) -> object:

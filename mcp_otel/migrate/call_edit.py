@@ -11,6 +11,7 @@ from mcp_otel.migrate.findings import Declined
 from mcp_otel.migrate.signatures import LogCall
 
 _BRACKETS = {"lpar": [cst.LeftParen()], "rpar": [cst.RightParen()]}
+_RESERVED = ("__debug__", "event", "extra", "exc_info", "stack_info")
 _TIGHT_EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 
 
@@ -46,7 +47,7 @@ def _receiver(call: cst.Call, parts: LogCall, logger: str, package: str) -> cst.
 
 
 def _or(value: cst.BaseExpression, default: cst.BaseExpression) -> cst.BooleanOperation:
-    """The SDKs take None for a logger's name and for fields, where the logger does not."""
+    """The SDKs take None for a logger's name, where `get_logger` does not."""
     if isinstance(value, cst.IfExp | cst.Lambda | cst.NamedExpr) and not value.lpar:
         value = value.with_changes(**_BRACKETS)
     return cst.BooleanOperation(value, cst.Or(), default)
@@ -65,8 +66,7 @@ def _fields(extra: cst.BaseExpression) -> list[cst.Arg]:
         fields = {name: it.value for it in extra.elements if (name := _keyword_for(it))}
         if len(fields) == len(extra.elements):
             return [cst.Arg(value, cst.Name(name), _TIGHT_EQUAL) for name, value in fields.items()]
-        return [cst.Arg(extra, star="**")]
-    return [cst.Arg(_or(extra, cst.Dict([])).with_changes(**_BRACKETS), star="**")]
+    return [cst.Arg(extra, cst.Name("extra"), _TIGHT_EQUAL)]
 
 
 def _keyword_for(element: cst.BaseDictElement) -> str | None:
@@ -75,7 +75,7 @@ def _keyword_for(element: cst.BaseDictElement) -> str | None:
     name = element.key.raw_value
     # Python normalises a name that is not ASCII, which could change the key.
     is_name = name.isascii() and name.isidentifier() and "b" not in element.key.prefix
-    reserved = keyword.iskeyword(name) or name == "__debug__"
+    reserved = keyword.iskeyword(name) or name in _RESERVED
     return name if is_name and not reserved else None
 
 

@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from mcp_otel.levels import LEVELS
 from mcp_otel.migrate.findings import Declined
 
-_LOGGER_OWN_KEYS = ("exc_info", "stack_info")
-
 
 @dataclass(frozen=True)
 class LogCall:
@@ -50,8 +48,8 @@ def read_call(call: ast.Call, method: str, sdk: str | None) -> LogCall:
         index = take("level")
         level = "info" if index is None else _level(values[index])
     message, logger_name, extra = roles.pop("message"), take("logger_name"), take("extra")
-    if extra is not None:
-        _check_extra(values[extra], has_fields=bool(roles))
+    if extra is not None and roles:
+        raise Declined("it has both `extra` and other keywords. Keep one of the two")
     return LogCall(level, message, logger_name, extra, list(roles.values()))
 
 
@@ -87,14 +85,6 @@ def _level(node: ast.expr) -> str:
         case ast.Constant(value=level):
             raise Declined(f"{level!r:.40} is not an MCP level. Use one of {', '.join(LEVELS)}")
     raise Declined("the level is known only at run time. Write `log.log(level, message)`")
-
-
-def _check_extra(node: ast.expr, *, has_fields: bool) -> None:
-    if has_fields:
-        raise Declined("it has both `extra` and other keywords. Keep one of the two")
-    for key in node.keys if isinstance(node, ast.Dict) else ():
-        if isinstance(key, ast.Constant) and key.value in _LOGGER_OWN_KEYS:
-            raise Declined(f"the logger gives {key.value!r} a meaning of its own. Rename that key")
 
 
 def _has_placeholder(node: ast.expr) -> bool:

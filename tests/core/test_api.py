@@ -154,3 +154,20 @@ def test_a_slow_list_handler_does_not_hold_up_the_call_whose_name_it_confirms(se
         collector.wait_for(lambda: collector.named("tools/call work"))
 
     assert collector.total(names.OPERATION_DURATION.name, {names.TOOL: "work"}) == 1
+
+
+def test_extra_holds_fields_whatever_their_keys(server):
+    tools = """
+        @mcp.tool()
+        def work() -> None:
+            log = mcp_otel.get_logger("app")
+            log.info("mapping", extra={404: 1, "exc_info": 2}, rows=3)
+            log.info("nothing", extra=None)
+            log.info("other", extra="cheese")
+    """
+    with server(tools) as host:
+        mapping, nothing, other = (it["data"] for it in host.call("work", level="info").logs)
+
+    assert mapping == {"msg": "mapping", "extra": {"404": 1, "exc_info": 2, "rows": 3}}
+    assert nothing == "nothing"
+    assert other == {"msg": "other", "extra": {"extra": "cheese"}}

@@ -143,9 +143,9 @@ await ctx.log("no level")
 await ctx.log("info", "error")
 await ctx.log("notice", level="notice")
 await ctx.debug("fields", extra={"rows": 3, "event": "e", "level": "l"})
-await ctx.warning("odd keys", extra={"a-b": 1, "class": 2})
+await ctx.warning("odd keys", extra={"a-b": 1, "class": 2, "exc_info": 3, "extra": {"a": 4}})
 await ctx.info("named", "db", {"rows": 3})
-for extra, name in ({"rows": 3}, "db"), (None, None):
+for extra, name in ({"rows": 3, 404: 1}, "db"), (None, None):
     await ctx.error("variables", logger_name=name, extra=extra)
 """
 MCP_CALLS = """

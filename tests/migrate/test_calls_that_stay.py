@@ -28,7 +28,6 @@ REPORTED = {
     "no-message": (MCP1, "await ctx.log(x)", "fit no SDK"),
     "two-positions": (MCP1, "await ctx.info(x, y)", "only fastmcp"),
     "percent-style": (FASTMCP, 'await ctx.info("got %s", y)', "formatting"),
-    "loggers-own-key": (FASTMCP, 'await ctx.info(x, extra={"exc_info": 1})', "exc_info"),
     "no-such-method": (FASTMCP, "await ctx.warn(x)", "no SDK's context has"),
     "rebound": (FASTMCP, "await ctx.info(x); ctx = wrap(ctx)", "does not show"),
 }

@@ -65,17 +65,21 @@ ARGUMENTS = {
     "25-extra": (FASTMCP, 'info(x, extra={"rows": n, "a": 1})', "log.info(x, rows=n, a=1)"),
     "25-extra-first": (FASTMCP, 'info(extra={"rows": n}, message=x)', "log.info(x, rows=n)"),
     "25-keyword": (MCP1, "info(x, rows=n)", "log.info(x, rows=n)"),
-    "26-variable": (FASTMCP, "info(x, extra=d)", "log.info(x, **(d or {}))"),
-    "26-choice": (
-        FASTMCP,
-        "info(x, extra=a if b else c)",
-        "log.info(x, **((a if b else c) or {}))",
-    ),
-    "26-hyphen": (FASTMCP, 'info(x, extra={"a-b": 1})', 'log.info(x, **{"a-b": 1})'),
-    "26-class": (FASTMCP, 'info(x, extra={"class": 1})', 'log.info(x, **{"class": 1})'),
-    "26-event": (FASTMCP, 'info(x, extra={"event": 1})', "log.info(x, event=1)"),
-    "26-twice": (FASTMCP, 'info(x, extra={"a": 1, "a": 2})', 'log.info(x, **{"a": 1, "a": 2})'),
-    "26-spread": (FASTMCP, 'info(x, extra={**d, "a": 1})', 'log.info(x, **{**d, "a": 1})'),
+    "26-variable": (FASTMCP, "info(x, extra=d)", "log.info(x, extra=d)"),
+    "26-position": (FASTMCP, "info(x, None, a if b else c)", "log.info(x, extra=a if b else c)"),
+    **{
+        f"26-{name}": (FASTMCP, f"info(x, extra={fields})", f"log.info(x, extra={fields})")
+        for name, fields in {
+            "hyphen": '{"a-b": 1}',
+            "class": '{"class": 1}',
+            "event": '{"event": 1}',
+            "extra": '{"extra": {"a": 1}}',
+            "exc-info": '{"exc_info": 1}',
+            "number": "{404: 1}",
+            "twice": '{"a": 1, "a": 2}',
+            "spread": '{**d, "a": 1}',
+        }.items()
+    },
     "27-keyword": (MCP2, 'info(x, logger_name="db")', 'mcp_otel.get_logger("db").info(x)'),
     "27-position": (FASTMCP, 'info(x, "db", {"a": 1})', 'mcp_otel.get_logger("db").info(x, a=1)'),
     "27-variable": (MCP2, "info(x, logger_name=n)", "mcp_otel.get_logger(n or __name__).info(x)"),
