@@ -6,7 +6,7 @@ raises on a bad value: a typo in a host's configuration must not stop the server
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from mcp_otel.levels import LEVELS, level_of_number, parse_level
@@ -85,6 +85,17 @@ def resolve(
     return Resolution(Settings(**values), sources, problems)
 
 
+def misspelt(environ: Mapping[str, str] = os.environ) -> Iterator[str]:
+    """Describe each variable that has our prefix and is no setting."""
+    known = [variable(name) for name in Settings._fields]
+    for name in sorted(environ):
+        if name.upper().startswith(variable("")) and name not in known:
+            from difflib import get_close_matches
+
+            nearest = get_close_matches(name.upper(), known, n=1, cutoff=0)[0]
+            yield f"{name} is not a setting and has no effect. The nearest is {nearest}."
+
+
 def show(value: object) -> str:
     """Spell a setting's value as it would be typed in the environment."""
     match value:
@@ -131,10 +142,16 @@ def _level(value: object) -> str:
 
 
 def _keys(value: object) -> tuple[str, ...]:
-    names = value.split(",") if isinstance(value, str) else value
+    names = _split_names(value) if isinstance(value, str) else value
     if not isinstance(names, Iterable):
         raise ValueError("a comma-separated list of field names")
     return tuple(filter(None, (str(name).strip().lower() for name in names)))
+
+
+def _split_names(text: str) -> Iterator[str]:
+    """A space may part two names or be within one. A wrong guess would leak, so both count."""
+    for name in re.split(r"""[,;\n"']""", text.removeprefix("[").removesuffix("]")):
+        yield from dict.fromkeys([name.strip(), *name.split()])
 
 
 def _pattern(value: object) -> re.Pattern[str]:

@@ -12,12 +12,10 @@ from mcp_otel import names
 from mcp_otel.export import standby
 from mcp_otel.export.resource import resource
 from mcp_otel.export.targets import read
-from mcp_otel.logs.diagnostics import say_once
+from mcp_otel.export.variables import AGGREGATION, TEMPORALITY
 from mcp_otel.pump import after_fork
 from mcp_otel.telemetry import metrics
 
-_TEMPORALITY = "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"
-_AGGREGATION = "OTEL_EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION"
 _DELTA_KINDS: dict[str, tuple[type, ...]] = {
     "delta": (Counter, Histogram, ObservableCounter),
     "lowmemory": (Counter, Histogram),
@@ -28,16 +26,9 @@ _DELTA_KINDS: dict[str, tuple[type, ...]] = {
 @cache
 def build() -> tuple[MeterProvider, InMemoryMetricReader]:
     """Build the provider and put it to use."""
-    choice = read(_TEMPORALITY).lower() or "delta"
-    if choice not in _DELTA_KINDS:
-        say_once(
-            f"{_TEMPORALITY}={choice!r:.80} is not valid, so 'delta' applies. "
-            f"Use one of {', '.join(_DELTA_KINDS)}."
-        )
-        choice = "delta"
-    exponential = read(_AGGREGATION).lower() == "base2_exponential_bucket_histogram"
+    exponential = read(AGGREGATION) == "base2_exponential_bucket_histogram"
     reader = InMemoryMetricReader(
-        dict.fromkeys(_DELTA_KINDS[choice], AggregationTemporality.DELTA),
+        dict.fromkeys(_DELTA_KINDS[read(TEMPORALITY) or "delta"], AggregationTemporality.DELTA),
         {Histogram: ExponentialBucketHistogramAggregation()} if exponential else None,
     )
     provider = metrics.own_provider = MeterProvider([reader], resource(), shutdown_on_exit=False)

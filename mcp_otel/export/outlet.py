@@ -11,7 +11,7 @@ from opentelemetry import context
 
 from mcp_otel import names
 from mcp_otel.export.encoding import share_repeated_attributes
-from mcp_otel.export.targets import Target, read
+from mcp_otel.export.targets import Target
 from mcp_otel.limits import TokenBucket
 from mcp_otel.logs import diagnostics
 from mcp_otel.logs.stdlib import diverted
@@ -41,19 +41,6 @@ importing = threading.RLock()
 """Held while the SDK's modules load. They import in circles, and a fork must not cut them short."""
 outlets: list["Outlet[Any]"] = []
 _news = TokenBucket(6, 1 / 300)
-
-
-def interval_s(variable: str, default_s: float) -> float:
-    """Read one of the standard intervals, which are in milliseconds."""
-    text = read(variable)
-    if text.isdecimal() and len(text) < 10:
-        return max(int(text), 1) / 1000
-    if text:
-        diagnostics.say_once(
-            f"{variable}={text!r:.80} is not valid, so {default_s * 1000:.0f} applies. "
-            "Use a whole number of milliseconds."
-        )
-    return default_s
 
 
 class Outlet(Generic[T]):
@@ -141,7 +128,12 @@ class Outlet(Generic[T]):
         exporter = getattr(
             import_module(f"opentelemetry.exporter.otlp.proto.{wire}.{module}"), kind
         )
-        return exporter(endpoint=self._target.endpoint)
+        if wire == "http":
+            return exporter(endpoint=self._target.endpoint)
+        # Left to read the variable, this exporter would refuse the standard value `none`.
+        kinds = import_module("grpc").Compression
+        compression = kinds.Gzip if self._target.compression == "gzip" else kinds.NoCompression
+        return exporter(endpoint=self._target.endpoint, compression=compression)
 
     def _announce(self, delivered: bool) -> None:
         if delivered:

@@ -17,6 +17,7 @@ class Target(NamedTuple):
     exporters: tuple[str, ...]
     protocol: str
     endpoint: str
+    compression: str
     problems: tuple[str, ...]
 
 
@@ -65,4 +66,5 @@ def target(signal: str, environ: Mapping[str, str] = os.environ) -> Target:
     if read("OTEL_SDK_DISABLED", environ).lower() == "true":
         wanted.clear()
     exporters = tuple(exporter for exporter in _EXPORTERS if exporter in wanted)
-    return Target(exporters, "grpc" if grpc else "http/protobuf", url, tuple(problems))
+    protocol = "grpc" if grpc else "http/protobuf"
+    return Target(exporters, protocol, url, option("COMPRESSION")[1], tuple(problems))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from mcp_otel.levels import LEVELS
 from mcp_otel.logs.redaction import Redactor
-from mcp_otel.settings import PROCESS_WIDE, Settings, resolve
+from mcp_otel.settings import PROCESS_WIDE, Settings, misspelt, resolve
 
 settings: Settings
 threshold: int
@@ -21,6 +21,7 @@ def configure(keywords: Mapping[str, object]) -> None:
     global settings, threshold, redactor, console, problems
     _keywords.update({name: keywords[name] for name in PROCESS_WIDE if name in keywords})
     settings, _, problems = resolve(_keywords)
+    problems += misspelt()
     threshold = LEVELS[settings.log_level]
     redactor = Redactor(settings.redact_keys, settings.redact_pattern) if settings.redact else None
     console = settings.log_format == "console" or (settings.log_format == "auto" and os.isatty(2))

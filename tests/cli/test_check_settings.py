@@ -104,6 +104,16 @@ def test_a_bad_value_fails_and_a_misspelt_name_is_pointed_out():
     assert done.returncode == 1
 
 
+def test_a_bad_standard_value_fails_and_a_near_miss_is_noted():
+    done = run(
+        "check", OTEL_ATTRIBUTE_COUNT_LIMIT="ten", OTEL_SERVICE_NME="a", OTEL_SEMCONV_OPT_IN="b"
+    )
+
+    assert "FAIL  OTEL_ATTRIBUTE_COUNT_LIMIT='ten' is not valid" in done.stdout
+    assert "The nearest is OTEL_SERVICE_NAME." in done.stdout
+    assert (done.stdout.count("The nearest"), done.returncode) == (1, 1)
+
+
 @pytest.mark.parametrize("pattern", ["sesame[-]5", "(sesame"])
 def test_secrets_are_masked_even_with_redaction_off(receiver, pattern):
     done = run(

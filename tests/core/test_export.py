@@ -65,6 +65,34 @@ def test_headers_sampler_limits_temporality_and_service_name_are_honoured(server
     assert {point.delta for point in collector.points} == {False}
 
 
+@pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
+def test_mistyped_variables_are_each_named_once_and_lose_nothing(server, collector, protocol):
+    bad = {
+        "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT": "4k",
+        "OTEL_SPAN_EVENT_COUNT_LIMIT": "-1",
+        "OTEL_BSP_SCHEDULE_DELAY": "1s",
+        "OTEL_EXPORTER_OTLP_TIMEOUT": "10s",
+        "OTEL_EXPORTER_OTLP_LOGS_COMPRESSION": "zip",
+        "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "cumulativ",
+        "MCP_OTEL_REDACT_KEY": "ssn",
+    }
+    untidy = {
+        "OTEL_METRICS_EXEMPLAR_FILTER": " Always_On\r",
+        "OTEL_EXPORTER_OTLP_TRACES_TIMEOUT": "",
+        "OTEL_EXPORTER_OTLP_COMPRESSION": "None",
+        "OTEL_EXPORTER_OTLP_PROTOCOL": protocol,
+    }
+    endpoint = collector.grpc_endpoint() if protocol == "grpc" else collector.endpoint
+    with server(TOOLS, OTEL_EXPORTER_OTLP_ENDPOINT=endpoint, **bad, **untidy) as host:
+        host.call("work")
+
+    warnings = [it["event"] for it in host.records if it["level"] != "info"]
+    assert sorted(it.split()[1].split("=")[0] for it in warnings) == sorted(bad)
+    assert collector.span("tools/call work")
+    assert "working" in [it.body for it in collector.logs]
+    assert {point.delta for point in collector.points} == {True}
+
+
 def test_a_console_exporter_writes_to_stderr(server, collector):
     env = {f"OTEL_{signal}_EXPORTER": "console" for signal in ("TRACES", "LOGS", "METRICS")}
     with server(TOOLS, MCP_OTEL_STDOUT_GUARD="false", **env) as host:

@@ -1,6 +1,5 @@
 """What a server started from this environment would run with, and whether its exports arrive."""
 
-import difflib
 import platform
 import sys
 from collections.abc import Mapping
@@ -8,13 +7,14 @@ from importlib.metadata import PackageNotFoundError, version
 
 from mcp_otel.cli.check.report import Report
 from mcp_otel.cli.probe import masked_url, probe
+from mcp_otel.export import variables
 from mcp_otel.export.targets import SIGNALS, read, target
 from mcp_otel.logs.redaction import MASK, Redactor
-from mcp_otel.settings import Resolution, Settings, show, variable
+from mcp_otel.settings import Resolution, Settings, misspelt, show, variable
 
 _OTEL_DEFAULTS = {
     "OTEL_EXPORTER_OTLP_ENDPOINT": "none",
-    "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "delta",
+    variables.TEMPORALITY: "delta",
     "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
     "OTEL_SERVICE_NAME": "the server's name",
 }
@@ -38,13 +38,10 @@ def show_settings(resolution: Resolution, environ: Mapping[str, str], report: Re
     report.table(rows)
 
     pattern = f"{read(variable('redact_pattern'), environ)!r:.80}"
-    for problem in resolution.problems:
+    for problem in resolution.problems + variables.problems(environ):
         report.fail(problem.replace(f"={pattern}", f"={MASK}"))
-    known = [variable(name) for name in Settings._fields]
-    for name in sorted(environ):
-        if name.upper().startswith(variable("")) and name not in known:
-            nearest = difflib.get_close_matches(name.upper(), known, n=1, cutoff=0)[0]
-            report.note(f"{name} is not a setting and has no effect. The nearest is {nearest}.")
+    for remark in (*misspelt(environ), *variables.near_misses(sorted(given))):
+        report.note(remark)
 
 
 def show_sdks(report: Report) -> None:
