@@ -30,7 +30,10 @@ _EXTRA = ("libcst", "pathspec", "rich")
 def main(argv: list[str]) -> int:
     options = _parser().parse_intermixed_args(argv)
     if not all(map(find_spec, _EXTRA)):
-        raise CommandError("this command needs an extra: pip install 'mcp-otel[migrate]'")
+        raise CommandError(
+            "this command needs the extra mcp-otel[migrate]. Install it from the same path or "
+            "URL as before, as in: pip install '/path/to/mcp-otel[migrate]'"
+        )
     from mcp_otel.migrate.run import migrate
 
     paths = [_checked(name) for name in options.paths]
@@ -69,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--check", action="store_true", help="write nothing; exit 1 if there is work")
     add("--diff", action="store_true", help="write nothing; print a patch, and report on stderr")
     add("--force", action="store_true", help="also rewrite a project that wraps its context")
-    add("--format", choices=("text", "json"), default="text", help="default: text")
+    add("--format", type=str.lower, choices=("text", "json"), default="text", help="default: text")
     return parser
 
 

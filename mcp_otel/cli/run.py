@@ -39,7 +39,10 @@ def main(argv: list[str]) -> int:
             return _spawn(command, environment)
         os.execvpe(command[0], command, environment)
     except OSError as error:
-        print(f"mcp-otel run: cannot run {command[0]!r}: {error.strerror}.", file=sys.stderr)
+        problem = f"cannot run {command[0]!r}: {error.strerror}."
+        if command[0].endswith(".py"):
+            problem += " Name the interpreter too, as in `mcp-otel run -- python server.py`."
+        print(f"mcp-otel run: {problem}", file=sys.stderr)
         return 127 if isinstance(error, FileNotFoundError) else 126
 
 

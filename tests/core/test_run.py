@@ -75,7 +75,11 @@ def test_an_isolated_python_is_named_as_the_cause():
 
 @pytest.mark.parametrize(
     "command, status, said",
-    [([], 2, "name the server's command"), (["no-such"], 127, "cannot run 'no-such'")],
+    [
+        ([], 2, "name the server's command"),
+        (["no-such"], 127, "cannot run 'no-such'"),
+        (["no-such.py"], 127, "Name the interpreter"),
+    ],
 )
 def test_a_missing_command_gets_a_sentence(command, status, said):
     done = run(*command)

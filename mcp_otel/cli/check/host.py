@@ -131,7 +131,7 @@ class _Visit:
             self._report.ok(f"{sent} came with the opt-in, and none without")
         elif self._called:
             self._report.ok("no log notification came, with the opt-in or without")
-        else:
+        elif self._plan.tool is None:
             self._report.note("no log notification came, but no tool ran; name one with --tool")
 
     def _judge_exit(self, exit: Exit | None) -> None:
