@@ -235,12 +235,13 @@ def as_loki_stores(record):
 def test_one_real_record_has_every_label_of_a_log_query(stack, query):
     text = query.text(tool="charge")
     named = set(re.findall(r"[{|] ?(\w+) ?[=!>]", text)) | set(re.findall(r"\{\{\.(\w+)", text))
-    fixed = dict(re.findall(r'\| (\w+)="([^"]*)"', text))
+    fixed = dict(re.findall(r'\| (\w+)="([^"]+)"', text))
+    absent = set(re.findall(r'\| (\w+)=""', text))  # LogQL reads a missing label as empty.
 
     assert len(named) > 2
     assert query.labels <= named
     assert any(
-        named <= fields.keys() and fixed.items() <= fields.items()
+        named - fields.keys() == absent and fixed.items() <= fields.items()
         for fields in map(as_loki_stores, stack.logs)
     )
 
