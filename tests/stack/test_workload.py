@@ -75,7 +75,9 @@ def shown(stack, name, *labels, **choices):
 
 
 def over_the_run(stack, expression):
-    window = {"start": stack.began, "end": time.time(), "step": 5}
+    """The last step falls on the present, or it could miss a series that was just scraped."""
+    now, step = math.ceil(time.time()), 5
+    window = {"start": now - step * math.ceil((now - stack.began) / step), "end": now, "step": step}
     return stack.prometheus.api("query_range", query=expression, **window)["result"]
 
 
