@@ -9,7 +9,8 @@ from tests.migrate.workspace import FASTMCP
 
 GAPS = st.sampled_from(["", " ", "\n", "\n\t  ", "  # note\n    ", "\n# note\n\n", " \\\n "])
 MESSAGES = st.sampled_from(["x", "'é # %s'", "f'{x}'", "(x  # note\n)", "'a' 'b'", "{'a': x}"])
-KEYS = st.sampled_from(["rows", "event", "self", "class", "a-b", "ﬁ", "__debug__", "level"])
+KEYWORDS = {"rows", "self", "level"}
+KEYS = st.sampled_from([*sorted(KEYWORDS), "event", "extra", "class", "a-b", "ﬁ", "__debug__"])
 
 
 @st.composite
@@ -47,5 +48,6 @@ def test_level_message_fields_and_comments_survive(project, example):
     new = ast.parse(after).body[-1].body[0].value
     assert ast.unparse(new.func) == f"log.{level}"
     assert [ast.unparse(it) for it in new.args] == [ast.unparse(ast.parse(message, mode="eval"))]
-    assert eval(ast.unparse(ast.Call(ast.Name("dict"), [], new.keywords))) == fields
+    keywords = eval(ast.unparse(ast.Call(ast.Name("dict"), [], new.keywords)))
+    assert keywords == (fields if fields.keys() <= KEYWORDS else {"extra": fields})
     assert after.count("# note") == before.count("# note")
