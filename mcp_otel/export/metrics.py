@@ -11,8 +11,7 @@ from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation
 from mcp_otel import names
 from mcp_otel.export import standby
 from mcp_otel.export.resource import resource
-from mcp_otel.export.targets import read
-from mcp_otel.export.variables import AGGREGATION, TEMPORALITY
+from mcp_otel.export.variables import AGGREGATION, TEMPORALITY, valid
 from mcp_otel.pump import after_fork
 from mcp_otel.telemetry import metrics
 
@@ -26,9 +25,9 @@ _DELTA_KINDS: dict[str, tuple[type, ...]] = {
 @cache
 def build() -> tuple[MeterProvider, InMemoryMetricReader]:
     """Build the provider and put it to use."""
-    exponential = read(AGGREGATION) == "base2_exponential_bucket_histogram"
+    exponential = valid(AGGREGATION) == "base2_exponential_bucket_histogram"
     reader = InMemoryMetricReader(
-        dict.fromkeys(_DELTA_KINDS[read(TEMPORALITY) or "delta"], AggregationTemporality.DELTA),
+        dict.fromkeys(_DELTA_KINDS[valid(TEMPORALITY) or "delta"], AggregationTemporality.DELTA),
         {Histogram: ExponentialBucketHistogramAggregation()} if exponential else None,
     )
     provider = metrics.own_provider = MeterProvider([reader], resource(), shutdown_on_exit=False)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from mcp_otel.logs.diagnostics import say_once
 from mcp_otel.settings import clean
 
 TEMPORALITY = "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"
@@ -44,6 +45,15 @@ def problems(environ: Mapping[str, str] = os.environ) -> list[str]:
         for name, value, form in _given(environ)
         if value and not re.fullmatch(form.pattern, value)
     ]
+
+
+def valid(name: str) -> str:
+    """Return a variable's value if it is valid, else "". It may have been set since `tidy`."""
+    value = clean(os.environ.get(name, ""))
+    if mistyped := problems({name: value}):
+        say_once(mistyped[0])
+        return ""
+    return value.lower()
 
 
 def near_misses(names: Iterable[str]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from opentelemetry.exporter.otlp.proto.common import _internal as encoder
 
 from mcp_otel import names
 from mcp_otel.export.encoding import share_repeated_attributes
+from mcp_otel.export.variables import TEMPORALITY
 
 TOOLS = """
     @mcp.tool()
@@ -91,6 +92,16 @@ def test_mistyped_variables_are_each_named_once_and_lose_nothing(server, collect
     assert collector.span("tools/call work")
     assert "working" in [it.body for it in collector.logs]
     assert {point.delta for point in collector.points} == {True}
+
+
+@pytest.mark.parametrize("typed, delta", [("Cumulative", False), ("cumulativ", True)])
+def test_a_temporality_set_after_instrument_keeps_the_metrics(server, collector, typed, delta):
+    end = f"os.environ[{TEMPORALITY!r}] = {typed!r}; mcp.run()"
+    with server(TOOLS, end=end) as host:
+        host.call("work")
+
+    assert {point.delta for point in collector.points} == {delta}
+    assert sum("is not valid" in it["event"] for it in host.records) == (typed == "cumulativ")
 
 
 def test_a_console_exporter_writes_to_stderr(server, collector):
