@@ -42,15 +42,15 @@ def _receiver(call: cst.Call, parts: LogCall, logger: str, package: str) -> cst.
     factory = cst.Attribute(cst.Name(package), cst.Name("get_logger"))
     name = call.args[parts.logger_name].value
     if not isinstance(name, cst.BaseString):
-        name = _or(name, cst.Name("__name__"))
+        name = _or_module_name(name)
     return cst.Call(factory, [cst.Arg(name)])
 
 
-def _or(value: cst.BaseExpression, default: cst.BaseExpression) -> cst.BooleanOperation:
+def _or_module_name(value: cst.BaseExpression) -> cst.BooleanOperation:
     """The SDKs take None for a logger's name, where `get_logger` does not."""
     if isinstance(value, cst.IfExp | cst.Lambda | cst.NamedExpr) and not value.lpar:
         value = value.with_changes(**_BRACKETS)
-    return cst.BooleanOperation(value, cst.Or(), default)
+    return cst.BooleanOperation(value, cst.Or(), cst.Name("__name__"))
 
 
 def _arguments(call: cst.Call, parts: LogCall) -> list[cst.Arg]:
