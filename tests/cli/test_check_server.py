@@ -207,7 +207,7 @@ def test_an_instrumented_server_keeps_the_opt_in_rule_in_both_eras():
         (["--arguments", "{}", "--", "server"], "--arguments needs --tool"),
         (["--tool", "a", "--arguments", "[1]", "--", "server"], "give a JSON object"),
         (["--tool", "a", "--arguments", "{a: 1}", "--", "server"], "give a JSON object"),
-        (["--tool", "a", "--arguments", "[" * 99_999, "--", "server"], "give a JSON object"),
+        (["--tool", "a", "--arguments", "[" * 99_999, "--", "server"], "nested too deeply"),
         (["--timeout", "nan", "--", "server"], "give more than 0"),
         (["--", "python no-such-server.py"], "cannot start 'python no-such-server.py'"),
     ],
