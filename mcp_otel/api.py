@@ -5,11 +5,12 @@ from __future__ import annotations
 TYPE_CHECKING = False  # Importing `typing` would slow `mcp-otel run` and every pytest start.
 if TYPE_CHECKING:
     import re
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Mapping
+    from pathlib import Path
     from typing import TypeVar
 
-    from mcp_otel.genai.manual import LLMCall
     from mcp_otel.logs.logger import Logger
+    from mcp_otel.providers.manual import LLMCall
 
     S = TypeVar("S")
 
@@ -20,15 +21,25 @@ def instrument(
     enabled: bool | None = None,
     log_level: str | int | None = None,
     log_format: str | None = None,
-    stdout_guard: bool | None = None,
+    stdout_guard: bool | str | None = None,
     redact: bool | None = None,
     redact_keys: str | Iterable[str] | None = None,
     redact_pattern: str | re.Pattern[str] | None = None,
+    libraries: str | Iterable[str] | None = None,
+    history: bool | str | Path | None = None,
+    history_limit: str | int | None = None,
+    models: str | Mapping[str, str] | None = None,
+    llm_max_tokens: int | str | None = None,
+    llm_budget: str | None = None,
+    roots: str | Mapping[str, str | Path] | None = None,
     bridge: str | bool | None = None,
-    capture_content: bool | None = None,
+    capture_content: bool | str | None = None,
     sampling: str | None = None,
     sampling_limit: str | None = None,
     on_deprecated: str | None = None,
+    request_log: str | None = None,
+    untraced: str | Iterable[str] | None = None,
+    capture_user: bool | None = None,
 ) -> S:
     """Give an MCP server logs, spans, metrics and the opt-in bridge, and return it.
 
@@ -60,6 +71,6 @@ def llm_call(provider: str, model: str) -> LLMCall:
     It is for a provider with no instrumentor, in sync or async code. Tell it what the provider
     reported with `record`. An exception is noted on the span and passes through.
     """
-    from mcp_otel.genai.manual import LLMCall
+    from mcp_otel.providers.manual import LLMCall
 
     return LLMCall(provider, model)

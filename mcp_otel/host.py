@@ -17,16 +17,17 @@ from mcp.types import CreateMessageRequestParams, ErrorData
 from opentelemetry import context, trace
 from pydantic import BaseModel
 
-from mcp_otel import identity, names, process
+from mcp_otel import process
 from mcp_otel.adapters.hooks import as_json
-from mcp_otel.genai import audit
-from mcp_otel.genai.prompts import Summary, summarize_request, summarize_result
-from mcp_otel.limits import Window
-from mcp_otel.logs import config, pipeline
-from mcp_otel.logs.diagnostics import guarded
-from mcp_otel.logs.values import clean_name
-from mcp_otel.request import current
-from mcp_otel.settings import parse_rate
+from mcp_otel.core import names
+from mcp_otel.core.limits import Window
+from mcp_otel.core.request import current
+from mcp_otel.core.settings import parse_rate
+from mcp_otel.logs import audit, config, pipeline
+from mcp_otel.redact.values import clean_name
+from mcp_otel.runtime import identity
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.sampling.prompts import Summary, summarize_request, summarize_result
 from mcp_otel.telemetry import metrics, spans
 from mcp_otel.telemetry.outcome import CANCELLED
 
@@ -254,7 +255,7 @@ class _Exchange:
     @guarded
     def _begin(self, params: Any) -> None:
         asked = as_json(params)
-        self._asked = summarize_request(asked, config.settings.capture_content)
+        self._asked = summarize_request(asked, config.settings.captures_content)
         self.flags = tuple(self._asked.audit.get(names.LLM_FLAGS, ()))
         if config.settings.enabled:
             parent, links = spans.propagated(asked.get("_meta") or {}, context.get_current())
@@ -266,7 +267,7 @@ class _Exchange:
             return
         answered = Summary({}, {})
         if self.answer is not None:
-            answered = summarize_result(as_json(self.answer), [], config.settings.capture_content)
+            answered = summarize_result(as_json(self.answer), [], config.settings.captures_content)
         server, model = clean_name(self._server), answered.span.get(names.RESPONSE_MODEL)
         shared: dict[str, Any] = {names.HOST_SERVER: server} | (
             {names.HOST_EDITED: self.edited} if self.edited else {}

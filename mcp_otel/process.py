@@ -7,9 +7,10 @@ from types import ModuleType
 from wrapt import register_post_import_hook
 
 from mcp_otel.export import setup, shutdown
-from mcp_otel.genai import clients
-from mcp_otel.logs import config, stderr, stdlib, streams
-from mcp_otel.logs.diagnostics import guarded, say_once
+from mcp_otel.logs import config, stdlib
+from mcp_otel.providers import clients
+from mcp_otel.runtime import stderr, streams
+from mcp_otel.runtime.diagnostics import guarded, say_once
 
 
 def configure(keywords: Mapping[str, object]) -> bool:

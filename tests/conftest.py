@@ -4,7 +4,7 @@ import textwrap
 import pytest
 from hypothesis import settings
 
-from mcp_otel.logs import diagnostics
+from mcp_otel.runtime import diagnostics
 from tests.support.collector import Collector
 from tests.support.process import StdioHost
 

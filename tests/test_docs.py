@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from mcp_otel.settings import Settings, variable
+from mcp_otel.core.settings import Settings, variable
 from tests.conformance.rows import OLDEST, ROWS
 from tests.support.metrics import METRICS
 from tests.support.process import ROOT

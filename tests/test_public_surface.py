@@ -9,9 +9,10 @@ import re
 import pytest
 
 import mcp_otel
-from mcp_otel import cli, host, names, testing
-from mcp_otel.genai.manual import LLMCall
-from mcp_otel.settings import Settings, variable
+from mcp_otel import cli, host, testing
+from mcp_otel.core import names
+from mcp_otel.core.settings import Settings, variable
+from mcp_otel.providers.manual import LLMCall
 from tests.support.metrics import METRICS
 
 SETTINGS = (

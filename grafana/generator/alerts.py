@@ -1,7 +1,7 @@
 """Prometheus alert rules. Their thresholds are the constants below."""
 
-from mcp_otel import names
-from mcp_otel.names import METHOD, SERVER, TOOL
+from mcp_otel.core import names
+from mcp_otel.core.names import METHOD, SERVER, TOOL
 
 from . import health
 from .promql import FAILED, TOOL_CALLS, count, label, quantile, series

@@ -1,6 +1,6 @@
 """PromQL for the telemetry's own health, from the servers' counts and the Collector's."""
 
-from mcp_otel import names
+from mcp_otel.core import names
 
 from .promql import count, equals, label, series
 

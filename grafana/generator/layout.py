@@ -6,7 +6,7 @@ from grafana_foundation_sdk.builders import dashboard as parts
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.models import dashboard
 
-from mcp_otel import names
+from mcp_otel.core import names
 
 from .panels import PROMETHEUS
 from .promql import label, series

@@ -2,8 +2,16 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from mcp_otel import names
-from mcp_otel.names import LLM_MODEL, LLM_OUTCOME, LLM_SOURCE, PROVIDER, SERVER, TOKEN_TYPE, TOOL
+from mcp_otel.core import names
+from mcp_otel.core.names import (
+    LLM_MODEL,
+    LLM_OUTCOME,
+    LLM_SOURCE,
+    PROVIDER,
+    SERVER,
+    TOKEN_TYPE,
+    TOOL,
+)
 
 from .layout import page, variable
 from .panels import DOLLARS, SECONDS, Column, breakdown, graph, legend, log_lines, number

@@ -2,8 +2,8 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from mcp_otel import names
-from mcp_otel.names import BRIDGE_OUTCOME, CLIENT, FEATURE, OPT_IN, PROTOCOL, SERVER
+from mcp_otel.core import names
+from mcp_otel.core.names import BRIDGE_OUTCOME, CLIENT, FEATURE, OPT_IN, PROTOCOL, SERVER
 
 from . import health
 from .layout import page

@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from mcp_otel.names import LEVEL, LOG_RECORDS, METHOD, OPERATION_DURATION, SERVER, TOOL
+from mcp_otel.core.names import LEVEL, LOG_RECORDS, METHOD, OPERATION_DURATION, SERVER, TOOL
 
 from . import health, requests
 from .layout import page

@@ -20,7 +20,7 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 from grafana_foundation_sdk.models.tempo import SearchTableType
 from grafana_foundation_sdk.models.text import TextMode
 
-from mcp_otel import names
+from mcp_otel.core import names
 
 from .promql import RANGE, label, present, summed
 

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable
 
-from mcp_otel import names
-from mcp_otel.names import Metric
+from mcp_otel.core import names
+from mcp_otel.core.names import Metric
 
 RANGE = "$__range"
 STEP = "$__rate_interval"

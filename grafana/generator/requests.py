@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from grafana_foundation_sdk.builders import stat
 
-from mcp_otel import names
+from mcp_otel.core import names
 
 from .panels import RATIO, SECONDS, Column, number
 from .promql import FAILED, RANGE, TOOL_CALLS, count, nonzero, or_zero, quantile, series, share

@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders.dashboard import CustomVariable, TextBoxVariable
 from grafana_foundation_sdk.models.dashboard import Dashboard, VariableOption
 
-from mcp_otel.names import ERROR_TYPE, METHOD, OPERATION_DURATION, SERVER, TOOL
+from mcp_otel.core.names import ERROR_TYPE, METHOD, OPERATION_DURATION, SERVER, TOOL
 
 from . import requests
 from .layout import page, variable

@@ -8,10 +8,11 @@ import sys
 from collections.abc import Mapping
 from importlib import import_module
 
-from mcp_otel import identity, process
+from mcp_otel import process
 from mcp_otel.adapters.hooks import HookMoved
-from mcp_otel.logs.diagnostics import guarded, say_once
-from mcp_otel.settings import PROCESS_WIDE, resolve
+from mcp_otel.core.settings import PROCESS_WIDE, resolve
+from mcp_otel.runtime import identity
+from mcp_otel.runtime.diagnostics import guarded, say_once
 
 SERVER_CLASSES = {
     "fastmcp.server.server": "FastMCP",

@@ -8,7 +8,7 @@ from typing import Any
 from wrapt import register_post_import_hook, wrap_function_wrapper
 
 from mcp_otel.adapters import SERVER_CLASSES, instrument
-from mcp_otel.logs.diagnostics import guarded
+from mcp_otel.runtime.diagnostics import guarded
 
 _building: ContextVar[bool] = ContextVar("mcp_otel.building", default=False)
 

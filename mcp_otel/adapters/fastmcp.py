@@ -11,11 +11,11 @@ from typing import Any
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, NonRecordingSpan, NoOpTracer, Span
 from wrapt import wrap_function_wrapper
 
-from mcp_otel import deprecations
 from mcp_otel.adapters import hooks, official, session, stdio
 from mcp_otel.adapters.hooks import require
-from mcp_otel.logs.values import clean_name
-from mcp_otel.request import Request, Server, current
+from mcp_otel.core.request import Request, Server, current
+from mcp_otel.redact.values import clean_name
+from mcp_otel.server import deprecations
 
 _context: Any = import_module("fastmcp.server.context")
 
@@ -92,11 +92,11 @@ async def _sample(wrapped: Any, context: Any, args: Any, kwargs: Any) -> Any:
     except ValueError as error:
         request = _request_of(context)
         if request and request.caught is not error and "does not support sampling" in str(error):
-            from mcp_otel.genai import sampling
+            from mcp_otel.sampling import exchanges
 
             request.caught = error
             refusal = deprecations.use(request, "sampling")
-            sampling.note_unsupported(request)
+            exchanges.note_unsupported(request)
             if refusal:
                 raise refusal from None
         raise

@@ -6,8 +6,8 @@ from typing import Any
 
 from wrapt import wrap_function_wrapper
 
+from mcp_otel.core.request import Json, Request, Server, current
 from mcp_otel.logs import config
-from mcp_otel.request import Json, Request, Server, current
 
 TAG = "_mcp_otel"
 """The attribute under which a low-level server keeps its `Server`, and a session its finder."""

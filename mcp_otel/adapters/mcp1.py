@@ -10,11 +10,11 @@ from mcp.server.session import ServerSession
 from opentelemetry import context
 from wrapt import register_post_import_hook, wrap_function_wrapper
 
-from mcp_otel import serving
 from mcp_otel.adapters import hooks, session, stdio
 from mcp_otel.adapters.hooks import TAG, as_json, require
-from mcp_otel.logs.diagnostics import guarded
-from mcp_otel.request import Json, Request, Server, Session, current
+from mcp_otel.core.request import Json, Request, Server, Session, current
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.server import serving
 from mcp_otel.telemetry.outcome import METHOD_NOT_FOUND
 
 # By name, because the type checker sees mcp 2.x.

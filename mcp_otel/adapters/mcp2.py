@@ -12,11 +12,11 @@ from mcp.server.mcpserver import Context
 from mcp_types.methods import SPEC_CLIENT_METHODS
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
-from mcp_otel import serving
 from mcp_otel.adapters import hooks, session, stdio
 from mcp_otel.adapters.hooks import TAG, as_json, require
-from mcp_otel.logs.diagnostics import guarded
-from mcp_otel.request import MODERN, Json, Request, Server, Session
+from mcp_otel.core.request import MODERN, Json, Request, Server, Session
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.server import serving
 
 _SET_LEVEL = "logging/setLevel"
 

@@ -11,11 +11,11 @@ from typing import Any
 import anyio.lowlevel
 from mcp.server.session import ServerSession
 
-from mcp_otel import deprecations
 from mcp_otel.adapters.hooks import TAG, as_json, require
-from mcp_otel.levels import NEVER, parse_level
+from mcp_otel.core.levels import NEVER, parse_level
+from mcp_otel.core.request import Request, Send
 from mcp_otel.logs import bridged, config
-from mcp_otel.request import Request, Send
+from mcp_otel.server import deprecations
 
 Notify = Callable[[Any, Any, str, Any, str | None], Awaitable[None]]
 """Sends `notifications/message`, given the session, request id, level, data and logger."""
@@ -87,9 +87,9 @@ def install(notify: Notify) -> None:
         try:
             if not is_sampling:
                 return await send()
-            from mcp_otel.genai import sampling
+            from mcp_otel.sampling import exchanges
 
-            return await sampling.ask(serving, params, send, as_json)
+            return await exchanges.ask(serving, params, send, as_json)
         except Exception as error:
             serving.caught = None if serving.done else error
             raise

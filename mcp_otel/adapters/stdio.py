@@ -13,8 +13,9 @@ from typing import Any, BinaryIO
 from mcp.server import stdio
 
 from mcp_otel.adapters.hooks import HookMoved
-from mcp_otel.logs import config, streams
-from mcp_otel.logs.diagnostics import guarded
+from mcp_otel.logs import config
+from mcp_otel.runtime import streams
+from mcp_otel.runtime.diagnostics import guarded
 
 _module: Any = stdio
 
@@ -63,7 +64,7 @@ def _starting(buffer: Any) -> BinaryIO | None:
 
 
 def _wanted() -> bool:
-    return config.settings.enabled and config.settings.stdout_guard
+    return config.settings.enabled and config.settings.stdout_guard != "false"
 
 
 @guarded

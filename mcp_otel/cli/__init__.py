@@ -7,18 +7,20 @@ Each subcommand is a module with a `main(argv) -> int`, imported only when it is
 import sys
 from importlib import import_module
 
+from mcp_otel.core.mistakes import CommandError
+
 _COMMANDS = {
     "run": "run a server with every MCP server it builds instrumented",
+    "proxy": "give a stdio server in any language the same telemetry",
+    "wrap": "put the stdio servers of a host's configuration behind the proxy",
+    "report": "say what happened, from the history on disk",
+    "history": "find single requests in the history, or send it to a collector",
     "demo": "run a real client against a real server and show the telemetry",
     "tail": "receive OTLP/HTTP on loopback and print each request as a tree",
-    "check": "show the settings, try the endpoint, or test a stdio server",
+    "check": "show the settings, try the endpoint, or test a server",
     "migrate": "rewrite ctx.* log calls and list the other deprecated uses",
     "stack": "write the Collector, Prometheus, Loki, Tempo and Grafana files",
 }
-
-
-class CommandError(Exception):
-    """A user's mistake, answered with a sentence and exit status 2 rather than a traceback."""
 
 
 def _usage() -> str:

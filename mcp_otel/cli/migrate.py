@@ -16,9 +16,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from mcp_otel.cli import CommandError
-from mcp_otel.cli.terminal import counted, output
-from mcp_otel.logs.text import printable
+from mcp_otel.cli.terminal import output
+from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.text import counted, printable
 from mcp_otel.migrate.findings import Status
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from mcp_otel.cli import CommandError
+from mcp_otel.core.mistakes import CommandError
 
 _USAGE = "usage: mcp-otel run -- CMD [ARG ...]\n\nRun CMD with each MCP server in it instrumented."
 _BOOT = os.path.join(os.path.dirname(__file__), "boot")  # noqa: PTH118, PTH120  pathlib is slow to load.

@@ -5,7 +5,7 @@ import codecs
 import shlex
 from pathlib import Path
 
-from mcp_otel.cli import CommandError
+from mcp_otel.core.mistakes import CommandError
 
 _PATTERNS = (
     "docker-compose.yml",

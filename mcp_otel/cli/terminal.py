@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
 
-from mcp_otel.logs.text import printable
-
 MAX_SECONDS = 86_400
 
 
@@ -24,21 +22,6 @@ def output() -> Iterator[None]:
         # Python flushes stdout once more at exit, which would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
         raise SystemExit(1) from None
-
-
-def cut(text: str, limit: int) -> str:
-    """Return at most `limit` characters of `text`, and a mark if there were more."""
-    return text if len(text) <= limit else f"{text[:limit]}…[{len(text) - limit:,} more characters]"
-
-
-def one_line(text: str, limit: int = 200) -> str:
-    """Make someone else's text safe to print inside a line."""
-    return printable(cut(text, limit))
-
-
-def counted(count: int, noun: str) -> str:
-    """Spell a count with its noun: `1 line`, `2 lines`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def seconds(text: str) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 from opentelemetry.attributes import BoundedAttributes
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
-from mcp_otel import names
+from mcp_otel.core import names
 from mcp_otel.export.resource import resource
 from mcp_otel.telemetry.records import SPELLING, Record, context_of, log_record
 

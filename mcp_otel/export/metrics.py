@@ -8,11 +8,11 @@ from opentelemetry.sdk.metrics import Counter, Histogram, MeterProvider, Observa
 from opentelemetry.sdk.metrics.export import AggregationTemporality, InMemoryMetricReader
 from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation
 
-from mcp_otel import names
+from mcp_otel.core import names
 from mcp_otel.export import standby
 from mcp_otel.export.resource import resource
 from mcp_otel.export.variables import AGGREGATION, TEMPORALITY, valid
-from mcp_otel.pump import after_fork
+from mcp_otel.runtime.pump import after_fork
 from mcp_otel.telemetry import metrics
 
 _DELTA_KINDS: dict[str, tuple[type, ...]] = {

@@ -9,13 +9,13 @@ from typing import Any, Generic, TypeVar
 
 from opentelemetry import context
 
-from mcp_otel import names
+from mcp_otel.core import names
+from mcp_otel.core.limits import TokenBucket
 from mcp_otel.export.encoding import share_repeated_attributes
 from mcp_otel.export.targets import Target
-from mcp_otel.limits import TokenBucket
-from mcp_otel.logs import diagnostics
 from mcp_otel.logs.stdlib import diverted
-from mcp_otel.pump import Pump, after_fork
+from mcp_otel.runtime import diagnostics
+from mcp_otel.runtime.pump import Pump, after_fork
 from mcp_otel.telemetry import metrics
 from mcp_otel.telemetry.records import SPELLING
 

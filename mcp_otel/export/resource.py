@@ -5,8 +5,8 @@ from typing import Any
 
 from opentelemetry.sdk.resources import SERVICE_NAME, Resource
 
-from mcp_otel import identity
-from mcp_otel.pump import after_fork
+from mcp_otel.runtime import identity
+from mcp_otel.runtime.pump import after_fork
 
 
 class _ProcessResource(Resource):

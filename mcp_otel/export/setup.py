@@ -10,8 +10,8 @@ from opentelemetry.trace import TracerProvider
 from mcp_otel.export import standby, variables
 from mcp_otel.export.outlet import Outlet, importing
 from mcp_otel.export.targets import SIGNALS, read, target
-from mcp_otel.logs.diagnostics import say_once
-from mcp_otel.pump import after_fork
+from mcp_otel.runtime.diagnostics import say_once
+from mcp_otel.runtime.pump import after_fork
 from mcp_otel.telemetry import metrics, records, spans
 
 _exports_metrics = False

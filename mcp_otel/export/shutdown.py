@@ -10,8 +10,8 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from mcp_otel.export.outlet import outlets
-from mcp_otel.logs import stderr, streams
-from mcp_otel.logs.diagnostics import guarded, say_once
+from mcp_otel.runtime import stderr, streams
+from mcp_otel.runtime.diagnostics import guarded, say_once
 from mcp_otel.telemetry import metrics
 
 _EXPORT_S = 1.4

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from mcp_otel.settings import clean
+from mcp_otel.core.settings import clean
 
 SIGNALS = ("traces", "logs", "metrics")
 _EXPORTERS = ("otlp", "console")

@@ -8,11 +8,11 @@ import orjson
 from opentelemetry.sdk.trace import Event, ReadableSpan, SpanProcessor, TracerProvider
 from opentelemetry.trace import Status, StatusCode
 
-from mcp_otel import names
+from mcp_otel.core import names
 from mcp_otel.export.resource import resource
-from mcp_otel.logs.diagnostics import guarded
-from mcp_otel.logs.values import clean_attributes, clean_text
-from mcp_otel.pump import after_fork
+from mcp_otel.redact.values import clean_attributes, clean_text
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.pump import after_fork
 
 _SPAN_OVERHEAD, _EVENT_OVERHEAD = 1500, 500
 _UNSET = Status()

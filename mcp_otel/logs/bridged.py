@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mcp_otel.levels import LEVELS
-from mcp_otel.logs import config, errors, pipeline
-from mcp_otel.logs.diagnostics import guarded
-from mcp_otel.logs.values import clean, clean_fields, clean_name
-from mcp_otel.request import Request, Send
+from mcp_otel.core.levels import LEVELS
+from mcp_otel.core.request import Request, Send
+from mcp_otel.logs import config, pipeline
+from mcp_otel.redact import errors
+from mcp_otel.redact.values import clean, clean_fields, clean_name
+from mcp_otel.runtime.diagnostics import guarded
 
 CONTEXT_LOGGER = "ctx"
 """The `logger` of a `ctx.*` call that names none."""

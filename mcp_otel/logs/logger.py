@@ -8,10 +8,10 @@ from typing import Any
 import structlog
 from structlog.typing import EventDict
 
-from mcp_otel.levels import ERROR, LEVELS, level_of_number, parse_level
+from mcp_otel.core.levels import ERROR, LEVELS, level_of_number, parse_level
+from mcp_otel.core.request import current
 from mcp_otel.logs import bridged, config, pipeline
-from mcp_otel.logs.diagnostics import guarded, say_once
-from mcp_otel.request import current
+from mcp_otel.runtime.diagnostics import guarded, say_once
 
 
 class Sink:

@@ -7,13 +7,14 @@ from typing import Any
 
 from opentelemetry.trace import INVALID_SPAN, get_current_span
 
-from mcp_otel import names
-from mcp_otel.levels import ERROR, LEVELS
-from mcp_otel.logs import errors, stderr
-from mcp_otel.logs.diagnostics import guarded
+from mcp_otel.core import names
+from mcp_otel.core.levels import ERROR, LEVELS
+from mcp_otel.core.request import Request, current
 from mcp_otel.logs.render import render
-from mcp_otel.logs.values import clean, clean_fields
-from mcp_otel.request import Request, current
+from mcp_otel.redact import errors
+from mcp_otel.redact.values import clean, clean_fields
+from mcp_otel.runtime import stderr
+from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.telemetry import metrics, records
 
 _RESERVED = frozenset(

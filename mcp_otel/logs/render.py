@@ -9,8 +9,8 @@ from typing import Any
 
 import orjson
 
+from mcp_otel.core.text import ACTIVE, printable
 from mcp_otel.logs import config
-from mcp_otel.logs.text import ACTIVE, printable
 from mcp_otel.telemetry.records import Record
 
 _ENCODING = getattr(sys.__stderr__, "encoding", "utf-8")

@@ -12,12 +12,13 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
-from mcp_otel.levels import LEVELS, level_of_number
-from mcp_otel.logs import config, errors, pipeline
-from mcp_otel.logs.diagnostics import guarded
-from mcp_otel.logs.streams import is_on
-from mcp_otel.logs.values import clean_name
-from mcp_otel.request import Request, current
+from mcp_otel.core.levels import LEVELS, level_of_number
+from mcp_otel.core.request import Request, current
+from mcp_otel.logs import config, pipeline
+from mcp_otel.redact import errors
+from mcp_otel.redact.values import clean_name
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.streams import is_on
 
 # At debug these print arguments, results, prompts or headers.
 _NEVER_LOWERED = frozenset(

@@ -8,7 +8,7 @@ fastmcp   log(message, level, logger_name, extra)      info(message, logger_name
 import ast
 from dataclasses import dataclass
 
-from mcp_otel.levels import LEVELS
+from mcp_otel.core.levels import LEVELS
 from mcp_otel.migrate.findings import Declined
 
 

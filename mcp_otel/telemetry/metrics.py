@@ -15,8 +15,8 @@ from opentelemetry.context import Context
 from opentelemetry.metrics import Meter, MeterProvider, get_meter_provider
 from opentelemetry.metrics import _internal as _api_state
 
-from mcp_otel.names import SCOPE, Metric
-from mcp_otel.pump import after_fork
+from mcp_otel.core.names import SCOPE, Metric
+from mcp_otel.runtime.pump import after_fork
 from mcp_otel.telemetry.providers import per_provider
 
 LabelValues = tuple[str | None, ...]

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from mcp_otel import names
-from mcp_otel.logs import errors
-from mcp_otel.request import Json, Request
+from mcp_otel.core import names
+from mcp_otel.core.request import Json, Request
+from mcp_otel.redact import errors
 
 METHOD_NOT_FOUND, INVALID_PARAMS, INTERNAL_ERROR = -32601, -32602, -32603
 MISSING_CAPABILITY = -32021

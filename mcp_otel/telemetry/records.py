@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from opentelemetry.context import Context
 from opentelemetry.trace import NonRecordingSpan, SpanContext, set_span_in_context
 
-from mcp_otel.names import SCOPE
+from mcp_otel.core.names import SCOPE
 from mcp_otel.telemetry.providers import per_provider
 
 SPELLING = "logs" if find_spec("opentelemetry.logs") else "_logs"

@@ -6,12 +6,12 @@ from opentelemetry import context, trace
 from opentelemetry.context import Context
 from opentelemetry.trace import Link, Span, SpanKind, StatusCode, Tracer, TracerProvider
 
-from mcp_otel import names
-from mcp_otel.logs import errors
-from mcp_otel.logs.diagnostics import guarded
+from mcp_otel.core import names
+from mcp_otel.core.request import Json, Request
 from mcp_otel.logs.stdlib import diverted
-from mcp_otel.logs.values import clean_name, clean_text, content
-from mcp_otel.request import Json, Request
+from mcp_otel.redact import errors
+from mcp_otel.redact.values import clean_name, clean_text, content
+from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.telemetry.providers import per_provider
 
 _PROPAGATED = ("traceparent", "tracestate", "baggage")
@@ -60,7 +60,7 @@ def start(request: Request, start_ns: int) -> Context:
     attributes.update({key: value for key, value in optional if value})
     if request.method.startswith("resources/") and "uri" in request.params:
         attributes[names.RESOURCE_URI] = clean_text(str(request.params["uri"]), _LONGEST_URI)
-    if request.tool and request.server.settings.capture_content:
+    if request.tool and request.server.settings.captures_content:
         attributes[names.TOOL_ARGUMENTS] = content(request.params.get("arguments") or {})
 
     ambient = context.get_current() if request.ambient is None else request.ambient

@@ -10,10 +10,11 @@ import pytest
 from opentelemetry.context import Context
 from opentelemetry.trace import TracerProvider
 
-from mcp_otel import bridge, catalog, names
+from mcp_otel.core import names
+from mcp_otel.core.request import current
 from mcp_otel.export import standby
-from mcp_otel.logs import stderr
-from mcp_otel.request import current
+from mcp_otel.runtime import stderr
+from mcp_otel.server import bridge, catalog
 from mcp_otel.telemetry import records, spans
 from mcp_otel.testing import Telemetry
 

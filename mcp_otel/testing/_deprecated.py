@@ -4,10 +4,10 @@ from collections.abc import Generator
 
 import pytest
 
-from mcp_otel import deprecations
-from mcp_otel.logs.text import printable
-from mcp_otel.request import Request
-from mcp_otel.settings import resolve
+from mcp_otel.core.request import Request
+from mcp_otel.core.settings import resolve
+from mcp_otel.core.text import printable
+from mcp_otel.server import deprecations
 
 
 def watch(config: pytest.Config) -> None:

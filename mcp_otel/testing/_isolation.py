@@ -8,17 +8,19 @@ from contextlib import contextmanager
 
 import pytest
 
-from mcp_otel import identity, process
-from mcp_otel.genai import rounds, sampling
+from mcp_otel import process
+from mcp_otel.core.settings import Settings, variable
 from mcp_otel.logs import config
-from mcp_otel.settings import Settings, variable
+from mcp_otel.runtime import identity
+from mcp_otel.sampling import exchanges
+from mcp_otel.server import rounds
 
 
 @contextmanager
 def fresh_state() -> Iterator[None]:
     """Run a block with no sampling history, and take back the settings and names that it adds."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sampling, "_windows", {})
+        patch.setattr(exchanges, "_windows", {})
         patch.setattr(rounds, "_waiting", [])
         patch.setattr(identity, "_unnamed", 0)
         patch.setattr(identity._labels, "_seen", set())

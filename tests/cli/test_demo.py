@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 from tests.cli.commands import Running, refusing_endpoint, run
 from tests.support.collector import Collector
 from tests.support.metrics import SERVER_METRICS

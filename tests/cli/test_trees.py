@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_otel.cli.tail.decode import spans_and_logs
-from mcp_otel.cli.tail.render import render
-from mcp_otel.cli.tail.trees import MAX_HELD_BYTES, PATIENCE_S, SETTLE_S, Assembler
+from mcp_otel.otlp.decode import spans_and_logs
+from mcp_otel.views.tree_text import render
+from mcp_otel.views.trees import MAX_HELD_BYTES, PATIENCE_S, SETTLE_S, Assembler
 from tests.cli.otlp import log, logs, span, traces
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 
 
 def outcomes(collector):

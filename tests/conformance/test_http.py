@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 from tests.support.host import LEGACY
 from tests.support.http import HttpHost, SseHost
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 
 EVERY_WAY = {
     "from ctx": "db",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 from tests.support.host import ANSWER, MODERN
 
 ANSWERS = {"result": ANSWER}

@@ -2,7 +2,7 @@
 
 import signal
 
-from mcp_otel import names
+from mcp_otel.core import names
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 DURATION = names.OPERATION_DURATION.name

@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 from tests.support.process import environment
 
 TOOLS = """

@@ -3,7 +3,7 @@
 import pytest
 from opentelemetry.exporter.otlp.proto.common import _internal as encoder
 
-from mcp_otel import names
+from mcp_otel.core import names
 from mcp_otel.export.encoding import share_repeated_attributes
 from mcp_otel.export.variables import TEMPORALITY
 

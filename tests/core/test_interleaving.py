@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_otel.levels import LEVELS
+from mcp_otel.core.levels import LEVELS
 
 TOOLS = """
     @mcp.tool()

@@ -2,8 +2,8 @@
 
 import pytest
 
-from mcp_otel import names
-from mcp_otel.genai.rounds import MOST_WAITING
+from mcp_otel.core import names
+from mcp_otel.server.rounds import MOST_WAITING
 from tests.support.host import ANSWER, LEGACY, MODERN
 
 TOOLS = """

@@ -1,7 +1,7 @@
 import pytest
 
+from mcp_otel.core.settings import Rate, Settings, resolve
 from mcp_otel.export.targets import target
-from mcp_otel.settings import Rate, Settings, resolve
 
 
 @pytest.mark.parametrize(

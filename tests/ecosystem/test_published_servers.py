@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 from tests.support.environments import python_with
 
 pytestmark = pytest.mark.timeout(600)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from mcp_otel import names
-from mcp_otel.logs.diagnostics import INTERNAL_ERROR
+from mcp_otel.core import names
+from mcp_otel.runtime.diagnostics import INTERNAL_ERROR
 from tests.support.process import SERVERS
 
 

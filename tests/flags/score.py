@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 
-from mcp_otel.genai.flags import flags
+from mcp_otel.sampling.flags import flags
 
 
 def load(part):

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcp_otel import names
-from mcp_otel.genai import flags as heuristic
-from mcp_otel.genai.flags import MOST_CHARACTERS, flags
+from mcp_otel.core import names
+from mcp_otel.sampling import flags as heuristic
+from mcp_otel.sampling.flags import MOST_CHARACTERS, flags
 from tests.flags.score import load
 from tests.support.host import ANSWER
 from tests.support.process import ROOT, SERVERS

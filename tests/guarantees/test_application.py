@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from mcp_otel import names
-from mcp_otel.logs.diagnostics import INTERNAL_ERROR
+from mcp_otel.core import names
+from mcp_otel.runtime.diagnostics import INTERNAL_ERROR
 
 TOOLS = """
     @mcp.tool()
@@ -169,7 +169,7 @@ def test_without_providers_of_its_own_its_spans_and_metrics_go_out_with_ours(ser
         "telemetry.outcome.of_result",
         "telemetry.metrics.observe",
         "telemetry.metrics.count",
-        "bridge.open_for",
+        "server.bridge.open_for",
     ],
 )
 def test_a_bug_of_ours_is_reported_once_and_harms_no_request(server, broken):

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 from tests.support.collector import Collector
 from tests.support.host import HOST_PATIENCE_S
 

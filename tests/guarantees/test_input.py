@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 from tests.support.host import MODERN
 from tests.support.secrets import SECRETS
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 from tests.support.host import HOST_PATIENCE_S
 
 TOOLS = """

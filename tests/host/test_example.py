@@ -9,8 +9,8 @@ from collections import Counter
 
 import pytest
 
-from mcp_otel import names
-from mcp_otel.logs.diagnostics import INTERNAL_ERROR
+from mcp_otel.core import names
+from mcp_otel.runtime.diagnostics import INTERNAL_ERROR
 from tests.support.host import DEADLINE_S
 from tests.support.process import ROOT, environment
 

@@ -279,9 +279,9 @@ def test_switching_telemetry_off_leaves_the_policy_on(era, model, mcp_telemetry,
 
 @pytest.mark.internal_errors
 def test_broken_telemetry_does_not_stop_an_exchange(era, model, monkeypatch):
-    from mcp_otel.logs import diagnostics
+    from mcp_otel.runtime import diagnostics
 
-    monkeypatch.setattr("mcp_otel.genai.audit.write", None)
+    monkeypatch.setattr("mcp_otel.logs.audit.write", None)
 
     assert replies(guard_sampling(model, server="calc"), era) == ["four"]
     assert diagnostics.internal_errors

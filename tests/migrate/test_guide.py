@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 from tests.support.host import ANSWER, LEGACY, MODERN
 from tests.support.process import ROOT
 

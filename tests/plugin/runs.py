@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from mcp_otel.logs.diagnostics import INTERNAL_ERROR
+from mcp_otel.runtime.diagnostics import INTERNAL_ERROR
 from tests.support.process import ROOT
 
 OPTION = "--mcp-otel-fail-on-deprecated"

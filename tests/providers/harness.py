@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 from tests.providers.api import ANSWER, PROMPT
 
 SERVERS = Path(__file__).parent / "servers"

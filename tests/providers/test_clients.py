@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 from tests.providers.api import KEY
 from tests.providers.harness import (
     ANTHROPIC,

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from mcp_otel import names
-from mcp_otel.genai import cost
+from mcp_otel.core import names
+from mcp_otel.providers import cost
 from tests.providers.api import KEY
 from tests.providers.harness import OWN_PROVIDERS
 from tests.support.environments import python_with

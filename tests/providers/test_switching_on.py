@@ -2,7 +2,7 @@
 
 import pytest
 
-from mcp_otel import names
+from mcp_otel.core import names
 from tests.providers.api import KEY
 from tests.providers.harness import (
     ANTHROPIC,
@@ -53,7 +53,9 @@ def test_server_that_imports_no_client_loads_nothing_for_one(serve):
 
     heavy = ("openai", "anthropic", "google.genai", "genai_prices", "opentelemetry.util.genai")
     assert [it for it in loaded if it.startswith((*heavy, "opentelemetry.instrumentation"))] == []
-    assert {it for it in loaded if it.startswith("mcp_otel.genai.")} <= {"mcp_otel.genai.clients"}
+    assert {it for it in loaded if it.startswith("mcp_otel.providers.")} <= {
+        "mcp_otel.providers.clients"
+    }
 
 
 @ORDERS

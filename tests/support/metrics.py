@@ -1,6 +1,6 @@
 """The metrics that the package defines."""
 
-from mcp_otel import names
+from mcp_otel.core import names
 
 METRICS = [it for it in vars(names).values() if isinstance(it, names.Metric)]
 SERVER_METRICS = [it.name for it in METRICS if names.HOST_SERVER not in it.labels]

@@ -4,13 +4,14 @@ import argparse
 import os
 import signal
 
-from mcp_otel.cli import CommandError, terminal
+from mcp_otel.cli import terminal
 from mcp_otel.cli.check.configuration import check_export, show_sdks, show_settings
-from mcp_otel.cli.check.connection import JsonObject, parse_json
-from mcp_otel.cli.check.host import Plan, check_server
 from mcp_otel.cli.check.report import Report
-from mcp_otel.logs.redaction import Redactor
-from mcp_otel.settings import resolve
+from mcp_otel.cli.check.server import Plan, check_server
+from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.settings import resolve
+from mcp_otel.redact.secrets import Redactor
+from mcp_otel.wire.connection import JsonObject, parse_json
 
 
 def main(argv: list[str]) -> int:

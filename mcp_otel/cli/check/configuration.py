@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from importlib.metadata import PackageNotFoundError, version
 
 from mcp_otel.cli.check.report import Report
-from mcp_otel.cli.probe import masked_url, probe
+from mcp_otel.core.settings import Resolution, Settings, misspelt, show, variable
 from mcp_otel.export import variables
 from mcp_otel.export.targets import SIGNALS, read, target
-from mcp_otel.logs.redaction import MASK, Redactor
-from mcp_otel.settings import Resolution, Settings, misspelt, show, variable
+from mcp_otel.otlp.probe import masked_url, probe
+from mcp_otel.redact.secrets import MASK, Redactor
 
 _OTEL_DEFAULTS = {
     "OTEL_EXPORTER_OTLP_ENDPOINT": "none",
@@ -27,7 +27,7 @@ def show_settings(resolution: Resolution, environ: Mapping[str, str], report: Re
     rows = []
     for name, value in resolution.settings._asdict().items():
         # The pattern often spells out the very secret that it is there to hide.
-        shown = MASK if name == "redact_pattern" and value else show(value)
+        shown = MASK if name == "redact_pattern" and value else show(name, value)
         rows.append((variable(name), shown, resolution.sources[name]))
     given = {name for name in environ if name.startswith("OTEL_") and read(name, environ)}
     for name in sorted(given.union(_OTEL_DEFAULTS)):

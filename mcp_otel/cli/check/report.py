@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from mcp_otel.cli.terminal import counted, one_line
-from mcp_otel.logs.redaction import Redactor
+from mcp_otel.core.text import counted, one_line
+from mcp_otel.redact.secrets import Redactor
 
 _MAX_CHARACTERS = 600
 _MAX_QUOTED_CHARACTERS = 200

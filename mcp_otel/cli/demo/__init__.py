@@ -5,9 +5,10 @@ import os
 import re
 from importlib.metadata import version
 
-from mcp_otel.cli import CommandError, terminal
+from mcp_otel.cli import terminal
 from mcp_otel.cli.demo.environment import isolate
-from mcp_otel.settings import clean
+from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.settings import clean
 
 _OLDEST_MCP = (2, 0)
 

@@ -15,15 +15,15 @@ from mcp.types import (
 )
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from mcp_otel import names
-from mcp_otel.cli import CommandError
+from mcp_otel.cli.demo.client import SERVER, connect, server_stderr, stand_in_model
 from mcp_otel.cli.demo.environment import ENDPOINT
-from mcp_otel.cli.demo.host import SERVER, connect, server_stderr, stand_in_model
-from mcp_otel.cli.tail.decode import fields_of, spans_and_logs
-from mcp_otel.cli.tail.receiver import Receiver
-from mcp_otel.cli.tail.render import render
-from mcp_otel.cli.tail.trees import Assembler
-from mcp_otel.cli.terminal import one_line
+from mcp_otel.core import names
+from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.text import one_line
+from mcp_otel.otlp.decode import fields_of, spans_and_logs
+from mcp_otel.otlp.receiver import Receiver
+from mcp_otel.views.tree_text import render
+from mcp_otel.views.trees import Assembler
 
 _OPT_IN = cast(RequestParamsMeta, {"io.modelcontextprotocol/logLevel": "info"})
 _STDERR_CHARACTERS = 400

@@ -21,12 +21,12 @@ from mcp.types import (
     Root,
 )
 
-from mcp_otel.cli import CommandError
+from mcp_otel.cli.demo.client import connect, server_stderr, stand_in_model
 from mcp_otel.cli.demo.environment import ENDPOINT
-from mcp_otel.cli.demo.host import connect, server_stderr, stand_in_model
-from mcp_otel.cli.probe import masked_url, probe
-from mcp_otel.cli.terminal import counted, one_line
+from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.text import counted, one_line
 from mcp_otel.export.targets import SIGNALS, target
+from mcp_otel.otlp.probe import masked_url, probe
 
 _ROUND_S = 20
 _PAUSE_S = 0.4

@@ -10,12 +10,13 @@ from collections.abc import Iterable
 
 from google.protobuf.message import Message
 
-from mcp_otel.cli import CommandError, terminal
-from mcp_otel.cli.tail.body import Refusal
-from mcp_otel.cli.tail.decode import spans_and_logs
-from mcp_otel.cli.tail.receiver import Receiver
-from mcp_otel.cli.tail.render import render
-from mcp_otel.cli.tail.trees import Assembler, Tree
+from mcp_otel.cli import terminal
+from mcp_otel.core.mistakes import CommandError
+from mcp_otel.otlp.body import Refusal
+from mcp_otel.otlp.decode import spans_and_logs
+from mcp_otel.otlp.receiver import Receiver
+from mcp_otel.views.tree_text import render
+from mcp_otel.views.trees import Assembler, Tree
 
 _TICK_S = 0.1
 _HANDOVER_S = 5.0

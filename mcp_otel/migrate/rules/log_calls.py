@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mcp_otel.levels import LEVELS
+from mcp_otel.core.levels import LEVELS
 from mcp_otel.migrate.call_edit import rewrite_call
 from mcp_otel.migrate.contexts import LOG_METHODS, Contexts, Kind, Verdict
 from mcp_otel.migrate.findings import Declined, Finding, Status

@@ -1,0 +1,71 @@
+"""Start the example server as a host does, and connect the official client to it."""
+
+import os
+import sys
+import tempfile
+import warnings
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TextIO, cast
+
+from mcp import Client, MCPDeprecationWarning, MCPError, StdioServerParameters, stdio_client
+from mcp.types import (
+    CreateMessageRequestParams,
+    CreateMessageResult,
+    Implementation,
+    TextContent,
+)
+
+from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.text import one_line
+
+SERVER = Path(__file__).with_name("server.py")
+_ANSWER_S = 60
+
+
+@asynccontextmanager
+async def connect(
+    client_name: str, server_name: str, variables: Mapping[str, str], stderr: TextIO, **options: Any
+) -> AsyncIterator[Client]:
+    """Yield a client of a new server process, which has exited when the block ends."""
+    warnings.simplefilter("ignore", MCPDeprecationWarning)  # Old clients are part of the show.
+    process = StdioServerParameters(
+        command=sys.executable,
+        args=["-P", str(SERVER), server_name],
+        env={**os.environ, **variables},
+    )
+    options.setdefault("sampling_callback", stand_in_model)
+    async with Client(
+        stdio_client(process, stderr),
+        client_info=Implementation(name=client_name, version=version("mcp-otel")),
+        read_timeout_seconds=_ANSWER_S,
+        **options,
+    ) as client:
+        yield client
+
+
+@contextmanager
+def server_stderr() -> Iterator[TextIO]:
+    """Yield a file for the server's stderr. If the server fails, say so with its last line."""
+    with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as file:
+        failed = False
+        try:
+            yield cast(TextIO, file)
+        except* MCPError:
+            failed = True  # Before Python 3.11.4, an error raised in here would join a group.
+        if failed:
+            file.seek(0)
+            last = one_line(file.read().strip().rpartition("\n")[2], 500) or "nothing"
+            raise CommandError(f"the example server failed. It last wrote: {last}")
+
+
+async def stand_in_model(_: object, request: CreateMessageRequestParams) -> CreateMessageResult:
+    """Answer a sampling request with the last sentence of its prompt. No model is called."""
+    content = request.messages[-1].content
+    prompt = content.text if isinstance(content, TextContent) else ""
+    answer = TextContent(type="text", text=prompt.rpartition(". ")[2])
+    return CreateMessageResult(
+        role="assistant", content=answer, model="demo-stand-in", stop_reason="endTurn"
+    )

@@ -1,0 +1,26 @@
+"""Keep users' text from acting on a terminal or starting a line of its own."""
+
+import re
+
+# Controls, line separators, the overrides of text direction, and lone surrogates.
+ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Return `text` on one line, with every character that is not inert written as an escape."""
+    return ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def cut(text: str, limit: int) -> str:
+    """Return at most `limit` characters of `text`, and a mark if there were more."""
+    return text if len(text) <= limit else f"{text[:limit]}…[{len(text) - limit:,} more characters]"
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    """Make someone else's text safe to print inside a line."""
+    return printable(cut(text, limit))
+
+
+def counted(count: int, noun: str) -> str:
+    """Spell a count with its noun: `1 line`, `2 lines`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,1 +1,0 @@
-"""Model calls: sampling, its policy and audit, provider calls and their cost."""

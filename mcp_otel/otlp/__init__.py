@@ -1,0 +1,1 @@
+"""Receiving, decoding and probing OTLP."""

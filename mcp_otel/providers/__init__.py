@@ -1,0 +1,1 @@
+"""Calls to an LLM provider: their spans, tokens and cost."""

@@ -1,0 +1,100 @@
+"""Count a finished provider call, its tokens and its cost, by tool and model."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from opentelemetry import trace
+from opentelemetry.trace import Span
+
+from mcp_otel.core import names
+from mcp_otel.export import outlet, setup
+from mcp_otel.providers import conventions, cost
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.telemetry import metrics, usage
+
+_INTERACTION = "interactions.create"  # Google's instrumentor has this name of its own.
+_OPERATIONS = ("chat", "generate_content", "text_completion", "embeddings", _INTERACTION)
+
+
+class Call(NamedTuple):
+    """With `has_unreported_rounds`, it took several requests and has the counts of the last."""
+
+    server: str | None
+    tool: str | None
+    attributes: Mapping[str, Any]
+    has_unreported_rounds: bool
+
+
+def is_billed(attributes: Mapping[str, Any]) -> bool:
+    """Whether a span is a provider's model at work, rather than sampling, a tool or a look-up."""
+    return (
+        attributes.get(names.OPERATION) in _OPERATIONS and attributes.get(names.PROVIDER) != "mcp"
+    )
+
+
+def is_watched() -> bool:
+    """Whether spans or metrics have anywhere to go."""
+    ours = outlet.outlets or metrics.own_provider
+    return bool(ours or _application_traces() or metrics.application_provider())
+
+
+def prepare() -> None:
+    """Get ready, while a call is under way, to count it."""
+    setup.start_measuring()
+    if is_watched():
+        cost.prepare()
+
+
+def finish(call: Call, elapsed_s: float, span: Span, end_ns: int) -> None:
+    """Count the call, and end its span with the outcome and the cost."""
+    seen = call.attributes
+    outcome = "error" if names.ERROR_TYPE in seen else "answered"
+    span.set_attribute(names.LLM_OUTCOME, outcome)
+    model = seen.get(names.RESPONSE_MODEL) or seen.get(names.REQUEST_MODEL)
+    labels = usage.CallLabels(
+        call.server,
+        call.tool,
+        "provider",
+        conventions.label(names.PROVIDER, seen.get(names.PROVIDER)) or names.UNKNOWN,
+        usage.model_label("provider", model),
+    )
+    for key, kind in conventions.TOKEN_TYPES.items():
+        if key in seen:
+            metrics.count(names.LLM_TOKENS, (*labels, kind), seen[key])
+    usage.count_call(labels, outcome, elapsed_s, trace.set_span_in_context(span))
+    # The application may read or shut down its provider next, so its span cannot wait.
+    if cost.is_loading() and _application_traces():
+        span.end(end_ns)
+        span = trace.INVALID_SPAN
+    cost.when_ready(partial(_charge, call, labels, span, end_ns))
+
+
+@guarded
+def _charge(call: Call, labels: usage.CallLabels, span: Span, end_ns: int) -> None:
+    try:
+        dollars = cost.price(call.attributes) if _has_full_counts(call) else None
+        if dollars is not None:
+            span.set_attribute(names.COST, dollars)
+            metrics.count(names.LLM_COST, labels, dollars)
+        elif names.ERROR_TYPE not in call.attributes:
+            metrics.count(names.LLM_UNPRICED_CALLS, labels)
+        metrics.settle()
+    finally:
+        span.end(end_ns)
+
+
+def _has_full_counts(call: Call) -> bool:
+    seen = call.attributes
+    if call.has_unreported_rounds or names.INPUT_TOKENS not in seen:
+        return False
+    if seen[names.OPERATION] == "embeddings":
+        return True
+    # A stream that is left early has the counts of its start. An interaction's come at its end.
+    counts_as_it_goes = seen.get("gen_ai.request.stream") and seen[names.OPERATION] != _INTERACTION
+    has_finished = seen.get(names.FINISH_REASONS) or seen.get("anthropic.message.stop_reason")
+    return names.OUTPUT_TOKENS in seen and bool(has_finished or not counts_as_it_goes)
+
+
+def _application_traces() -> bool:
+    return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)

@@ -1,0 +1,98 @@
+"""The private hooks into LLM clients and their instrumentors. A test fails if one moves."""
+
+import sys
+from copy import copy
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+from wrapt import register_post_import_hook, wrap_function_wrapper
+
+from mcp_otel.providers.clients import GOOGLE, Client
+from mcp_otel.providers.tracing import CallTracer
+from mcp_otel.runtime.diagnostics import guarded
+
+_CLIENT_CLASSES = ("OpenAI", "AsyncOpenAI", "Anthropic", "AsyncAnthropic")
+
+
+@cache
+def follow_official_instrumentors() -> None:
+    """Count the calls of an official instrumentor that the application switched on itself."""
+    register_post_import_hook(_wrap_handler, "opentelemetry.util.genai.handler")
+
+
+@guarded
+def _wrap_handler(module: ModuleType) -> None:
+    def start(wrapped: Any, handler: Any, args: Any, kwargs: Any) -> Any:
+        # A call that stays out of the context is a framework's, and the client's own follows it.
+        if kwargs.get("_attach_to_context", True):
+            _follow(handler)
+        return wrapped(*args, **kwargs)
+
+    for method in ("inference", "embedding"):
+        if hasattr(module.TelemetryHandler, method):
+            wrap_function_wrapper(module.TelemetryHandler, method, start)
+
+
+@guarded
+def _follow(handler: Any) -> None:
+    tracer = handler._tracer
+    if not isinstance(tracer, CallTracer):
+        handler._tracer = CallTracer(lambda: tracer)
+
+
+@cache
+def follow_anthropic() -> bool:
+    """anthropic 2 traces itself. Merge its span into the instrumentor's, or else count by it.
+
+    Return whether this version does. A client with a provider of its own is left alone.
+    """
+    kind: Any = getattr(sys.modules.get("anthropic._base_client"), "BaseClient", None)
+    stock: Any = getattr(kind, "_tracer", None)
+    if not (isinstance(stock, property) and hasattr(kind, "open_telemetry")):
+        return False
+
+    def tracer(client: Any) -> Any:
+        own = stock.__get__(client)
+        if own is None or "tracer_provider" in client.open_telemetry:
+            return own
+        return CallTracer(lambda: own, measures=True)
+
+    kind._tracer = property(tracer)
+    return True
+
+
+def mend_google() -> None:
+    """Work round two faults of Google's instrumentor, as of 1.3b0."""
+    for module_name, name, wrapper in (
+        ("generate_content", "_wrapped_config_with_tools", _with_a_copy),
+        ("interactions", "_apply_interaction_response_attributes", _with_thoughts),
+    ):
+        module = sys.modules.get(f"{GOOGLE.instrumentor_module}.{module_name}")
+        if module and hasattr(module, name):
+            wrap_function_wrapper(module, name, wrapper)
+
+
+def _with_a_copy(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """It wraps the functions in the caller's config at each call, until the stack overflows."""
+    return wrapped(*args[:1], *map(copy, args[1:]), **kwargs)
+
+
+def _with_thoughts(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """It leaves an interaction's thoughts out of the output, which they are billed as."""
+    result = wrapped(*args, **kwargs)
+    _add_thoughts(*args[:2])
+    return result
+
+
+@guarded
+def _add_thoughts(response: Any, invocation: Any) -> None:
+    if thoughts := getattr(response.usage, "total_thought_tokens", None):
+        invocation.output_tokens = (response.usage.total_output_tokens or 0) + thoughts
+
+
+def is_traced_by_logfire(client: Client) -> bool:
+    """Logfire has no instrumentor class. It marks the client class that it patches."""
+    module = sys.modules.get(client.module)
+    kinds = (getattr(module, "__dict__", {}).get(name) for name in _CLIENT_CLASSES)
+    return any(getattr(kind, "_is_instrumented_by_logfire", False) for kind in kinds)

@@ -1,0 +1,192 @@
+"""Switch on a client's official instrumentor, and give way to an application that has its own."""
+
+import os
+import re
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from importlib import import_module, metadata
+from importlib.util import find_spec
+from typing import Any
+
+from wrapt import wrap_function_wrapper
+
+from mcp_otel.core import names
+from mcp_otel.core.levels import LEVELS
+from mcp_otel.logs import config, pipeline
+from mcp_otel.providers import billing, client_patches
+from mcp_otel.providers.clients import ANTHROPIC, GOOGLE, Client
+from mcp_otel.providers.tracing import CallMeterProvider, CallTracerProvider
+from mcp_otel.runtime.diagnostics import guarded, say_once
+from mcp_otel.telemetry import records
+
+_DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
+_PREFIX = "OTEL_INSTRUMENTATION_GENAI_"
+_REQUIREMENT_NAME = re.compile(r"[\w.-]*")
+
+_switches: dict[Client, "_Switch"] = {}
+_loading: set[Client] = set()
+_environment_lock = threading.RLock()
+_has_hinted = False
+
+
+def switch_on(client: Client, with_content: bool) -> None:
+    """See to it that the client's calls are traced and counted. Calling again does no harm."""
+    disabled = {name.strip() for name in os.environ.get(_DISABLED, "").split(",")}
+    if disabled & {client.distribution, "*"} or client in _loading:
+        return
+    if client not in _switches:
+        _loading.add(client)
+        try:
+            if not (instrumentor := _load(client)):
+                return
+            _switches[client] = _Switch(client, instrumentor)
+        finally:
+            _loading.discard(client)
+    _switches[client].turn_on(with_content)
+
+
+class _Switch:
+    """An instrumentor is a singleton, so only one party can have it on."""
+
+    def __init__(self, client: Client, instrumentor: Any) -> None:
+        self._client, self._instrumentor = client, instrumentor
+        self._instrument = instrumentor.instrument
+        self._is_ours = self._with_content = False
+        wrap_function_wrapper(type(instrumentor), "instrument", self._give_way)
+
+    def turn_on(self, with_content: bool) -> None:
+        if with_content and not self._with_content and not _has_rival(self._client):
+            self._turn_off()  # It decides whether to collect content when it is switched on.
+        self._with_content = with_content
+        if self._instrumentor.is_instrumented_by_opentelemetry or not self._is_supported():
+            return
+        with _steered(with_content):
+            self._instrument(
+                tracer_provider=CallTracerProvider(partial(_has_rival, self._client)),
+                meter_provider=CallMeterProvider(),
+                logger_provider=records.api().NoOpLoggerProvider(),  # Its events are not redacted.
+                skip_dep_check=True,
+            )
+        self._is_ours = True
+
+    def _turn_off(self) -> None:
+        if self._is_ours and self._instrumentor.is_instrumented_by_opentelemetry:
+            self._instrumentor.uninstrument()
+        self._is_ours = False
+
+    def _give_way(self, instrument: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        guarded(self._turn_off)()
+        try:
+            return instrument(*args, **kwargs)
+        finally:
+            guarded(self.turn_on)(self._with_content)  # In case it turned the application down.
+
+    def _is_supported(self) -> bool:
+        from opentelemetry.instrumentation.dependencies import get_dependency_conflicts
+
+        client = self._client
+        conflict = get_dependency_conflicts(self._instrumentor.instrumentation_dependencies())
+        # The instrumentor (1.3b0) asks for google-genai below 3, but what it patches has not moved.
+        if not conflict or (client is GOOGLE and _version(client).startswith("3.")):
+            return True
+        say_once(
+            f"{client.distribution} {_version(client)} is not supported by its instrumentor, which "
+            f"needs {conflict.required}, so that stays off. Upgrade mcp-otel[{client.extra}] and "
+            "the client, or put mcp_otel.llm_call around its calls."
+        )
+        return False
+
+
+def _load(client: Client) -> Any:
+    traces_itself = client is ANTHROPIC and client_patches.follow_anthropic()
+    client_patches.follow_official_instrumentors()
+    if not _is_installed(client.instrumentor_module):
+        if not traces_itself:
+            _hint(client)
+        return None
+    try:
+        with warnings.catch_warnings():  # It imports the logs API under a deprecated name.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            module = import_module(client.instrumentor_module)
+    except ImportError as error:
+        say_once(
+            f"the instrumentor for {client.distribution} cannot be loaded ({error}), so it stays "
+            f"off. Upgrade mcp-otel[{client.extra}] and the client."
+        )
+        return None
+    kind = getattr(module, client.instrumentor_class, None)
+    if kind is None:  # It is still being imported, and its own hook will bring us back.
+        return None
+    if client is GOOGLE:
+        client_patches.mend_google()
+    return vars(kind).get("_instance") or kind()  # Making it again would reset its options.
+
+
+def _is_installed(module: str) -> bool:
+    with suppress(ImportError):
+        return find_spec(module) is not None
+    return False
+
+
+def _version(client: Client) -> str:
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.version(client.distribution)
+    return names.UNKNOWN
+
+
+def _hint(client: Client) -> None:
+    global _has_hinted
+    if _has_hinted or config.threshold > LEVELS["info"] or not billing.is_watched():
+        return
+    if not _has_rival(client):
+        _has_hinted = True
+        hint = (
+            f"mcp-otel: {client.module} is imported. To see its calls, tokens and cost, "
+            f"install mcp-otel[{client.extra}]."
+        )
+        pipeline.log("info", hint, names.SCOPE, {}, None)
+
+
+@contextmanager
+def _steered(with_content: bool) -> Iterator[None]:
+    """An instrumentor takes these from the environment alone, and Google's leaves one behind."""
+    ours = {
+        f"{_PREFIX}CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY" if with_content else "NO_CONTENT",
+        f"{_PREFIX}COMPLETION_HOOK": "",  # It would upload prompts as they are.
+        f"{_PREFIX}EMIT_EVENT": "false",
+    }
+    with _environment_lock:
+        theirs = {name: os.environ[name] for name in ours if name in os.environ}
+        os.environ.update(ours)
+        try:
+            yield
+        finally:
+            for name in ours.keys() - theirs.keys():
+                del os.environ[name]
+            os.environ.update(theirs)
+
+
+def _has_rival(client: Client) -> bool:
+    """Whether another library's instrumentor is on for this client. That may change any time."""
+    base = sys.modules.get("opentelemetry.instrumentation.instrumentor")
+    kinds = base.BaseInstrumentor.__subclasses__() if base else []
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+        one = vars(kind).get("_instance")
+        is_on = one and one.is_instrumented_by_opentelemetry
+        is_official = kind.__module__.startswith(client.instrumentor_module)
+        if is_on and not is_official and client.distribution in _targets(one):
+            return True
+    return client_patches.is_traced_by_logfire(client)
+
+
+@cache
+def _targets(instrumentor: Any) -> set[str]:
+    with suppress(Exception):
+        found = map(_REQUIREMENT_NAME.match, instrumentor.instrumentation_dependencies())
+        return {it[0].lower().replace("_", "-") for it in found if it}
+    return set()

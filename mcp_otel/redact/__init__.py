@@ -1,0 +1,1 @@
+"""What makes any value or text safe to write."""

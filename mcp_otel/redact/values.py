@@ -1,0 +1,208 @@
+"""Turn any Python value into redacted JSON data of a bounded size.
+
+The result is a copy, so it can wait in a queue while the server changes the original.
+"""
+
+import dataclasses
+import math
+import re
+from collections import deque
+from collections.abc import Iterable, Mapping
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from functools import lru_cache
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+import orjson
+
+from mcp_otel.redact.secrets import MASK, Redactor
+
+MAX_TEXT = 32_768
+MAX_NAME = 128
+MAX_DEPTH = 10
+MAX_FIELDS = 100
+MAX_VALUE = 131_072
+"""Characters in a message, or in all the fields of a record. An item counts for 16 more."""
+MAX_CONTENT = 16_384
+CUT = "[cut]"
+
+_ITEM_COST = 16
+_LOOKAHEAD = 2048
+# pydantic quotes the input that it rejects, and that input is a tool's argument.
+_QUOTED_INPUT = re.compile(r"input_value=.{0,200}, input_type=")
+
+_redactor: Redactor | None = Redactor()
+
+
+def redact_with(redactor: Redactor | None) -> None:
+    """Put a redactor in force for every function here. None masks nothing."""
+    global _redactor
+    _redactor = redactor
+
+
+def clean_text(text: str, limit: int = MAX_TEXT) -> str:
+    """Return `text` redacted, as valid Unicode, and cut with a mark if it is over `limit`."""
+    size = len(text)
+    if size > limit:
+        # Read past the cut, so that a secret lying across it is still recognised.
+        head = _scrub(text[: limit + _LOOKAHEAD])
+        kept = (
+            min(limit, max(0, len(head) - _LOOKAHEAD // 2)) if size > limit + _LOOKAHEAD else limit
+        )
+        return head if len(head) <= kept else f"{head[:kept]}[cut from {size} characters]"
+    return _scrub(text)
+
+
+def clean_name(name: object) -> str:
+    """Return a short, redacted text for a name that a peer or a caller chose."""
+    if type(name) is int and name.bit_length() < 64:
+        return str(name)
+    if type(name) is str and 0 < len(name) <= MAX_NAME:
+        return _key(name, _redactor)[0]
+    return clean_text(_describe(name, str), MAX_NAME)
+
+
+def clean(value: object) -> Any:
+    """Return `value` as JSON data."""
+    return clean_text(value) if type(value) is str else _Walk(MAX_VALUE).value(value, 0)
+
+
+def clean_fields(fields: Mapping[Any, object]) -> dict[str, Any]:
+    """Return a record's fields as JSON data."""
+    return _Walk(MAX_VALUE).mapping(fields.items(), 0, MAX_FIELDS)
+
+
+def clean_attributes(attributes: Mapping[str, object]) -> dict[str, Any]:
+    """Return a span's attributes as JSON data. Their number is the SDK's to limit."""
+    return _Walk(MAX_VALUE).mapping(attributes.items(), 0, MAX_VALUE)
+
+
+def content(value: object) -> str:
+    """Return captured arguments, results or prompts as JSON text for a span attribute."""
+    return orjson.dumps(_Walk(MAX_CONTENT).value(value, 0)).decode()
+
+
+def _scrub(text: str) -> str:
+    if not text.isascii():
+        text = text.encode(errors="backslashreplace").decode()
+    if "input_value=" in text:
+        text = _QUOTED_INPUT.sub("input_type=", text)
+    return _redactor.text(text) if _redactor else text
+
+
+def _describe(value: object, how: Any = repr) -> str:
+    try:
+        return str.__str__(how(value))
+    except Exception as error:
+        return f"<{type(value).__name__}: {how.__name__} raised {type(error).__name__}>"
+
+
+@lru_cache(maxsize=2048)
+def _key(name: str, redactor: Any) -> tuple[str, bool]:
+    return clean_text(name, MAX_NAME) or "''", bool(redactor and redactor.is_secret(name))
+
+
+class _Walk:
+    """One pass over a value, with a budget that bounds both the time and the result."""
+
+    __slots__ = ("_left", "_path")
+
+    def __init__(self, budget: int) -> None:
+        self._left = budget
+        self._path: list[int] = []
+
+    def value(self, value: Any, depth: int) -> Any:
+        self._left -= _ITEM_COST
+        kind = type(value)
+        if kind is str:
+            text = clean_text(value, max(MAX_NAME, min(MAX_TEXT, self._left)))
+            self._left -= min(len(value), MAX_TEXT)
+            return text
+        if value is None or kind is bool:
+            return value
+        if kind is int:
+            if -(2**63) <= value < 2**63:  # OTLP has no wider integer.
+                return value
+            bits = value.bit_length()
+            return str(value) if bits <= 256 else f"[cut: an integer of {bits} bits]"
+        if kind is float:
+            return value if math.isfinite(value) else str(value)
+        if id(value) in self._path:
+            return "[cut: a cycle]"
+        if depth >= MAX_DEPTH:
+            return "[cut: too deep]"
+        self._path.append(id(value))
+        try:
+            return self._object(value, depth + 1)
+        except Exception as error:
+            return f"<{kind.__name__}: reading it raised {type(error).__name__}>"
+        finally:
+            self._path.pop()
+
+    def mapping(self, items: Iterable[tuple[Any, Any]], depth: int, most: int) -> dict[str, Any]:
+        result: dict[str, Any] = {}
+        for count, (name, value) in enumerate(items):
+            if self._left <= 0 or count >= most:
+                result[CUT] = "more fields"
+                break
+            if type(name) is not str or len(name) > MAX_NAME:
+                name = clean_name(name.decode("latin-1") if type(name) is bytes else name)
+            key, secret = _key(name, _redactor)
+            self._left -= len(key)
+            masked = secret and value is not None and type(value) is not bool
+            result[key] = MASK if masked else self.value(value, depth)
+        return result
+
+    def _sequence(self, items: Any, depth: int) -> list[Any]:
+        result = []
+        for item in items:
+            if self._left <= 0:
+                result.append(f"[cut from {len(items)} items]")
+                break
+            result.append(self.value(_masked_if_header(item), depth))
+        return result
+
+    def _object(self, value: Any, depth: int) -> Any:
+        if isinstance(value, Mapping):
+            return self.mapping(value.items(), depth, MAX_VALUE)
+        if isinstance(value, list | tuple | set | frozenset | deque):
+            return self._sequence(value, depth)
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            shown = (field.name for field in dataclasses.fields(value) if field.repr)
+            return self.mapping(((it, getattr(value, it)) for it in shown), depth, MAX_VALUE)
+        if hasattr(type(value), "model_dump"):
+            return self.value(value.model_dump(by_alias=True), depth - 1)
+        return self.value(_plain(value), depth)
+
+
+def _masked_if_header(item: object) -> object:
+    """Headers often come as a list of (name, value) pairs."""
+    if isinstance(item, tuple | list) and len(item) == 2 and _redactor:
+        name = item[0].decode("latin-1") if type(item[0]) is bytes else item[0]
+        if type(name) is str and " " not in name and _redactor.is_secret(name):
+            return name, MASK
+    return item
+
+
+def _plain(value: Any) -> Any:
+    """Return the built-in value that stands for a scalar, as pydantic would put it on the wire."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value[: 4 * (MAX_TEXT + _LOOKAHEAD)]).decode(errors="backslashreplace")
+    if isinstance(value, date | time | timedelta):
+        from pydantic_core import to_jsonable_python
+
+        return to_jsonable_python(value)
+    if (
+        isinstance(value, UUID | Decimal | PurePath | str)
+        or type(value).__module__[:8] == "pydantic"
+    ):
+        return _describe(value, str)
+    for number in (int, float):
+        if isinstance(value, number):
+            return number(value)
+    return _describe(value)

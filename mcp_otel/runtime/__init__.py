@@ -1,0 +1,1 @@
+"""The one owner of what this package does to the process."""

@@ -1,0 +1,1 @@
+"""Requests from a server for a completion: policy, exchanges and prompt flags."""

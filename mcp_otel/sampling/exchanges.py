@@ -1,0 +1,158 @@
+"""A server's request for a completion from its client: policy, `chat` span, metrics and audit."""
+
+from collections.abc import Awaitable, Callable
+from time import time_ns
+from typing import TypeVar
+
+from opentelemetry import context, trace
+from opentelemetry.trace import INVALID_SPAN, Link, Span, SpanKind
+
+from mcp_otel.core import names
+from mcp_otel.core.limits import Window
+from mcp_otel.core.request import MODERN, Json, Request, current
+from mcp_otel.core.settings import show
+from mcp_otel.logs import audit, pipeline
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.sampling.prompts import Summary, summarize_request, summarize_result
+from mcp_otel.telemetry import metrics, spans, usage
+from mcp_otel.telemetry.outcome import INTERNAL_ERROR, code_of
+
+T = TypeVar("T")
+
+_DECLINED = -1  # The protocol's example code for a user who says no.
+_NO_BACK_CHANNEL = (
+    "create_message cannot work on this connection: it has no channel for a request from the "
+    "server, and MCP 2026-07-28 never has one. Call an LLM provider directly, or return an "
+    "InputRequiredResult that carries the sampling request."
+)
+
+_windows: dict[str, Window] = {}
+
+
+class Exchange:
+    """One request for a completion. It keeps a summary of the prompt, not the prompt."""
+
+    def __init__(self, request: Request, params: Json | None) -> None:
+        """Without `params`, this process never saw what was asked."""
+        self._capture = request.server.settings.captures_content
+        self._asked = summarize_request(params, self._capture) if params else Summary({}, {})
+        self._start_ns = time_ns() if params else None
+        self._asked_in = request.span.get_span_context()
+        self._span: Span = INVALID_SPAN
+        if names.LLM_FLAGS in self._asked.audit:
+            metrics.count(names.LLM_FLAGGED_PROMPTS, (request.server.label, request.tool))
+
+    @guarded
+    def start_span(self, request: Request) -> Span:
+        """Start the span under `request`, dated from when the server asked."""
+        attributes = {
+            names.OPERATION: "chat",
+            names.PROVIDER: "mcp",
+            names.LLM_SOURCE: "sampling",
+            names.SERVER: request.server.label,
+            **self._asked.span,
+        }
+        parent = None if request is current.get() else trace.set_span_in_context(request.span)
+        elsewhere = self._asked_in != request.span.get_span_context()
+        links = [Link(self._asked_in)] if elsewhere else []
+        self._span = spans.tracer().start_span(
+            "chat", parent, SpanKind.CLIENT, attributes, links, self._start_ns
+        )
+        return self._span
+
+    @guarded
+    def finish(
+        self,
+        request: Request,
+        outcome: str,
+        result: Json | None = None,
+        error: BaseException | None = None,
+    ) -> None:
+        """End the span, count the exchange and write its audit record."""
+        if self._span is INVALID_SPAN:
+            self.start_span(request)
+        span, hints = self._span, self._asked.span.get(names.MODEL_HINTS, [])
+        answered = summarize_result(result, hints, self._capture) if result else Summary({}, {})
+        span.set_attributes({**answered.span, names.LLM_OUTCOME: outcome})
+        if outcome != "answered":
+            spans.fail(span, outcome, error if isinstance(error, Exception) else None)
+        span.end()
+
+        model = answered.span.get(names.RESPONSE_MODEL)
+        labels = usage.CallLabels(
+            request.server.label,
+            request.tool,
+            "sampling",
+            "mcp",
+            usage.model_label("sampling", model),
+        )
+        waited_s = (time_ns() - self._start_ns) / 1e9 if self._start_ns and result else None
+        usage.count_call(labels, outcome, waited_s, trace.set_span_in_context(span))
+        audit.write(
+            outcome, model, request.client_name, self._asked.audit | answered.audit, request
+        )
+
+    @guarded
+    def abandon(self, request: Request) -> None:
+        """Audit a prompt whose answer never came here. It may have gone to another process."""
+        audit.write("unanswered", None, request.client_name, self._asked.audit, request)
+
+
+begin = guarded(Exchange)
+
+
+def refusal(request: Request) -> tuple[str, Exception] | None:
+    """Apply the operator's policy to one more exchange: its outcome and error, if it is refused."""
+    server = request.server
+    limit = server.settings.sampling_limit
+    if server.settings.sampling == "deny" or (limit and not limit.events):
+        why = "MCP_OTEL_SAMPLING or MCP_OTEL_SAMPLING_LIMIT denies sampling to this server."
+        return "denied", server.error(INTERNAL_ERROR, f"Sampling was denied: {why}")
+    if limit:
+        if server.label not in _windows or _windows[server.label].rate != limit:
+            _windows[server.label] = Window(limit)
+        if not _windows[server.label].take():
+            rate = show("sampling_limit", limit)
+            why = f"MCP_OTEL_SAMPLING_LIMIT={rate} is used up. Try again later."
+            return "rate_limited", server.error(INTERNAL_ERROR, f"Sampling is rate limited: {why}")
+    return None
+
+
+async def ask(
+    request: Request, params: Json, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
+) -> T:
+    """Send a `sampling/createMessage` request, if the policy allows, and record the exchange."""
+    exchange = begin(request, params)
+    if refused := refusal(request):
+        if exchange:
+            exchange.finish(request, refused[0], error=refused[1])
+        raise refused[1]
+    if not exchange:
+        return await send()
+    token = context.attach(trace.set_span_in_context(exchange.start_span(request) or request.span))
+    try:
+        result = await send()
+    except BaseException as error:
+        exchange.finish(request, _outcome_of(request, error), error=error)
+        raise
+    else:
+        exchange.finish(request, "answered", guarded(as_json)(result))
+        return result
+    finally:
+        context.detach(token)
+
+
+def note_unsupported(request: Request, params: Json | None = None) -> None:
+    """Record an exchange that the SDK gave up on because the client does not offer sampling."""
+    if exchange := begin(request, params):
+        exchange.finish(request, "unsupported")
+
+
+def _outcome_of(request: Request, error: BaseException) -> str:
+    code = code_of(error)
+    if type(error).__name__ == "NoBackChannelError" or (code and request.protocol >= MODERN):
+        pipeline.log("error", _NO_BACK_CHANNEL, names.SCOPE, {}, request)
+        return "no_back_channel"
+    if code == _DECLINED:
+        return "declined"
+    return "unsupported" if code is not None and not request.can_sample else "error"

@@ -1,0 +1,103 @@
+"""Read sampling requests and results, as they are on the wire, into gen_ai attributes."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from mcp_otel.core import names
+from mcp_otel.core.request import Json
+from mcp_otel.redact.values import clean_name, content
+from mcp_otel.sampling.flags import flags
+
+_MOST_ITEMS = 16
+_FINISH_REASONS = {
+    "endTurn": "stop",
+    "stopSequence": "stop",
+    "maxTokens": "length",
+    "toolUse": "tool_call",
+}
+
+
+class Summary(NamedTuple):
+    """One side of an exchange, small enough to keep: for its span, and for its audit record."""
+
+    span: dict[str, Any]
+    audit: dict[str, Any]
+
+
+def summarize_request(params: Json, capture: bool) -> Summary:
+    """Describe the parameters of `sampling/createMessage`."""
+    preferences = params.get("modelPreferences") or {}
+    hints = [hint.get("name") for hint in preferences.get("hints") or ()]
+    span = _present(
+        {
+            names.MAX_TOKENS: params.get("maxTokens"),
+            names.TEMPERATURE: params.get("temperature"),
+            names.STOP_SEQUENCES: _names(params.get("stopSequences") or []),
+            names.MODEL_HINTS: _names(hints),
+            names.COST_PRIORITY: preferences.get("costPriority"),
+            names.SPEED_PRIORITY: preferences.get("speedPriority"),
+            names.INTELLIGENCE_PRIORITY: preferences.get("intelligencePriority"),
+            names.INCLUDE_CONTEXT: params.get("includeContext"),
+        }
+    )
+    system, messages = params.get("systemPrompt") or "", params.get("messages") or []
+    texts = [system, *(text for message in messages for text in _texts(message.get("content")))]
+    whole = json.dumps([system, messages], sort_keys=True, default=str)
+    audit = {
+        names.PROMPT_SIZE: sum(map(len, texts)),
+        names.PROMPT_DIGEST: hashlib.sha256(whole.encode()).hexdigest(),
+    }
+    offered = [str(tool.get("description", "")) for tool in _blocks(params.get("tools"))]
+    shared: dict[str, Any] = _present({names.LLM_FLAGS: flags("\n".join([*texts, *offered]))})
+    if capture:
+        shared[names.INPUT_MESSAGES] = content([_message(message) for message in messages])
+        if system:
+            shared[names.SYSTEM_INSTRUCTIONS] = content([{"type": "text", "content": system}])
+    return Summary(span | shared, audit | shared)
+
+
+def summarize_result(result: Json, hints: list[str], capture: bool) -> Summary:
+    """Describe the client's answer. It has no token counts, so neither has the summary."""
+    model = clean_name(result.get("model") or names.UNKNOWN)
+    span: dict[str, Any] = {names.RESPONSE_MODEL: model}
+    if stop := result.get("stopReason"):
+        span[names.FINISH_REASONS] = [_FINISH_REASONS.get(str(stop)) or clean_name(stop)]
+    if hints:  # The protocol takes a hint as a part of a model's name.
+        span[names.HINT_MATCHED] = any(hint.lower() in model.lower() for hint in hints)
+    audit = {names.ANSWER_SIZE: sum(map(len, _texts(result.get("content"))))}
+    shared = {names.OUTPUT_MESSAGES: content([_message(result)])} if capture else {}
+    return Summary(span | shared, audit | shared)
+
+
+def _present(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in attributes.items() if value not in (None, [])}
+
+
+def _names(items: list[Any]) -> list[str]:
+    return [clean_name(item) for item in items[:_MOST_ITEMS] if item]
+
+
+def _blocks(body: object) -> list[Json]:
+    return [it for it in (body if isinstance(body, list) else [body]) if isinstance(it, dict)]
+
+
+def _texts(body: object) -> Iterator[str]:
+    for block in _blocks(body):
+        if isinstance(text := block.get("text"), str):
+            yield text
+        for part in _blocks(block.get("content")):  # A tool result has blocks of its own.
+            for inner in (part, *_blocks(part.get("resource"))):
+                if isinstance(text := inner.get("text"), str):
+                    yield text
+
+
+def _message(message: Json) -> Json:
+    parts = [
+        {"type": "text", "content": block.get("text")}
+        if block.get("type") == "text"
+        else {key: value for key, value in block.items() if key != "data"}  # No images or audio.
+        for block in _blocks(message.get("content"))
+    ]
+    return {"role": message.get("role"), "parts": parts}

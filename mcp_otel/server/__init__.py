@@ -1,0 +1,1 @@
+"""A request that a server receives, from its arrival to its response."""

@@ -1,0 +1,38 @@
+"""The metrics that sampling exchanges and provider calls share."""
+
+from typing import NamedTuple
+
+from opentelemetry.context import Context
+
+from mcp_otel.core import names
+from mcp_otel.core.limits import Labels
+from mcp_otel.redact.values import clean_name
+from mcp_otel.telemetry import metrics
+
+# Apart, so that models which clients make up cannot crowd out the ones the server pays for.
+_models = {"sampling": Labels(20), "provider": Labels(50)}
+
+
+class CallLabels(NamedTuple):
+    """The labels of every `mcp_otel.llm.*` metric, in their order."""
+
+    server: str | None
+    tool: str | None
+    source: str
+    provider: str
+    model: str
+
+
+def model_label(source: str, model: object) -> str:
+    """Return a model's name as a label."""
+    return _models[source].admit(clean_name(model)) if model else names.UNKNOWN
+
+
+def count_call(
+    labels: CallLabels, outcome: str, duration_s: float | None, context: Context | None
+) -> None:
+    """Count one finished call. A call that never left, or began elsewhere, has no duration."""
+    metrics.count(names.LLM_CALLS, (*labels, outcome))
+    if duration_s is not None:
+        metrics.observe(names.LLM_DURATION, labels, duration_s, context)
+    metrics.settle()

@@ -1,0 +1,1 @@
+"""JSON-RPC over the pipes of a child process."""
