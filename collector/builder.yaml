@@ -1,5 +1,5 @@
-# An OpenTelemetry Collector with only the components that otel-collector.yaml uses, at the
-# version of the image in docker-compose.yml. The stack tests run this build.
+# An OpenTelemetry Collector with only the components that the stack tests use, at the version
+# of the image in docker-compose.yml.
 #
 #   go run go.opentelemetry.io/collector/cmd/builder@v0.165.0 --config collector/builder.yaml
 dist:
@@ -10,6 +10,8 @@ dist:
 
 receivers:
   - gomod: go.opentelemetry.io/collector/receiver/otlpreceiver v0.165.0
+  # Reads a history folder, for its test.
+  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/receiver/otlpjsonfilereceiver v0.165.0
 
 processors:
   - gomod: go.opentelemetry.io/collector/processor/memorylimiterprocessor v0.165.0
