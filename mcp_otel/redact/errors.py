@@ -5,9 +5,12 @@ import sys
 import traceback
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
+from mcp_otel.redact.quoted import on_one_line, schema_message
 from mcp_otel.redact.values import MAX_TEXT, clean_text
 
+MAX_REASON = 500
 _FRAMES = 50
 
 
@@ -48,13 +51,42 @@ def describe(error: BaseException) -> dict[str, str]:
     kind = type(error)
     report = traceback.TracebackException.from_exception(error, limit=-_FRAMES, compact=True)
     message, stack = str(report), "".join(report.format()).rstrip()
-    for link in chain(error):
-        if type(link).__module__.startswith("jsonschema."):  # These quote the whole input.
-            plain = f"the input fails the schema's {getattr(link, 'validator', '')!r} rule"
-            message, stack = message.replace(str(link), plain), stack.replace(str(link), plain)
+    message, stack = _without_instances(message, error), _without_instances(stack, error)
     module = "" if kind.__module__ == "builtins" else f"{kind.__module__}."
     return {
         "exception.type": module + kind.__qualname__,
         "exception.message": clean_text(message, MAX_TEXT // 8),
         "exception.stacktrace": clean_text(stack),
     }
+
+
+def reason(error: BaseException) -> str:
+    """Return an exception's message, or else its type, as the reason of a closing record."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    try:
+        message = _without_instances(str(error), error)
+    except Exception:
+        message = ""
+    return reason_text(message) or type(error).__name__
+
+
+def reason_text(text: str) -> str:
+    """Return `text` redacted, without quoted input, and in at most `MAX_REASON` characters."""
+    cleaned = on_one_line(clean_text(text)).strip()
+    if len(cleaned) <= MAX_REASON:
+        return cleaned
+    mark = f"[cut from {len(text)} characters]"
+    return cleaned[: MAX_REASON - len(mark)] + mark
+
+
+def _without_instances(text: str, error: BaseException) -> str:
+    """jsonschema's errors quote the whole input, and others repeat what they say."""
+    for link in chain(error):
+        from_jsonschema = type(link).__module__.startswith("jsonschema.")
+        if from_jsonschema and (message := str(getattr(link, "message", ""))):
+            steps = pairwise(getattr(link, "absolute_schema_path", ()))
+            place = ".".join(str(name) for keyword, name in steps if keyword == "properties")
+            plain = f"{place} ({schema_message(message)})" if place else schema_message(message)
+            text = plain.join(part.replace(message, plain) for part in text.split(str(link)))
+    return text

@@ -5,7 +5,6 @@ The result is a copy, so it can wait in a queue while the server changes the ori
 
 import dataclasses
 import math
-import re
 from collections import deque
 from collections.abc import Iterable, Mapping
 from datetime import date, time, timedelta
@@ -18,6 +17,7 @@ from uuid import UUID
 
 import orjson
 
+from mcp_otel.redact.quoted import without_input
 from mcp_otel.redact.secrets import MASK, Redactor
 
 MAX_TEXT = 32_768
@@ -31,8 +31,7 @@ CUT = "[cut]"
 
 _ITEM_COST = 16
 _LOOKAHEAD = 2048
-# pydantic quotes the input that it rejects, and that input is a tool's argument.
-_QUOTED_INPUT = re.compile(r"input_value=.{0,200}, input_type=")
+_SHORTEST_QUOTE = 25
 
 _redactor: Redactor | None = Redactor()
 
@@ -88,8 +87,8 @@ def content(value: object) -> str:
 def _scrub(text: str) -> str:
     if not text.isascii():
         text = text.encode(errors="backslashreplace").decode()
-    if "input_value=" in text:
-        text = _QUOTED_INPUT.sub("input_type=", text)
+    if len(text) >= _SHORTEST_QUOTE:
+        text = without_input(text)
     return _redactor.text(text) if _redactor else text
 
 
