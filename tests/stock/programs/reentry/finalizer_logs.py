@@ -1,41 +1,51 @@
-"""With the application's own meter provider, a finalizer logs at every point of a request."""
+"""The application has its own meter provider, and finalizers log all through a request."""
 
-import asyncio
 import gc
 import logging
 
-from opentelemetry import metrics
+from opentelemetry import context, metrics
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from suite import instrument, new_server
 
-CALLS = ["work"] * 120
 ENV = {"PYTHONUNBUFFERED": "1"}  # Python's own buffer refuses a write from within a write.
+CALLS = ["work", "work"]
 ANY_ORDER = True
-STOCK = {
-    "answers": ["ok"] * 120,
-    "console": ["working", "Future exception was never retrieved"] * 120,
-}
+STOCK = {"answers": ["ok"] * 2, "console": ["working"] * 2 + ["never retrieved"] * 2000}
 
+
+class Leak:
+    """Logs when it is collected, as a failed `Future` does, and leaves another for next time."""
+
+    left = 2000
+
+    def __init__(self):
+        self.cycle = self
+
+    def __del__(self):
+        logging.error("never retrieved")
+        Leak.left -= 1
+        if Leak.left:
+            Leak()
+
+
+# Python 3.11 can crash if a finalizer reads a context variable just as that is being unset.
+context.attach(context.Context())
 metrics.set_meter_provider(MeterProvider([InMemoryMetricReader()]))
 logging.basicConfig(level="WARNING")
 mcp = instrument(new_server())
-offsets = iter(range(1, 121))
+leaks = [Leak()]
 
 
 @mcp.tool()
 async def work() -> str:
-    loop = asyncio.get_running_loop()
-    loop.set_exception_handler(lambda _, context: logging.error(context["message"]))
-    gc.collect(0)
-    future = loop.create_future()
-    future.set_exception(ValueError("lost"))
-    future.cycle = future
-    del future
-    gc.set_threshold(gc.get_count()[0] + next(offsets))  # Each call is interrupted a little later.
+    leaks.clear()
+    gc.collect()
+    gc.set_threshold(1, 1, 1)
     logging.warning("working")
     return "ok"
 
 
 mcp.run()
-gc.collect()
+while Leak.left:
+    gc.collect()
