@@ -8,10 +8,15 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from mcp_otel.redact.assignments import Extent, assigned_secrets
+from mcp_otel.redact.commands import command_secrets
+from mcp_otel.redact.markup import marked_up_secrets
+from mcp_otel.redact.naming import names_a_secret
+
 MASK = "[REDACTED]"
 
-# Most text has none of these, and is done after one search.
-_MAY_HOLD_TOKEN = re.compile(r"[_-]|eyJ|A[KS]IA|AIza|SG\.|ya29\.|earer|EARER|Basic|hooks\.slack")
+# Most text has none of these, and `in` finds that out sooner than a pattern does.
+_TOKEN_HINTS = ("_", "-", "eyJ", "IA", "AIza", "SG.", "ya29.", "earer", "EARER", "Basic", "hooks.")
 _TOKEN = re.compile(
     r"""
     -----BEGIN[ A-Z0-9]{0,30}PRIVATE\ KEY[ A-Z]{0,10}-----.*?(?:-----END[ A-Z0-9]{0,50}-----|\Z)
@@ -43,48 +48,20 @@ _URL_PASSWORD = re.compile(
     """,
     re.VERBOSE,
 )
-_ASSIGNMENT = re.compile(
-    r"""
-    (?<![\w.-]) (?:
-        (?P<flag>--[\w-]++)\ (?!-)
-      | (?P<key>(?:(?i:api|access|secret|private)\ )?[\w.-]++) (?:
-            (?:\\{0,3}["'])?\]?[ \t]{0,40}+(?:=>|=(?!=)|:(?![:/]))[ \t]{0,40}+
-          | ["'],\ ?(?=b?["'][^"']{0,4096}+["']\))                           # ("name", "value")
-        )
-    )
-    """,
-    re.VERBOSE,
-)
-_QUOTED = re.compile(
-    r"""b?(?:"((?:[^"\\]|\\.?)*+)|'((?:[^'\\]|\\.?)*+)|(?P<quote>\\{1,3}["'])(.*?)(?=(?P=quote)|\Z))""",
-    re.DOTALL,
-)
-_BARE = re.compile(r"""(?:[^\s&"']|&(?![\w.-]{1,64}=)|["'](?=\w))++""")
-_REST_OF_HEADER = re.compile(r"""(?:="[^"\r\n]{1,512}+"|[^\r\n"'&]|&(?![\w.-]{1,64}=))++""")
-_BRACKET = re.compile(r"[\[\]{}()]")
-
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SECRET_NAME = re.compile(
-    r"""
-    (?:pass(?:word|wd|phrase|code)s?|secrets?|credentials?)
-        (?!.*\ (?:count|len|length|size|type|name|id|arn|url|file|path|dir|policy|required)$)\b
-    | (?:\b(?:pwd|pass(?<=\ pass)|auth|jwt|bearer|otp)|authorization|cookies?
-        | (?:api|access|private|secret|signing|encryption|master|account|license|subscription)
-            \ ?keys?
-        | (?:access|refresh|auth|api)\ tokens
-        | (?<!page\ )(?<!next\ )(?<!progress\ )(?<!continuation\ )(?<!per\ )(?<!first\ )token
-      )(?:\ (?:value|header|string|str|raw|pem))?$
-    | ^pass$
-    """,
-    re.VERBOSE,
-)
-_SECRET_IN_QUERY = {"key", "sig", "signature", "x-amz-signature", "x-goog-signature", "code"}
+# What stands before the secret in formats that have no sign between a name and its value.
+_AFTER_A_PHRASE = [
+    (hint, re.compile(pattern))
+    for hint, pattern in [
+        ("\tFALSE\t", r"(\t(?:TRUE|FALSE)\t[0-9]*+\t[^\t\n]++\t)[^\t\r\n]++"),  # cookies.txt
+        ("\tTRUE\t", r"(\tTRUE\t[0-9]*+\t[^\t\n]++\t)[^\t\r\n]++"),
+        ("machine ", r"(\bmachine \S++\s++login \S++\s++password )\S++"),  # .netrc
+        ("IDENTIFIED ", r"(IDENTIFIED (?:WITH \w++ )?BY ')(?:[^']|'')++"),
+        ("PASSWORD '", r"(PASSWORD ')(?:[^']|'')++"),
+    ]
+]
+_FLAG = re.compile(r"-(?<![\w-]-)-?[A-Za-z]")
 _OUR_NAMESPACES = ("mcp.", "mcp_otel.", "gen_ai.", "jsonrpc.", "network.", "error.", "exception.")
 _LONGEST_NAME = 128
-
-
-def _words(name: str) -> str:
-    return " ".join(_WORD.findall(name)).lower()
 
 
 def _fold(name: str) -> str:
@@ -107,45 +84,34 @@ class Redactor:
         """Return `text` with each secret replaced by the mask."""
         if self._pattern:
             text = self._pattern.sub(lambda found: found[0] and MASK, text)
-        if _MAY_HOLD_TOKEN.search(text):
-            text = _TOKEN.sub(MASK, text)
+        for hint in _TOKEN_HINTS:
+            if hint in text:
+                text = _TOKEN.sub(MASK, text)
+                break
         if "@" in text:
             text = _URL_PASSWORD.sub(rf"\1\2{MASK}", text)
-        if "=" in text or ":" in text or "--" in text or "')" in text or '")' in text:
-            text = self._assignments(text)
+        if "<" in text:
+            text = _masked(text, marked_up_secrets(text, self.is_secret))
+        has_flag = "-" in text and _FLAG.search(text)
+        if has_flag:
+            text = _masked(text, command_secrets(text))
+        if has_flag or "=" in text or ":" in text or "'," in text or '",' in text:
+            text = _masked(text, assigned_secrets(text, self.is_secret))
+        if "\t" in text or "'" in text or "machine " in text:
+            for hint, pattern in _AFTER_A_PHRASE:
+                text = pattern.sub(rf"\1{MASK}", text) if hint in text else text
         return text
 
     def _judge(self, name: str) -> bool:
         # `user.id` falls under a listed `id`, but `jsonrpc.request.id` must not.
         last = name if name.startswith(_OUR_NAMESPACES) else name.rpartition(".")[2]
         own = {_fold(name), _fold(last)}
-        return bool(own & self._keys or _SECRET_NAME.search(_words(name)))
-
-    def _assignments(self, text: str) -> str:
-        pieces, copied, position = [], 0, 0
-        while found := _ASSIGNMENT.search(text, position):
-            position = found.end()
-            name = found["key"] or found["flag"]
-            in_query = text[found.start() - 1 : found.start()] in ("?", "&")
-            if self.is_secret(name) or (in_query and name.lower() in _SECRET_IN_QUERY):
-                start, position = _value_at(text, position, name)
-                if position > start:
-                    pieces += [text[copied:start], MASK]
-                    copied = position
-        return "".join([*pieces, text[copied:]]) if pieces else text
+        return bool(own & self._keys or names_a_secret(name))
 
 
-def _value_at(text: str, start: int, name: str) -> tuple[int, int]:
-    """Return the extent of the value that begins at `start`, without its quotes."""
-    if quoted := _QUOTED.match(text, start):
-        return quoted.span(quoted.lastindex or 0)
-    if text.startswith(("[", "{", "("), start):
-        depth = 0
-        for bracket in _BRACKET.finditer(text, start):
-            depth += 1 if bracket[0] in "[{(" else -1
-            if depth == 0:
-                return start, bracket.end()
-        return start, len(text)
-    is_header = name.lower().endswith(("authorization", "cookie"))
-    bare = (_REST_OF_HEADER if is_header else _BARE).match(text, start)
-    return start, start + len(bare[0].rstrip(",;)} ")) if bare else start
+def _masked(text: str, extents: Iterable[Extent]) -> str:
+    pieces, copied = [], 0
+    for start, end in extents:
+        pieces += [text[copied:start], MASK]
+        copied = end
+    return "".join([*pieces, text[copied:]]) if pieces else text

@@ -6,17 +6,21 @@ The result is a copy, so it can wait in a queue while the server changes the ori
 import dataclasses
 import math
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
+from itertools import islice
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
 import orjson
 
+from mcp_otel.redact import objects, queries
+from mcp_otel.redact.naming import VALUES, is_count
+from mcp_otel.redact.pairs import is_cookie_jar, labels_a_secret, masked_items
 from mcp_otel.redact.quoted import without_input
 from mcp_otel.redact.secrets import MASK, Redactor
 
@@ -29,6 +33,7 @@ MAX_VALUE = 131_072
 MAX_CONTENT = 16_384
 CUT = "[cut]"
 
+_SEQUENCES = (list, tuple, set, frozenset, deque)
 _ITEM_COST = 16
 _LOOKAHEAD = 2048
 _SHORTEST_QUOTE = 25
@@ -71,17 +76,30 @@ def clean(value: object) -> Any:
 
 def clean_fields(fields: Mapping[Any, object]) -> dict[str, Any]:
     """Return a record's fields as JSON data."""
-    return _Walk(MAX_VALUE).mapping(fields.items(), 0, MAX_FIELDS)
+    return _Walk(MAX_VALUE).mapping(fields, 0, MAX_FIELDS)
 
 
 def clean_attributes(attributes: Mapping[str, object]) -> dict[str, Any]:
-    """Return a span's attributes as JSON data. Their number is the SDK's to limit."""
-    return _Walk(MAX_VALUE).mapping(attributes.items(), 0, MAX_VALUE)
+    """Return a span's attributes as JSON data. Their number is the SDK's to limit.
+
+    Database statements lose their literals, and URLs the values of their query.
+    """
+    if _redactor and not queries.ATTRIBUTES.isdisjoint(attributes):
+        attributes = {name: _without_data(name, attributes) for name in attributes}
+    return _Walk(MAX_VALUE).mapping(attributes, 0, MAX_VALUE)
 
 
 def content(value: object) -> str:
     """Return captured arguments, results or prompts as JSON text for a span attribute."""
     return orjson.dumps(_Walk(MAX_CONTENT).value(value, 0)).decode()
+
+
+def _without_data(name: str, attributes: Mapping[str, object]) -> object:
+    value = attributes[name]
+    if name in queries.ATTRIBUTES and isinstance(value, str):
+        cut = f"[cut from {len(value)} characters]" if len(value) > MAX_TEXT else ""
+        return queries.without_data(name, value[:MAX_TEXT], attributes) + cut
+    return MASK if name.startswith(queries.PARAMETERS) else value
 
 
 def _scrub(text: str) -> str:
@@ -100,22 +118,28 @@ def _describe(value: object, how: Any = repr) -> str:
 
 
 @lru_cache(maxsize=2048)
-def _key(name: str, redactor: Any) -> tuple[str, bool]:
-    return clean_text(name, MAX_NAME) or "''", bool(redactor and redactor.is_secret(name))
+def _key(name: str, redactor: Any) -> tuple[str, bool, bool]:
+    """Return the name as it is written, whether it is a secret's, and whether it is `value`."""
+    secret = bool(redactor and redactor.is_secret(name))
+    return clean_text(name, MAX_NAME) or "''", secret, name.lower() in VALUES
 
 
 class _Walk:
     """One pass over a value, with a budget that bounds both the time and the result."""
 
-    __slots__ = ("_left", "_path")
+    __slots__ = ("_left", "_path", "_shown")
 
     def __init__(self, budget: int) -> None:
         self._left = budget
         self._path: list[int] = []
+        self._shown: str | None = None
+        """Inside an object with a `repr` of its own, that text. What it lacks is masked."""
 
     def value(self, value: Any, depth: int) -> Any:
         self._left -= _ITEM_COST
         kind = type(value)
+        if self._shown is not None and kind in (str, int, float) and not self._is_shown(value):
+            return MASK
         if kind is str:
             text = clean_text(value, max(MAX_NAME, min(MAX_TEXT, self._left)))
             self._left -= min(len(value), MAX_TEXT)
@@ -134,56 +158,88 @@ class _Walk:
         if depth >= MAX_DEPTH:
             return "[cut: too deep]"
         self._path.append(id(value))
+        shown = self._shown
         try:
             return self._object(value, depth + 1)
         except Exception as error:
             return f"<{kind.__name__}: reading it raised {type(error).__name__}>"
         finally:
             self._path.pop()
+            self._shown = shown
 
-    def mapping(self, items: Iterable[tuple[Any, Any]], depth: int, most: int) -> dict[str, Any]:
+    def mapping(self, members: Mapping[Any, Any], depth: int, most: int) -> dict[str, Any]:
         result: dict[str, Any] = {}
-        for count, (name, value) in enumerate(items):
+        for count, (name, value) in enumerate(members.items()):
             if self._left <= 0 or count >= most:
                 result[CUT] = "more fields"
                 break
             if type(name) is not str or len(name) > MAX_NAME:
                 name = clean_name(name.decode("latin-1") if type(name) is bytes else name)
-            key, secret = _key(name, _redactor)
+            key, secret, is_value = _key(name, _redactor)
             self._left -= len(key)
-            masked = secret and value is not None and type(value) is not bool
+            if is_value and _redactor:
+                secret = secret or labels_a_secret(members, _redactor)
+            masked = secret and not (value is None or type(value) is bool or is_count(key, value))
             result[key] = MASK if masked else self.value(value, depth)
         return result
 
-    def _sequence(self, items: Any, depth: int) -> list[Any]:
+    def _sequence(self, items: Any, depth: int, original: Any = None) -> list[Any]:
         result = []
-        for item in items:
+        shown = masked_items(items, original or items, _redactor) if _redactor else items
+        for item in shown:
             if self._left <= 0:
                 result.append(f"[cut from {len(items)} items]")
                 break
-            result.append(self.value(_masked_if_header(item), depth))
+            result.append(self.value(item, depth))
         return result
 
     def _object(self, value: Any, depth: int) -> Any:
-        if isinstance(value, Mapping):
-            return self.mapping(value.items(), depth, MAX_VALUE)
-        if isinstance(value, list | tuple | set | frozenset | deque):
+        kind = type(value)
+        if kind is list or kind is tuple:
             return self._sequence(value, depth)
-        if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            shown = (field.name for field in dataclasses.fields(value) if field.repr)
-            return self.mapping(((it, getattr(value, it)) for it in shown), depth, MAX_VALUE)
-        if hasattr(type(value), "model_dump"):
-            return self.value(value.model_dump(by_alias=True), depth - 1)
-        return self.value(_plain(value), depth)
+        if kind is dict and self._shown is None:
+            return self.mapping(value, depth, MAX_VALUE)
+        if hasattr(kind, "model_dump"):
+            return self.value(objects.paired(value.model_dump(by_alias=True), value), depth - 1)
+        data, original = value if kind is objects.Dumped else (value, value)
+        is_record = dataclasses.is_dataclass(data) and not isinstance(data, type)
+        if not (is_record or isinstance(data, (Mapping, *_SEQUENCES))):
+            return self._scalar(data, original, depth)
+        if self._shown is None and objects.has_own_repr(original):
+            self._shown = _describe(original)[:MAX_TEXT]
+        if is_record:
+            return self.mapping(objects.dataclass_members(data), depth, MAX_VALUE)
+        if isinstance(data, Mapping):
+            return self._entries(data, original, depth)
+        if data is not original and isinstance(original, _SEQUENCES) and len(data) == len(original):
+            data = list(map(objects.paired, data, original))
+        return self._sequence(data, depth, original)
 
+    def _entries(self, data: Mapping[Any, Any], original: Any, depth: int) -> Any:
+        keys = islice(data, MAX_FIELDS) if isinstance(original, Mapping) else ()
+        if self._shown is not None and not all(map(self._is_shown, keys)):
+            return self.value(self._shown, depth)
+        if _redactor and is_cookie_jar(original):
+            data = dict.fromkeys(data, MASK)
+        elif data is not original:
+            data = objects.dumped_members(data, original)
+        return self.mapping(data, depth, MAX_VALUE)
 
-def _masked_if_header(item: object) -> object:
-    """Headers often come as a list of (name, value) pairs."""
-    if isinstance(item, tuple | list) and len(item) == 2 and _redactor:
-        name = item[0].decode("latin-1") if type(item[0]) is bytes else item[0]
-        if type(name) is str and " " not in name and _redactor.is_secret(name):
-            return name, MASK
-    return item
+    def _scalar(self, data: Any, original: Any, depth: int) -> Any:
+        if self._shown is not None and data is not None and not self._is_shown(data):
+            return MASK
+        self._shown = None
+        is_subclass = isinstance(original, str | int | float | bytes | bytearray)
+        may_hide = data is not original or (is_subclass and not isinstance(original, Enum))
+        if may_hide and objects.has_own_repr(original):
+            self._shown = _describe(original)[:MAX_TEXT]
+        return self.value(data if data is None or type(data) is bool else _plain(data), depth)
+
+    def _is_shown(self, value: object) -> bool:
+        shown = self._shown or ""
+        if isinstance(value, str | bytes) and len(value) > len(shown):
+            return False
+        return _describe(value, str) in shown or _describe(value).strip("'\"") in shown
 
 
 def _plain(value: Any) -> Any:

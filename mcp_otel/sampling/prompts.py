@@ -2,15 +2,19 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from mcp_otel.core import names
 from mcp_otel.core.request import Json
-from mcp_otel.redact.values import clean_name, content
+from mcp_otel.redact.values import MAX_DEPTH, clean_name, content
 from mcp_otel.sampling.flags import flags
 
 _MOST_ITEMS = 16
+_MEDIA_TYPES = ("image", "audio", "base64")
+_MEDIA_KEYS = frozenset({"mimeType", "mime_type", "uri"})
+_DATA_URL = re.compile(r"(;base64,)[\w+/=%-]++")
 _FINISH_REASONS = {
     "endTurn": "stop",
     "stopSequence": "stop",
@@ -54,7 +58,8 @@ def summarize_request(params: Json, capture: bool) -> Summary:
     if capture:
         shared[names.INPUT_MESSAGES] = content([_message(message) for message in messages])
         if system:
-            shared[names.SYSTEM_INSTRUCTIONS] = content([{"type": "text", "content": system}])
+            text = {"type": "text", "text": system}
+            shared[names.SYSTEM_INSTRUCTIONS] = content(_message({"content": text})["parts"])
     return Summary(span | shared, audit | shared)
 
 
@@ -80,7 +85,8 @@ def _names(items: list[Any]) -> list[str]:
 
 
 def _blocks(body: object) -> list[Json]:
-    return [it for it in (body if isinstance(body, list) else [body]) if isinstance(it, dict)]
+    blocks = body if isinstance(body, list) else [body]
+    return [block for block in blocks if isinstance(block, dict)]
 
 
 def _texts(body: object) -> Iterator[str]:
@@ -97,7 +103,20 @@ def _message(message: Json) -> Json:
     parts = [
         {"type": "text", "content": block.get("text")}
         if block.get("type") == "text"
-        else {key: value for key, value in block.items() if key != "data"}  # No images or audio.
+        else {key: value for key, value in block.items() if key != "data"}
         for block in _blocks(message.get("content"))
     ]
-    return {"role": message.get("role"), "parts": parts}
+    return {"role": message.get("role"), "parts": _without_media(parts, MAX_DEPTH)}
+
+
+def _without_media(value: Any, depth: int) -> Any:
+    """Leave out the bytes of images, audio and binary resources, wherever they are nested."""
+    if isinstance(value, str):
+        return _DATA_URL.sub(r"\1", value) if ";base64," in value else value
+    if isinstance(value, list):
+        return [_without_media(item, depth - 1) for item in value] if depth else []
+    if not isinstance(value, dict):
+        return value
+    is_media = value.get("type") in _MEDIA_TYPES or not _MEDIA_KEYS.isdisjoint(value)
+    kept = (key for key in value if not (is_media and key in ("data", "blob")))
+    return {key: _without_media(value[key], depth - 1) for key in kept} if depth else {}

@@ -1,0 +1,85 @@
+"""Read an object's members, less what its class keeps out of its `repr`."""
+
+import dataclasses
+import inspect
+import sys
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+_FAITHFUL = {*sys.stdlib_module_names, "pydantic", "pydantic_core"} - {"__main__"}
+
+
+class Dumped(NamedTuple):
+    """What pydantic made of an object. The object still says what is hidden."""
+
+    data: Any
+    original: Any
+
+
+def has_own_repr(value: object) -> bool:
+    """Whether the `repr` of this object may leave out, or mask, what it holds."""
+    kind: Any = type(value)
+    return _has_own_repr(kind)
+
+
+@lru_cache(maxsize=1024)
+def _has_own_repr(kind: type) -> bool:
+    owner = next(base for base in kind.__mro__ if "__repr__" in vars(base))
+    code = getattr(inspect.unwrap(vars(owner)["__repr__"]), "__code__", None)
+    if code and code.co_qualname.startswith("__create_fn__"):  # Written by `dataclass`.
+        return "__dataclass_fields__" in vars(kind) and owner is not kind
+    if hasattr(kind, "__repr_args__") and _overrides(kind, "__repr_args__", "__repr_str__"):
+        return True
+    module = getattr(vars(owner)["__repr__"], "__module__", None) or owner.__module__
+    return owner is object or module.partition(".")[0] not in _FAITHFUL
+
+
+def dataclass_members(value: Any) -> dict[str, Any]:
+    """Return the fields that are not declared with `repr=False`."""
+    names = [field.name for field in dataclasses.fields(value) if field.repr]
+    return {name: getattr(value, name) for name in names}
+
+
+def dumped_members(data: Mapping[Any, Any], original: Any) -> dict[Any, Any]:
+    """Pair each member of a dump with the member that it came from, and drop the hidden ones."""
+    if isinstance(original, Mapping):
+        return {key: paired(item, original.get(key)) for key, item in data.items()}
+    kind: Any = type(original)
+    members = {}
+    for key, item in data.items():
+        name, shown = _fields(kind).get(key, (key, True))
+        if shown:
+            source = getattr(original, name, None) if isinstance(name, str) else None
+            members[key] = paired(item, source)
+    return members
+
+
+def paired(data: Any, original: Any) -> Any:
+    """Return `data`, with the object that it was dumped from if that may hide a part of it."""
+    if original is None or type(original) in (str, int, float, bool):
+        return data
+    if getattr(type(original), "__pydantic_root_model__", False) and not has_own_repr(original):
+        return paired(data, original.root)
+    return Dumped(data, original)
+
+
+@lru_cache(maxsize=1024)
+def _fields(kind: Any) -> dict[str, tuple[str, bool]]:
+    """For each key of a dump: the field's name, and whether the `repr` has it."""
+    if dataclasses.is_dataclass(kind):
+        fields = {field.name: field for field in dataclasses.fields(kind)}
+    else:
+        fields = getattr(kind, "model_fields", {}) | getattr(kind, "model_computed_fields", {})
+    return {
+        getattr(field, "serialization_alias", None) or getattr(field, "alias", None) or name: (
+            name,
+            bool(field.repr),
+        )
+        for name, field in fields.items()
+    }
+
+
+def _overrides(kind: type, *methods: str) -> bool:
+    modules = (getattr(getattr(kind, method, None), "__module__", "pydantic") for method in methods)
+    return any(module.partition(".")[0] != "pydantic" for module in modules)
