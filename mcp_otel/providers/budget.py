@@ -1,0 +1,86 @@
+"""Keep `MCP_OTEL_LLM_BUDGET`: reserve the most that a call can cost, then settle what it did."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from mcp_otel.core import names
+from mcp_otel.core.request import Json
+from mcp_otel.core.settings import Budget
+from mcp_otel.providers import cost, ledger, transcript
+from mcp_otel.providers.failures import ModelError
+from mcp_otel.runtime.diagnostics import say_once
+
+AUDIO_TOKENS = "gen_ai.usage.audio.input_tokens"
+
+_LONGEST_WAIT_FOR_PRICES_S = 60
+_TOKENS_AROUND_BLOCK = 16
+_TOKENS_AROUND_TOOLS = 600  # Providers add instructions of their own.
+_TOKENS_OF_IMAGE = 5000
+_AUDIO_CHARACTERS_PER_TOKEN = 64  # Of base64: 32 tokens a second, at 12 kbit/s.
+
+
+class Reservation(NamedTuple):
+    """Dollars that are held for one call. `call` has its provider, address and model."""
+
+    server: str
+    budget: Budget
+    call: Mapping[str, Any]
+    id: str
+    dollars: float
+
+    def settle(self, reported: Mapping[str, Any] | None) -> None:
+        """Charge the reported usage, all that is held if it has no counts, or nothing for None."""
+        dollars = 0.0 if reported is None else self._price(reported)
+        try:
+            ledger.settle(self.server, self.budget, self.id, dollars)
+        except ModelError as error:  # The answer is paid for, so the caller still gets it.
+            say_once(f"a call's cost is missing from the budget. {error}")
+
+    def _price(self, reported: Mapping[str, Any]) -> float:
+        if names.INPUT_TOKENS in reported:
+            answered = {**self.call, **reported}
+            for call in (answered, answered | {names.RESPONSE_MODEL: None}):
+                if (dollars := cost.price(call)) is not None:
+                    return dollars
+        return self.dollars
+
+
+def reserve(
+    server: str, budget: Budget, call: Mapping[str, Any], params: Json, lease_s: float
+) -> Reservation:
+    """Hold the price of a sampling request's prompt and of its `maxTokens`. It blocks."""
+    cost.prepare()
+    cost.wait(_LONGEST_WAIT_FOR_PRICES_S)
+    dollars = cost.price({**call, **_most_tokens(params)})
+    if dollars is None:
+        raise ModelError(
+            f"MCP_OTEL_LLM_BUDGET cannot be kept for {call[names.REQUEST_MODEL]}, which has no "
+            "known price, so it is not called. List a priced model in MCP_OTEL_MODELS, upgrade "
+            "genai-prices, or unset the budget.",
+            "denied",
+        )
+    return Reservation(
+        server, budget, call, ledger.reserve(server, budget, dollars, lease_s), dollars
+    )
+
+
+def _most_tokens(params: Json) -> dict[str, int]:
+    """No token is shorter than a byte. For images and audio there is only an estimate."""
+    tokens, audio = _TOKENS_AROUND_BLOCK + _size(params.get("systemPrompt") or ""), 0
+    if tools := params.get("tools"):
+        tokens += _TOKENS_AROUND_TOOLS + _size(tools)
+    for block in transcript.every_block(params["messages"]):
+        tokens += _TOKENS_AROUND_BLOCK
+        if block["type"] == "image":
+            tokens += _TOKENS_OF_IMAGE
+        elif block["type"] == "audio":
+            audio += len(block["data"]) // _AUDIO_CHARACTERS_PER_TOKEN
+        else:
+            tokens += _size({key: value for key, value in block.items() if key != "content"})
+    counts = {names.INPUT_TOKENS: tokens + audio, names.OUTPUT_TOKENS: params["maxTokens"]}
+    return counts | ({AUDIO_TOKENS: audio} if audio else {})
+
+
+def _size(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False, default=str).encode(errors="replace"))

@@ -1,0 +1,64 @@
+"""Choose among the models of `MCP_OTEL_MODELS`. What a caller says is never used as a model."""
+
+from mcp_otel.core.request import Json
+from mcp_otel.core.settings import Profile
+from mcp_otel.logs import config
+from mcp_otel.providers.failures import ModelError
+
+_EXAMPLE = "fast=openai-chat:gpt-4o-mini"
+_MATTERS = 0.5
+
+
+def named(name: str | None) -> Profile:
+    """Return the profile of this name, or without one the first."""
+    profiles = _listed()
+    if name is None:
+        return profiles[0]
+    for profile in profiles:
+        if profile.name == str(name).strip().lower():
+            return profile
+    known = ", ".join(profile.name for profile in profiles)
+    raise ModelError(
+        f"No profile is named {name!r:.80}. Use one of {known}, or add it to MCP_OTEL_MODELS.",
+        "denied",
+    )
+
+
+def preferred(preferences: Json) -> Profile:
+    """Return the profile for a sampling request's `modelPreferences`, with a hinted model first."""
+    profiles = _listed()
+    for hint in preferences.get("hints") or ():
+        if hinted := _hinted(profiles, str(hint.get("name") or "").strip().lower()):
+            return hinted
+    quality = preferences.get("intelligencePriority") or 0
+    thrift = max(preferences.get("costPriority") or 0, preferences.get("speedPriority") or 0)
+    if quality == thrift or max(quality, thrift) < _MATTERS:
+        wanted = "balanced"
+    else:
+        wanted = "high_quality" if quality > thrift else "fast"
+    return next((profile for profile in profiles if profile.name == wanted), profiles[0])
+
+
+def _listed() -> tuple[Profile, ...]:
+    if not config.settings.models:
+        raise ModelError(
+            f"No model may be called: MCP_OTEL_MODELS is not set, or not valid. "
+            f"Set it to profiles such as {_EXAMPLE}.",
+            "denied",
+        )
+    return config.settings.models
+
+
+def _hinted(profiles: tuple[Profile, ...], hint: str) -> Profile | None:
+    """A whole name wins over a part of one, and a profile's first model over a fallback."""
+    matches = [
+        (hint not in (model.lower(), bare), rank, order, model)
+        for order, profile in enumerate(profiles)
+        for rank, model in enumerate(profile.models)
+        if hint in (bare := model.lower().partition(":")[2]) or hint == model.lower()
+    ]
+    if not (hint and matches):
+        return None
+    *_, order, model = min(matches)
+    name, models = profiles[order]
+    return Profile(name, (model, *(other for other in models if other != model)))
