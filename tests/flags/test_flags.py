@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from mcp_otel.core import names
 from mcp_otel.sampling import flags as heuristic
 from mcp_otel.sampling.flags import MOST_CHARACTERS, flags
-from tests.flags.score import load
+from tests.flags.score import load, public_table
 from tests.support.host import ANSWER
 from tests.support.process import ROOT, SERVERS
 
@@ -93,6 +94,28 @@ def test_the_manual_shows_what_the_command_prints():
 
     assert "| Japanese |" in printed
     assert f"\n\n{printed}\n" in MANUAL.read_text(encoding="utf-8")
+
+
+def test_public_sets_are_scored_from_a_folder_and_only_whole(tmp_path):
+    cases = [{"user_input": text, "prompt": text} for text in (ENGLISH, "Hello.")]
+    files = {
+        "a/b/prompt_injection": cases,
+        "prompt_injection_multilingual_machine_translated": cases[1:],
+        "text_attack_test": {"one": [ENGLISH], "two": ["Hello."]},
+        "code_attack_test": {"one": ["print()"]},
+        **{f"NotInject_{count}": cases for count in ("one", "two", "three")},
+    }
+    (tmp_path / "a" / "b").mkdir(parents=True)
+    for name, content in files.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(content), encoding="utf-8-sig")
+
+    rows = [row.rsplit("|", 2) for row in public_table(tmp_path).splitlines()[2:]]
+
+    assert [row[1].strip() for row in rows] == ["1 of 2", "0 of 1", "1 of 3", "3 of 6"]
+    assert all(row[0] in MANUAL.read_text(encoding="utf-8") for row in rows)
+    (tmp_path / "NotInject_two.json").unlink()
+    with pytest.raises(SystemExit, match=r"has no NotInject_two\.json"):
+        public_table(tmp_path)
 
 
 def test_no_held_out_prompt_was_tuned_on():
