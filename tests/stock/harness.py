@@ -117,8 +117,10 @@ def check(program, instrumented, folder):
 
 
 def _brief(value):
-    """A long list is easier to read as counts."""
-    return f"{Counter(value) if isinstance(value, list) and len(value) > 20 else value!r:.600}"
+    """A long, sorted list is easier to read as counts."""
+    if isinstance(value, list) and len(value) > 20 and value == sorted(value):
+        value = Counter(value)
+    return f"{value!r:.600}"
 
 
 def run(program, instrumented, folder):

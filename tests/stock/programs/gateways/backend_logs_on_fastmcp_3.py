@@ -8,7 +8,7 @@ from fastmcp.server import create_proxy
 from suite import instrument
 
 SDK = "fastmcp<4"
-ENV = {"FASTMCP_LOG_LEVEL": "WARNING"}
+ENV = {"FASTMCP_LOG_LEVEL": "WARNING", "MCP_OTEL_BRIDGE": "session"}
 OPT_IN = "info"
 CALLS = ["work", "work"]
 STOCK = {"answers": ["ok"] * 2, "notified": ["from the backend"] * 2}
