@@ -9,22 +9,25 @@ import json
 import os
 import stat
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from mcp_otel.cli.terminal import output
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.core.text import counted, printable
-from mcp_otel.migrate.findings import Status
+from mcp_otel.migrate.findings import Finding, Status
 
 if TYPE_CHECKING:
     from mcp_otel.migrate.run import Outcome
 
 _EXTRA = ("libcst", "pathspec", "rich")
+_REWRITTEN = {"log-call": "log call", "sampling": "sampling call", "instrument": "server"}
+_MOST_REPEATS, _REPEATS_SHOWN = 20, 3
 
 
 def main(argv: list[str]) -> int:
@@ -34,14 +37,15 @@ def main(argv: list[str]) -> int:
             "this command needs the extra mcp-otel[migrate]. Install it from the same path or "
             "URL as before, as in: pip install '/path/to/mcp-otel[migrate]'"
         )
-    from mcp_otel.migrate.run import migrate
+    from mcp_otel.migrate.run import Options, migrate
 
     paths = [_checked(name) for name in options.paths]
     writes = not (options.check or options.diff)
+    chosen = Options(writes, options.force, options.sampling, options.instrument, options.strict)
     # Syntax trees are millions of objects that all stay alive, so collecting often is wasted.
     gc.set_threshold(200_000)
     with _progress() as progress:
-        outcome = migrate(paths, write=writes, force=options.force, progress=progress)
+        outcome = migrate(paths, chosen, progress)
 
     with output():
         if options.format == "json":
@@ -62,15 +66,19 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mcp-otel migrate",
         description="Rewrite `await ctx.info(...)` and its relatives to calls on an mcp-otel "
-        "logger, and list the other uses of deprecated MCP features.",
-        epilog="Exit status: 0; 1 if --check finds work; 2 if a file could not be read, parsed "
-        "or written. A line marked `# mcp-otel: ignore` is neither rewritten nor listed.",
+        "logger, and list what else is deprecated or cannot work on protocol 2026-07-28.",
+        epilog="Example: `mcp-otel migrate --instrument --diff src`. Exit status: 0; 1 if --check "
+        "finds work; 2 if a file could not be read, parsed or written. A line marked "
+        "`# mcp-otel: ignore` is neither rewritten nor listed.",
         allow_abbrev=False,
     )
     add = parser.add_argument
     add("paths", nargs="+", metavar="PATH", help="a Python file, or a directory to search")
     add("--check", action="store_true", help="write nothing; exit 1 if there is work")
     add("--diff", action="store_true", help="write nothing; print a patch, and report on stderr")
+    add("--instrument", action="store_true", help="also instrument the outermost server")
+    add("--sampling", action="store_true", help="also rewrite plain `ctx.sample` to `generate`")
+    add("--strict", action="store_true", help="what cannot work on 2026-07-28 fails --check too")
     add("--force", action="store_true", help="also rewrite a project that wraps its context")
     add("--format", type=str.lower, choices=("text", "json"), default="text", help="default: text")
     return parser
@@ -132,23 +140,43 @@ def _print_json(outcome: Outcome, *, written: bool, with_diff: bool) -> None:
 
 def _print_report(outcome: Outcome, stream: TextIO, *, written: bool) -> None:
     verb = "rewrote" if written else "would rewrite"
-    rewrites = [it for it in outcome.findings if it.status is Status.REWRITE]
+    rewrites = [finding for finding in outcome.findings if finding.status is Status.REWRITE]
     # One line a file says enough of what is done, and what is to do comes last, in view.
-    first_lines = {it.path: it.line for it in reversed(rewrites)}
-    lines = [
-        f"{_name(path)}:{first_lines[path]}: {verb} {counted(calls, 'log call')}"
-        for path, calls in Counter(it.path for it in rewrites).items()
-    ]
-    for status in Status.ADVICE, Status.MANUAL, Status.ERROR:
-        lines += [
-            f"{_name(it.path)}:{it.line}: {status} [{it.rule}] {it.message}."
-            for it in sorted(outcome.findings, key=lambda it: it.rule)
-            if it.status is status
-        ]
-    totals = Counter(it.status for it in outcome.findings)
+    lines = []
+    for path, group in groupby(rewrites, key=lambda finding: finding.path):
+        done = list(group)
+        lines.append(f"{_name(path)}:{done[0].line}: {verb} {_counts(done)}")
+    lines += _to_do([finding for finding in outcome.findings if finding.status != Status.REWRITE])
+    totals = Counter(finding.status for finding in outcome.findings)
     lines.append(
-        f"Read {counted(outcome.files, 'file')}: {verb} {counted(len(rewrites), 'log call')} "
+        f"Read {counted(outcome.files, 'file')}: {verb} {_counts(rewrites)} "
         f"in {counted(len(outcome.changes), 'file')}; {totals[Status.MANUAL]:,} manual, "
         f"{totals[Status.ADVICE]:,} advice, {counted(totals[Status.ERROR], 'error')}."
     )
     print(*map(printable, lines), sep="\n", file=stream)
+
+
+def _counts(rewrites: list[Finding]) -> str:
+    rules = Counter(rewrite.rule for rewrite in rewrites) or {"log-call": 0}
+    return " and ".join(
+        counted(rules[rule], _REWRITTEN[rule]) for rule in _REWRITTEN if rule in rules
+    )
+
+
+def _to_do(findings: list[Finding]) -> Iterator[str]:
+    """Yield a line for each finding, but one for most of a finding that repeats many times."""
+    alike = defaultdict(list)
+    for finding in findings:
+        alike[finding.rule, finding.message].append(finding)
+    for finding in findings:
+        group = alike[finding.rule, finding.message]
+        start = f"{_name(finding.path)}:{finding.line}: {finding.status} [{finding.rule}]"
+        is_many = len(group) > _MOST_REPEATS and finding.status is not Status.ERROR
+        if not is_many or any(finding is shown for shown in group[:_REPEATS_SHOWN]):
+            yield f"{start} {finding.message}."
+        elif finding is group[_REPEATS_SHOWN]:
+            files = counted(len({member.path for member in group}), "file")
+            yield (
+                f"{start} the same again: {len(group):,} times in all, in {files}. "
+                "--format json lists each."
+            )

@@ -62,6 +62,16 @@ def has_context_word(name: str) -> bool:
     return _CONTEXT_WORD.search(name) is not None
 
 
+def has_no_effect(receiver: ast.expr) -> bool:
+    """Whether a rewrite may drop this way of getting a context."""
+    match receiver:
+        case ast.Attribute(value=owner):
+            return has_no_effect(owner)
+        case ast.Call(func=function, args=[], keywords=[]):
+            return last_name(function).endswith("get_context") and has_no_effect(function)
+    return isinstance(receiver, ast.Name)
+
+
 def log_methods_of(cls: ast.AST) -> list[Function]:
     body = cls.body if isinstance(cls, ast.ClassDef) else []
     return [it for it in body if isinstance(it, Function) and it.name in LOG_METHODS]

@@ -30,7 +30,10 @@ class Feature:
 
     def find(self, contexts: Contexts, module: Module) -> Iterator[Finding]:
         for node in self.uses(contexts, module):
-            yield module.finding(node, Status.MANUAL, self.rule, self.message)
+            yield self.finding(module, node)
+
+    def finding(self, module: Module, node: ast.AST) -> Finding:
+        return module.finding(node, Status.MANUAL, self.rule, self.message)
 
     def uses(self, contexts: Contexts, module: Module) -> Iterator[ast.AST]:
         words = (*self.methods, *self.unique_methods, *self.types, *self.keywords, *self.wire_names)

@@ -37,4 +37,4 @@ class FileProblem(Exception):
 
 
 class Declined(Exception):
-    """A log call cannot be rewritten safely. The text says why, and what to do."""
+    """A call cannot be rewritten safely. The text says why, and what to do."""

@@ -24,8 +24,7 @@ def bind_logger(
     resolver: Resolver, module: Module, sites: Sequence[ast.AST], *, needs_package: bool
 ) -> Binding:
     body = module.tree.body
-    holders = {[site, *module.ancestors(site)][-2] for site in sites}
-    before_sites = list(takewhile(lambda it: it not in holders, body))
+    before_sites = _before(module, sites)
     # No call can have run before the first later statement that does more than define things.
     definitions = list(takewhile(_only_defines, body[len(before_sites) :]))
     in_time = body[: len(before_sites) + len(definitions) + 1]
@@ -33,18 +32,41 @@ def bind_logger(
     if logger and not needs_package:
         return Binding(logger, "", [])
 
-    preamble = list(takewhile(lambda it: not isinstance(it, Function | ast.ClassDef), before_sites))
-    while preamble and preamble[-1].end_lineno == body[len(preamble)].lineno:
-        preamble.pop()  # A semicolon joins it to a call.
-    package = next(_existing_imports(module, preamble, sites), None)
-    lines = []
-    if package is None:
-        package = _free_package_name(module, sites)
-        lines.append("import mcp_otel" + ("" if package == "mcp_otel" else f" as {package}"))
+    preamble = _preamble(module, before_sites)
+    package, lines = _package(module, preamble, sites)
     if logger is None:
         logger = _free_logger_name(resolver, module)
         lines += ["", f"{logger} = {package}.get_logger(__name__)"]
     return Binding(logger, package, [_insertion(module, preamble, lines)] if lines else [])
+
+
+def bind_package(module: Module, sites: Sequence[ast.AST]) -> Binding:
+    """Give a file the import alone."""
+    preamble = _preamble(module, _before(module, sites))
+    package, lines = _package(module, preamble, sites)
+    return Binding("", package, [_insertion(module, preamble, lines)] if lines else [])
+
+
+def _before(module: Module, sites: Sequence[ast.AST]) -> list[ast.stmt]:
+    holders = {[site, *module.ancestors(site)][-2] for site in sites}
+    return list(takewhile(lambda statement: statement not in holders, module.tree.body))
+
+
+def _preamble(module: Module, before_sites: list[ast.stmt]) -> list[ast.stmt]:
+    preamble = list(takewhile(lambda it: not isinstance(it, Function | ast.ClassDef), before_sites))
+    while preamble and preamble[-1].end_lineno == module.tree.body[len(preamble)].lineno:
+        preamble.pop()  # A semicolon joins it to a call.
+    return preamble
+
+
+def _package(
+    module: Module, preamble: list[ast.stmt], sites: Sequence[ast.AST]
+) -> tuple[str, list[str]]:
+    """Return the file's name for `mcp_otel`, and the line that it needs for that, if any."""
+    if package := next(_existing_imports(module, preamble, sites), None):
+        return package, []
+    package = _free_package_name(module, sites)
+    return package, ["import mcp_otel" + ("" if package == "mcp_otel" else f" as {package}")]
 
 
 def _only_defines(statement: ast.stmt) -> bool:

@@ -88,6 +88,18 @@ class Module:
     def bindings_in(self, name: str, scope: ast.AST) -> list[ast.AST]:
         return self._bindings.get(name, {}).get(scope, [])
 
+    def reads_of(self, target: ast.Name) -> list[ast.AST]:
+        """Return every node that reads the variable which `target` binds."""
+        return self._reads.get(self.bindings(target.id, target)[0], [])
+
+    @cached_property
+    def _reads(self) -> dict[ast.AST, list[ast.AST]]:
+        found: dict[ast.AST, list[ast.AST]] = defaultdict(list)
+        for name in self.nodes(ast.Name):
+            if isinstance(name.ctx, ast.Load) and (bindings := self.bindings(name.id, name)):
+                found[bindings[0]].append(name)
+        return dict(found)
+
     def mentions(self, name: str) -> bool:
         """Whether any scope binds or reads `name`."""
         return name in self._bindings or any(it.id == name for it in self.nodes(ast.Name))
@@ -144,7 +156,7 @@ class Module:
 
     def is_exempt(self, line: int) -> bool:
         """Whether the user has marked this line `# mcp-otel: ignore`."""
-        return _IGNORE.search(self.source.lines[line - 1]) is not None
+        return any(map(_IGNORE.search, self.source.lines[line - 1 : line]))
 
 
 def last_name(node: ast.AST) -> str:

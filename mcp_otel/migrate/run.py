@@ -1,35 +1,55 @@
 """Apply every rule to the files that the user named, one project at a time."""
 
+import ast
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from mcp_otel.migrate import guide
 from mcp_otel.migrate.contexts import Contexts
 from mcp_otel.migrate.diff import Change
 from mcp_otel.migrate.files import Files
 from mcp_otel.migrate.findings import FileProblem, Finding, Status
 from mcp_otel.migrate.module import Module
 from mcp_otel.migrate.project import Project
+from mcp_otel.migrate.rewrites import Rewrite, with_import
 from mcp_otel.migrate.rules import (
     adoption,
     include_context,
+    instrument,
     log_calls,
     log_messages,
     mocks,
+    old_sdk,
     ping,
+    revision,
     roots,
     roots_changed,
+    sample_calls,
     sampling,
     set_level,
     stand_ins,
     stdout,
     wrappers,
 )
-from mcp_otel.migrate.source import TOO_DEEP, write_atomically
+from mcp_otel.migrate.servers import Servers
+from mcp_otel.migrate.source import TOO_DEEP, Edit, write_atomically
 
-_AUDITS = (log_messages, sampling, include_context, roots, roots_changed, set_level, ping, stdout)
+_AUDITS = (
+    *(log_messages, include_context, roots, roots_changed, set_level, ping),
+    *(stdout, revision, old_sdk),
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    write: bool
+    force: bool = False
+    sampling: bool = False
+    instrument: bool = False
+    strict: bool = False
 
 
 @dataclass
@@ -40,7 +60,7 @@ class Outcome:
 
 
 def migrate(
-    paths: Sequence[Path], *, write: bool, force: bool, progress: Callable[[int, int], None]
+    paths: Sequence[Path], options: Options, progress: Callable[[int, int], None]
 ) -> Outcome:
     """Migrate files and directories. `progress` is told how many files are done, of how many."""
     outcome, files = Outcome(), Files()
@@ -58,7 +78,7 @@ def migrate(
         projects[root].append(path)
 
     for root, targets in projects.items():
-        run = _ProjectRun(Project(root, [*files.in_project(root), *targets]), write, force)
+        run = _ProjectRun(Project(root, [*files.in_project(root), *targets]), options)
         for path in targets:
             progress(outcome.files, len(roots))
             outcome.files += 1
@@ -73,46 +93,62 @@ def migrate(
 
 
 class _ProjectRun:
-    def __init__(self, project: Project, write: bool, force: bool) -> None:
+    def __init__(self, project: Project, options: Options) -> None:
         self.changes: list[Change] = []
-        self._project, self._write, self._force = project, write, force
+        self._project, self._options = project, options
         self._contexts = Contexts(project)
+        self._servers = Servers(self._contexts)
         self._findings: list[Finding] = []
         self._users: list[Module] = []
+        self._first: Module | None = None
+        self._rewritten: set[ast.AST] = set()
         self._held = False
         self._movers: dict[Path, Callable[[int], int]] = {}
 
     @cached_property
     def _wrappers(self) -> list[Finding]:
-        return [] if self._force else self._unexempt(wrappers.find(self._contexts))
+        return [] if self._options.force else self._unexempt(wrappers.find(self._contexts))
 
     def migrate(self, path: Path) -> None:
         module = self._project.module(path)
+        self._first = self._first or module
         try:
-            edits, findings = log_calls.rewrite(self._contexts, module)
-            self._findings += self._unexempt(self._audit(module))
-            is_held = bool(edits and self._wrappers)
+            edits, findings, rewrites = self._plan(module)
         except RecursionError:
             raise FileProblem(TOO_DEEP) from None
-        if is_held:
-            self._held = True
-            findings = [_held_back(it) for it in findings if it.rule not in log_calls.NOTES]
-        elif edits:
+        if edits:
             source = module.source
             change = Change(path, source.data, source.edited(edits), source.blocks(edits))
-            if self._write:
+            if self._options.write:
                 write_atomically(path, change.before, change.after)
                 self._movers[path] = source.line_mover(edits)
             self.changes.append(change)
-            self._users.append(module)
-        elif "mcp_otel" in module.imported_packages and not module.is_test:
+            self._rewritten.update(rewrite.node for rewrite in rewrites)
+        if edits or ("mcp_otel" in module.imported_packages and not module.is_test):
             self._users.append(module)
         self._findings += [
-            it for it in findings if it.status is Status.REWRITE or not module.is_exempt(it.line)
+            finding
+            for finding in findings
+            if finding.status is Status.REWRITE or not module.is_exempt(finding.line)
         ]
 
-    def _audit(self, module: Module) -> Iterator[Finding]:
+    def _plan(self, module: Module) -> tuple[list[Edit], list[Finding], list[Rewrite]]:
+        servers = list(instrument.plan(self._servers, module)) if self._options.instrument else []
+        planned = list(self._audit(module))
+        samples = [step for step in planned if isinstance(step, Rewrite)]
+        edits, findings = log_calls.rewrite(self._contexts, module, [*samples, *servers])
+        self._findings += self._unexempt(step for step in planned if isinstance(step, Finding))
+        findings += [sample.finding for sample in samples]
+        if any(finding.status is Status.REWRITE for finding in findings) and self._wrappers:
+            self._held = True
+            kept = (finding for finding in findings if finding.rule not in log_calls.NOTES)
+            edits, findings = with_import(module, servers), list(map(_held_back, kept))
+        return edits, findings + [server.finding for server in servers], servers
+
+    def _audit(self, module: Module) -> Iterator[Finding | Rewrite]:
         if self._project.uses_sdk(module):
+            find_sampling = sample_calls.plan if self._options.sampling else sampling.find
+            yield from find_sampling(self._contexts, module)
             for rule in _AUDITS:
                 yield from rule.find(self._contexts, module)
         yield from mocks.find(module) if self._project.sdk_importers else ()
@@ -120,18 +156,32 @@ class _ProjectRun:
     def findings(self) -> list[Finding]:
         """Lines are those of the files as they are now, which is after any write."""
         found = self._findings + (self._wrappers if self._held else [])
-        if self._users:
-            found += adoption.find(self._contexts, self._users)
-        if self.changes:
+        rewrites = [finding for finding in found if finding.status is Status.REWRITE]
+        samples = [rewrite for rewrite in rewrites if rewrite.rule == sample_calls.RULE]
+        found += [adoption.models(min(samples))] if samples else []
+        found += self._set_up()
+        if any(rewrite.rule == log_calls.RULE for rewrite in rewrites):
             found += self._unexempt(stand_ins.find(self._contexts))
             # The tests that will fail are usually outside the directory that was named.
             listed = set(found)
             for module in self._project.matching(mocks.WORTH_PARSING):
-                found += [it for it in self._unexempt(mocks.find(module)) if it not in listed]
-        return [
-            replace(it, line=self._movers[it.path](it.line)) if it.path in self._movers else it
-            for it in found
-        ]
+                mocked = self._unexempt(mocks.find(module))
+                found += [finding for finding in mocked if finding not in listed]
+        return list(map(self._finished, found))
+
+    def _set_up(self) -> Iterator[Finding]:
+        if self._users:
+            yield from adoption.dependency(self._project.root, self._users)
+        is_wanted = self._options.instrument or (self._users and not self._servers.instrumented)
+        if is_wanted and (fallback := [*self._users, self._first][0]):
+            yield from self._unexempt(instrument.advise(self._servers, self._rewritten, fallback))
+
+    def _finished(self, finding: Finding) -> Finding:
+        if finding.path in self._movers:
+            finding = replace(finding, line=self._movers[finding.path](finding.line))
+        if self._options.strict and finding.rule in revision.RULES:
+            finding = replace(finding, status=Status.MANUAL)
+        return guide.linked(finding)
 
     def _unexempt(self, findings: Iterator[Finding]) -> list[Finding]:
         unique = dict.fromkeys(findings)
@@ -141,5 +191,5 @@ class _ProjectRun:
 def _held_back(finding: Finding) -> Finding:
     if finding.status is not Status.REWRITE:
         return finding
-    text = "left: this project wraps its context (see wrapped-context)"
+    text = "left: this project wraps its context (the wrapped-context finding)"
     return replace(finding, status=Status.MANUAL, message=text)

@@ -87,7 +87,7 @@ class Source:
             column = bisect_right(_byte_ends(parsed), column)
         return self._line_starts[line - 1] + column
 
-    def span(self, node: ast.expr) -> tuple[int, int]:
+    def span(self, node: ast.expr | ast.stmt) -> tuple[int, int]:
         assert node.end_lineno is not None and node.end_col_offset is not None
         start = self.offset(node.lineno, node.col_offset)
         return start, self.offset(node.end_lineno, node.end_col_offset)
@@ -95,6 +95,17 @@ class Source:
     def segment(self, node: ast.expr) -> str:
         start, end = self.span(node)
         return self.text[start:end]
+
+    def segment_with(self, node: ast.expr, edits: Iterable[Edit]) -> str:
+        """Return the text of a node once these edits, which all lie inside it, are made."""
+        return self._spliced(edits, *self.span(node))
+
+    def _spliced(self, edits: Iterable[Edit], start: int, end: int) -> str:
+        pieces = []
+        for edit in sorted(edits):
+            pieces += [self.text[start : edit.start], edit.text]
+            start = edit.end
+        return "".join([*pieces, self.text[start:end]])
 
     def line_mover(self, edits: Iterable[Edit]) -> Callable[[int], int]:
         """Return a function that says where a line will be once the edits are made."""
@@ -123,14 +134,10 @@ class Source:
         """Return the file's new content, which is known to parse."""
         if self.text.encode(self.encoding) != self.data:
             raise FileProblem(f"writing it as {self.encoding} would change other lines")
-        pieces, done = [], 0
-        for edit in sorted(edits):
-            pieces += [self.text[done : edit.start], edit.text]
-            done = edit.end
         try:
-            return Source("".join([*pieces, self.text[done:]]).encode(self.encoding)).data
+            return Source(self._spliced(edits, 0, len(self.text)).encode(self.encoding)).data
         except (FileProblem, UnicodeError):
-            raise FileProblem("the rewrite would break it; edit its log calls yourself") from None
+            raise FileProblem("the rewrite would break it; edit its calls yourself") from None
 
 
 @lru_cache(maxsize=8)

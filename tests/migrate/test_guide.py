@@ -10,6 +10,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from mcp_otel.core import names
+from mcp_otel.migrate import guide
+from tests.migrate.booking import book
 from tests.support.host import ANSWER, LEGACY, MODERN
 from tests.support.process import ROOT
 
@@ -33,6 +35,37 @@ def test_every_example_is_shown_and_every_python_block_is_from_one():
     origins = [[name for name in texts if block in texts[name]] for block in blocks("python")]
 
     assert sorted(origins) == [[name] for name in sorted(texts)]
+
+
+def test_every_finding_links_to_a_section_and_is_in_the_reference():
+    headings = re.findall(r"(?m)^## (.*)", GUIDE)
+    anchors = {heading.lower().replace(".", "").replace(" ", "-") for heading in headings}
+    reference = (ROOT / "docs" / "migrate-command.md").read_text(encoding="utf-8")
+    table = re.findall(r"(?m)^\| `(?:manual|advice)`[^|]*\|([^|]*)", reference)
+
+    assert {*guide.SECTIONS.values(), guide.NEWER_SDK} <= anchors
+    assert set(re.findall(r"`(.*?)`", "".join(table))) == guide.SECTIONS.keys()
+
+
+def test_renaming_serves_old_clients_and_strict_says_why_not_new_ones(project):
+    old = (EXAMPLES / "booking_mcp1.py").read_text(encoding="utf-8")
+    renamed = old.replace("server.fastmcp", "server.mcpserver").replace("FastMCP", "MCPServer")
+    script = project.write("server.py", renamed)
+
+    legacy, modern = book(sys.executable, script, "legacy", "auto")
+
+    assert legacy == ["Booked for 4.", "Not booked."]
+    assert all("no back-channel" in answer for answer in modern)
+    assert project.command("--check", ".").status == 0
+    assert project.command("--check", "--strict", ".").status == 1
+
+
+def test_a_resolver_asks_clients_of_both_eras(project):
+    script = shutil.copy(EXAMPLES / "booking_mcp2.py", project.root)
+    shutil.copy(EXAMPLES / "booking_fastmcp4.py", project.root)
+
+    assert book(sys.executable, script, "legacy", "auto") == [["Booked for 4.", "Not booked."]] * 2
+    assert project.command("--check", "--strict", ".").status == 0
 
 
 def test_the_drop_in_logs_to_the_operator_and_counts_what_is_deprecated(launch, collector):

@@ -64,24 +64,24 @@ class Workspace:
         report.places = [(it.line, it.rule) for it in report.listed]
         return report
 
-    def rewritten(self, source, name="server.py"):
+    def rewritten(self, source, name="server.py", options=()):
         """Migrate one file, hold the result to what every rewrite promises, and return it."""
         path = self.write(name, source)
         before = path.read_bytes()
-        self.report = self.migrate()
+        self.report = self.migrate(*options, ".")
         after = path.read_bytes()
         assert name in self.report.changed
         compile(after, name, "exec")
         assert undefined_names(after) <= undefined_names(before)
-        assert self.migrate().changed == []
+        assert self.migrate(*options, ".").changed == []
         assert path.read_bytes() == after
         return after.decode() if isinstance(source, str) else after
 
-    def untouched(self, source, name="server.py"):
+    def untouched(self, source, name="server.py", options=()):
         """Migrate one file that must stay as it is, and return the report."""
         path = self.write(name, source)
         before = path.read_bytes()
-        report = self.migrate()
+        report = self.migrate(*options, ".")
         assert path.read_bytes() == before
         assert report.status == 0
         return report

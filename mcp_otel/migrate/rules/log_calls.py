@@ -1,15 +1,17 @@
 """Rewrite `await ctx.info(...)` and its relatives, and explain each one that must stay."""
 
 import ast
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mcp_otel.core.levels import LEVELS
 from mcp_otel.migrate.call_edit import rewrite_call
-from mcp_otel.migrate.contexts import LOG_METHODS, Contexts, Kind, Verdict
+from mcp_otel.migrate.contexts import LOG_METHODS, Contexts, Kind, Verdict, has_no_effect
 from mcp_otel.migrate.findings import Declined, Finding, Status
 from mcp_otel.migrate.logger_binding import bind_logger
 from mcp_otel.migrate.module import Module, last_name
+from mcp_otel.migrate.rewrites import Rewrite, with_import
 from mcp_otel.migrate.signatures import LogCall, read_call
 from mcp_otel.migrate.source import Edit
 
@@ -26,7 +28,10 @@ class _Site:
     parts: LogCall
 
 
-def rewrite(contexts: Contexts, module: Module) -> tuple[list[Edit], list[Finding]]:
+def rewrite(
+    contexts: Contexts, module: Module, others: Sequence[Rewrite]
+) -> tuple[list[Edit], list[Finding]]:
+    """The edits include those of `others`, which may lie inside a log call."""
     sites, findings = [], list(_computed_methods(contexts, module))
     for method in module.nodes(ast.Attribute):
         if method.attr not in LOG_METHODS and method.attr not in _MISSING_METHODS:
@@ -46,27 +51,31 @@ def rewrite(contexts: Contexts, module: Module) -> tuple[list[Edit], list[Findin
         except Declined as reason:
             findings.append(_left(module, method, str(reason)))
     if not sites:
-        return [], findings
+        return with_import(module, others), findings
 
     binding = bind_logger(
         contexts.resolver,
         module,
-        [site.node for site in sites],
-        needs_package=any(site.parts.logger_name is not None for site in sites),
+        [*(site.node for site in sites), *(other.node for other in others)],
+        needs_package=bool(others) or any(site.parts.logger_name is not None for site in sites),
     )
     edits = []
+    pending = sorted(edit for other in others for edit in other.edits(binding.package))
     for site in sites:
-        old = module.source.segment(site.node)
+        start, end = module.source.span(site.node)
+        inner = slice(bisect_left(pending, (start,)), bisect_left(pending, (end,)))
+        old = module.source.segment_with(site.node, pending[inner])
         try:
             new = rewrite_call(old, site.parts, binding.logger, binding.package)
         except Declined as reason:
             findings.append(_left(module, site.node, str(reason)))
             continue
-        edits.append(Edit(*module.source.span(site.node), new))
+        del pending[inner]
+        edits.append(Edit(start, end, new))
         text = f"becomes a logger call at level {site.parts.level}"
         findings.append(module.finding(site.node, Status.REWRITE, RULE, text))
         findings += _notes(module, site)
-    return edits and edits + binding.edits, findings
+    return (edits + pending + binding.edits if edits else with_import(module, others)), findings
 
 
 def _left(module: Module, node: ast.AST, reason: str) -> Finding:
@@ -116,7 +125,7 @@ def _site(module: Module, method: ast.Attribute, verdict: Verdict) -> _Site:
             "its result is used, and a logger call has none and cannot be awaited. "
             "Make it a statement of its own"
         )
-    if not _has_no_effect(method.value):
+    if not has_no_effect(method.value):
         raise Declined("getting the context here may do other work. Put it into a variable first")
     return _Site(node, call, read_call(call, method.attr, verdict.sdk))
 
@@ -130,15 +139,6 @@ def _is_discarded(module: Module, node: ast.AST) -> bool:
         case ast.IfExp(test=test) as parent if test is not node:
             return _is_discarded(module, parent)
     return False
-
-
-def _has_no_effect(receiver: ast.expr) -> bool:
-    match receiver:
-        case ast.Attribute(value=owner):
-            return _has_no_effect(owner)
-        case ast.Call(func=function, args=[], keywords=[]):
-            return last_name(function).endswith("get_context") and _has_no_effect(function)
-    return isinstance(receiver, ast.Name)
 
 
 def _computed_methods(contexts: Contexts, module: Module) -> Iterator[Finding]:

@@ -4,8 +4,8 @@ from mcp_otel.migrate.features import Feature
 
 find = Feature(
     "roots",
-    "roots are deprecated. Take the path from a tool parameter, a resource URI or configuration, "
-    "resolve it, and check it against an allowlist",
+    "roots are deprecated. Take the path from a tool parameter, and check it against an allowlist "
+    "with `mcp_otel.resolve_path`. Until then, MCP_OTEL_ROOTS answers where the client cannot",
     methods={"list_roots"},
     types={"ListRoots", "ListRootsRequest"},
     wire_names={"roots/list"},

@@ -4,8 +4,8 @@ from mcp_otel.migrate.features import Feature
 
 FEATURE = Feature(
     "sampling",
-    "sampling is deprecated. Call an LLM provider with a model from the server's configuration; "
-    "until then, ask through `InputRequiredResult`",
+    "sampling is deprecated. Call `mcp_otel.generate`; --sampling rewrites a plain `ctx.sample`. "
+    "Until then, set MCP_OTEL_SAMPLING=fallback, or ask through `InputRequiredResult`",
     methods={"sample", "sample_step", "create_message"},
     types={"Sample", "CreateMessageRequest"},
     wire_names={"sampling/createMessage"},

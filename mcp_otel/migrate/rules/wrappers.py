@@ -25,7 +25,7 @@ RULE = "wrapped-context"
 _METHODS = "|".join(LOG_METHODS)
 _WORTH_PARSING = rf"def\s+({_METHODS}|__getattr__)\b|\.({_METHODS})\s*=[^=]|setattr\("
 _CONSEQUENCE = (
-    "and rewritten calls would skip it, so no file of this project is rewritten. Move the "
+    "and rewritten calls would skip it, so no call of this project is rewritten. Move the "
     "filter to MCP_OTEL_REDACT_KEYS, MCP_OTEL_REDACT_PATTERN or the callers, then use --force"
 )
 

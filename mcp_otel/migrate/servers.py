@@ -1,0 +1,158 @@
+"""The servers that a project builds, and which of them are mounted on another."""
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from mcp_otel.migrate.contexts import Contexts
+from mcp_otel.migrate.module import Function, Module, last_name
+from mcp_otel.migrate.values import Defined, External, Resolver, Values
+
+_BUILDER = re.compile(
+    r"(fast)?mcp\.(.*\.)?"
+    r"((FastMCP(Proxy|OpenAPI)?|MCPServer|Server)(\.from_\w+|\.as_proxy)?|create_proxy)"
+)
+_MOUNTS = ("mount", "import_server")
+_TAKES_A_SERVER = (*_MOUNTS, "add_provider", "as_proxy", "create_proxy", "FastMCPProvider")
+_SERVES = re.compile(r"run(_\w*async)?|(streamable_http|http|sse)_app")
+
+Server = Defined
+"""Its node is the call that builds it."""
+
+
+class Servers:
+    def __init__(self, contexts: Contexts) -> None:
+        self._contexts = contexts
+        self._origins = _Origins(contexts)
+
+    @cached_property
+    def all(self) -> list[Server]:
+        return [
+            Server(module, call)
+            for module in self._contexts.project.matching("(?i)mcp|server")
+            if not module.is_test
+            for call in module.nodes(ast.Call)
+            if _builds_server(self._contexts.resolver, module, call)
+        ]
+
+    @cached_property
+    def instrumented(self) -> list[set[Server]]:
+        """For each `instrument` call, the servers that it may be given."""
+        return [
+            self._given_to(module, call)
+            for module in self._contexts.project.matching("mcp_otel")
+            if not module.is_test
+            for call in module.nodes(ast.Call)
+            if "mcp_otel.instrument" in self._contexts.resolver.names(module, call.func)
+        ]
+
+    @cached_property
+    def to_instrument(self) -> list[Server]:
+        """The outermost servers that lack the call. None do if one call's server is unknown."""
+        if not all(self.instrumented):
+            return []
+        return [server for server in self._outermost() if server not in self._done]
+
+    @cached_property
+    def _done(self) -> set[Server]:
+        return set().union(*self.instrumented)
+
+    def _outermost(self) -> list[Server]:
+        inner: set[Server] = set()
+        outer: set[Server] = set()
+        for module, call, name in self._calls(r"mount|import_server|prox|[Pp]rovider"):
+            if name in _TAKES_A_SERVER:
+                given, hosts = self._given_to(module, call), self._owners(module, call)
+                inner |= given
+                if name in _MOUNTS and not given:
+                    outer |= hosts
+        candidates = [server for server in self.all if server not in inner]
+        if not outer:
+            return candidates
+        # Those mount something unknown. Any other server may be it, unless it is served itself.
+        for module, call, name in self._calls(r"\.run|_app\b"):
+            if _SERVES.fullmatch(name) and not _is_in_main_block(module, call):
+                outer |= self._owners(module, call)
+        return [server for server in candidates if server in outer]
+
+    def _calls(self, worth_parsing: str) -> Iterator[tuple[Module, ast.Call, str]]:
+        for module in self._contexts.project.matching(worth_parsing):
+            for call in () if module.is_test else module.nodes(ast.Call):
+                yield module, call, last_name(call.func)
+
+    def _given_to(self, module: Module, call: ast.Call) -> set[Server]:
+        arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+        return {server for argument in arguments for server in self._behind(module, argument)}
+
+    def _owners(self, module: Module, call: ast.Call) -> set[Server]:
+        method = call.func
+        return self._behind(module, method.value) if isinstance(method, ast.Attribute) else set()
+
+    def _behind(self, module: Module, node: ast.expr) -> set[Server]:
+        defined = (value for value in self._origins.of(module, node) if isinstance(value, Defined))
+        return {value for value in defined if isinstance(value.node, ast.Call)}
+
+
+class _Origins(Resolver):
+    """Answers with the call that built a server, where `Resolver` answers with its class."""
+
+    def __init__(self, contexts: Contexts) -> None:
+        super().__init__(contexts.project)
+        self._contexts = contexts
+
+    def of(self, module: Module, node: ast.expr) -> Values:
+        match node:
+            case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Dict(values=items):
+                return self._of_any(module, items)
+            case ast.Subscript(value=holder) | ast.Starred(value=holder):
+                return self.of(module, holder)
+            case ast.Attribute(ast.Attribute() as home, name) if (
+                ast.unparse(home) in module.imports
+            ):
+                return self._imported(module, f"{ast.unparse(home)}.{name}")
+        return super().of(module, node)
+
+    def _of_any(self, module: Module, nodes: list[ast.expr]) -> Values:
+        return frozenset(value for node in nodes for value in self.of(module, node))
+
+    def _bound(self, module: Module, node: ast.AST) -> Values:
+        parent = module.parent[node]
+        holder = module.parent[parent] if isinstance(parent, ast.Tuple) else parent
+        match holder:
+            case ast.For(iter=source) | ast.comprehension(iter=source) if isinstance(
+                node, ast.Name
+            ):
+                return self.of(module, source)
+            case ast.AnnAssign(value=ast.expr() as source):
+                return self.of(module, source)
+            case ast.arguments() if isinstance(node, ast.arg):
+                passed = self._contexts.callers.arguments_for(module, module.parent[holder], node)
+                return super()._bound(module, node).union(*(self.of(*given) for given in passed))
+        return super()._bound(module, node)
+
+    def _result(self, module: Module, call: ast.Call) -> Values:
+        if _builds_server(self._contexts.resolver, module, call):
+            return frozenset({Server(module, call)})
+        if last_name(call.func) in ("instrument", "cast", "enumerate", "zip", "list"):
+            return self._of_any(module, call.args)
+        if isinstance(call.func, ast.Attribute) and call.func.attr in ("items", "values"):
+            return self.of(module, call.func.value)
+        found = super()._result(module, call)
+        for callee in self.of(module, call.func):
+            if isinstance(callee, Defined) and isinstance(callee.node, Function):
+                returns = (node for node in ast.walk(callee.node) if isinstance(node, ast.Return))
+                found |= self._of_any(callee.module, [node.value for node in returns if node.value])
+        return found
+
+
+def _builds_server(resolver: Resolver, module: Module, call: ast.Call) -> bool:
+    callees = (c for c in resolver.of(module, call.func) if isinstance(c, External | Defined))
+    bases = (base for callee in callees for base in resolver.lineage(callee))
+    return any(isinstance(base, External) and _BUILDER.fullmatch(base.name) for base in bases)
+
+
+def _is_in_main_block(module: Module, node: ast.AST) -> bool:
+    """A sub-server often has one, so that it can be tried alone."""
+    blocks = (block for block in module.ancestors(node) if isinstance(block, ast.If))
+    return any("__name__" in ast.unparse(block.test) for block in blocks)
