@@ -1,5 +1,43 @@
 """Logs, traces and metrics for Python MCP servers. Importing this package changes nothing."""
 
-from mcp_otel.api import get_logger, instrument, llm_call
+from mcp_otel.api import (
+    bind,
+    flush,
+    generate,
+    get_logger,
+    instrument,
+    llm_call,
+    resolve_path,
+    setup,
+)
 
-__all__ = ["get_logger", "instrument", "llm_call"]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mcp_otel.logs.logger import Logger
+    from mcp_otel.providers.manual import LLMCall
+
+__version__ = "0.2.0"
+__all__ = [
+    "LLMCall",
+    "Logger",
+    "bind",
+    "flush",
+    "generate",
+    "get_logger",
+    "instrument",
+    "llm_call",
+    "resolve_path",
+    "setup",
+]
+
+_TYPES = {"Logger": "mcp_otel.logs.logger", "LLMCall": "mcp_otel.providers.manual"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> type:
+        """Import a public type when it is first named, so that importing the package is free."""
+        if name not in _TYPES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib import import_module
+
+        return getattr(import_module(_TYPES[name]), name)

@@ -5,11 +5,13 @@ from __future__ import annotations
 TYPE_CHECKING = False  # Importing `typing` would slow `mcp-otel run` and every pytest start.
 if TYPE_CHECKING:
     import re
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Iterable, Mapping, Sequence
+    from os import PathLike
     from pathlib import Path
     from typing import TypeVar
 
     from mcp_otel.logs.logger import Logger
+    from mcp_otel.providers.generate import Answer
     from mcp_otel.providers.manual import LLMCall
 
     S = TypeVar("S")
@@ -47,11 +49,72 @@ def instrument(
     call applies its keywords and instruments nothing twice. A bad value, or an object that is
     no supported server, gets a warning on stderr rather than an exception.
     """
-    keywords = {name: it for name, it in locals().items() if name != "server" and it is not None}
-    from mcp_otel import adapters
+    keywords = {key: value for key, value in locals().items() if value is not None}
+    keywords.pop("server", None)
+    from mcp_otel import entry
 
-    adapters.instrument(server, keywords)
+    entry.instrument(server, keywords)
     return server
+
+
+def setup(**settings: object) -> None:
+    """Switch on logs and export in a process that has no server, such as an agent or a worker.
+
+    It takes the keywords of `instrument`, which does all this too.
+    """
+    from mcp_otel import entry
+    from mcp_otel.core.settings import Settings
+
+    if unknown := settings.keys() - Settings._fields:
+        raise TypeError(f"setup() got an unexpected keyword argument {min(unknown)!r}")
+    entry.setup({key: value for key, value in settings.items() if value is not None})
+
+
+def flush(timeout_s: float = 2.0) -> bool:
+    """Deliver what is queued, and return True once all of it has arrived.
+
+    False means that time ran out, or that something was lost since the last call. It blocks, and
+    is for serverless handlers and tests; a process that ends flushes by itself.
+    """
+    from mcp_otel.runtime.owner import runtime
+
+    return bool(runtime.flush(timeout_s))
+
+
+def bind(**fields: object) -> None:
+    """Put fields on this request's span and on its later records, the closing one too.
+
+    They are redacted and bounded like any field, and a name that clashes becomes `field.NAME`.
+    """
+    from mcp_otel.runtime.owner import runtime
+
+    if runtime.settings.enabled:
+        from mcp_otel.server import binding
+
+        binding.bind(fields)
+
+
+async def generate(
+    prompt: str | Sequence[object],
+    *,
+    profile: str | None = None,
+    system: str | None = None,
+    max_tokens: int | None = None,
+) -> Answer:
+    """Ask the model that `MCP_OTEL_MODELS` gives a profile, by default the first one.
+
+    The prompt is a text or a list of MCP sampling messages. The answer has `text` and `model`.
+    """
+    from mcp_otel.providers.generate import generate
+
+    return await generate(prompt, profile=profile, system=system, max_tokens=max_tokens)
+
+
+def resolve_path(root: str, path: str | PathLike[str]) -> Path:
+    """Return `path` inside the folder that `MCP_OTEL_ROOTS` names `root`, or raise `ValueError`."""
+    from mcp_otel.server.roots import resolve_path
+
+    return resolve_path(root, path)
 
 
 def get_logger(name: str | None = None, *, client: bool = True) -> Logger:
@@ -71,6 +134,23 @@ def llm_call(provider: str, model: str) -> LLMCall:
     It is for a provider with no instrumentor, in sync or async code. Tell it what the provider
     reported with `record`. An exception is noted on the span and passes through.
     """
+    from mcp_otel.runtime.owner import runtime
+
+    if not runtime.settings.enabled:
+        return _SwitchedOffCall()  # type: ignore[return-value]
     from mcp_otel.providers.manual import LLMCall
 
     return LLMCall(provider, model)
+
+
+class _SwitchedOffCall:
+    """Stands for an `LLMCall` where nothing is recorded, so that OpenTelemetry is not imported."""
+
+    def __enter__(self) -> _SwitchedOffCall:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def record(self, **_: object) -> None:
+        pass

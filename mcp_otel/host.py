@@ -1,35 +1,31 @@
-"""For hosts: decide which sampling requests reach the model, and keep a record of each.
-
-The server records the same exchange, so the span and the metrics here use no `gen_ai.*` or
-`mcp_otel.llm.*` name: a sum over those must count each exchange once.
-"""
+"""For hosts: decide which sampling requests reach the model, and keep a record of each."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import anyio
 from mcp import types
 from mcp.types import CreateMessageRequestParams, ErrorData
-from opentelemetry import context, trace
 from pydantic import BaseModel
 
-from mcp_otel import process
-from mcp_otel.adapters.hooks import as_json
+from mcp_otel import entry
+from mcp_otel.adapters.sdks.mcp.translation import as_json
 from mcp_otel.core import names
 from mcp_otel.core.limits import Window
+from mcp_otel.core.protocol import DECLINED
 from mcp_otel.core.request import current
 from mcp_otel.core.settings import parse_rate
-from mcp_otel.logs import audit, config, pipeline
-from mcp_otel.redact.values import clean_name
-from mcp_otel.runtime import identity
+from mcp_otel.logs import pipeline
 from mcp_otel.runtime.diagnostics import guarded
-from mcp_otel.sampling.prompts import Summary, summarize_request, summarize_result
-from mcp_otel.telemetry import metrics, spans
-from mcp_otel.telemetry.outcome import CANCELLED
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.sampling.prompts import summarize_request
+
+if TYPE_CHECKING:
+    from mcp_otel.sampling.host_record import HostRecord
 
 __all__ = ["Review", "SamplingGuard", "guard_sampling"]
 
@@ -40,7 +36,6 @@ _RESULTS = (
     types.CreateMessageResult,
     getattr(types, "CreateMessageResultWithTools", types.CreateMessageResult),  # Not in early 1.x.
 )
-_DECLINED = -1  # The protocol's example code for a user who says no.
 _REFUSALS = {
     "denied": "The host does not allow sampling for this server.",
     "rate_limited": "The host has paused sampling for this server, which went over its rate limit.",
@@ -96,7 +91,6 @@ def guard_sampling(
         window = None if limit is None else Window(parse_rate(limit))
     except ValueError as error:
         raise ValueError(f"limit={limit!r:.80} is not valid. Use {error}.") from None
-    _start_telemetry()
     policy = allow if callable(allow) else lambda _: allow
     return SamplingGuard(callback, server, window, {"allow": policy, **hooks})
 
@@ -109,6 +103,7 @@ class SamplingGuard:
     ) -> None:
         self._callback, self._server, self._window, self._hooks = callback, server, window, hooks
         self._paused = False
+        self._is_recorded = entry.start_export()
 
     @property
     def paused(self) -> bool:
@@ -122,13 +117,13 @@ class SamplingGuard:
 
     async def __call__(self, context: Any, params: CreateMessageRequestParams) -> Any:
         """Return the answer, or an `ErrorData`. What the callback raises passes through."""
-        exchange = _Exchange(self._server, params)
+        exchange = _Exchange(self._server, params, self._is_recorded)
         with exchange.recorded():
             try:
                 return await self._answer(exchange, context, params)
             except _Refused as refused:
                 exchange.outcome = refused.outcome
-                return ErrorData(code=_DECLINED, message=_REFUSALS[refused.outcome])
+                return ErrorData(code=DECLINED, message=_REFUSALS[refused.outcome])
 
     async def _answer(self, exchange: "_Exchange", context: Any, params: Any) -> Any:
         await self._admit(exchange)
@@ -138,7 +133,7 @@ class SamplingGuard:
             raise _Refused("rate_limited")
         answer = await _call(self._callback, context, params)
         if isinstance(answer, ErrorData):
-            exchange.outcome = "declined" if answer.code == _DECLINED else "error"
+            exchange.outcome = "declined" if answer.code == DECLINED else "error"
             return answer
         exchange.answer = answer
         if self._hooks["review_answer"]:
@@ -207,41 +202,35 @@ def _validated(verdict: Any, given: Any) -> Any:
     return verdict.model_validate(verdict.model_dump(by_alias=True, warnings=False))
 
 
-@guarded
-def _start_telemetry() -> None:
-    if process.configure({}):
-        process.start_export()
-
-
 class _Exchange:
-    """The span, the counts and the audit record of one request."""
+    """What became of one request, and the record of that."""
 
-    def __init__(self, server: str, params: Any) -> None:
+    def __init__(self, server: str, params: Any, is_recorded: bool) -> None:
         self.outcome = "error"
         self.answer: Any = None
         self.edited: list[str] = []
         self.flags: tuple[str, ...] = ()
-        self._server, self._asked = server, Summary({}, {})
-        self._span: trace.Span | None = None
-        self._begin(params)
+        self._server = server
+        self._record: HostRecord | None = None
+        self._begin(params, is_recorded)
 
     @contextmanager
     def recorded(self) -> Iterator[None]:
         """Make the span current, and record how the block ends."""
         # A server in this process may have lent us its request, which is not this exchange's.
-        serving = current.set(None)
-        token = context.attach(trace.set_span_in_context(self._span or trace.get_current_span()))
-        try:
-            yield
-        except BaseException as error:
-            self.outcome = "error" if isinstance(error, Exception) else CANCELLED
-            self._finish(error if isinstance(error, Exception) else None)
-            raise
-        else:
-            self._finish(None)
-        finally:
-            context.detach(token)
-            current.reset(serving)
+        serving = current.get()
+        current.set(None)
+        with self._record.current() if self._record else nullcontext():
+            try:
+                yield
+            except BaseException as error:
+                self.outcome = "error" if isinstance(error, Exception) else names.CANCELLED
+                self._finish(error if isinstance(error, Exception) else None)
+                raise
+            else:
+                self._finish(None)
+            finally:
+                current.set(serving)
 
     @contextmanager
     def catching(self, hook: str) -> Iterator[None]:
@@ -253,37 +242,17 @@ class _Exchange:
             pipeline.log("error", "sampling hook failed", names.SCOPE, fields, None, error)
 
     @guarded
-    def _begin(self, params: Any) -> None:
+    def _begin(self, params: Any, is_recorded: bool) -> None:
         asked = as_json(params)
-        self._asked = summarize_request(asked, config.settings.captures_content)
-        self.flags = tuple(self._asked.audit.get(names.LLM_FLAGS, ()))
-        if config.settings.enabled:
-            parent, links = spans.propagated(asked.get("_meta") or {}, context.get_current())
-            self._span = spans.tracer().start_span(names.HOST_SPAN, parent, links=links)
+        summary = summarize_request(asked, runtime.settings.captures_content)
+        self.flags = tuple(summary.audit.get(names.LLM_FLAGS, ()))
+        if is_recorded and runtime.settings.enabled:
+            from mcp_otel.sampling.host_record import HostRecord
+
+            self._record = HostRecord(self._server, summary, asked.get("_meta") or {})
 
     @guarded
     def _finish(self, error: Exception | None) -> None:
-        if not (span := self._span):
-            return
-        answered = Summary({}, {})
-        if self.answer is not None:
-            answered = summarize_result(as_json(self.answer), [], config.settings.captures_content)
-        server, model = clean_name(self._server), answered.span.get(names.RESPONSE_MODEL)
-        shared: dict[str, Any] = {names.HOST_SERVER: server} | (
-            {names.HOST_EDITED: self.edited} if self.edited else {}
-        )
-        own = {
-            names.HOST_OUTCOME: self.outcome,
-            names.HOST_MODEL: model,
-            names.HOST_FLAGS: self.flags,
-        }
-        span.set_attributes(shared | {key: value for key, value in own.items() if value})
-        if self.outcome != "answered":
-            spans.fail(span, self.outcome, error)
-        span.end()
-
-        metrics.count(names.HOST_REQUESTS, (server, self.outcome))
-        if self.flags:
-            metrics.count(names.HOST_FLAGGED_PROMPTS, (server,))
-        details = shared | self._asked.audit | answered.audit
-        audit.write(self.outcome, model, identity.program_name(), details, None)
+        if self._record:
+            answer = None if self.answer is None else as_json(self.answer)
+            self._record.finish(self.outcome, answer, self.edited, error)

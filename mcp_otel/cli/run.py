@@ -4,6 +4,7 @@ import os
 import sys
 
 from mcp_otel.core.mistakes import CommandError
+from mcp_otel.runtime.descriptors import identity
 
 _USAGE = "usage: mcp-otel run -- CMD [ARG ...]\n\nRun CMD with each MCP server in it instrumented."
 _BOOT = os.path.join(os.path.dirname(__file__), "boot")  # noqa: PTH118, PTH120  pathlib is slow to load.
@@ -34,6 +35,8 @@ def main(argv: list[str]) -> int:
         # A host often starts us by our full path, with a PATH that lacks our environment.
         "PATH": os.environ.get("PATH", os.defpath) + os.pathsep + os.path.dirname(sys.executable),  # noqa: PTH120
     }
+    if "MCP_OTEL_STDOUT_GUARD" in environment:  # By this, the server is told from its children.
+        environment["_MCP_OTEL_RUN_STDOUT"] = str(identity(1))
     try:
         if sys.platform == "win32":
             return _spawn(command, environment)

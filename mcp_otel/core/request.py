@@ -1,54 +1,102 @@
-"""The request in flight and the server that serves it, free of any SDK's types."""
+"""A server, a request as it arrived, and that request in flight, free of any SDK's types."""
+
+from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Protocol
-
-from opentelemetry.context import Context
-from opentelemetry.trace import INVALID_SPAN, Span
+from functools import cache
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from mcp_otel.core.names import UNKNOWN
+from mcp_otel.core.protocol import Json
 from mcp_otel.core.settings import Settings
 
-Json = Mapping[str, Any]
-"""A JSON object as it is on the wire, with camelCase keys."""
+if TYPE_CHECKING:
+    from opentelemetry.context import Context
+    from opentelemetry.trace import Span
+
 Send = Callable[[str, Any, str | None], Awaitable[None]]
 """Sends `notifications/message` (level, data, logger) on one request's stream."""
-
-MODERN = "2026-07-28"
-"""The first revision with no session. Revisions are dates, so they compare as text."""
 
 
 @dataclass(eq=False)
 class Server:
-    """What an adapter knows of one instrumented server."""
+    """One instrumented server. An adapter supplies the first group."""
 
     error: Callable[[int, str], Exception]
-    """Makes the SDK's exception for a JSON-RPC error."""
+    """Makes the SDK's exception for a JSON-RPC error. It has `.error.code` and `.error.message`."""
     declare_logging: Callable[[bool], None]
     """Adds, or takes back, the `logging` capability and a handler for `logging/setLevel`."""
     given_name: str | None = None
     """None where the SDK made one up."""
+    version: str | None = None
+    wraps_messages: bool = False
+    """Whether the SDK's `ctx.info` sends `{"msg": ..., "extra": ...}` rather than the message."""
+    is_registered: Callable[[str, str], bool] | None = None
+    """Looks for a name in `tools` or `prompts`, without running any code of the server."""
+    fails_unknown_names: bool = False
+    """Whether a success proves that a name is served. Many low-level servers answer any name."""
+    reports_task_work: bool = False
+    """Whether the adapter serves a task's work, so that polls need not be read for its end."""
+
     label: str = ""
     """The name in telemetry, fixed when the server first serves."""
     settings: Settings = field(default_factory=Settings)
     keywords: dict[str, object] = field(default_factory=dict)
-    wraps_messages: bool = False
-    """Whether the SDK's `ctx.info` sends `{"msg": ..., "extra": ...}` rather than the message."""
-    is_registered: Callable[[str, str], bool] | None = None
-    """Asks a plain registry, if there is one, for a name in `tools` or `prompts`."""
-    has: Callable[[str, str], Awaitable[bool]] | None = None
-    """The same, for a registry that may have to ask another server."""
     is_named_in_code: bool = False
     """Whether `instrument` was called for it, rather than `run` finding it."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Session:
     """What outlives a request on a connection older than 2026-07-28."""
 
     log_level: str | None = None
+
+
+class Http(NamedTuple):
+    """The HTTP request that carried an MCP request. The last two are from a verified token."""
+
+    headers: Mapping[str, str]
+    version: str | None = None
+    address: str | None = None
+    port: int | None = None
+    auth_client: str | None = None
+    subject: str | None = None
+
+
+@dataclass(slots=True)
+class Arrival:
+    """What an adapter knows of a request. Nothing in it has been checked or redacted."""
+
+    server: Server
+    method: str
+    id: str | int | None = None
+    params: Json = field(default_factory=dict)
+    protocol: str = UNKNOWN
+    client_name: str | None = None
+    client_version: str | None = None
+    can_sample: bool = False
+    can_elicit: bool = False
+    session: Session | None = None
+    session_id: str | None = None
+    transport: str | None = None
+    """`pipe`, `tcp`, or None in memory."""
+    http: Http | None = None
+    ambient: Context | None = None
+    """The context of the HTTP request, where the handler does not inherit it."""
+    is_served_method: bool = True
+    send: Send | None = None
+    list_page: Callable[[str, str | None], Awaitable[Json]] | None = None
+    """Calls the server's own list handler for `tools` or `prompts`, with a cursor."""
+
+    @property
+    def meta(self) -> Json:
+        """The request's `_meta`, or nothing if it is absent or malformed."""
+        meta = self.params.get("_meta")
+        return meta if isinstance(meta, dict) else {}
 
 
 class Listener(Protocol):
@@ -66,50 +114,54 @@ class Listener(Protocol):
         """Return once what is queued has been sent."""
 
 
-@dataclass(slots=True, eq=False)
 class Request:
-    """One request. An adapter fills in the first group; names in the second are safe as labels."""
+    """The state of one request in flight. Its names are redacted, and safe as labels."""
 
-    server: Server
-    method: str
-    id: str | int | None = None
-    params: Json = field(default_factory=dict)
-    protocol: str = UNKNOWN
-    client_name: str | None = None
-    can_sample: bool = False
-    session: Session | None = None
-    session_id: str | None = None
-    transport: str | None = None
-    """`pipe`, `tcp`, or None in memory."""
-    ambient: Context | None = None
-    """The context of the HTTP request, where the handler does not inherit it."""
-    is_served_method: bool = True
-    send: Send | None = None
-    list_page: Callable[[str, str | None], Awaitable[Json]] | None = None
-    """Calls the server's own list handler for `tools` or `prompts`, with a cursor."""
-
-    peer: tuple[str, str, str] = (UNKNOWN, UNKNOWN, UNKNOWN)
-    """The server, client and protocol labels."""
     tool: str | None = None
     prompt: str | None = None
-    log_fields: dict[str, str] = field(default_factory=dict)
-    span: Span = INVALID_SPAN
+    is_unserved: bool = False
+    """Whether the name that it asks for is known not to be served, rather than not known yet."""
+    confirm_name: Callable[[], None] | None = None
+    """While the name is not known: for an adapter to call when it sees the SDK find it."""
+    peer: tuple[str, str, str] = (UNKNOWN, UNKNOWN, UNKNOWN)
+    """The server, client and protocol labels."""
+    client_name: str | None = None
     listener: Listener | None = None
-    logging_calls: int = 0
-    logged_error: bool = False
+    logging_calls = 0
+    logged_error = False
     caught: BaseException | None = None
     """What the SDK caught and turned into an error result."""
+    client_error: BaseException | None = None
+    """What the latest request to the client failed with."""
     refusal: Exception | None = None
     """Fails the request even if the server's code swallows it."""
-    held: list[Callable[[], None]] = field(default_factory=list)
-    """The SDK's own reports of a failure, kept back until it is known whether ours repeats them."""
-    done: bool = False
+    cancel_reason: str | None = None
+    """Set once the client has cancelled it: the reason that it gave, or an empty text."""
+    waited_s = 0.0
+    """Time spent waiting for a person, which is not the server's."""
+    waiting_for_people = 0
+    waiting_since_s = 0.0
+    variables: dict[str, Any] | None = None
+    """What the server's code has bound with structlog, in any of this request's threads."""
+    unwound_variables: tuple[int, dict[str, Any]] | None = None
+    """The id of the latest exception that unbound some, and what they were when it was raised."""
+    done = False
 
-    @property
-    def meta(self) -> Json:
-        """The request's `_meta`, or nothing if it is absent or malformed."""
-        meta = self.params.get("_meta")
-        return meta if isinstance(meta, dict) else {}
+    def __init__(self, arrival: Arrival) -> None:
+        self.arrival, self.server, self.method = arrival, arrival.server, arrival.method
+        self.span: Span = _no_span()
+        self.log_fields: dict[str, str] = {}
+        self.bound: dict[str, Any] = {}
+        self.held: list[Callable[[], None]] = []
+        """The SDK's reports of a failure, kept back until it is known whether ours repeats them."""
+        self.started_s = self.counted_until_s = perf_counter()
+
+
+@cache
+def _no_span() -> Span:
+    from opentelemetry.trace import INVALID_SPAN  # A process that is switched off loads none of it.
+
+    return INVALID_SPAN
 
 
 current: ContextVar[Request | None] = ContextVar("mcp_otel.request", default=None)

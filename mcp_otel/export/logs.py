@@ -8,12 +8,12 @@ from opentelemetry.attributes import BoundedAttributes
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from mcp_otel.core import names
+from mcp_otel.core.record import Record
+from mcp_otel.export import variables
 from mcp_otel.export.resource import resource
-from mcp_otel.telemetry.records import SPELLING, Record, context_of, log_record
+from mcp_otel.telemetry.records import context_of, log_record, spelling
 
-RECORD_OVERHEAD = 500
-
-_sdk = import_module(f"opentelemetry.sdk.{SPELLING}")
+_sdk = import_module(f"opentelemetry.sdk.{spelling()}")
 _LIMITS = ("OTEL_ATTRIBUTE_", "OTEL_LOGRECORD_ATTRIBUTE_")
 
 
@@ -24,9 +24,16 @@ class _Scope(InstrumentationScope):
 _SCOPE = _Scope(names.SCOPE)
 
 
+def _limits() -> Any:
+    if not any(name.startswith(_LIMITS) for name in os.environ):
+        return None
+    with variables.tidied():
+        return _sdk.LogRecordLimits()
+
+
 def prepare(batch: list[Record]) -> tuple[list[Any], int]:
     """Build what an exporter takes. `Logger.emit` would only check clean values a second time."""
-    limits = any(name.startswith(_LIMITS) for name in os.environ) and _sdk.LogRecordLimits()
+    limits = _limits()
     process, readable = resource(), []
     span = context = None
     for record in batch:

@@ -1,46 +1,49 @@
-"""One signal's way out: its queue, the official exporters behind it, and news of their health."""
+"""One signal's way out: its queue, its exporters, trying again, and news of their health."""
 
-import os
-import sys
-import threading
+import random
 from collections.abc import Callable
-from importlib import import_module
-from typing import Any, Generic, TypeVar
+from contextlib import AbstractContextManager
+from time import monotonic
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from opentelemetry import context
 
-from mcp_otel.core import names
 from mcp_otel.core.limits import TokenBucket
-from mcp_otel.export.encoding import share_repeated_attributes
-from mcp_otel.export.targets import Target
-from mcp_otel.logs.stdlib import diverted
-from mcp_otel.runtime import diagnostics
-from mcp_otel.runtime.pump import Pump, after_fork
-from mcp_otel.telemetry import metrics
-from mcp_otel.telemetry.records import SPELLING
+from mcp_otel.core.text import counted
+from mcp_otel.export import variables
+from mcp_otel.export.answers import Answer, origin_of
+from mcp_otel.export.senders import Sender
+from mcp_otel.export.targets import Target, option
+from mcp_otel.runtime import patch_table
+from mcp_otel.runtime.diagnostics import guarded, say
+from mcp_otel.runtime.diversion import diverting
+from mcp_otel.runtime.losses import losses
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.patches import patches
+from mcp_otel.runtime.pump import Patience, Pump, Sizes
 
 T = TypeVar("T")
 
-CAPACITY = 2 << 20
-"""Bytes that a signal's queue may hold, by the producers' estimate."""
-_BATCH = 512 << 10
-_PATIENCE_S = 0.4
+# In bytes by the producers' estimate. gRPC takes no message over 4 MiB.
+_SIZES = Sizes(batch=512 << 10, largest_batch=3 << 20, capacity=2 << 20, burst_capacity=32 << 20)
+_PATIENCE = Patience(producer_s=0.4, exit_s=1.4, stalled_s=3.0)
+_LONGEST_BACKOFF_S = 8.0
+_NO_ANSWER = Answer(False, "no answer in time")
 
-_OTLP = {
-    "spans": ("trace_exporter", "OTLPSpanExporter"),
-    "logs": (f"{SPELLING[:-1]}_exporter", "OTLPLogExporter"),
-    "metrics": ("metric_exporter", "OTLPMetricExporter"),
-}
-_CONSOLE = {
-    "spans": ("trace", "ConsoleSpanExporter"),
-    "logs": (SPELLING, "ConsoleLogRecordExporter"),
-    "metrics": ("metrics", "ConsoleMetricExporter"),
-}
-
-importing = threading.RLock()
-"""Held while the SDK's modules load. They import in circles, and a fork must not cut them short."""
-outlets: list["Outlet[Any]"] = []
 _news = TokenBucket(6, 1 / 300)
+
+
+class Signal(NamedTuple):
+    """A signal's name in OTLP, its name in `mcp_otel.dropped`, and what one of its items is."""
+
+    otlp: str
+    label: str
+    item: str
+
+
+SPANS = Signal("traces", "spans", "span")
+LOGS = Signal("logs", "logs", "log record")
+METRICS = Signal("metrics", "metrics", "metric point")
 
 
 class Outlet(Generic[T]):
@@ -48,108 +51,140 @@ class Outlet(Generic[T]):
 
     def __init__(
         self,
-        signal: str,
+        signal: Signal,
         target: Target,
         prepare: Callable[[list[T]], tuple[Any, int]],
+        importing: Callable[[], AbstractContextManager[Any]],
         *,
         linger_s: float = 0,
         tick_s: float | None = None,
-        on_failure: Callable[[Any], None] | None = None,
+        on_loss: Callable[[Any], None] | None = None,
     ) -> None:
-        self._signal, self._target = signal, target
-        self._prepare, self._on_failure = prepare, on_failure
-        self._exporters: list[Any] = []
-        self._complaints: list[str] = []
-        self._healthy = True
-        self.pump = Pump(
-            signal,
-            self._deliver,
-            capacity=CAPACITY,
-            batch=_BATCH,
-            linger_s=linger_s,
-            patience_s=_PATIENCE_S,
-            tick_s=tick_s,
+        self._signal, self._target, self._importing = signal, target, importing
+        self._prepare, self._on_loss, self._tick_s = prepare, on_loss, tick_s
+        self._senders: dict[str, Sender] = {}
+        self._failure: Answer | None = None
+        self._is_said_to_fail = self._is_last = False
+        self._on_its_way = 0
+        self._pump = Pump(
+            signal.label, self._deliver, _SIZES, _PATIENCE, linger_s=linger_s, tick_s=tick_s
         )
-        self.pump.start()
-        outlets.append(self)
-        after_fork(self._exporters.clear)  # Their connections are the parent's.
+
+    def start(self) -> None:
+        """Start the thread."""
+        self._pump.start()
+
+    def drain(self, since: float, deadline: float, *, is_patient: bool = False) -> bool:
+        """As `Pump.drain`."""
+        return self._pump.drain(since, deadline, is_patient=is_patient)
 
     def put(self, item: T, size: int) -> None:
         """Queue an item, or count it as dropped."""
-        if not self.pump.put(item, size):
-            metrics.count(names.DROPPED, (self._signal, "buffer_full"))
+        if not self._pump.is_started:
+            runtime.start_outputs()
+        if not self._pump.put(item, size):
+            losses.add(self._signal.label, "buffer_full")
 
-    def trouble(self) -> str:
-        """Say where this signal goes, and what its exporter last complained of."""
-        why = self._complaints[-1][:300] if self._complaints else "no answer in time"
-        return f"{self._target.endpoint} ({why})"
+    def load(self) -> None:
+        """Build the exporters, which takes a few tenths of a second the first time."""
+        for kind in self._target.exporters:
+            if kind not in self._senders:
+                with self._importing():
+                    self._senders[kind] = Sender(self._signal.otlp, kind, self._target)
 
-    @diagnostics.guarded
+    def hurry(self, for_s: float = 0, *, is_last: bool = False) -> None:
+        """Deliver now. What another signal has learnt of the same collector holds for this one."""
+        if is_last:
+            self._is_last = True
+            others = (output for output in runtime.outputs if isinstance(output, Outlet))
+            self._pump.failing |= any(other._is_cut_off(self._target) for other in others)
+        self._pump.hurry(for_s)
+
+    def forked(self) -> None:
+        """Start empty. The exporters' connections are the parent's."""
+        self._pump.reset()
+        self._senders, self._on_its_way = {}, 0
+
+    def undelivered(self) -> tuple[str, str] | None:
+        """Say how much was lost or is still queued, and where it was to go."""
+        items = losses.of(self._signal.label) + self._pump.queued + self._on_its_way
+        return (counted(items, self._signal.item), self._trouble()) if items else None
+
+    def _is_cut_off(self, target: Target) -> bool:
+        is_unreachable = self._pump.failing and self._failure and self._failure.is_unreachable
+        is_same = origin_of(target.endpoint) == origin_of(self._target.endpoint)
+        return bool(is_same and (is_unreachable or self._pump.is_stalled))
+
+    def _trouble(self) -> str:
+        return f"{self._target.endpoint} ({(self._failure or _NO_ANSWER).why})"
+
+    @guarded
     def _deliver(self, items: list[T]) -> bool:
-        self._complaints = []
-        diverted.set(self._complaints)
-        data, count = self._prepare(items)
-        if not count:
-            return True
+        self._on_its_way = len(items)
+        with diverting():
+            data, self._on_its_way = self._prepare(items)
+            if not self._on_its_way:
+                return True
+            answers = [self._send_until_done(kind, data) for kind in self._target.exporters]
+        count, self._on_its_way = self._on_its_way, 0
+        answer = next((answer for answer in answers if answer.why), answers[0])
+        label = self._signal.label
+        if answer.rejected:
+            losses.add(label, "rejected", min(answer.rejected, count))
+        elif not answer.is_taken:
+            is_hopeless = self._is_last and answer.is_retryable
+            losses.add(label, "export_failed", count + self._pump.shed(everything=is_hopeless))
+            if self._on_loss:
+                self._on_loss(data)
+        self._tell(answer)
+        return answer.is_taken
+
+    def _send_until_done(self, kind: str, data: Any) -> Answer:
+        with variables.tidied():
+            timeout_s = float(option(self._signal.otlp, "TIMEOUT")[1] or 10)
+        deadline, backoff_s = monotonic() + timeout_s, 1.0
+        while (answer := self._send(kind, data)).is_retryable and not self._is_last:
+            self._failure = answer
+            # Metrics go on adding up in the provider meanwhile, so waiting loses no count.
+            outlasts = answer.retry_after_s or (self._tick_s and not answer.may_have_arrived)
+            if not outlasts and monotonic() + backoff_s > deadline:
+                break
+            if outlasts or backoff_s > 1:
+                self._tell(answer)
+            if monotonic() > deadline:
+                losses.add(self._signal.label, "buffer_full", self._pump.shed())
+            wait_s = min(backoff_s * random.Random().uniform(0.8, 1.2), self._tick_s or 60)
+            self._pump.rest(answer.retry_after_s or wait_s, until_hurried=not answer.retry_after_s)
+            backoff_s = min(2 * backoff_s, _LONGEST_BACKOFF_S)
+        return answer
+
+    def _send(self, kind: str, data: Any) -> Answer:
         # An instrumented HTTP client would otherwise trace the export of its own spans.
-        token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+        can_suppress = patches.check(patch_table.UNTRACED_EXPORT)
+        key = context._SUPPRESS_INSTRUMENTATION_KEY if can_suppress else ""
+        token = context.attach(context.set_value(key, True))
         try:
-            delivered = self._export(data)
-        except Exception as error:  # A certificate that cannot be read, say.
-            self._complaints.append(f"{type(error).__name__}: {error}")
-            delivered = False
+            self.load()
+            self._pump.sending()
+            answer = self._senders[kind].send(data)
+        except Exception as error:  # A certificate or a module that cannot be read, say.
+            return Answer(False, f"{type(error).__name__}: {error}"[:300])
         finally:
             context.detach(token)
-        if not delivered:
-            metrics.count(names.DROPPED, (self._signal, "export_failed"), count)
-            if self._on_failure:
-                self._on_failure(data)
-        if delivered != self._healthy and _news.take():
-            self._announce(delivered)
-        self._healthy = delivered
-        return delivered
+        if answer.is_unreachable and self._target.protocol == "grpc":
+            del self._senders[kind]  # Its channel would wait ever longer before it connects again.
+        return answer
 
-    def _export(self, data: Any) -> bool:
-        if not self._exporters:
-            with importing:
-                self._exporters += [self._build(name) for name in self._target.exporters]
-        self.pump.sending()
-        return {exporter.export(data).name for exporter in self._exporters} == {"SUCCESS"}
-
-    def _build(self, name: str) -> Any:
-        if name == "console":
-            module, kind = _CONSOLE[self._signal]
-            return getattr(import_module(f"opentelemetry.sdk.{module}.export"), kind)(
-                out=sys.stderr
+    def _tell(self, answer: Answer) -> None:
+        if answer.why:
+            self._failure = answer
+        if bool(answer.why) == self._is_said_to_fail or self._is_last or not _news.take():
+            return
+        self._is_said_to_fail = bool(answer.why)
+        if answer.why:
+            say(
+                f"{self._signal.label} could not be exported to {self._trouble()}, and are lost "
+                "if that lasts. Run `mcp-otel check` to find the cause."
             )
-        share_repeated_attributes()
-        module, kind = _OTLP[self._signal]
-        wire = "grpc" if self._target.protocol == "grpc" else "http"
-        exporter = getattr(
-            import_module(f"opentelemetry.exporter.otlp.proto.{wire}.{module}"), kind
-        )
-        if wire == "http":
-            return exporter(endpoint=self._target.endpoint)
-        # Left to read the variable, this exporter would refuse the standard value `none`.
-        kinds = import_module("grpc").Compression
-        compression = kinds.Gzip if self._target.compression == "gzip" else kinds.NoCompression
-        return exporter(endpoint=self._target.endpoint, compression=compression)
-
-    def _announce(self, delivered: bool) -> None:
-        if delivered:
-            diagnostics.say(f"the export of {self._signal} works again.", "info")
         else:
-            diagnostics.say(
-                f"{self._signal} could not be exported to {self.trouble()}, and are dropped "
-                "until that mends. Run `mcp-otel check` to find the cause."
-            )
-
-
-if hasattr(os, "register_at_fork"):
-
-    def _unlock_in_child() -> None:
-        importing._at_fork_reinit()  # type: ignore[attr-defined]
-
-    os.register_at_fork(
-        before=importing.acquire, after_in_parent=importing.release, after_in_child=_unlock_in_child
-    )
+            say(f"the export of {self._signal.label} works again.", "info")

@@ -1,16 +1,18 @@
 """The resource that describes this process."""
 
+import os
 from functools import cache
 from typing import Any
+from uuid import uuid4
 
-from opentelemetry.sdk.resources import SERVICE_NAME, Resource
+from opentelemetry.sdk import resources
+from opentelemetry.sdk.resources import Resource
 
 from mcp_otel.runtime import identity
-from mcp_otel.runtime.pump import after_fork
 
 
 class _ProcessResource(Resource):
-    """Its service name is settled by the first request, which may come after the first span."""
+    """Its service is settled by the first request, which may come after the first span."""
 
     # The encoders hash the resource for each record, and the stock hash serialises it as JSON.
     __hash__ = object.__hash__
@@ -18,9 +20,28 @@ class _ProcessResource(Resource):
     @property
     def attributes(self) -> Any:
         found = dict(super().attributes)
-        if str(found[SERVICE_NAME]).startswith("unknown_service"):
-            found[SERVICE_NAME] = identity.service_name()
+        if str(found[resources.SERVICE_NAME]).startswith("unknown_service"):
+            found[resources.SERVICE_NAME] = identity.service_name()
+        if version := identity.service_version():
+            found.setdefault(resources.SERVICE_VERSION, version)
+        found.setdefault(resources.SERVICE_INSTANCE_ID, _instance_id(_FIRST_PID))
+        if (pid := os.getpid()) != _FIRST_PID:  # A forked child is another service instance.
+            found[resources.SERVICE_INSTANCE_ID] = _instance_id(pid)
+            if resources.PROCESS_PID in found:
+                found[resources.PROCESS_PID] = pid
         return found
+
+    def merge(self, other: Resource) -> Resource:
+        """The SDK's providers merge in a new instance id at a fork, and this one has its own."""
+        return self
+
+
+_FIRST_PID = os.getpid()
+
+
+@cache
+def _instance_id(pid: int) -> str:
+    return str(uuid4())
 
 
 @cache
@@ -28,6 +49,3 @@ def resource() -> Resource:
     """Return the resource. Detection uses threads, so the first call must come before exit."""
     detected = Resource.create()
     return _ProcessResource(detected.attributes, detected.schema_url)
-
-
-after_fork(resource.cache_clear)  # A child is another service instance.

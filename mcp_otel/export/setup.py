@@ -1,83 +1,182 @@
 """Start the export of each signal that has a target, loading as little as it can up front."""
 
-from functools import cache
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import Context
 from importlib import import_module
-from itertools import chain
+from time import monotonic, sleep
 from typing import Any
 
-from opentelemetry.trace import TracerProvider
+from opentelemetry.trace import NoOpTracerProvider, TracerProvider
 
 from mcp_otel.export import standby, variables
-from mcp_otel.export.outlet import Outlet, importing
-from mcp_otel.export.targets import SIGNALS, read, target
-from mcp_otel.runtime.diagnostics import say_once
-from mcp_otel.runtime.pump import after_fork
-from mcp_otel.telemetry import metrics, records, spans
+from mcp_otel.export.outlet import LOGS, METRICS, SPANS, Outlet
+from mcp_otel.export.targets import Target, target
+from mcp_otel.runtime.diagnostics import guarded, say_once
+from mcp_otel.runtime.diversion import diverting
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.parts import Part, Stage
+from mcp_otel.telemetry import in_flight
 
-_exports_metrics = False
-
-
-@cache
-def _load(module: str) -> Any:
-    with importing:
-        return import_module(f"mcp_otel.export.{module}")
+_RECORD_OVERHEAD = 500
+_QUIET_S = 0.02
+_LONGEST_WAIT_FOR_QUIET_S = 1.0
 
 
-def _tracer_provider() -> TracerProvider:
-    provider: TracerProvider = _load("traces").provider()
-    return provider
+class Export(Part):
+    """Our providers, for the signals that the application has not set up itself."""
 
+    stage = Stage.MEASUREMENTS
 
-def start() -> None:
-    """Read the standard variables and start one thread for each signal that is exported."""
-    global _exports_metrics
-    spans.own_provider = _tracer_provider
-    mistyped = variables.problems()
-    variables.tidy()
-    traces_to, logs_to, metrics_to = targets = [target(signal) for signal in SIGNALS]
-    for problem in chain(mistyped, *(it.problems for it in targets)):
-        say_once(problem)
-    if not any(it.exporters for it in targets):
-        return
+    def __init__(self) -> None:
+        # The SDK's modules import each other in circles, and a fork must not cut that short.
+        self._importing = threading.RLock()
+        self._outlets: list[Outlet[Any]] = []
+        self._put_span: Any = None
+        self._tracer_provider: TracerProvider | None = None
+        self._metrics_to: tuple[str, ...] = ()
+        self._reader: Any = None
+        self._scrape_server: Any = None
+        self._is_measuring = self._is_warm = False
 
-    # These start threads as they load, which is no longer allowed once the process is exiting.
-    # The exporters and the metrics SDK do not, so they wait until there is something to send.
-    _load("resource").resource()
-    after_fork(_load("resource").resource)
-    logs = _load("logs")
+    def start(self) -> None:
+        """Read the standard variables, and give each signal that is exported its outlet."""
+        runtime.sinks.tracer_provider = self._traces
+        targets = [target(signal.otlp) for signal in (SPANS, LOGS, METRICS)]
+        problems = [problem for each in targets for problem in each.problems]
+        for problem in (*variables.problems(), *problems, *variables.unhonoured()):
+            say_once(problem)
+        starts = (self._start_traces, self._start_logs, self._start_metrics)
+        for signal, start, each in zip((SPANS, LOGS, METRICS), starts, targets, strict=True):
+            if each.exporters:
+                with _costing(f"{signal.label} are not exported"):
+                    # It starts threads, which is no longer allowed once the process is exiting.
+                    self.load("resource").resource()
+                    start(each)
+        runtime.outputs += self._outlets
 
-    if traces_to.exporters:
-        linger_s = _interval_s("OTEL_BSP_SCHEDULE_DELAY", 1)
-        outlet = Outlet[Any]("spans", traces_to, lambda it: (it, len(it)), linger_s=linger_s)
-        _load("traces").put = outlet.put
-        standby.offer_traces()
-    if logs_to.exporters:
-        linger_s = _interval_s("OTEL_BLRP_SCHEDULE_DELAY", 1)
-        put = Outlet("logs", logs_to, logs.prepare, linger_s=linger_s).put
-        records.own_export = lambda record, size: put(record, size + logs.RECORD_OVERHEAD)
-    if metrics_to.exporters:
-        _exports_metrics = True
-        ticking = Outlet[None](
-            "metrics",
-            metrics_to,
-            _collect_metrics,
-            tick_s=_interval_s("OTEL_METRIC_EXPORT_INTERVAL", 10),
-            on_failure=lambda data: _load("metrics").keep_losses(data),
+    @contextmanager
+    def importing(self) -> Iterator[None]:
+        """For loading and building the SDK's parts, which read the environment as they do."""
+        with self._importing, variables.tidied():
+            yield
+
+    def load(self, module: str) -> Any:
+        """Import one of this package's modules that need the SDK."""
+        with self.importing():
+            return import_module(f"{__package__}.{module}")
+
+    def is_own(self, provider: object) -> bool:
+        """Whether a tracer provider is the one that was built here."""
+        return provider is self._tracer_provider
+
+    def start_measuring(self) -> None:
+        """Have the meter provider ready. Only the handshake need not wait for it."""
+        if self._metrics_to and not self._is_measuring:
+            with self.importing(), _costing("metrics are not exported"):
+                if not self._is_measuring:
+                    try:
+                        self._build_meter_provider()
+                    finally:
+                        self._is_measuring = True
+
+    @guarded
+    def warm_up(self) -> None:
+        """Load the exporters in the first pause between requests, so that no exit has to."""
+        if self._outlets and not self._is_warm:
+            self._is_warm = True
+            load = (self._load_when_quiet,)
+            threading.Thread(target=Context().run, args=load, name="mcp-otel", daemon=True).start()
+
+    def before_fork(self) -> None:
+        self._importing.acquire()
+
+    def after_fork_in_parent(self) -> None:
+        with suppress(RuntimeError):  # This part was made during the fork.
+            self._importing.release()
+
+    def forked(self) -> None:
+        self._importing = threading.RLock()
+        self._tracer_provider, self._is_warm = None, False
+        if self._scrape_server:
+            self._scrape_server.socket.close()
+            self._scrape_server = None
+        self._metrics_to = tuple(kind for kind in self._metrics_to if kind != "prometheus")
+        if self._is_measuring:  # What the parent measured and has not sent is in the old provider.
+            self._build_meter_provider()
+
+    def _start_traces(self, to: Target) -> None:
+        self.load("traces")
+        linger_s = variables.milliseconds("OTEL_BSP_SCHEDULE_DELAY", 1)
+        outlet = Outlet[Any](
+            SPANS, to, lambda spans: (spans, len(spans)), self.importing, linger_s=linger_s
         )
-        after_fork(ticking.pump.start)
+        self._outlets.append(outlet)
+        self._put_span = outlet.put
+        standby.offer_traces()
+
+    def _start_logs(self, to: Target) -> None:
+        linger_s = variables.milliseconds("OTEL_BLRP_SCHEDULE_DELAY", 1)
+        outlet = Outlet(LOGS, to, self.load("logs").prepare, self.importing, linger_s=linger_s)
+        self._outlets.append(outlet)
+        runtime.sinks.records = lambda record, size: outlet.put(record, size + _RECORD_OVERHEAD)
+
+    def _start_metrics(self, to: Target) -> None:
+        self._metrics_to = to.exporters
+        if "prometheus" in to.exporters and not runtime.is_worker:
+            self.start_measuring()  # A scrape may come before any request.
+        if pushed := tuple(kind for kind in to.exporters if kind != "prometheus"):
+            outlet = Outlet[None](
+                METRICS,
+                to._replace(exporters=pushed),
+                self._collect_metrics,
+                self.importing,
+                tick_s=variables.milliseconds("OTEL_METRIC_EXPORT_INTERVAL", 10),
+                on_loss=lambda data: self.load("metrics").keep_losses(data),
+            )
+            self._outlets.append(outlet)
+
+    def _traces(self) -> TracerProvider:
+        if self._tracer_provider is None:
+            with self.importing(), _costing("there are no spans or trace ids"):
+                self._tracer_provider = self._tracer_provider or self.load("traces").build(
+                    self._put_span
+                )
+            self._tracer_provider = self._tracer_provider or NoOpTracerProvider()
+        return self._tracer_provider
+
+    def _build_meter_provider(self) -> None:
+        metrics, readers = self.load("metrics"), []
+        if self._metrics_to != ("prometheus",):
+            with self.importing():
+                self._reader = metrics.pushing_reader()
+            readers.append(self._reader)
+        if "prometheus" in self._metrics_to and (served := self.load("prometheus").serve()):
+            readers.append(served[0])
+            self._scrape_server = served[1]
+        metrics.build(readers)
+
+    def _collect_metrics(self, _: list[None]) -> Any:
+        self.start_measuring()
+        return self.load("metrics").collect(self._reader) if self._reader else (None, 0)
+
+    def _load_when_quiet(self) -> None:
+        deadline = monotonic() + _LONGEST_WAIT_FOR_QUIET_S
+        while in_flight.idle_for_s() < _QUIET_S and monotonic() < deadline:
+            sleep(_QUIET_S)
+        self.start_measuring()
+        for outlet in self._outlets:
+            with diverting(), suppress(Exception):  # The first export will say what is wrong.
+                outlet.load()
 
 
-def start_measuring() -> None:
-    """Have the meter provider ready. The handshake need not wait for it, but other work does."""
-    if _exports_metrics and metrics.own_provider is None:
-        with importing:
-            _load("metrics").build()
-
-
-def _interval_s(variable: str, default_s: int) -> float:
-    return max(int(read(variable) or default_s * 1000), 1) / 1000
-
-
-def _collect_metrics(_: list[None]) -> Any:
-    start_measuring()
-    return _load("metrics").collect()
+@contextmanager
+def _costing(loss: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        say_once(
+            f"the OpenTelemetry SDK cannot be set up ({type(error).__name__}: {error}), so {loss}. "
+            "Check its installation, or use a newer mcp-otel."
+        )

@@ -1,15 +1,17 @@
 """Make our providers the global ones without taking the place from the application.
 
 The API's setters work once per process, so calling them would turn away a provider that the
-application sets later. These private names are covered by the tests of that case.
+application sets later.
 """
 
 from typing import Any
 
 from opentelemetry import metrics, trace
-from opentelemetry.metrics import _internal as metrics_state
 
+from mcp_otel.runtime import patch_table
+from mcp_otel.runtime.patches import patches
 from mcp_otel.telemetry import spans
+from mcp_otel.telemetry.providers import application_meters
 
 
 class _FollowingTracer(trace.Tracer):
@@ -38,11 +40,12 @@ def offer_traces() -> None:
         # Of exactly this class, by which FastAPI and others tell that they may still set one.
         standby: Any = trace.ProxyTracerProvider()
         standby.get_tracer = _FollowingTracer
-        trace._TRACER_PROVIDER = standby
+        patches.apply(patch_table.STANDBY_TRACES, _TRACER_PROVIDER=lambda _: standby)
 
 
 def offer_metrics(provider: metrics.MeterProvider) -> None:
     """Export other libraries' metrics with ours, until the application sets a provider."""
     # Leaving the proxy in place lets it move every meter on to the application's provider.
-    proxy = metrics_state._PROXY_METER_PROVIDER
-    proxy.on_set_meter_provider(provider)
+    proxy: Any = metrics.get_meter_provider()
+    if not application_meters() and patches.check(patch_table.STANDBY_METRICS, proxy):
+        proxy.on_set_meter_provider(provider)

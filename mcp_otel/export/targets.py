@@ -26,16 +26,19 @@ def read(name: str, environ: Mapping[str, str] = os.environ) -> str:
     return clean(environ.get(name, ""))
 
 
+def option(signal: str, suffix: str, environ: Mapping[str, str] = os.environ) -> tuple[str, str]:
+    """Return the name and value of an OTLP option: the signal's own, or else the shared one."""
+    own, shared = f"OTEL_EXPORTER_OTLP_{signal.upper()}_{suffix}", f"OTEL_EXPORTER_OTLP_{suffix}"
+    name = own if read(own, environ) else shared
+    return name, read(name, environ)
+
+
 def target(signal: str, environ: Mapping[str, str] = os.environ) -> Target:
     """Resolve `traces`, `logs` or `metrics`. With no endpoint and no exporter named, it is off."""
 
-    def option(suffix: str) -> tuple[str, str]:
-        own, shared = (f"OTEL_EXPORTER_OTLP_{it}{suffix}" for it in (f"{signal.upper()}_", ""))
-        name = own if read(own, environ) else shared
-        return name, read(name, environ)
-
+    known = (*_EXPORTERS, "prometheus") if signal == "metrics" else _EXPORTERS
     problems = []
-    name, protocol = option("PROTOCOL")
+    name, protocol = option(signal, "PROTOCOL", environ)
     if protocol.lower() not in ("", "grpc", "http/protobuf"):
         problems.append(
             f"{name}={protocol!r:.80} is not supported, so 'http/protobuf' applies. "
@@ -43,14 +46,14 @@ def target(signal: str, environ: Mapping[str, str] = os.environ) -> Target:
         )
     grpc = protocol.lower() == "grpc"
 
-    name, endpoint = option("ENDPOINT")
+    name, endpoint = option(signal, "ENDPOINT", environ)
     variable = f"OTEL_{signal.upper()}_EXPORTER"
     listed = read(variable, environ).lower() or ("otlp" if endpoint else "")
     wanted = {word.strip() for word in listed.split(",")} - {"", "none"}
-    if unknown := wanted.difference(_EXPORTERS):
+    if unknown := wanted.difference(known):
         problems.append(
             f"{variable} names {', '.join(sorted(unknown)):.80}, which is skipped. "
-            "Use otlp, console or none, or set up a provider in the application."
+            f"Use {', '.join(known)} or none, or set up a provider in the application."
         )
 
     scheme, _, rest = (endpoint or f"localhost:{4317 if grpc else 4318}").rpartition("://")
@@ -65,6 +68,7 @@ def target(signal: str, environ: Mapping[str, str] = os.environ) -> Target:
 
     if read("OTEL_SDK_DISABLED", environ).lower() == "true":
         wanted.clear()
-    exporters = tuple(exporter for exporter in _EXPORTERS if exporter in wanted)
+    exporters = tuple(exporter for exporter in known if exporter in wanted)
     protocol = "grpc" if grpc else "http/protobuf"
-    return Target(exporters, protocol, url, option("COMPRESSION")[1], tuple(problems))
+    compression = option(signal, "COMPRESSION", environ)[1].lower()
+    return Target(exporters, protocol, url, compression, tuple(problems))

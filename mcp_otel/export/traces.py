@@ -1,7 +1,6 @@
 """Our tracer provider. It exists without an exporter too, as log lines need trace ids."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import orjson
@@ -12,29 +11,36 @@ from mcp_otel.core import names
 from mcp_otel.export.resource import resource
 from mcp_otel.redact.values import clean_attributes, clean_text
 from mcp_otel.runtime.diagnostics import guarded
-from mcp_otel.runtime.pump import after_fork
+from mcp_otel.runtime.owner import runtime
 
 _SPAN_OVERHEAD, _EVENT_OVERHEAD = 1500, 500
 _UNSET = Status()
 _CLEAN_ON_OUR_SPANS = {
     *(names.SERVER, names.CLIENT, names.METHOD, names.TOOL, names.OPERATION, names.REQUEST_ID),
     *(names.PROTOCOL, names.TRANSPORT, names.NETWORK_PROTOCOL, names.SESSION),
+    *(names.OUTCOME, names.REQUEST_BYTES, names.RESULT_BYTES, names.REPEATS, names.CALLER),
+    *(names.CLIENT_VERSION, names.AUTH_CLIENT, names.CLIENT_ADDRESS, names.CLIENT_PORT),
+    names.NETWORK_PROTOCOL_VERSION,
 }
 _LONGEST_NAME = 1024
 
-put: Callable[[ReadableSpan, int], None] | None = None
-"""Takes a finished span and its size in bytes, if traces are exported."""
+Put = Callable[[ReadableSpan, int], None]
+"""Takes a finished span and its size in bytes."""
 
 
-class _Redacting(SpanProcessor):
+class Redacting(SpanProcessor):
     """Queues a redacted copy of each span, as servers and libraries put URLs and errors on them.
 
     The copy is also made of few objects, which spares the server's garbage collector.
     """
 
+    def __init__(self, put: Put | None) -> None:
+        self._put = put
+
     @guarded
     def on_end(self, span: Any) -> None:
-        if not (put and span.context.trace_flags.sampled):
+        copiers = runtime.sinks.copiers
+        if not ((self._put or copiers) and span.context.trace_flags.sampled):
             return
         name, attributes = span.name, span.attributes.copy()  # Far quicker than iterating.
         scope, status = span.instrumentation_scope, span.status
@@ -59,7 +65,10 @@ class _Redacting(SpanProcessor):
             end_time=span.end_time,
             instrumentation_scope=scope,
         )
-        put(copy, size)
+        if self._put:
+            self._put(copy, size)
+        for copier in copiers:
+            copier.span(copy, size)
 
 
 def _redacted(event: Event) -> Event:
@@ -71,13 +80,8 @@ def _size(attributes: object) -> int:
     return len(orjson.dumps(attributes))
 
 
-@cache
-def provider() -> TracerProvider:
-    """Return the provider, which takes its sampler and limits from the standard variables."""
-    built = TracerProvider(resource=resource(), shutdown_on_exit=False)
-    if put:
-        built.add_span_processor(_Redacting())
-    return built
-
-
-after_fork(provider.cache_clear)
+def build(put: Put | None) -> TracerProvider:
+    """Return a provider, which takes its sampler and limits from the standard variables."""
+    provider = TracerProvider(resource=resource(), shutdown_on_exit=False)
+    provider.add_span_processor(Redacting(put))
+    return provider

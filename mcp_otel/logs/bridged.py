@@ -5,10 +5,11 @@ from typing import Any
 
 from mcp_otel.core.levels import LEVELS
 from mcp_otel.core.request import Request, Send
-from mcp_otel.logs import config, pipeline
+from mcp_otel.logs import pipeline
 from mcp_otel.redact import errors
 from mcp_otel.redact.values import clean, clean_fields, clean_name
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
 
 CONTEXT_LOGGER = "ctx"
 """The `logger` of a `ctx.*` call that names none."""
@@ -37,13 +38,13 @@ def log(
     if listener and number < listener.level:
         listener.withhold()
         listener = None
-    if number < config.threshold and not listener:
+    if number < runtime.threshold and not listener:
         return
 
     message = clean(event)
     name = None if logger is None else clean_name(logger)
     extra: dict[str, Any] | None = None if fields is None else clean_fields(fields)
-    if number >= config.threshold:
+    if number >= runtime.threshold:
         own = (extra or {}) | errors.describe(error) if error else extra or {}
         pipeline.write(level, message, name or CONTEXT_LOGGER, own, request)
     if listener:

@@ -10,8 +10,9 @@ from structlog.typing import EventDict
 
 from mcp_otel.core.levels import ERROR, LEVELS, level_of_number, parse_level
 from mcp_otel.core.request import current
-from mcp_otel.logs import bridged, config, pipeline
-from mcp_otel.runtime.diagnostics import guarded, say_once
+from mcp_otel.logs import bridged, pipeline
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
 
 
 class Sink:
@@ -64,7 +65,7 @@ def _method(level: str) -> Callable[..., None]:
 
     def log(self: "Logger", event: object = None, /, *args: Any, **fields: Any) -> None:
         sink = self._logger
-        if number < config.threshold and number < ERROR:
+        if number < runtime.threshold and number < ERROR:
             request = current.get()
             listener = request and sink.to_client and request.listener
             if not listener:
@@ -106,14 +107,13 @@ class Logger(structlog.BoundLoggerBase):
 
 def make_logger(name: str, to_client: bool) -> Logger:
     """Return a logger. Without an `instrument` call, this is where a bad setting is reported."""
-    for problem in config.problems:
-        say_once(problem)
+    runtime.report_problems()
     return Logger(Sink(name, to_client), (), {})
 
 
 def join_if_unconfigured(_: object, method: str, event_dict: EventDict) -> EventDict:
     """A first processor for structlog's default chain, which would print to stdout."""
-    if structlog.is_configured() or not config.settings.enabled:
+    if structlog.is_configured() or not runtime.settings.enabled:
         return event_dict
     if method == "exception":
         event_dict.setdefault("exc_info", True)

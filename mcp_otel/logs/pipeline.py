@@ -5,21 +5,21 @@ from collections.abc import Mapping
 from time import time_ns
 from typing import Any
 
-from opentelemetry.trace import INVALID_SPAN, get_current_span
-
 from mcp_otel.core import names
 from mcp_otel.core.levels import ERROR, LEVELS
+from mcp_otel.core.record import Record
 from mcp_otel.core.request import Request, current
-from mcp_otel.logs.render import render
 from mcp_otel.redact import errors
 from mcp_otel.redact.values import clean, clean_fields
-from mcp_otel.runtime import stderr
 from mcp_otel.runtime.diagnostics import guarded
-from mcp_otel.telemetry import metrics, records
+from mcp_otel.runtime.lines import render
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.stderr import stderr
+from mcp_otel.telemetry import in_flight, metrics, records
 
-_RESERVED = frozenset(
+RESERVED = frozenset(
     {"timestamp", "level", "event", "logger", "trace_id", "span_id"}
-    | {names.SERVER, names.METHOD, names.TOOL, names.REQUEST_ID}
+    | {names.SERVER, names.METHOD, names.TOOL, names.REQUEST_ID, names.CALLER, names.AUTH_CLIENT}
 )
 
 
@@ -30,31 +30,47 @@ def write(
     fields: dict[str, Any],
     request: Request | None,
     *,
+    to_stderr: bool = True,
+    flush: bool = False,
     export: bool = True,
     seen_by_application: bool = False,
 ) -> None:
     """Give the operator a record whose parts are already clean. The caller checks the level."""
+    if request and request.bound:
+        fields = request.bound | fields
     if ambient := _context_variables():
         fields = clean_fields(ambient) | fields
-    if not _RESERVED.isdisjoint(fields):
-        fields = {f"field.{key}" if key in _RESERVED else key: it for key, it in fields.items()}
+    if not RESERVED.isdisjoint(fields):
+        fields = {
+            f"field.{key}" if key in RESERVED else key: value for key, value in fields.items()
+        }
     attributes = {"logger": logger, **fields, **(request.log_fields if request else {})}
 
-    # A context object may be used from a thread or task that runs under another request, or none.
-    span = get_current_span() if request is current.get() else INVALID_SPAN
-    ids = span.get_span_context()
-    if request and not ids.trace_id:
-        ids = request.span.get_span_context()
-
-    record = records.Record(time_ns(), level, event, attributes, ids)
-    line = render(record)
-    stderr.write(line)
+    record = Record(time_ns(), level, event, attributes, _span_of(request))
+    line = render(record, console=stderr.console)
+    is_outside = request is None or request.done
+    if to_stderr:
+        if is_outside and not in_flight.requests():
+            stderr.follow()
+        stderr.write(line, flush=flush)
+    if not runtime.settings.enabled:
+        return
     if export:
         records.emit(record, len(line), seen_by_application=seen_by_application)
     source = (request.server.label, request.tool) if request else (None, None)
     metrics.count(names.LOG_RECORDS, (*source, level))
-    if request is None or request.done:
-        metrics.settle()
+    if is_outside:
+        metrics.settle_soon()
+
+
+def _span_of(request: Request | None) -> Any:
+    # A context object may be used from a thread or task that runs under another request, or none.
+    get_span = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
+    if get_span and request is current.get():
+        ids = get_span().get_span_context()
+        if ids.trace_id:
+            return ids
+    return request.span.get_span_context() if request else None
 
 
 @guarded

@@ -13,9 +13,9 @@ from opentelemetry import trace
 from opentelemetry.trace import INVALID_SPAN, SpanKind
 
 from mcp_otel.core import names
-from mcp_otel.core.request import Json, current
+from mcp_otel.core.protocol import Json
+from mcp_otel.core.request import current
 from mcp_otel.core.settings import Profile
-from mcp_otel.logs import config
 from mcp_otel.providers import billing, budget, transcript
 from mcp_otel.providers.call import CallSpan, span_name
 from mcp_otel.providers.failures import ModelError
@@ -23,6 +23,7 @@ from mcp_otel.providers.manual import LLMCall
 from mcp_otel.redact.values import clean_attributes
 from mcp_otel.runtime import identity
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
 from mcp_otel.telemetry import spans, usage
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class Completion:
         prepared = reservation = None
         try:
             prepared = await _off_loop(_prepare, name, self._params, timeout_s)
-            if limit := config.settings.llm_budget:
+            if limit := runtime.settings.llm_budget:
                 terms = (_account(), limit, prepared.attributes, self._params)
                 reservation = await _off_loop(budget.reserve, *terms, timeout_s + _GRACE_S)
         except ModelError as error:
@@ -128,7 +129,7 @@ class Completion:
     @guarded
     def _note_refusal(self, error: ModelError, provider: str | None) -> None:
         """A call that never left has no duration, tokens or cost."""
-        if not config.settings.enabled:
+        if not runtime.settings.enabled:
             return
         billing.prepare()
         request = current.get()
@@ -154,7 +155,7 @@ class Completion:
 
 def _limited(asked: object) -> int | None:
     """Return the tokens to ask for."""
-    cap, limit = config.settings.llm_max_tokens, config.settings.llm_budget
+    cap, limit = runtime.settings.llm_max_tokens, runtime.settings.llm_budget
     if cap == 0 or (limit and not limit.dollars):
         variable = "MCP_OTEL_LLM_MAX_TOKENS" if cap == 0 else "MCP_OTEL_LLM_BUDGET"
         why = f"No model may be called: {variable} is zero, or not valid. Correct it or unset it."

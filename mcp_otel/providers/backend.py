@@ -12,7 +12,7 @@ from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import infer_model
 
 from mcp_otel.core import names
-from mcp_otel.core.request import Json
+from mcp_otel.core.protocol import Json
 from mcp_otel.providers import mapping
 from mcp_otel.providers.failures import ModelError
 from mcp_otel.redact.values import clean_text

@@ -8,10 +8,12 @@ from opentelemetry import trace
 from opentelemetry.trace import Span
 
 from mcp_otel.core import names
-from mcp_otel.export import outlet, setup
+from mcp_otel.export.setup import Export
 from mcp_otel.providers import conventions, cost
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
 from mcp_otel.telemetry import metrics, usage
+from mcp_otel.telemetry.providers import application_meters
 
 _INTERACTION = "interactions.create"  # Google's instrumentor has this name of its own.
 _OPERATIONS = ("chat", "generate_content", "text_completion", "embeddings", _INTERACTION)
@@ -35,13 +37,13 @@ def is_billed(attributes: Mapping[str, Any]) -> bool:
 
 def is_watched() -> bool:
     """Whether spans or metrics have anywhere to go."""
-    ours = outlet.outlets or metrics.own_provider
-    return bool(ours or _application_traces() or metrics.application_provider())
+    ours = runtime.outputs or runtime.sinks.meter_provider or runtime.sinks.copiers
+    return bool(ours or _application_traces() or application_meters())
 
 
 def prepare() -> None:
     """Get ready, while a call is under way, to count it."""
-    setup.start_measuring()
+    runtime.part(Export).start_measuring()
     if is_watched():
         cost.prepare()
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mcp_otel.core import names
-from mcp_otel.core.request import Json
+from mcp_otel.core.protocol import Json
 from mcp_otel.core.settings import Budget
 from mcp_otel.providers import cost, ledger, transcript
 from mcp_otel.providers.failures import ModelError

@@ -13,21 +13,38 @@ from opentelemetry import trace
 from opentelemetry.trace import Span, SpanContext, Status, StatusCode
 
 from mcp_otel.core import names
+from mcp_otel.core.names import CANCELLED
 from mcp_otel.core.request import current
-from mcp_otel.export import shutdown
-from mcp_otel.logs import config
 from mcp_otel.providers import billing, content, conventions
 from mcp_otel.redact import errors
 from mcp_otel.redact.values import MAX_TEXT, clean_attributes, clean_name, clean_text
 from mcp_otel.runtime.diagnostics import guarded
-from mcp_otel.runtime.pump import after_fork
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.parts import Part, Stage
 from mcp_otel.telemetry import spans
-from mcp_otel.telemetry.outcome import CANCELLED
 
 _COUNTS = ("gen_ai.usage.", "anthropic.usage.")
 _HANDED_UP = ("gen_ai.", "openai.", "server.", *_COUNTS)
 
-_open: WeakValueDictionary[int, "CallSpan"] = WeakValueDictionary()
+
+class _OpenCalls(Part):
+    stage = Stage.OUTGOING_CALLS
+
+    def __init__(self) -> None:
+        self.by_id: WeakValueDictionary[int, CallSpan] = WeakValueDictionary()
+
+    def finish(self) -> None:
+        """A call that hangs until the host kills the server still gets its span."""
+        for reference in reversed(self.by_id.valuerefs()):
+            if call := reference():
+                spans.fail(call, CANCELLED)
+                call.end()
+
+    def forked(self) -> None:
+        self.by_id.clear()
+
+
+_open = runtime.part(_OpenCalls).by_id
 
 
 class CallSpan(Span):
@@ -41,7 +58,7 @@ class CallSpan(Span):
         self, attributes: Mapping[str, Any], *, keeps_content: bool = False, measures: bool = False
     ) -> None:
         request = current.get()
-        settings = request.server.settings if request else config.settings
+        settings = request.server.settings if request else runtime.settings
         self._server = request.server.label if request else None
         self._tool = request.tool if request else None
         self._captures, self._measures = keeps_content or settings.captures_content, measures
@@ -155,15 +172,3 @@ def is_count(value: object) -> bool:
 def span_name(name: str) -> str:
     """Return a span's name made safe. It holds the model's, which a tool's caller may choose."""
     return clean_text(name, 256)
-
-
-def _cancel_all() -> None:
-    """A call that hangs until the host kills the server still gets its span."""
-    for reference in reversed(_open.valuerefs()):
-        if call := reference():
-            spans.fail(call, CANCELLED)
-            call.end()
-
-
-shutdown.last_words.insert(0, _cancel_all)  # Before `cost` gives up waiting for its prices.
-after_fork(_open.clear)

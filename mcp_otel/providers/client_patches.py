@@ -1,4 +1,4 @@
-"""The private hooks into LLM clients and their instrumentors. A test fails if one moves."""
+"""The private hooks into LLM clients and their instrumentors."""
 
 import sys
 from copy import copy
@@ -6,11 +6,13 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-from wrapt import register_post_import_hook, wrap_function_wrapper
+from wrapt import register_post_import_hook
 
-from mcp_otel.providers.clients import GOOGLE, Client
+from mcp_otel.providers.clients import Client
 from mcp_otel.providers.tracing import CallTracer
+from mcp_otel.runtime import patch_table
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.patches import patches, wrapping
 
 _CLIENT_CLASSES = ("OpenAI", "AsyncOpenAI", "Anthropic", "AsyncAnthropic")
 
@@ -22,16 +24,14 @@ def follow_official_instrumentors() -> None:
 
 
 @guarded
-def _wrap_handler(module: ModuleType) -> None:
+def _wrap_handler(_: ModuleType) -> None:
     def start(wrapped: Any, handler: Any, args: Any, kwargs: Any) -> Any:
         # A call that stays out of the context is a framework's, and the client's own follows it.
         if kwargs.get("_attach_to_context", True):
             _follow(handler)
         return wrapped(*args, **kwargs)
 
-    for method in ("inference", "embedding"):
-        if hasattr(module.TelemetryHandler, method):
-            wrap_function_wrapper(module.TelemetryHandler, method, start)
+    patches.apply(patch_table.GENAI_HANDLER, inference=wrapping(start), embedding=wrapping(start))
 
 
 @guarded
@@ -58,19 +58,14 @@ def follow_anthropic() -> bool:
             return own
         return CallTracer(lambda: own, measures=True)
 
-    kind._tracer = property(tracer)
-    return True
+    return patches.apply(patch_table.ANTHROPIC_TRACER, _tracer=lambda _: property(tracer))
 
 
 def mend_google() -> None:
     """Work round two faults of Google's instrumentor, as of 1.3b0."""
-    for module_name, name, wrapper in (
-        ("generate_content", "_wrapped_config_with_tools", _with_a_copy),
-        ("interactions", "_apply_interaction_response_attributes", _with_thoughts),
-    ):
-        module = sys.modules.get(f"{GOOGLE.instrumentor_module}.{module_name}")
-        if module and hasattr(module, name):
-            wrap_function_wrapper(module, name, wrapper)
+    patches.apply(patch_table.GOOGLE_CONFIG, _wrapped_config_with_tools=wrapping(_with_a_copy))
+    thoughts = wrapping(_with_thoughts)
+    patches.apply(patch_table.GOOGLE_THOUGHTS, _apply_interaction_response_attributes=thoughts)
 
 
 def _with_a_copy(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:

@@ -1,13 +1,11 @@
 """Notice that a server imports an LLM client. Until one does, nothing else of this is loaded."""
 
-from collections.abc import Mapping
 from functools import partial
 from types import ModuleType
 from typing import NamedTuple
 
 from wrapt import register_post_import_hook
 
-from mcp_otel.core.settings import resolve
 from mcp_otel.runtime.diagnostics import guarded
 
 
@@ -46,10 +44,10 @@ def watch() -> None:
             register_post_import_hook(partial(_trace, client), module)
 
 
-def note_settings(keywords: Mapping[str, object]) -> None:
-    """Have the instrumentors collect content once any server captures it, and not before."""
+def collect_content() -> None:
+    """Have the instrumentors collect content, which they do not until some server captures it."""
     global _content_is_wanted
-    if not _content_is_wanted and resolve(keywords).settings.captures_content:
+    if not _content_is_wanted:
         _content_is_wanted = True
         for client in _imported.copy():
             _trace(client)

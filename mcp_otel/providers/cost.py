@@ -4,7 +4,6 @@ They take about half a second to load, so a thread loads them while the first ca
 That thread is no daemon: a normal exit waits for it before any provider shuts down.
 """
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -15,9 +14,10 @@ from importlib.util import find_spec
 from typing import Any
 
 from mcp_otel.core import names
-from mcp_otel.export import outlet, shutdown
 from mcp_otel.providers import conventions
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.parts import Part, Stage
 
 _LONGEST_WAIT_AT_SIGNAL_S = 0.6  # It comes out of the time that the export has.
 _LONGEST_WAIT_AT_FORK_S = 5
@@ -49,6 +49,7 @@ def prepare() -> None:
     global _loader, _loading
     if _loader is None and _is_installed():
         _loading = True
+        runtime.part(_Loading)
         _loader = loader = threading.Thread(
             target=Context().run, args=(_load,), name="mcp-otel-prices", daemon=False
         )
@@ -137,25 +138,28 @@ def _catch_up() -> None:
             _waiting.popleft()()
 
 
-def _at_signal() -> None:
-    if _waiting or not _loading:
-        for each in outlet.outlets:
-            each.pump.hurry()  # What is ready need not wait.
-        wait(_LONGEST_WAIT_AT_SIGNAL_S)
+class _Loading(Part):
+    """What a fork or the end of the process must do about prices that are still loading."""
 
+    stage = Stage.PRICES
 
-def _before_fork() -> None:
-    """A child would inherit modules that are half imported."""
-    if _loading and _loader and _loader.is_alive() and _loader is not threading.current_thread():
-        _loader.join(_LONGEST_WAIT_AT_FORK_S)
+    def finish(self) -> None:
+        if _waiting or not _loading:
+            if _loading:
+                runtime.hurry()  # What is ready need not wait.
+            wait(_LONGEST_WAIT_AT_SIGNAL_S)
 
+    def settle(self) -> None:
+        if _waiting:
+            wait(_LONGEST_WAIT_AT_SIGNAL_S)
 
-def _forget_parent() -> None:
-    global _loader, _loading
-    _loader, _loading = None, False
-    _waiting.clear()
+    def before_fork(self) -> None:
+        """A child would inherit modules that are half imported."""
+        is_other = _loader is not threading.current_thread()
+        if _loading and _loader and _loader.is_alive() and is_other:
+            _loader.join(_LONGEST_WAIT_AT_FORK_S)
 
-
-shutdown.last_words.append(_at_signal)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_forget_parent)
+    def forked(self) -> None:
+        global _loader, _loading
+        _loader, _loading = None, False
+        _waiting.clear()

@@ -8,13 +8,15 @@ from functools import partial
 from typing import Any
 
 from mcp_otel.core import names
-from mcp_otel.core.request import Json, current
-from mcp_otel.logs import config, pipeline
+from mcp_otel.core.protocol import Json
+from mcp_otel.core.request import current
+from mcp_otel.logs import pipeline
 from mcp_otel.providers import profiles, transcript
 from mcp_otel.providers.attempts import Completion
 from mcp_otel.providers.failures import ModelError
 from mcp_otel.redact.values import clean_fields
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def _plain(value: Any) -> Any:
 
 @guarded
 def _audit(params: Json, completion: Completion, outcome: str, answer: str | None) -> None:
-    if not config.settings.enabled:
+    if not runtime.settings.enabled:
         return
     request, system, messages = current.get(), params["systemPrompt"] or "", params["messages"]
     whole = json.dumps([system, messages], sort_keys=True, default=str)

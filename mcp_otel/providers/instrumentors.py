@@ -3,24 +3,23 @@
 import os
 import re
 import sys
-import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache, partial
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from typing import Any
 
-from wrapt import wrap_function_wrapper
-
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS
-from mcp_otel.logs import config, pipeline
+from mcp_otel.logs import pipeline
 from mcp_otel.providers import billing, client_patches
 from mcp_otel.providers.clients import ANTHROPIC, GOOGLE, Client
 from mcp_otel.providers.tracing import CallMeterProvider, CallTracerProvider
+from mcp_otel.runtime import environment, patch_table
 from mcp_otel.runtime.diagnostics import guarded, say_once
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.patches import patches, wrapping
 from mcp_otel.telemetry import records
 
 _DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
@@ -29,7 +28,6 @@ _REQUIREMENT_NAME = re.compile(r"[\w.-]*")
 
 _switches: dict[Client, "_Switch"] = {}
 _loading: set[Client] = set()
-_environment_lock = threading.RLock()
 _has_hinted = False
 
 
@@ -56,7 +54,10 @@ class _Switch:
         self._client, self._instrumentor = client, instrumentor
         self._instrument = instrumentor.instrument
         self._is_ours = self._with_content = False
-        wrap_function_wrapper(type(instrumentor), "instrument", self._give_way)
+        patches.apply(
+            patch_table.INSTRUMENTOR_SWITCH, instrumentor, instrument=wrapping(self._give_way)
+        )
+        patches.on_undo(patch_table.INSTRUMENTOR_SWITCH, self._turn_off, instrumentor)
 
     def turn_on(self, with_content: bool) -> None:
         if with_content and not self._with_content and not _has_rival(self._client):
@@ -140,7 +141,7 @@ def _version(client: Client) -> str:
 
 def _hint(client: Client) -> None:
     global _has_hinted
-    if _has_hinted or config.threshold > LEVELS["info"] or not billing.is_watched():
+    if _has_hinted or runtime.threshold > LEVELS["info"] or not billing.is_watched():
         return
     if not _has_rival(client):
         _has_hinted = True
@@ -151,23 +152,15 @@ def _hint(client: Client) -> None:
         pipeline.log("info", hint, names.SCOPE, {}, None)
 
 
-@contextmanager
-def _steered(with_content: bool) -> Iterator[None]:
-    """An instrumentor takes these from the environment alone, and Google's leaves one behind."""
-    ours = {
-        f"{_PREFIX}CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY" if with_content else "NO_CONTENT",
-        f"{_PREFIX}COMPLETION_HOOK": "",  # It would upload prompts as they are.
-        f"{_PREFIX}EMIT_EVENT": "false",
-    }
-    with _environment_lock:
-        theirs = {name: os.environ[name] for name in ours if name in os.environ}
-        os.environ.update(ours)
-        try:
-            yield
-        finally:
-            for name in ours.keys() - theirs.keys():
-                del os.environ[name]
-            os.environ.update(theirs)
+def _steered(with_content: bool) -> AbstractContextManager[None]:
+    """An instrumentor takes these from the environment alone, and Google's assigns to one."""
+    return environment.seen_as(
+        {
+            f"{_PREFIX}CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY" if with_content else "NO_CONTENT",
+            f"{_PREFIX}COMPLETION_HOOK": "",  # It would upload prompts as they are.
+            f"{_PREFIX}EMIT_EVENT": "false",
+        }
+    )
 
 
 def _has_rival(client: Client) -> bool:

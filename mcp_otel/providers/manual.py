@@ -10,13 +10,13 @@ from opentelemetry import context, trace
 from opentelemetry.trace import SpanKind
 
 from mcp_otel.core import names
-from mcp_otel.logs import config
+from mcp_otel.core.names import CANCELLED
 from mcp_otel.providers import content
 from mcp_otel.providers.call import CallSpan, is_count
 from mcp_otel.redact.values import clean_name
 from mcp_otel.runtime.diagnostics import guarded, say_once
+from mcp_otel.runtime.owner import runtime
 from mcp_otel.telemetry import spans
-from mcp_otel.telemetry.outcome import CANCELLED
 
 
 class LLMCall:
@@ -65,7 +65,7 @@ class LLMCall:
 
     @guarded
     def _start(self) -> None:
-        if not config.settings.enabled:
+        if not runtime.settings.enabled:
             return
         attributes = {
             names.OPERATION: "chat",
@@ -82,7 +82,7 @@ class LLMCall:
         self, counts: dict[str, tuple[str, Any]], model: object, prompt: object, answer: object
     ) -> None:
         if not self._span:
-            if config.settings.enabled:
+            if runtime.settings.enabled:
                 say_once(
                     "record() was called outside its llm_call block, so it is ignored. "
                     "Call it inside `with mcp_otel.llm_call(...) as call:`."

@@ -14,7 +14,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
-from mcp_otel.core.request import Json
+from mcp_otel.core.protocol import Json
 from mcp_otel.providers.failures import ModelError
 from mcp_otel.providers.transcript import blocks
 

@@ -1,9 +1,9 @@
 """Choose among the models of `MCP_OTEL_MODELS`. What a caller says is never used as a model."""
 
-from mcp_otel.core.request import Json
+from mcp_otel.core.protocol import Json
 from mcp_otel.core.settings import Profile
-from mcp_otel.logs import config
 from mcp_otel.providers.failures import ModelError
+from mcp_otel.runtime.owner import runtime
 
 _EXAMPLE = "fast=openai-chat:gpt-4o-mini"
 _MATTERS = 0.5
@@ -40,13 +40,13 @@ def preferred(preferences: Json) -> Profile:
 
 
 def _listed() -> tuple[Profile, ...]:
-    if not config.settings.models:
+    if not runtime.settings.models:
         raise ModelError(
             f"No model may be called: MCP_OTEL_MODELS is not set, or not valid. "
             f"Set it to profiles such as {_EXAMPLE}.",
             "denied",
         )
-    return config.settings.models
+    return runtime.settings.models
 
 
 def _hinted(profiles: tuple[Profile, ...], hint: str) -> Profile | None:

@@ -10,10 +10,10 @@ from opentelemetry.metrics import NoOpHistogram, NoOpMeter, NoOpMeterProvider
 from opentelemetry.trace import Span, SpanKind, Tracer, TracerProvider
 
 from mcp_otel.core import names
-from mcp_otel.logs import config
 from mcp_otel.providers import billing, conventions
 from mcp_otel.providers.call import CallSpan, span_name
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
 from mcp_otel.telemetry import spans
 
 
@@ -58,9 +58,9 @@ class CallTracer(Tracer):
 
         attributes, parent = attributes or {}, trace.get_current_span(context)
         has_rival = self._has_rival
-        if not (has_rival or (config.settings.enabled and billing.is_billed(attributes))):
+        if not (has_rival or (runtime.settings.enabled and billing.is_billed(attributes))):
             return start(name, attributes)
-        if not config.settings.enabled:
+        if not runtime.settings.enabled:
             return trace.NonRecordingSpan(parent.get_span_context())
 
         call = CallSpan(attributes, keeps_content=not has_rival, measures=self._measures)

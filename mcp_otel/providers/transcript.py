@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from mcp_otel.core.request import Json
+from mcp_otel.core.protocol import Json
 
 
 def blocks(message: Json) -> list[Json]:

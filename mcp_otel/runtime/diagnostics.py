@@ -13,7 +13,7 @@ from typing import ParamSpec, TypeVar
 
 from mcp_otel.core.names import SCOPE
 from mcp_otel.redact.values import clean_text
-from mcp_otel.runtime import stderr
+from mcp_otel.runtime.stderr import stderr
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -31,11 +31,11 @@ def say(message: str, level: str = "warning") -> None:
     stderr.write(stderr.own_line(level, clean_text(f"mcp-otel: {message}")))
 
 
-def say_once(message: str) -> None:
+def say_once(message: str, level: str = "warning") -> None:
     """As `say`, the first time only."""
     if message not in _said and len(_said) < _MOST_CAUSES:
         _said.add(message)
-        say(message)
+        say(message, level)
 
 
 def report(where: str, error: Exception) -> None:

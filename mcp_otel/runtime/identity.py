@@ -7,11 +7,24 @@ from pathlib import Path
 from mcp_otel.core.limits import Labels
 from mcp_otel.core.request import Server
 from mcp_otel.redact.values import clean_name
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.parts import Part
 
-_labels = Labels(100)
-_first_instrumented: str | None = None
-_first_served: str | None = None
-_unnamed = 0
+
+class _Labelling(Part):
+    is_per_test = True
+
+    def __init__(self) -> None:
+        self.labels = Labels(100)
+        self.unnamed = 0
+
+
+class _Service(Part):
+    """The first server that serves names the service. Until then, the first instrumented does."""
+
+    name: str | None = None
+    version: str | None = None
+    is_settled = False
 
 
 @cache
@@ -22,22 +35,30 @@ def program_name() -> str:
 
 
 def note_instrumented(server: Server) -> None:
-    """Until a request comes, the first server that was instrumented names the service."""
-    global _first_instrumented
-    _first_instrumented = _first_instrumented or server.given_name
+    """Take note of a server that may come to name the service."""
+    service = runtime.part(_Service)
+    if not service.name:
+        service.name, service.version = server.given_name, server.version
 
 
 def label(server: Server) -> None:
     """Fix a server's label. Unnamed ones take the program's name, then `-2` and so on."""
-    global _first_served, _unnamed
+    labelling, service = runtime.part(_Labelling), runtime.part(_Service)
     name = server.given_name
     if not name:
-        _unnamed += 1
-        name = program_name() + (f"-{_unnamed}" if _unnamed > 1 else "")
-    server.label = _labels.admit(clean_name(name))
-    _first_served = _first_served or server.label
+        labelling.unnamed += 1
+        name = program_name() + (f"-{labelling.unnamed}" if labelling.unnamed > 1 else "")
+    server.label = labelling.labels.admit(clean_name(name))
+    if not service.is_settled:
+        service.name, service.version, service.is_settled = server.label, server.version, True
 
 
 def service_name() -> str:
     """Return the default `service.name`."""
-    return _first_served or clean_name(_first_instrumented or program_name())
+    return clean_name(runtime.part(_Service).name or program_name())
+
+
+def service_version() -> str | None:
+    """Return the default `service.version`: the one that the server states, if it does."""
+    version = runtime.part(_Service).version
+    return clean_name(version) if version else None

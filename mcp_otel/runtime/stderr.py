@@ -1,149 +1,189 @@
-"""Write to stderr from a thread, so that a host that does not read it cannot hang the server."""
+"""Write to the host's stderr in a way that a host which does not read it cannot hang the server.
 
-import atexit
+The host's stderr is what descriptor 2 was when the server was instrumented. A tool may point
+descriptor 2 at a file to capture some output, and our lines do not belong in that file.
+"""
+
 import os
-import select
 import sys
 from contextlib import suppress
 from time import monotonic, sleep, time_ns
 
-from opentelemetry.trace import INVALID_SPAN_CONTEXT
-
 from mcp_otel.core import names
-from mcp_otel.logs.render import render
-from mcp_otel.runtime.pump import Pump, after_fork
-from mcp_otel.telemetry import metrics
-from mcp_otel.telemetry.records import Record
+from mcp_otel.core.record import Record
+from mcp_otel.runtime import descriptors
+from mcp_otel.runtime.descriptors import ATOMIC, Identity, identity, is_writable
+from mcp_otel.runtime.lines import render
+from mcp_otel.runtime.losses import losses
+from mcp_otel.runtime.pump import Patience, Pump, Sizes
 
-_BATCH = 64 * 1024
+_BATCH, _CAPACITY = 64 << 10, 4 << 20
 _ITEM_OVERHEAD = 100
-# A write of this size is atomic, so lines of several workers that share a pipe never mix.
-_ATOMIC = getattr(select, "PIPE_BUF", _BATCH)
 _MUTE_AFTER_MS = 500
-_LONGEST_EXIT_S = 10.0
-
-shared_fds = [2]
-"""The descriptors through which C code and child processes reach stderr."""
-
-_dropped = 0
-_mid_line = False
-_muted: int | None = None
+_LONGEST_FLUSH_S = 10.0
 
 
 class _Printed(bytes):
     """Text from `print` and the like, which need not end its line."""
 
 
-def write(line: bytes) -> None:
-    """Queue a whole line."""
-    if not pump.put(line, len(line) + _ITEM_OVERHEAD):
-        _lose(line, "buffer_full")
+class Stderr:
+    """Lines wait in a queue once `hold` was called. Before that, each is written at once."""
 
+    def __init__(self) -> None:
+        self.console = False
+        """Whether lines are for a person, rather than JSON."""
+        self.pump = Pump(
+            "stderr",
+            self._deliver,
+            Sizes(_BATCH, _BATCH, _CAPACITY, _CAPACITY),
+            Patience(1.0, 1.0, 1.0),
+            linger_s=0.05,
+        )
+        self._fd = 2
+        self._host: Identity | None = None
+        self._is_redirected = self._mid_line = False
+        self._muted: dict[int, Identity | None] = {}
+        self._unreported = 0
 
-def write_printed(data: bytes) -> None:
-    """Queue bytes that the server wrote to `sys.stdout` or `sys.stderr`."""
-    if sys.is_finalizing():  # The thread has stopped for good.
-        with suppress(OSError):
-            if _writable(2, 0):
-                os.write(2, data[:_ATOMIC])
-        return
-    for start in range(0, len(data), _BATCH):
-        write(_Printed(data[start : start + _BATCH]))
+    def remember_host(self) -> None:
+        """Take what descriptor 2 is now as the host's stderr."""
+        # If stderr was closed at start-up, descriptor 2 may by now be some other file or socket.
+        if self._host is None and sys.__stderr__ is not None:
+            self._host = identity(2)
 
+    def hold(self) -> None:
+        """Keep a descriptor of our own for the host's stderr, and queue lines from now on."""
+        if self._fd == 2 and self._host and self.is_host(2):
+            self._fd = descriptors.private_copy(2)
+            self.pump.start()
 
-def own_line(level: str, event: str, **fields: object) -> bytes:
-    """Render a record of this package's own, which goes to stderr and nowhere else."""
-    attributes = {"logger": names.SCOPE, **fields}
-    return render(Record(time_ns(), level, event, attributes, INVALID_SPAN_CONTEXT))
+    def follow(self) -> None:
+        """Notice a lasting redirection, as a daemon makes. Call it while no request is running."""
+        self._is_redirected = self._host is not None and not self.is_host(2)
 
+    def is_host(self, fd: int) -> bool:
+        """Whether a write to `fd` is meant for the host's stderr."""
+        found = identity(fd)
+        return found is not None and found in (self._host, self._muted.get(fd))
 
-def _lose(data: bytes, reason: str) -> None:
-    global _dropped
-    lines = data.count(b"\n") or 1
-    _dropped += lines
-    metrics.count(names.DROPPED, ("stderr", reason), lines)
+    def write(self, line: bytes, *, flush: bool = False) -> None:
+        """Write a whole line. With `flush`, wait for that for as long as stderr is moving."""
+        if self._is_redirected:
+            try:
+                descriptors.write_all(2, line)
+            except OSError:
+                self._lose(line, "write_failed")
+        elif flush or self._fd == 2:
+            self._write_through([line])
+        else:
+            self._put(line)
 
+    def write_printed(self, data: bytes) -> None:
+        """Write bytes that the server flushed from `sys.stdout` or `sys.stderr`."""
+        starts = range(0, len(data), _BATCH)
+        self._write_through([_Printed(data[start : start + _BATCH]) for start in starts])
 
-def _deliver(items: list[bytes]) -> bool:
-    global _dropped, _mid_line
-    text = bytearray()
-    for item in items:
-        if _mid_line and type(item) is not _Printed:
-            text += b"\n"
-        text += item
-        _mid_line = not item.endswith(b"\n")
-    pump.sending()
-    if rest := _write(bytes(text)):
-        _lose(rest, "write_failed")
-        return False
-    if _dropped and not _mid_line:
-        lines, _dropped = _dropped, 0
-        _write(own_line("warning", "stderr did not keep up, so lines were dropped", dropped=lines))
-    return True
+    def own_line(self, level: str, event: str, **fields: object) -> bytes:
+        """Render a record of this package's own, which goes to stderr and nowhere else."""
+        record = Record(time_ns(), level, event, {"logger": names.SCOPE, **fields})
+        return render(record, console=self.console)
 
+    def flush(self, since: float | None = None) -> bool:
+        """Wait for what is queued, for as long as the host keeps reading."""
+        now = monotonic()
+        self.pump.hurry()
+        return self.pump.drain(since or now, now + _LONGEST_FLUSH_S)
 
-def _write(data: bytes) -> bytes:
-    """Write in whole lines, and return what could not be written."""
-    start = 0
-    # If stderr was closed at start-up, descriptor 2 may by now be some other file or socket.
-    while start < len(data) and sys.__stderr__ is not None:
-        end = data.rfind(b"\n", start, start + _ATOMIC) + 1 or data.find(b"\n", start) + 1
-        try:
-            if not _writable(2, _MUTE_AFTER_MS):
-                _wait_muted()
-            start += os.write(2, data[start : end or None])
-        except BlockingIOError:
-            sleep(0.01)
-        except OSError:
-            break
-    return data[start:]
+    def forked(self) -> None:
+        """A child may be ended at any moment, or become a daemon that must not hold the pipe."""
+        self._unmute()
+        if self._fd != 2 and identity(self._fd) == self._host:
+            os.close(self._fd)
+        self._fd, self._unreported = 2, 0
+        self.pump.reset()
 
+    def _put(self, item: bytes) -> None:
+        if not self.pump.put(item, len(item) + _ITEM_OVERHEAD):
+            self._lose(item, "buffer_full")
 
-def _writable(fd: int, timeout_ms: int | None) -> bool:
-    if not hasattr(select, "poll"):  # Windows: the write itself waits.
+    def _write_through(self, items: list[bytes]) -> None:
+        is_ending = sys.is_finalizing()  # The thread has stopped for good.
+        fits = descriptors.CAN_POLL and len(items) == 1 and len(items[0]) < ATOMIC
+        if (is_ending or (fits and self.pump.is_idle)) and is_writable(self._target(), 0):
+            self._write(self._joined(items)[: ATOMIC if is_ending else None], waits=False)
+        elif not is_ending:
+            for item in items:
+                self._put(item)
+            self.flush()
+
+    def _target(self) -> int:
+        if self._fd != 2 and identity(self._fd) != self._host:
+            self._fd = 2  # The application closed ours, and the number may be one of its files.
+        return self._fd
+
+    def _lose(self, data: bytes, reason: str) -> None:
+        lines = data.count(b"\n") or 1
+        self._unreported += lines
+        losses.add("stderr", reason, lines)
+
+    def _joined(self, items: list[bytes]) -> bytes:
+        text = bytearray()
+        for item in items:
+            if self._mid_line and type(item) is not _Printed:
+                text += b"\n"
+            text += item
+            self._mid_line = not item.endswith(b"\n")
+        return bytes(text)
+
+    def _deliver(self, items: list[bytes]) -> bool:
+        text = self._joined(items)
+        self.pump.sending()
+        self._target()
+        if not self._write(text):
+            return False
+        if self._unreported and not self._mid_line:
+            lines, self._unreported = self._unreported, 0
+            event = "stderr did not keep up, so lines were dropped"
+            self._write(self.own_line("warning", event, dropped=lines))
         return True
-    poll = select.poll()
-    poll.register(fd, select.POLLOUT)
-    return bool(poll.poll(timeout_ms))
+
+    def _write(self, data: bytes, *, waits: bool = True) -> bool:
+        """Write in whole lines, and return whether all of it could be written."""
+        start = 0
+        while start < len(data) and sys.__stderr__ is not None:
+            end = data.rfind(b"\n", start, start + ATOMIC) + 1 or data.find(b"\n", start) + 1
+            try:
+                if waits and not is_writable(self._fd, _MUTE_AFTER_MS):
+                    self._wait_muted()
+                start += os.write(self._fd, data[start : end or None])
+            except BlockingIOError:
+                sleep(0.01)
+            except OSError:
+                break
+        if start < len(data):
+            self._lose(data[start:], "write_failed")
+        return start >= len(data)
+
+    def _wait_muted(self) -> None:
+        """Wait for a full stderr to move. Meanwhile C code and new children write to nowhere.
+
+        Our lines are what filled it, and they would otherwise block on their first word.
+        """
+        try:
+            for fd in (1, 2) if self._fd != 2 else ():
+                if self.is_host(fd):
+                    self._muted[fd] = descriptors.point_at_null(fd)
+            is_writable(self._fd, None)
+        finally:
+            self._unmute()
+
+    def _unmute(self) -> None:
+        for fd, null in self._muted.items():
+            if identity(fd) == null:  # Unless the application has pointed it elsewhere since.
+                with suppress(OSError):
+                    os.dup2(self._fd, fd)
+        self._muted = {}
 
 
-def _wait_muted() -> None:
-    """Wait for a full stderr to move. Meanwhile C code and new children write to the null device.
-
-    Our lines are what filled it, and they would otherwise block on their first word.
-    """
-    global _muted
-    _muted = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as null:  # noqa: PTH123
-            for fd in shared_fds:
-                os.dup2(null.fileno(), fd)
-        _writable(_muted, None)
-    finally:
-        _unmute()
-
-
-def _unmute() -> None:
-    global _muted
-    if _muted is not None:
-        for fd in shared_fds:
-            os.dup2(_muted, fd)
-        os.close(_muted)
-        _muted = None
-
-
-def _forget_parent() -> None:
-    global _dropped
-    _dropped = 0
-    _unmute()
-
-
-def flush(timeout_s: float = _LONGEST_EXIT_S, *, exiting: bool = False) -> None:
-    """Wait for what is queued, for as long as the host keeps reading."""
-    pump.hurry()
-    pump.wait(monotonic() + timeout_s, exiting=exiting)
-
-
-pump = Pump("stderr", _deliver, capacity=4 << 20, batch=_BATCH, linger_s=0.05, patience_s=1.0)
-after_fork(_forget_parent)
-atexit.register(flush, exiting=True)
+stderr = Stderr()

@@ -9,24 +9,32 @@ from opentelemetry.trace import INVALID_SPAN, Link, Span, SpanKind
 
 from mcp_otel.core import names
 from mcp_otel.core.limits import Window
-from mcp_otel.core.request import MODERN, Json, Request, current
-from mcp_otel.core.settings import show
+from mcp_otel.core.protocol import DECLINED, INTERNAL_ERROR, MODERN, Json, code_of
+from mcp_otel.core.request import Request, current
+from mcp_otel.core.settings import Rate, show
 from mcp_otel.logs import audit, pipeline
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.parts import Part
 from mcp_otel.sampling.prompts import Summary, summarize_request, summarize_result
 from mcp_otel.telemetry import metrics, spans, usage
-from mcp_otel.telemetry.outcome import INTERNAL_ERROR, code_of
 
 T = TypeVar("T")
 
-_DECLINED = -1  # The protocol's example code for a user who says no.
 _NO_BACK_CHANNEL = (
     "create_message cannot work on this connection: it has no channel for a request from the "
     "server, and MCP 2026-07-28 never has one. Call an LLM provider directly, or return an "
     "InputRequiredResult that carries the sampling request."
 )
 
-_windows: dict[str, Window] = {}
+
+class _Limits(Part):
+    """Servers of one name and one limit share it, as those that a factory makes must."""
+
+    is_per_test = True
+
+    def __init__(self) -> None:
+        self.windows: dict[tuple[str, Rate], Window] = {}
 
 
 class Exchange:
@@ -109,9 +117,8 @@ def refusal(request: Request) -> tuple[str, Exception] | None:
         why = "MCP_OTEL_SAMPLING or MCP_OTEL_SAMPLING_LIMIT denies sampling to this server."
         return "denied", server.error(INTERNAL_ERROR, f"Sampling was denied: {why}")
     if limit:
-        if server.label not in _windows or _windows[server.label].rate != limit:
-            _windows[server.label] = Window(limit)
-        if not _windows[server.label].take():
+        window = runtime.part(_Limits).windows.setdefault((server.label, limit), Window(limit))
+        if not window.take():
             rate = show("sampling_limit", limit)
             why = f"MCP_OTEL_SAMPLING_LIMIT={rate} is used up. Try again later."
             return "rate_limited", server.error(INTERNAL_ERROR, f"Sampling is rate limited: {why}")
@@ -150,9 +157,11 @@ def note_unsupported(request: Request, params: Json | None = None) -> None:
 
 def _outcome_of(request: Request, error: BaseException) -> str:
     code = code_of(error)
-    if type(error).__name__ == "NoBackChannelError" or (code and request.protocol >= MODERN):
+    if type(error).__name__ == "NoBackChannelError" or (
+        code and request.arrival.protocol >= MODERN
+    ):
         pipeline.log("error", _NO_BACK_CHANNEL, names.SCOPE, {}, request)
         return "no_back_channel"
-    if code == _DECLINED:
+    if code == DECLINED:
         return "declined"
-    return "unsupported" if code is not None and not request.can_sample else "error"
+    return "unsupported" if code is not None and not request.arrival.can_sample else "error"

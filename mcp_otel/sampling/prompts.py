@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from mcp_otel.core import names
-from mcp_otel.core.request import Json
+from mcp_otel.core.protocol import Json
 from mcp_otel.redact.values import MAX_DEPTH, clean_name, content
 from mcp_otel.sampling.flags import flags
 

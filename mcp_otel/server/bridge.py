@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -12,35 +11,33 @@ import anyio
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS, NEVER, parse_level
 from mcp_otel.core.limits import TokenBucket
-from mcp_otel.core.request import MODERN, Request, Send
+from mcp_otel.core.protocol import LISTEN, LOG_LEVEL_KEY, MODERN
+from mcp_otel.core.request import Request, Send
 from mcp_otel.runtime.diagnostics import say_once
+from mcp_otel.runtime.owner import runtime
 from mcp_otel.telemetry import metrics
 
-LEVEL_KEY = "io.modelcontextprotocol/logLevel"
 BURST, PER_SECOND = 1000, 100
 
-taps: list[Callable[[str, Any, str | None], None]] = []
-"""Called with each notification that was sent; the pytest plugin listens here."""
 
-
-def open_for(request: Request) -> "Closed":
+def open_for(request: Request) -> "Withholder | Sender":
     """Apply the opt-in rule, and return where the request's records for the client go."""
-    mode = request.server.settings.bridge
+    mode, arrival = request.server.settings.bridge, request.arrival
     if mode == "off":
-        return Closed(request, "off")
-    level, how = parse_level(request.meta.get(LEVEL_KEY)), "request"
-    if not level and mode == "session" and request.session and request.protocol < MODERN:
-        level, how = request.session.log_level, "session"
-    if not level or not request.send:
-        return Closed(request, "not_requested")
+        return Withholder(request, "off")
+    level, how = parse_level(arrival.meta.get(LOG_LEVEL_KEY)), "request"
+    if not level and mode == "session" and arrival.session and arrival.protocol < MODERN:
+        level, how = arrival.session.log_level, "session"
+    if not level or not arrival.send or request.method == LISTEN:  # Its stream may carry no logs.
+        return Withholder(request, "not_requested")
     metrics.count(names.BRIDGE_OPT_INS, (*request.peer, how))
-    return Open(request, level, request.send)
+    return Sender(request, level, arrival.send)
 
 
 def note_set_level(request: Request) -> None:
     """Take note of a `logging/setLevel` that succeeded."""
-    if request.session:
-        request.session.log_level = parse_level(request.params.get("level"))
+    if session := request.arrival.session:
+        session.log_level = parse_level(request.arrival.params.get("level"))
     if request.server.settings.bridge == "request":
         say_once(
             "a client sent logging/setLevel, which is no opt-in under MCP_OTEL_BRIDGE=request. "
@@ -53,12 +50,12 @@ async def _try(send: Send, level: str, data: Any, logger: str | None) -> bool:
         await send(level, data, logger)
     except Exception:  # The client has hung up, which is no fault of the tool.
         return False
-    for tap in taps:
-        tap(level, data, logger)
+    if observer := runtime.sinks.observer:
+        observer.notification(level, data, logger)
     return True
 
 
-class Closed:
+class Withholder:
     """A request whose client gets nothing. It only counts what is withheld, and why."""
 
     __slots__ = ("_peer", "_reason", "_withheld", "level")
@@ -74,7 +71,7 @@ class Closed:
     def withhold(self) -> None:
         """Count a message that the client does not get."""
         if self._reason == "after_response":
-            self._count(self._reason)
+            self.count(self._reason)
         else:
             self._withheld += 1
 
@@ -86,20 +83,21 @@ class Closed:
 
     def close(self) -> None:
         """From now on, records are for the operator only."""
-        self.level = NEVER
-        self._count(self._reason, self._withheld)
+        self.count(self._reason, self._withheld)
         self._reason, self._withheld = "after_response", 0
 
-    def _count(self, outcome: str, messages: int = 1) -> None:
+    def count(self, outcome: str, messages: int = 1) -> None:
+        """Count messages of this request's client."""
         if messages:
             metrics.count(names.BRIDGE_MESSAGES, (*self._peer, outcome), messages)
 
 
-class Open(Closed):
+class Sender:
     """A request that opted in. Any thread may offer; only the request's event loop sends."""
 
     def __init__(self, request: Request, level: str, send: Send) -> None:
-        super().__init__(request, "below_level")
+        withholder = self._withholder = Withholder(request, "below_level")
+        self.withhold, self._count = withholder.withhold, withholder.count
         self.level = LEVELS[level]
         self._notice_level = max(level, "warning", key=LEVELS.__getitem__)
         self._wraps_messages = request.server.wraps_messages
@@ -148,8 +146,8 @@ class Open(Closed):
 
     def close(self) -> None:
         """Drop what a cancelled request still had queued."""
-        super().close()
-        self._send = None
+        self._withholder.close()
+        self.level, self._send = NEVER, None
         self._count("rate_limited", self._left_out)
         self._count("failed", len(self._queue))
         self._queue.clear()

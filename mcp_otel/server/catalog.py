@@ -1,22 +1,30 @@
-"""Which tool and prompt names a server really serves. Only those may become labels."""
+"""Which tool and prompt names a server really serves. Only those may become labels.
+
+Names come from the lists that clients ask for, and from the SDK's own registry. A low-level server
+has none, so its list handler is called, as a client would: ahead of a request or after it, and
+never while one is being served.
+"""
 
 import asyncio
 from contextlib import suppress
+from time import monotonic
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import anyio
 
 from mcp_otel.core.limits import TokenBucket
-from mcp_otel.core.request import Json, Request, Server
+from mcp_otel.core.protocol import LISTEN, Json
+from mcp_otel.core.request import Arrival, Server
+from mcp_otel.telemetry import in_flight
 
 KINDS = {"tools/call": "tools", "prompts/get": "prompts"}
 LISTS = {"tools/list": "tools", "prompts/list": "prompts"}
 
 _MOST_NAMES = 10_000
 _MOST_PAGES = 100
-_WAIT_S = 0.05
-_REGISTRY_WAIT_S = 1  # The call itself has to ask the same registry.
-_GIVE_UP_S = 10
+_QUICK_S = 0.05
+_LONGEST_S = 2.0
 
 
 class Catalog:
@@ -24,62 +32,85 @@ class Catalog:
 
     def __init__(self) -> None:
         self.names: dict[str, set[str]] = {kind: set() for kind in KINDS.values()}
-        self._listings: dict[str, asyncio.Task[None]] = {}
+        self.listed: set[str] = set()
+        """The kinds whose list has been seen to its end."""
+        self.listing: anyio.Event | None = None
+        """While the list handler runs for us. A request that arrives waits for it."""
+        self._slow: set[str] = set()
+        self._later: asyncio.Task[None] | None = None
         # Made-up names must not keep a list handler, which may ask a database, busy.
         self._budget = TokenBucket(10, 0.1)
 
-    def learn(self, kind: str, page: Json) -> None:
-        """Take in one page of a list result."""
-        for item in page.get(kind) or ():
-            self._add(kind, item["name"])
+    def learn(self, kind: str, page: Json) -> list[str]:
+        """Take in one page of a list result, and return the names on it that may be labels."""
+        items = page.get(kind)
+        found = (_name_of(item) for item in (items if isinstance(items, list) else ()))
+        admitted = [name for name in found if type(name) is str and self.add(kind, name)]
+        if not page.get("nextCursor"):
+            self.listed.add(kind)
+        return admitted
+
+    def add(self, kind: str, name: str) -> bool:
+        """Take a name as served, and return whether there was room for it."""
+        if len(self.names[kind]) < _MOST_NAMES:
+            self.names[kind].add(name)
+        return name in self.names[kind]
 
     def knows(self, server: Server, kind: str, name: str) -> bool:
         """Whether the name is known to be served, without any waiting."""
-        if (
-            name not in self.names[kind]
-            and server.is_registered
-            and server.is_registered(kind, name)
-        ):
-            self._add(kind, name)
-        return name in self.names[kind]
+        if name in self.names[kind]:
+            return True
+        is_registered = server.is_registered and server.is_registered(kind, name)
+        return bool(is_registered) and self.add(kind, name)
 
-    async def look_up(self, request: Request, kind: str, name: str) -> "asyncio.Task[None] | None":
-        """Find out about a new name. If that takes long, return the task that is still at it."""
-        wait_s = _WAIT_S
-        if request.server.has:
-            wait_s = _REGISTRY_WAIT_S
-            finding = self._ask_registry(request.server, kind, name)
-        elif (running := self._listings.get(kind)) and not running.done():
-            return running
-        elif request.list_page and self._budget.take():
-            finding = self._list(request, kind)
-        else:
+    async def list_ahead(self, arrival: Arrival, kind: str) -> None:
+        """Call the list handler now, if that is free and has not proved slow."""
+        if kind not in self._slow and self._may_list(arrival):
+            self.listing = anyio.Event()
+            await self._list(arrival.list_page, kind, self.listing)
+
+    def list_later(self, arrival: Arrival, kind: str) -> "asyncio.Task[None] | None":
+        """Call the list handler in a task, for a name that its request has ended without."""
+        if kind in self.listed or not self._may_list(arrival):
             return None
+        with suppress(RuntimeError):  # trio has no task that may outlive the request.
+            loop, self.listing = asyncio.get_running_loop(), anyio.Event()
+            self._later = loop.create_task(self._list(arrival.list_page, kind, self.listing))
+            return self._later
+        return None
+
+    def _may_list(self, arrival: Arrival) -> bool:
+        server = arrival.server
+        if self.listing or not arrival.list_page or server.is_registered:
+            return False
+        others = list(in_flight.requests())
+        is_busy = any(other.server is server and other.method != LISTEN for other in others)
+        return not is_busy and self._budget.take()
+
+    async def _list(self, list_page: Any, kind: str, finished: anyio.Event) -> None:
+        started_s, cursor = monotonic(), None
         try:
-            loop = asyncio.get_running_loop()
-        except RuntimeError:  # trio has no task that may outlive the request.
-            await finding
-            return None
-        task = self._listings[kind] = loop.create_task(finding)
-        await asyncio.wait([task], timeout=wait_s)
-        return None if task.done() else task
+            # The server's own code runs here. If it fails, the name simply stays unknown.
+            with suppress(Exception), anyio.move_on_after(_LONGEST_S):
+                for _ in range(_MOST_PAGES):
+                    page = await list_page(kind, cursor)
+                    self.learn(kind, page)
+                    if not (cursor := page.get("nextCursor")):
+                        break
+        finally:
+            if monotonic() - started_s > _QUICK_S:
+                self._slow.add(kind)
+            self.listing = None
+            finished.set()
 
-    def _add(self, kind: str, name: Any) -> None:
-        if len(self.names[kind]) < _MOST_NAMES:
-            self.names[kind].add(name)
 
-    # The server's own code runs in these two. If it fails, the name simply stays unknown.
+_catalogs: WeakKeyDictionary[Server, Catalog] = WeakKeyDictionary()
 
-    async def _ask_registry(self, server: Server, kind: str, name: str) -> None:
-        with suppress(Exception), anyio.move_on_after(_GIVE_UP_S):
-            if server.has and await server.has(kind, name):
-                self._add(kind, name)
 
-    async def _list(self, request: Request, kind: str) -> None:
-        list_page, cursor = request.list_page, None
-        with suppress(Exception), anyio.move_on_after(_GIVE_UP_S):
-            for _ in range(_MOST_PAGES):
-                page = await list_page(kind, cursor) if list_page else {}
-                self.learn(kind, page)
-                if not (cursor := page.get("nextCursor")):
-                    break
+def of(server: Server) -> Catalog:
+    """Return a server's catalog."""
+    return _catalogs.get(server) or _catalogs.setdefault(server, Catalog())
+
+
+def _name_of(item: object) -> object:
+    return item.get("name") if isinstance(item, dict) else getattr(item, "name", None)

@@ -1,15 +1,15 @@
 """Count each deprecated feature in use and, where the operator asks, fail the request for it."""
 
 from mcp_otel.core import names
-from mcp_otel.core.request import Json, Request
+from mcp_otel.core.protocol import INTERNAL_ERROR, ROOTS, SAMPLING, Json
+from mcp_otel.core.request import Request
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
 from mcp_otel.telemetry import metrics
-from mcp_otel.telemetry.outcome import INTERNAL_ERROR
 
-SAMPLING = "sampling/createMessage"
 SENT_BY_CLIENT = {"logging/setLevel": "set_level", "ping": "ping"}
-_SENT_BY_SERVER = {SAMPLING: "sampling", "roots/list": "roots", "ping": "ping"}
-_ADVICE = {
+_SENT_BY_SERVER = {SAMPLING: "sampling", ROOTS: "roots", "ping": "ping"}
+ADVICE = {
     "logging": (
         "protocol logging",
         "Log with mcp_otel.get_logger(__name__); `mcp-otel migrate` rewrites the calls",
@@ -25,6 +25,8 @@ _ADVICE = {
 def count(request: Request, feature: str) -> None:
     """Count one use."""
     metrics.count(names.DEPRECATED_USES, (*request.peer, feature))
+    for notify in runtime.sinks.on_deprecated_use:
+        notify(request, feature)
 
 
 def use(request: Request, feature: str) -> Exception | None:
@@ -33,7 +35,7 @@ def use(request: Request, feature: str) -> Exception | None:
     # Outside a request there is nothing to fail but the server itself.
     if request.server.settings.on_deprecated != "error" or request.done:
         return None
-    title, advice = _ADVICE[feature]
+    title, advice = ADVICE[feature]
     request.refusal = request.server.error(
         INTERNAL_ERROR,
         f"This server used {title}, which MCP 2026-07-28 deprecates, and "

@@ -8,8 +8,8 @@ import re
 from contextlib import suppress
 from pathlib import Path, PurePath, PureWindowsPath
 
-from mcp_otel.core.request import Json
-from mcp_otel.logs import config
+from mcp_otel.core.protocol import Json
+from mcp_otel.runtime.owner import runtime
 
 LONGEST_PATH = 4096
 
@@ -19,7 +19,7 @@ _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *
 
 def listing() -> Json:
     """Return the roots as the result of `roots/list`."""
-    roots = config.settings.roots
+    roots = runtime.settings.roots
     return {"roots": [{"uri": _real(folder).as_uri(), "name": name} for name, folder in roots]}
 
 
@@ -54,7 +54,7 @@ def objection(text: str, path: PurePath) -> str | None:
 
 
 def _folder(name: str) -> Path:
-    folders = {root.name: root.folder for root in config.settings.roots}
+    folders = {root.name: root.folder for root in runtime.settings.roots}
     if name not in folders:
         known = f"The roots are {', '.join(folders)}" if folders else "There are none"
         raise ValueError(

@@ -5,19 +5,22 @@ is only ever read. The retry may never come, so what is remembered is bounded in
 """
 
 import hashlib
-import json
+from copy import copy
 from dataclasses import dataclass, field, replace
 from time import monotonic
 
-from mcp_otel.core.request import Json, Request
-from mcp_otel.export import shutdown
-from mcp_otel.runtime.pump import after_fork
+from mcp_otel.core.protocol import ELICITATION, SAMPLING, Json
+from mcp_otel.core.request import Request
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.parts import Part, Stage
 from mcp_otel.sampling import exchanges
-from mcp_otel.server import deprecations
+from mcp_otel.server import deprecations, elicitation
+from mcp_otel.server.elicitation import Question
+from mcp_otel.telemetry.sizes import json_bytes
 
 MOST_WAITING = 256
 LONGEST_WAIT_S = 600
-_MOST_EXCHANGES = 32
+_MOST_ANSWERS = 32
 
 
 @dataclass(eq=False)
@@ -33,57 +36,84 @@ class _Waiting:
     key: bytes
     request: Request
     next: Round
-    asked: dict[str, exchanges.Exchange]
+    samplings: dict[str, exchanges.Exchange]
+    questions: dict[str, Question]
     since: float = field(default_factory=monotonic)
 
 
-_waiting: list[_Waiting] = []
+class _Calls(Part):
+    """The calls that wait for their retry, oldest first."""
+
+    stage = Stage.WAITING_FOR_CLIENTS
+    is_per_test = True
+
+    def __init__(self) -> None:
+        self.waiting: list[_Waiting] = []
+
+    def expire(self, keep: int) -> None:
+        waiting = self.waiting
+        while waiting and (len(waiting) > keep or monotonic() - waiting[0].since > LONGEST_WAIT_S):
+            oldest = waiting.pop(0)
+            for exchange in oldest.samplings.values():
+                exchange.abandon(oldest.request)
+
+    def finish(self) -> None:
+        self.expire(0)
+
+    def forked(self) -> None:
+        self.waiting.clear()
 
 
 def suspend(request: Request, result: Json, this: Round | None, elapsed_s: float) -> Round:
     """Take note of an `InputRequiredResult`. If policy refuses it, set `request.refusal`."""
     this = this or Round(1)
-    begun, outcome = {}, "denied"
+    samplings, questions, outcome = {}, {}, "denied"
     for name, asked in (result.get("inputRequests") or {}).items():
         method, params = asked.get("method"), asked.get("params") or {}
-        if deprecations.use_in_asking(request, method, params) or method != deprecations.SAMPLING:
+        if method == ELICITATION:
+            questions[name] = Question(request)
+        if deprecations.use_in_asking(request, method, params) or method != SAMPLING:
             continue
         if not request.refusal and (refused := exchanges.refusal(request)):
             outcome, request.refusal = refused
         if exchange := exchanges.begin(request, params):
-            begun[name] = exchange
+            samplings[name] = exchange
     if request.refusal:
-        for exchange in begun.values():
+        for exchange in samplings.values():
             exchange.finish(request, outcome, error=request.refusal)
         return this
 
     key = _key(request, result.get("requestState"))
-    remembered = replace(request, params={}, send=None, list_page=None, listener=None, done=True)
+    remembered = copy(request)
+    remembered.arrival = replace(request.arrival, params={}, send=None, list_page=None, http=None)
+    remembered.listener, remembered.confirm_name, remembered.done = None, None, True
     following = Round(this.number + 1, this.earlier_s + elapsed_s)
-    _waiting.append(_Waiting(key, remembered, following, begun))
-    _expire(MOST_WAITING)
+    calls = runtime.part(_Calls)
+    calls.waiting.append(_Waiting(key, remembered, following, samplings, questions))
+    calls.expire(MOST_WAITING)
     return this
 
 
 def resume(request: Request) -> Round:
-    """Take note of a retry, and finish each sampling exchange that it answers."""
-    key = _key(request, request.params.get("requestState"))
-    earlier = next((it for it in _waiting if it.key == key), None)
-    responses = request.params.get("inputResponses")
-    answers = {
-        name: answer
-        for name, answer in (responses.items() if isinstance(responses, dict) else ())
-        if isinstance(answer, dict) and "model" in answer
-    }
+    """Take note of a retry, and finish each sampling exchange and question that it answers."""
+    params, waiting = request.arrival.params, runtime.part(_Calls).waiting
+    key = _key(request, params.get("requestState"))
+    earlier = next((call for call in waiting if call.key == key), None)
+    completions, replies = _answers_with("model", params), _answers_with("action", params)
     if earlier is None:  # Another process asked, so all that is known is that this is no first.
-        for answer in list(answers.values())[:_MOST_EXCHANGES]:
+        for answer in list(completions.values())[:_MOST_ANSWERS]:
             exchanges.Exchange(request, None).finish(request, "answered", answer)
+        for answer in list(replies.values())[:_MOST_ANSWERS]:
+            Question(request).finish(request, elicitation.outcome_of_answer(answer))
         return Round(2)
 
-    _waiting.remove(earlier)
+    waiting.remove(earlier)
     request.logged_error = earlier.request.logged_error
-    for name, exchange in earlier.asked.items():
-        exchange.finish(request, "answered" if name in answers else "declined", answers.get(name))
+    for name, exchange in earlier.samplings.items():
+        outcome = "answered" if name in completions else "declined"
+        exchange.finish(request, outcome, completions.get(name))
+    for name, question in earlier.questions.items():
+        question.finish(request, elicitation.outcome_of_answer(replies.get(name)))
     return earlier.next
 
 
@@ -93,20 +123,17 @@ def note_missing_capability(request: Request, error: BaseException) -> None:
         case {"requiredCapabilities": {"sampling": _}}:
             deprecations.count(request, "sampling")
             exchanges.note_unsupported(request)
+        case {"requiredCapabilities": {"elicitation": _}}:
+            Question(request).finish(request, "unsupported")
+
+
+def _answers_with(key: str, params: Json) -> dict[str, Json]:
+    responses = params.get("inputResponses")
+    given = responses.items() if isinstance(responses, dict) else ()
+    return {name: answer for name, answer in given if isinstance(answer, dict) and key in answer}
 
 
 def _key(request: Request, state: object) -> bytes:
-    call = [request.params.get(name) for name in ("name", "uri", "arguments")]
+    call = [request.arrival.params.get(name) for name in ("name", "uri", "arguments")]
     echoed = [request.server.label, request.client_name, request.method, call, state]
-    return hashlib.sha256(json.dumps(echoed, sort_keys=True, default=str).encode()).digest()
-
-
-def _expire(keep: int = 0) -> None:
-    while _waiting and (len(_waiting) > keep or monotonic() - _waiting[0].since > LONGEST_WAIT_S):
-        oldest = _waiting.pop(0)
-        for exchange in oldest.asked.values():
-            exchange.abandon(oldest.request)
-
-
-shutdown.last_words.append(_expire)
-after_fork(_waiting.clear)
+    return hashlib.sha256(json_bytes(echoed, sorts=True)).digest()

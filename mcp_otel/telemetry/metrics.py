@@ -1,101 +1,158 @@
 """Counters and histograms.
 
-Measurements are kept in plain containers and handed to the meter provider in bulk, because the
-SDK takes about 20 µs for each, and several times that when the code is not in the CPU's cache.
+Measurements wait in plain queues and are handed to the meter provider in bulk, because the SDK
+takes about 20 µs for each. The SDK's locks are not re-entrant, and a log call may come from a
+finalizer or a signal handler that interrupted it. So `count` takes no lock and never calls it.
 """
 
-import os
+from __future__ import annotations
+
 import threading
 from collections import deque
-from collections.abc import Callable
-from functools import cache, partial
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, lru_cache, partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from opentelemetry.context import Context
-from opentelemetry.metrics import Meter, MeterProvider, get_meter_provider
-from opentelemetry.metrics import _internal as _api_state
+from mcp_otel.core.names import DROPPED, SCOPE, Metric
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.losses import losses
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.parts import Measurement, Part, Stage
+from mcp_otel.runtime.pump import Patience, Pump, Sizes
+from mcp_otel.telemetry.providers import application_meters, per_provider
 
-from mcp_otel.core.names import SCOPE, Metric
-from mcp_otel.runtime.pump import after_fork
-from mcp_otel.telemetry.providers import per_provider
+if TYPE_CHECKING:
+    from opentelemetry.context import Context
+    from opentelemetry.metrics import Meter, MeterProvider
 
+T = TypeVar("T")
 LabelValues = tuple[str | None, ...]
 """In the order of `Metric.labels`; None leaves a label out."""
 
-own_provider: MeterProvider | None = None
-"""The provider that `export` built, which calls `hand_over` before it collects."""
-
-_FROM_ENVIRONMENT = "OTEL_PYTHON_METER_PROVIDER" in os.environ
 _BULK = 128
-_lock = threading.RLock()
-_tallies: dict[tuple[Metric, LabelValues], float] = {}
-_observed: deque[tuple[Metric, LabelValues, float, Context | None]] = deque(maxlen=2 * _BULK)
+_MOST_WITHOUT_PROVIDER = 4096
+_TICK_S = 1.0
+
+
+class _Pending(Part):
+    """What was measured and not yet handed over."""
+
+    stage = Stage.MEASUREMENTS
+
+    def __init__(self) -> None:
+        self.counts: deque[tuple[tuple[Metric, LabelValues], float]] = deque()
+        self.observed: deque[Measurement] = deque(maxlen=_MOST_WITHOUT_PROVIDER)
+        self.sum_at = 4 * _BULK
+        self.sources: list[Callable[[], None]] = []
+        self.busy = threading.local()
+        sizes, patience = Sizes(1, 1, 1, 1), Patience(0, 0, 0)
+        self.ticker = Pump[None]("measurements", self._tick, sizes, patience, tick_s=_TICK_S)
+
+    def take_sums(self) -> dict[tuple[Metric, LabelValues], float]:
+        sums: dict[tuple[Metric, LabelValues], float] = {}
+        for key, amount in _taken(self.counts):
+            sums[key] = sums.get(key, 0) + amount
+        return sums
+
+    def settle(self) -> None:
+        settle()
+
+    @guarded
+    def _tick(self, _: list[None]) -> bool:
+        settle()
+        return True
+
+    def forked(self) -> None:
+        self.counts.clear()
+        self.observed.clear()
+        self.ticker.reset()
+
+
+_pending = runtime.part(_Pending)
 
 
 def count(metric: Metric, labels: LabelValues, amount: float = 1) -> None:
     """Add to a counter."""
-    key = metric, labels
-    with _lock:
-        _tallies[key] = _tallies.get(key, 0) + amount
+    counts = _pending.counts
+    counts.append(((metric, labels), amount))
+    if len(counts) >= _pending.sum_at:
+        counts.extend(_pending.take_sums().items())
+        _pending.sum_at = len(counts) + 4 * _BULK
 
 
 def observe(
     metric: Metric, labels: LabelValues, value: float, context: Context | None = None
 ) -> None:
     """Record a value in a histogram. The span in `context` may become an exemplar."""
-    _observed.append((metric, labels, value, context))
-    if len(_observed) >= _BULK and (provider := application_provider() or own_provider):
-        hand_over(provider)
+    _pending.observed.append((metric, labels, value, context))
+    if len(_pending.observed) >= _BULK:
+        hand_over()
 
 
-def application_provider() -> MeterProvider | None:
-    """Return the meter provider that the application has set, if any."""
-    # Until a provider is set, the public getter looks at the environment on every call.
-    return _api_state._METER_PROVIDER or (get_meter_provider() if _FROM_ENVIRONMENT else None)
+def before_hand_over(source: Callable[[], None]) -> None:
+    """Have `source` called ahead of each hand-over, to count what builds up as time passes."""
+    _pending.sources.append(source)
 
 
 def settle() -> None:
     """Bring the application's provider up to date, as it may collect at any moment."""
-    if provider := application_provider():
-        hand_over(provider)
+    if application_meters():
+        hand_over()
 
 
-def hand_over(provider: MeterProvider) -> None:
-    """Move all that was measured to `provider`."""
-    global _tallies
-    with _lock:
-        tallies, _tallies = _tallies, {}
-        observed = [_observed.popleft() for _ in range(len(_observed))]
-    for (metric, labels), amount in tallies.items():
-        _instruments(provider)(metric).add(amount, _attributes(metric, labels))
-    for metric, labels, value, context in observed:
-        _instruments(provider)(metric).record(value, _attributes(metric, labels), context)
+def settle_soon() -> None:
+    """As `settle`, from a thread of ours and then every second. This is safe from anywhere."""
+    if application_meters():
+        _pending.ticker.hurry()
+
+
+def hand_over() -> None:
+    """Move all that was measured to the provider in force, and to each copier."""
+    provider = application_meters() or runtime.sinks.meter_provider
+    if not (provider or runtime.sinks.copiers) or getattr(_pending.busy, "on", False):
+        return
+    _pending.busy.on = True
+    try:
+        for source in _pending.sources:
+            source()
+        for labels, items in losses.take_new().items():
+            count(DROPPED, labels, items)
+        batch = [(*key, amount, None) for key, amount in _pending.take_sums().items()]
+        batch += _taken(_pending.observed)
+        for copier in runtime.sinks.copiers:
+            copier.measurements(batch)
+        if provider:
+            recorder = _recorders(provider)
+            for metric, values, value, context in batch:
+                recorder(metric)(value, attributes_of(metric, values), context)
+    finally:
+        _pending.busy.on = False
+
+
+@lru_cache(maxsize=1024)
+def attributes_of(metric: Metric, labels: LabelValues) -> dict[str, str]:
+    """Return label values by name. The result is shared, so do not change it."""
+    return {key: value for key, value in zip(metric.labels, labels, strict=True) if value}
+
+
+def _taken(queue: deque[T]) -> Iterator[T]:
+    with suppress(IndexError):  # Another thread is taking too.
+        for _ in range(len(queue)):
+            yield queue.popleft()
 
 
 @per_provider
-def _instruments(provider: MeterProvider) -> Callable[[Metric], Any]:
-    return cache(partial(_create, provider.get_meter(SCOPE)))
+def _recorders(provider: MeterProvider) -> Callable[[Metric], Any]:
+    return cache(partial(_recorder, provider.get_meter(SCOPE)))
 
 
-def _create(meter: Meter, metric: Metric) -> Any:
+def _recorder(meter: Meter, metric: Metric) -> Any:
     if not metric.buckets:
-        return meter.create_counter(metric.name, metric.unit, metric.description)
+        return meter.create_counter(metric.name, metric.unit, metric.description).add
     return meter.create_histogram(
         metric.name,
         metric.unit,
         metric.description,
         explicit_bucket_boundaries_advisory=metric.buckets,
-    )
-
-
-def _attributes(metric: Metric, labels: LabelValues) -> dict[str, str]:
-    return {key: value for key, value in zip(metric.labels, labels, strict=True) if value}
-
-
-def _forget_parent() -> None:
-    global _lock, _tallies
-    _lock, _tallies = threading.RLock(), {}
-    _observed.clear()
-
-
-after_fork(_forget_parent)
+    ).record

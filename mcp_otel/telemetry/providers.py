@@ -1,9 +1,29 @@
-"""Keep what was made from the provider in use."""
+"""Find the providers that the application has set, and keep what was made from one."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+
+def application_meters() -> Any:
+    """Return the meter provider that the application has set, if any."""
+    return _set_in(sys.modules.get("opentelemetry.metrics"), "get_meter_provider")
+
+
+def application_loggers() -> Any:
+    """Return the logger provider that the application has set, if any."""
+    api = sys.modules.get("opentelemetry.logs") or sys.modules.get("opentelemetry._logs")
+    return _set_in(api, "get_logger_provider")
+
+
+def _set_in(api: object, getter: str) -> Any:
+    # Nothing can be set before the API is imported. Until something is, it gives out a proxy.
+    get = getattr(api, getter, None)
+    found = get and get()
+    kind = type(found)
+    return None if "Proxy" in kind.__name__ and kind.__module__[:13] == "opentelemetry" else found
 
 
 def per_provider(make: Callable[[Any], T]) -> Callable[[Any], T]:

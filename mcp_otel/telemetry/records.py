@@ -1,24 +1,21 @@
 """Hand log records to OpenTelemetry: to the application's provider, or else to our export."""
 
-import os
-import sys
-from collections.abc import Callable
+from __future__ import annotations
+
+import threading
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, NamedTuple
-
-from opentelemetry.context import Context
-from opentelemetry.trace import NonRecordingSpan, SpanContext, set_span_in_context
+from typing import TYPE_CHECKING, Any
 
 from mcp_otel.core.names import SCOPE
-from mcp_otel.telemetry.providers import per_provider
+from mcp_otel.core.record import Record
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.telemetry.providers import application_loggers, per_provider
 
-SPELLING = "logs" if find_spec("opentelemetry.logs") else "_logs"
-"""OpenTelemetry 1.46 dropped the underscore from its log modules, and warns about the old names."""
-
-_STATE = f"opentelemetry.{SPELLING}._internal"
-_FROM_ENVIRONMENT = "OTEL_PYTHON_LOGGER_PROVIDER" in os.environ
+if TYPE_CHECKING:
+    from opentelemetry.context import Context
+    from opentelemetry.trace import SpanContext
 
 # The numbers that the OpenTelemetry log data model gives the syslog levels, which MCP uses.
 _SEVERITIES = {
@@ -32,45 +29,56 @@ _SEVERITIES = {
     "emergency": 21,
 }
 
-
-class Record(NamedTuple):
-    """A record that is normalised and redacted. `attributes` has all but these other four."""
-
-    time_ns: int
-    level: str
-    event: Any
-    attributes: dict[str, Any]
-    span: SpanContext
+_emitting = threading.local()
 
 
-own_export: Callable[[Record, int], None] | None = None
-"""Takes a record and its size in bytes. Set by `export` when logs have somewhere to go."""
+@cache
+def spelling() -> str:
+    """OpenTelemetry 1.46 dropped the underscore from its log modules, and warns of the old."""
+    return "logs" if find_spec("opentelemetry.logs") else "_logs"
 
 
 @cache
 def api() -> Any:
     """The logs API, under the name that this version has for it."""
-    return import_module(f"opentelemetry.{SPELLING}")
+    return import_module(f"opentelemetry.{spelling()}")
 
 
 def emit(record: Record, size: int, *, seen_by_application: bool = False) -> None:
     """Pass a record on, unless the application's own log handler has already done so."""
-    if provider := _application_provider():
+    sinks = runtime.sinks
+    if sinks.observer:
+        sinks.observer.record(record)
+        return
+    for copier in sinks.copiers:
+        copier.record(record, size)
+    if provider := application_loggers():
         if not seen_by_application:
-            _logger(provider).emit(log_record(record, context_of(record.span)))
-    elif own_export:
-        own_export(record, size)
+            _emit_in_turn(provider, record)
+    elif sinks.records:
+        sinks.records(record, size)
 
 
-def _application_provider() -> Any:
-    # Until a provider is set, the public getter looks at the environment on every call.
-    state = sys.modules.get(_STATE)
-    return state and (state._LOGGER_PROVIDER or (_FROM_ENVIRONMENT and api().get_logger_provider()))
+def _emit_in_turn(provider: Any, record: Record) -> None:
+    """A finalizer may log while this thread is inside the provider, and holds its locks."""
+    if (waiting := getattr(_emitting, "waiting", None)) is not None:
+        waiting.append(record)
+        return
+    waiting = _emitting.waiting = []
+    try:
+        _logger(provider).emit(log_record(record, context_of(record.span)))
+        for later in waiting.copy():  # Once, as a provider that logs about each would never end.
+            _logger(provider).emit(log_record(later, context_of(later.span)))
+    finally:
+        _emitting.waiting = None
 
 
-def context_of(span: SpanContext) -> Context:
+def context_of(span: SpanContext | None) -> Context:
     """Return a context that holds only this span."""
-    return set_span_in_context(NonRecordingSpan(span), Context())
+    from opentelemetry import context, trace
+
+    holder = trace.NonRecordingSpan(span) if span else trace.INVALID_SPAN
+    return trace.set_span_in_context(holder, context.Context())
 
 
 def log_record(record: Record, context: Context) -> Any:

@@ -34,10 +34,10 @@ class Telemetry:
 @pytest.fixture
 def mcp_telemetry() -> Iterator[Telemetry]:
     """The log records, spans and log notifications of this test's in-process MCP servers."""
-    from mcp_otel.testing import _capture, _isolation
+    from mcp_otel.testing import _capture
 
     telemetry = Telemetry()
-    with _isolation.fresh_state(), _capture.into(telemetry):
+    with _capture.into(telemetry):
         yield telemetry
 
 

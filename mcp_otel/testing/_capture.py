@@ -2,30 +2,26 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any
 
-import pytest
 from opentelemetry.context import Context
 from opentelemetry.trace import TracerProvider
 
 from mcp_otel.core import names
+from mcp_otel.core.record import Record
 from mcp_otel.core.request import current
 from mcp_otel.export import standby
-from mcp_otel.runtime import stderr
-from mcp_otel.server import bridge, catalog
-from mcp_otel.telemetry import records, spans
+from mcp_otel.runtime import environment
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.stderr import stderr
 from mcp_otel.testing import Telemetry
 
 
-@contextmanager
-def _default_environment() -> Iterator[None]:
+def _default_environment() -> AbstractContextManager[None]:
     """OpenTelemetry reads its variables as it is imported and as a provider is built."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [it for it in os.environ if it.startswith("OTEL_")]:
-            patch.delenv(name)
-        yield
+    return environment.seen_as({name: None for name in os.environ if name.startswith("OTEL_")})
 
 
 with _default_environment():
@@ -67,35 +63,35 @@ def _provider() -> TracerProvider:
     return provider
 
 
-@contextmanager
-def into(telemetry: Telemetry) -> Iterator[None]:
-    """Fill `telemetry` for the length of the block."""
+class _Observer:
+    """Fills one test's `Telemetry`."""
 
-    def keep_record(record: records.Record, size: int, **_: bool) -> None:
+    def __init__(self, telemetry: Telemetry) -> None:
+        self.tracer_provider, self._telemetry = _provider(), telemetry
+
+    def record(self, record: Record) -> None:
         line = {"level": record.level, "event": record.event, **record.attributes}
-        if record.span.trace_id:
+        if record.span and record.span.trace_id:
             line["trace_id"] = f"{record.span.trace_id:032x}"
             line["span_id"] = f"{record.span.span_id:016x}"
-        telemetry.records.append(line)
+        self._telemetry.records.append(line)
         stderr.flush()  # So that pytest shows the line with this test, and not with the next.
 
-    def keep_notification(level: str, data: Any, logger: str | None) -> None:
-        telemetry.notifications.append({"level": level, "data": data, "logger": logger})
+    def notification(self, level: str, data: Any, logger: str | None) -> None:
+        self._telemetry.notifications.append({"level": level, "data": data, "logger": logger})
 
-    provider = _provider()
+
+@contextmanager
+def into(telemetry: Telemetry) -> Iterator[None]:
+    """Fill `telemetry` for the length of the block, and then take back what the test has set."""
     standby.offer_traces()
-    with pytest.MonkeyPatch.context() as patch:
-        # Not `own_provider` and `own_export`: an application's providers would come before
-        # those, and an `instrument` call in the test would set them anew.
-        patch.setattr(spans, "provider", lambda: provider)
-        patch.setattr(records, "emit", keep_record)
-        patch.setattr(bridge, "taps", [*bridge.taps, keep_notification])
-        patch.setattr(_keeping, "spans", telemetry.spans)
-        # What a test sees must not depend on how fast the machine lists the server's tools.
-        patch.setattr(catalog, "_WAIT_S", catalog._GIVE_UP_S)
-        with _default_propagators():
+    _keeping.spans = telemetry.spans
+    try:
+        with runtime.for_one_test(_Observer(telemetry)), _default_propagators():
             yield
-    stderr.flush()
+    finally:
+        _keeping.spans = None
+        stderr.flush()
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import pytest
 from mcp_otel.core.request import Request
 from mcp_otel.core.settings import resolve
 from mcp_otel.core.text import printable
+from mcp_otel.runtime.owner import runtime
 from mcp_otel.server import deprecations
 
 
@@ -17,16 +18,9 @@ def watch(config: pytest.Config) -> None:
             "MCP_OTEL_ENABLED is false, so --mcp-otel-fail-on-deprecated would see nothing. "
             "Unset the variable."
         )
-    watcher, count = _Watcher(), deprecations.count
-
-    def count_and_note(request: Request, feature: str) -> None:
-        count(request, feature)
-        if deprecations.SENT_BY_CLIENT.get(request.method) != feature:
-            watcher.note(request, feature)
-
-    patch = pytest.MonkeyPatch()
-    patch.setattr(deprecations, "count", count_and_note)
-    config.add_cleanup(patch.undo)
+    watcher = _Watcher()
+    runtime.sinks.on_deprecated_use.append(watcher.note)
+    config.add_cleanup(lambda: runtime.sinks.on_deprecated_use.remove(watcher.note))
     config.pluginmanager.register(watcher)
 
 
@@ -37,9 +31,11 @@ class _Watcher:
         self._uses: dict[str, None] = {}
 
     def note(self, request: Request, feature: str) -> None:
-        title, advice = deprecations._ADVICE[feature]
+        if deprecations.SENT_BY_CLIENT.get(request.method) == feature:
+            return
+        title, advice = deprecations.ADVICE[feature]
         # The name as it was asked for: `request.tool` may not be confirmed yet.
-        where = f"{request.method} {request.params.get('name', '')}".strip()
+        where = f"{request.method} {request.arrival.params.get('name', '')}".strip()
         use = f"{request.server.label} used {title} in {where or 'the background'}. {advice}."
         self._uses[printable(use)] = None
 

@@ -43,6 +43,7 @@ def test_every_way_to_log_gives_one_record_in_each_output(stdio, collector, revi
         "trace_id": span.trace_id,
         "span_id": span.span_id,
         "mcp_otel.server.name": "main",
+        "mcp_otel.caller": span.attributes[names.CALLER],
         "mcp.method.name": "tools/call",
         "gen_ai.tool.name": "every_way",
         "jsonrpc.request.id": "1",

@@ -26,7 +26,10 @@ def test_each_request_has_one_server_span(stdio, collector, revision):
     call = collector.span("tools/call release")
     assert (call.trace_id, call.parent_id, call.trace_state) == (TRACE, PARENT, "acme=1")
     assert (call.status, call.resource["service.name"]) == ("UNSET", "main")
-    assert {k: v for k, v in call.attributes.items() if not k.startswith("fastmcp.")} == {
+    varying = ("fastmcp.", names.CALLER, names.REQUEST_BYTES, names.RESULT_BYTES)
+    assert {k: v for k, v in call.attributes.items() if not k.startswith(varying)} == {
+        "mcp_otel.outcome": "ok",
+        "mcp_otel.client.version": "1",
         "mcp.method.name": "tools/call",
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": "release",

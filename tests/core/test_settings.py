@@ -11,7 +11,7 @@ from mcp_otel.export.targets import target
         ("log_level", "\ufeffNotice", "notice"),
         ("log_level", "", "info"),
         ("enabled", "Off", False),
-        ("capture_content", "YES", True),
+        ("capture_content", "YES", "true"),
         ("bridge", "true", "request"),
         ("bridge", "0", "off"),
         ("redact_keys", "SSN, pin,", ("ssn", "pin")),

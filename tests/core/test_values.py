@@ -15,11 +15,11 @@ from opentelemetry.exporter.otlp.proto.common.log_encoder import encode_logs
 from opentelemetry.trace import INVALID_SPAN_CONTEXT
 
 from mcp_otel.core import names
+from mcp_otel.core.record import Record
 from mcp_otel.export.logs import prepare
-from mcp_otel.logs.render import render
 from mcp_otel.redact.secrets import MASK, Redactor
 from mcp_otel.redact.values import MAX_TEXT, MAX_VALUE, clean, clean_fields
-from mcp_otel.telemetry.records import Record
+from mcp_otel.runtime.lines import render
 from tests.support.collector import value_of
 from tests.support.secrets import MORE_SECRETS, SECRETS
 

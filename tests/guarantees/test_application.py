@@ -164,9 +164,9 @@ def test_without_providers_of_its_own_its_spans_and_metrics_go_out_with_ours(ser
 @pytest.mark.parametrize(
     "broken",
     [
-        "logs.render.orjson",
+        "runtime.lines.orjson",
         "telemetry.spans.tracer",
-        "telemetry.outcome.of_result",
+        "server.endings.of_result",
         "telemetry.metrics.observe",
         "telemetry.metrics.count",
         "server.bridge.open_for",

@@ -97,7 +97,7 @@ def test_a_variable_applies(monkeypatch, mcp_telemetry):
 
 
 def test_neither_reaches_a_test_without_the_fixture(capfd):
-    from mcp_otel.runtime import stderr
+    from mcp_otel.runtime.stderr import stderr
 
     before = [len(it) for it in vars(earlier[0]).values()]
     shop.call(shop.server, "old_style", level="debug")

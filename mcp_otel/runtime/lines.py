@@ -9,15 +9,14 @@ from typing import Any
 
 import orjson
 
+from mcp_otel.core.record import Record
 from mcp_otel.core.text import ACTIVE, printable
-from mcp_otel.logs import config
-from mcp_otel.telemetry.records import Record
 
 _ENCODING = getattr(sys.__stderr__, "encoding", "utf-8")
 _JSON = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 
 
-def render(record: Record) -> bytes:
+def render(record: Record, *, console: bool = False) -> bytes:
     """Return the line, with its newline. Only a console traceback takes more, each one indented."""
     time_ns, level, event, attributes, span = record
     line = {
@@ -26,10 +25,10 @@ def render(record: Record) -> bytes:
         "event": event,
         **attributes,
     }
-    if trace_id := span.trace_id:
+    if span and (trace_id := span.trace_id):
         line["trace_id"] = trace_id.to_bytes(16).hex()
         line["span_id"] = span.span_id.to_bytes(8).hex()
-    if config.console:
+    if console:
         return _console(line).encode(_ENCODING, "backslashreplace")
     data = orjson.dumps(line, option=_JSON)
     # JSON lets C1 controls and Unicode's line breaks through, but terminals and splitters do not.
@@ -42,8 +41,8 @@ def _console(line: dict[str, Any]) -> str:
     stack = str(line.pop("exception.stacktrace", ""))
     line["timestamp"] = line["timestamp"].isoformat(timespec="milliseconds").replace("+00:00", "Z")
     inert = {printable(key): printable(str(value)) for key, value in line.items()}
-    rows = [_renderer()(None, "", inert), *(f"    | {printable(it)}" for it in stack.splitlines())]
-    return "\n".join(rows) + "\n"
+    frames = (f"    | {printable(row)}" for row in stack.splitlines())
+    return "\n".join([_renderer()(None, "", inert), *frames]) + "\n"
 
 
 @cache

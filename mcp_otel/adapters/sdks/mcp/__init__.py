@@ -1,0 +1,32 @@
+"""The official SDK. Its two major versions share a session and transports, but no request hook."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+from mcp_otel.core.request import Server
+
+SERVER_CLASSES = {
+    "mcp.server.mcpserver.server": "MCPServer",
+    "mcp.server.fastmcp.server": "FastMCP",
+    "mcp.server.lowlevel.server": "Server",
+}
+
+
+def is_v2() -> bool:
+    """Whether the installed `mcp`, whose server is imported, is 2.x."""
+    return "mcp.server.runner" in sys.modules
+
+
+def installed() -> Any:
+    """Return the module for the installed major version."""
+    return import_module(f"{__name__}.{'v2' if is_v2() else 'v1'}")
+
+
+def attach(server: Any) -> Server | None:
+    """Instrument a high-level or a low-level server."""
+    is_low_level = hasattr(server, "create_initialization_options")
+    served: Server | None = (installed().attach_low_level if is_low_level else installed().attach)(
+        server
+    )
+    return served

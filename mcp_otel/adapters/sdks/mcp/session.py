@@ -1,0 +1,67 @@
+"""What a server sends through `ServerSession`: log messages, and requests to the client.
+
+The class is patched for the whole process, but only a session that an adapter has tagged is
+affected, so a server that was not instrumented stays stock.
+"""
+
+from collections.abc import Awaitable, Callable
+from functools import partial, wraps
+from typing import Any
+
+from mcp_otel.adapters.sdks.mcp.translation import TAG, as_json
+from mcp_otel.core.protocol import SAMPLING
+from mcp_otel.core.request import Request
+from mcp_otel.runtime import patch_table
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.patches import patches
+from mcp_otel.server import asking
+
+Notify = Callable[[Any, Any, str, Any, str | None], Awaitable[None]]
+"""Sends `notifications/message`, given the session, request id, level, data and logger."""
+
+
+def request_of(session: Any, related_id: Any = None) -> Request | None:
+    """Return the request that a session is being used for, if its server is instrumented."""
+    find = getattr(session, TAG, None)
+    return find(related_id) if find and runtime.settings.enabled else None
+
+
+def install(notify: Notify, with_context: Callable[[Any], Any] | None = None) -> bool:
+    """Patch the session class. `with_context` puts the trace context into an outgoing request."""
+    return patches.apply(
+        patch_table.MCP_SESSION,
+        send_log_message=partial(_logging, notify),
+        send_request=partial(_asking, with_context),
+    )
+
+
+def _logging(notify: Notify, stock: Any) -> Any:
+    @wraps(stock)
+    async def send_log_message(
+        self: Any, level: Any, data: Any, logger: str | None = None, related_request_id: Any = None
+    ) -> None:
+        request = request_of(self, related_request_id)
+        if request is None:
+            await stock(self, level, data, logger, related_request_id)
+        elif logger != "mcp.server.exception_handler":  # 1.x's own, which it has logged already.
+            send = partial(notify, self, request.arrival.id)
+            await asking.log(request, level, data, logger, send=send)
+
+    return send_log_message
+
+
+def _asking(with_context: Callable[[Any], Any] | None, stock: Any) -> Any:
+    @wraps(stock)
+    async def send_request(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        serving = request_of(self, getattr(kwargs.get("metadata"), "related_request_id", None))
+        if serving is None:
+            return await stock(self, request, *args, **kwargs)
+
+        def send() -> Any:
+            return stock(self, (with_context and with_context(request)) or request, *args, **kwargs)
+
+        asked = getattr(request, "root", request)
+        params = as_json(asked.params) if asked.method == SAMPLING else {}
+        return await asking.ask(serving, asked.method, params, send, as_json)
+
+    return send_request

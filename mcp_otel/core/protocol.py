@@ -1,0 +1,38 @@
+"""Constants of MCP and JSON-RPC."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Json = Mapping[str, Any]
+"""A JSON object as it is on the wire, with camelCase keys."""
+
+MODERN = "2026-07-28"
+"""The first revision with no session. Revisions are dates, so they compare as text."""
+
+LOG_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
+DISCOVER = "server/discover"
+HANDSHAKE = ("initialize", DISCOVER)
+LISTEN = "subscriptions/listen"
+SAMPLING = "sampling/createMessage"
+ELICITATION = "elicitation/create"
+ROOTS = "roots/list"
+CLIENT_METHODS = frozenset(
+    {*HANDSHAKE, LISTEN, "ping", "logging/setLevel", "completion/complete"}
+    | {"tools/list", "tools/call", "prompts/list", "prompts/get", "resources/templates/list"}
+    | {"resources/list", "resources/read", "resources/subscribe", "resources/unsubscribe"}
+    | {"tasks/get", "tasks/result", "tasks/list", "tasks/cancel", "tasks/update"}
+)
+"""The requests that a client may send, in any revision."""
+
+PARSE_ERROR, INVALID_REQUEST = -32700, -32600
+METHOD_NOT_FOUND, INVALID_PARAMS, INTERNAL_ERROR = -32601, -32602, -32603
+RESOURCE_NOT_FOUND = -32002
+WRONG_HEADER, MISSING_CAPABILITY, WRONG_REVISION, LOGIN_FIRST = -32020, -32021, -32022, -32042
+DECLINED = -1
+"""The protocol's example code for a user who says no."""
+
+
+def code_of(error: BaseException) -> int | None:
+    """Return the code of an SDK's exception for a JSON-RPC error."""
+    code = getattr(getattr(error, "error", None), "code", None)
+    return code if isinstance(code, int) else None

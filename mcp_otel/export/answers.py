@@ -1,0 +1,131 @@
+"""What an OTLP endpoint's answer means: taken, taken in part, worth another try, or refused.
+
+The official exporters take a redirect for a success and never read the body.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from importlib import import_module
+from time import time
+from typing import Any, NamedTuple
+from urllib.parse import urljoin, urlsplit
+
+_RETRYABLE = (429, 502, 503, 504)
+_KEEPS_THE_BODY = (307, 308)
+_MOST_REDIRECTS = 5
+_LONGEST_RETRY_AFTER_S = 300.0
+_NO_CREDENTIAL = ("content-type", "content-encoding", "user-agent")
+_SERVICES = {"traces": "trace", "logs": "logs", "metrics": "metrics"}
+_DELTA_MEND = (
+    "The backend seems to refuse delta metrics: put a Collector in front of it, or start "
+    "Prometheus with --enable-feature=otlp-deltatocumulative,created-timestamp-zero-ingestion"
+)
+
+
+class Answer(NamedTuple):
+    """`why` is empty only if all was taken."""
+
+    is_taken: bool
+    why: str = ""
+    rejected: int = 0
+    """Items of a request that was taken, which the endpoint then left out."""
+    is_retryable: bool = False
+    retry_after_s: float | None = None
+    is_unreachable: bool = False
+    may_have_arrived: bool = False
+    """Whether a failure leaves it open if the endpoint has the data, as a time-out does."""
+
+
+TAKEN = Answer(True)
+
+
+def origin_of(url: str) -> tuple[str, str | None, int | None]:
+    """Return the scheme, host and port."""
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+
+
+def post(send: Callable[..., Any], url: str, **options: Any) -> Any:
+    """POST with a `requests` session's `request` method, and follow redirects that keep the body.
+
+    Another origin gets no header that might be a credential, and no client certificate.
+    """
+    import requests
+
+    options["allow_redirects"] = False
+    response = send("POST", url, **options)
+    for _ in range(_MOST_REDIRECTS):
+        if response.status_code not in _KEEPS_THE_BODY or "Location" not in response.headers:
+            break
+        following = urljoin(url, response.headers["Location"])
+        if urlsplit(following).scheme not in ("https", urlsplit(url).scheme):
+            break
+        if origin_of(following) != origin_of(url):
+            sent = response.request.headers
+            options.setdefault("verify", getattr(getattr(send, "__self__", None), "verify", True))
+            options["headers"] = {name: sent[name] for name in _NO_CREDENTIAL if name in sent}
+            send, options["cert"] = requests.request, None
+        url, response = following, send("POST", following, **options)
+    return response
+
+
+def of_response(signal: str, response: Any) -> Answer:
+    """Judge a `requests` response to an export of `traces`, `logs` or `metrics`."""
+    status, kind = response.status_code, response.headers.get("Content-Type", "").lower()
+    why = f"HTTP {status}"
+    if 300 <= status < 400:
+        return Answer(False, f"{why}, a redirect that an export cannot follow")
+    if status >= 400:
+        if signal == "metrics" and b"temporality" in response.content.lower():
+            why = f"{why}. {_DELTA_MEND}"
+        wait_s = _retry_after_s(response.headers.get("Retry-After"))
+        return Answer(False, why, 0, status in _RETRYABLE, wait_s, may_have_arrived=status == 504)
+    if "html" in kind and response.content:
+        return Answer(False, f"{why} with a web page, which no OTLP endpoint sends")
+    name = _SERVICES[signal]
+    service = import_module(f"opentelemetry.proto.collector.{name}.v1.{name}_service_pb2")
+    body = getattr(service, f"Export{name.title()}ServiceResponse")()
+    with suppress(Exception):  # Some backends answer with a body of their own.
+        if "json" in kind:
+            parse = import_module("google.protobuf.json_format").Parse
+            parse(response.content, body, ignore_unknown_fields=True)
+        else:
+            body.ParseFromString(response.content)
+    return of_body(body)
+
+
+def of_body(body: Any) -> Answer:
+    """Judge an `Export...ServiceResponse`."""
+    partial = body.partial_success
+    rejected = sum(value for _, value in partial.ListFields() if isinstance(value, int))
+    if rejected <= 0:
+        return TAKEN
+    said = partial.error_message[:200] or "no reason given"
+    mend = f". {_DELTA_MEND}" if "temporality" in said.lower() else ""
+    return Answer(True, f"it rejected {rejected:,}: {said}{mend}", rejected)
+
+
+def of_grpc_error(error: Any) -> Answer:
+    """Judge a `grpc.RpcError`."""
+    from google.rpc.error_details_pb2 import RetryInfo  # type: ignore[import-untyped]
+
+    code, wait_s = error.code().name, None
+    if advice := dict(error.trailing_metadata() or ()).get("google.rpc.retryinfo-bin"):
+        delay = RetryInfo.FromString(advice).retry_delay
+        wait_s = min(delay.seconds + delay.nanos / 1e9, _LONGEST_RETRY_AFTER_S)
+    is_unreachable = code in ("UNAVAILABLE", "DEADLINE_EXCEEDED")
+    is_passing = code in ("CANCELLED", "ABORTED", "OUT_OF_RANGE", "DATA_LOSS")
+    is_retryable = is_unreachable or is_passing or (code == "RESOURCE_EXHAUSTED" and bool(advice))
+    why = f"{code}: {str(error.details())[:200]}"
+    return Answer(False, why, 0, is_retryable, wait_s, is_unreachable, code == "DEADLINE_EXCEEDED")
+
+
+def _retry_after_s(header: str | None) -> float | None:
+    text = (header or "").strip()
+    with suppress(ValueError, OverflowError):
+        seconds = (
+            int(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time()
+        )
+        return min(max(seconds, 0), _LONGEST_RETRY_AFTER_S)
+    return None

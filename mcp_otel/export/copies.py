@@ -1,0 +1,27 @@
+"""Give a copier all telemetry: with no endpoint, beside one, and with the application's providers.
+
+A copier gets measurements whenever `metrics.hand_over` runs, so it should call that itself before
+it writes them out.
+"""
+
+from typing import Any
+
+from mcp_otel.export import standby
+from mcp_otel.export.setup import Export
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.parts import Copier
+
+
+def add(copier: Copier) -> None:
+    """Start to copy. Call it before the first request."""
+    if not runtime.sinks.copiers:
+        runtime.part(Export).load("resource").resource()
+        runtime.sinks.on_tracer_provider.append(_copy_spans_of)
+        standby.offer_traces()
+    runtime.sinks.copiers.append(copier)
+
+
+def _copy_spans_of(provider: Any) -> None:
+    export = runtime.part(Export)
+    if not export.is_own(provider) and hasattr(provider, "add_span_processor"):
+        provider.add_span_processor(export.load("traces").Redacting(None))

@@ -1,0 +1,101 @@
+"""Find out what a console handler's formatter hides, so that our record hides it too.
+
+A formatter gives one finished line. Formatting a marker in the message's place shows what it puts
+around a message, and what lies between those two ends is the message as the console had it.
+"""
+
+import json
+import logging
+from contextlib import suppress
+from copy import copy
+from itertools import takewhile
+from typing import Any
+
+from mcp_otel.redact import errors
+from mcp_otel.redact.secrets import MASK
+
+_MARKERS = ("AmessageA", "BmessageB")
+
+
+def may_hide(handler: logging.Handler) -> bool:
+    """Whether the handler might show less than the whole message and traceback."""
+    formatter = handler.formatter
+    if getattr(handler.format, "__func__", None) is not logging.Handler.format:
+        return True
+    if formatter is None:
+        return False
+    layout = str(getattr(formatter, "_fmt", "")) if type(formatter) is logging.Formatter else ""
+    return not any(whole in layout for whole in ("%(message)s", "{message}", "$message"))
+
+
+class Shown:
+    """One record as a handler would have printed it."""
+
+    def __init__(self, handler: logging.Handler, record: logging.LogRecord) -> None:
+        self._handler, self._record = handler, record
+        self._line = self._format(record)
+
+    def message(self, message: object) -> object:
+        """Return the bare message, less what the formatter masks."""
+        if _appears(message, self._line):
+            return message
+        return self._without_frame(self._format(self._bare()))
+
+    def field(self, name: str, value: object, *, is_printed: bool) -> object:
+        """Return a field's value, less what the formatter masks or would mask in a message."""
+        if isinstance(value, dict):
+            items = value.items()
+            return {key: self.field(str(key), item, is_printed=is_printed) for key, item in items}
+        if isinstance(value, list | tuple):
+            return [self.field(name, item, is_printed=is_printed) for item in value]
+        if not isinstance(value, str | int | float) or _appears(value, self._line):
+            return value
+        if is_printed or any(mark in self._line for mark in (f'"{name}":', f"{name}=")):
+            return MASK
+        return self._as_message(value) if isinstance(value, str) else value
+
+    def exception(self, error: BaseException) -> dict[str, str]:
+        """Describe an exception. One that the formatter leaves out keeps only its type."""
+        described = errors.describe(error)
+        masked = {key: self._as_message(text) for key, text in described.items()}
+        if masked != described or _appears(str(error), self._line):
+            return masked
+        return {"exception.type": described["exception.type"]}
+
+    def _format(self, record: logging.LogRecord) -> str:
+        try:
+            return str(self._handler.format(copy(record)))
+        except Exception:  # The console would have had nothing of it.
+            return ""
+
+    def _bare(self, **changes: Any) -> logging.LogRecord:
+        record = copy(self._record)
+        vars(record).update(exc_info=None, exc_text=None, stack_info=None, **changes)
+        return record
+
+    def _as_message(self, text: str) -> str:
+        line = self._format(self._bare(msg=text, args=None))
+        return text if _appears(text, line) else self._without_frame(line)
+
+    def _without_frame(self, line: str) -> str:
+        first, second = (self._format(self._bare(msg=marker, args=None)) for marker in _MARKERS)
+        if first == second:  # It prints no message at all, or it failed.
+            return MASK
+        start = _common_start(first, second, line)
+        end = _common_start(*(text[len(start) :][::-1] for text in (first, second, line)))
+        text = line[len(start) : len(line) - len(end)]
+        if line.startswith("{") and start.endswith('"'):
+            with suppress(ValueError):
+                return str(json.loads(f'"{text}"'))
+        return text
+
+
+def _common_start(*texts: str) -> str:
+    same = takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False))
+    return "".join(column[0] for column in same)
+
+
+def _appears(value: object, line: str) -> bool:
+    text = str(value)
+    escaped = (json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1], repr(text)[1:-1])
+    return text in line or json.dumps(value, default=str) in line or any(s in line for s in escaped)

@@ -1,0 +1,50 @@
+"""Tell what each of the application's log handlers does with a record."""
+
+import logging
+import sys
+from enum import Enum, auto
+
+from mcp_otel.runtime.streams import fd_of, streams
+
+
+class Role(Enum):
+    """Where a handler's records end up."""
+
+    CONSOLE = auto()
+    """On the host's stdout or stderr. The pipeline writes in its place."""
+    OWN_CONSOLE = auto()
+    """There too, but by code of its own or into a capture, so it is left to do that."""
+    RELAY = auto()
+    """With other handlers, later or in another thread."""
+    OTHER = auto()
+
+
+def role_of(handler: logging.Handler) -> Role:
+    """Judge a handler as it is now. Some write to whatever `sys.stderr` is at the time."""
+    rich_console = getattr(handler, "console", None)
+    stream = getattr(handler, "stream", None) or getattr(rich_console, "file", None)
+    if stream is None:
+        is_relay = hasattr(handler, "queue") or hasattr(handler, "target")
+        return Role.RELAY if is_relay else Role.OTHER
+    fd = fd_of(stream)
+    is_device = str(getattr(stream, "name", "")).startswith("/dev/std")
+    # A descriptor that was closed at start-up may by now belong to a log file.
+    is_standard_fd = (fd == 1 and sys.__stdout__) or (fd == 2 and sys.__stderr__)
+    if not (is_standard_fd or is_device or stream is sys.stdout or stream is sys.stderr):
+        return Role.OTHER
+    emits_plainly = getattr(handler.emit, "__module__", "") in ("logging", "rich.logging")
+    is_ours = emits_plainly and fd is not None and streams.reaches_host(fd)
+    return Role.CONSOLE if is_ours else Role.OWN_CONSOLE
+
+
+def lineage(logger: logging.Logger) -> list[logging.Logger]:
+    """Return the loggers whose handlers get this one's records."""
+    loggers = [logger]
+    while loggers[-1].propagate and (parent := loggers[-1].parent):
+        loggers.append(parent)
+    return loggers
+
+
+def exports(handler: logging.Handler) -> bool:
+    """Whether the handler gives records to the application's own OpenTelemetry provider."""
+    return type(handler).__module__.startswith(("opentelemetry", "logfire"))

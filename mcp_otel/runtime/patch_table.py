@@ -1,0 +1,233 @@
+"""Every name of another package that we replace, and every private one that we rely on.
+
+A row is `module:attribute.path(leading, parameters)`. The module `self` stands for the instance
+that the feature is applied to. `runtime.patches` checks all rows of a feature before it changes
+any, and if one has moved it costs that feature and one warning.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """Names that only work together. `loss` completes "X is not supported, so ..."."""
+
+    package: str
+    loss: str
+    patched: tuple[str, ...] = ()
+    used: tuple[str, ...] = ()
+
+
+# Python.
+SUDDEN_ENDINGS = Feature(
+    "Python", "os._exit and os.exec lose what is queued", ("os:_exit", "os:execv", "os:execve")
+)
+SIGNALS = Feature(
+    "Python", "a signal loses what is queued", ("_signal:signal", "_signal:getsignal")
+)
+STANDARD_STREAMS = Feature("Python", "print may block")  # `runtime.streams` re-aims the objects.
+ENVIRONMENT_VIEW = Feature(  # In force only for the length of `environment.seen_as`.
+    "Python",
+    "libraries read mistyped OTEL_* variables as they are",
+    ("os:_Environ.__getitem__", "os:_Environ.__setitem__"),
+)
+LOG_DIVERSION = Feature(
+    "Python", "exporters log for themselves", ("logging:Logger.handle(record)",)
+)
+STDLIB_LOGGING = Feature(
+    "Python",
+    "stdlib logging stays as it is",
+    (
+        "logging:Logger.getEffectiveLevel",
+        "logging:Logger.callHandlers(record)",
+        "logging:Handler.handle(record)",
+    ),
+)
+
+# structlog.
+UNCONFIGURED_STRUCTLOG = Feature(  # We put a processor first in its default list.
+    "structlog",
+    "its default logger stays as it is",
+    used=("structlog:get_config", "structlog:is_configured"),
+)
+BOUND_VARIABLES = Feature(
+    "structlog",
+    "a failure's record may lack variables that the tool bound",
+    ("structlog.contextvars:_CONTEXT_VARS",),
+    ("structlog.contextvars:STRUCTLOG_KEY_PREFIX",),
+)
+
+# OpenTelemetry.
+STANDBY_TRACES = Feature(
+    "opentelemetry-api",
+    "other libraries' spans are not exported",
+    ("opentelemetry.trace:_TRACER_PROVIDER",),
+)
+STANDBY_METRICS = Feature(
+    "opentelemetry-api",
+    "other libraries' metrics are not exported",
+    used=("self:on_set_meter_provider",),
+)
+UNTRACED_EXPORT = Feature(
+    "opentelemetry-api",
+    "an instrumented HTTP client may trace the export itself",
+    used=("opentelemetry.context:_SUPPRESS_INSTRUMENTATION_KEY",),
+)
+ENCODER_CACHE = Feature(
+    "opentelemetry-exporter-otlp",
+    "export takes more CPU",
+    ("opentelemetry.exporter.otlp.proto.common._internal:_encode_key_value",),
+)
+GRPC_ANSWERS = Feature(
+    "opentelemetry-exporter-otlp",
+    "a partial rejection over gRPC goes unnoticed",
+    ("self:_client.Export",),
+)
+
+# mcp, both major versions.
+UNTOUCHED = "the server runs untouched"
+MCP_SESSION = Feature(
+    "mcp",
+    UNTOUCHED,
+    (
+        "mcp.server.session:ServerSession.send_log_message(level, data, logger)",
+        "mcp.server.session:ServerSession.send_request(request)",
+    ),
+)
+MCP_REGISTRIES = Feature(
+    "mcp", UNTOUCHED, used=("self:_tool_manager.get_tool", "self:_prompt_manager.get_prompt")
+)
+MCP_STREAMS = Feature(
+    "mcp",
+    "a request that it turns away itself goes unrecorded",
+    ("self:run(read_stream, write_stream)",),
+)
+_MANAGER = "mcp.server.streamable_http_manager:StreamableHTTPSessionManager"
+_HTTP_LOSS = "an HTTP request that it turns away itself goes unrecorded"
+MCP_HTTP = Feature("mcp", _HTTP_LOSS, (f"{_MANAGER}.handle_request(scope, receive, send)",))
+MCP_PRIVATE_HTTP = Feature(
+    "mcp", _HTTP_LOSS, (f"{_MANAGER}._handle_request(scope, receive, send)",)
+)
+MCP_SSE = Feature(
+    "mcp",
+    "a request over SSE is not tied to its HTTP span",
+    ("mcp.server.sse:SseServerTransport.handle_post_message(scope)",),
+)
+_UNGUARDED = "stdout is not guarded"
+
+# mcp 1.x.
+MCP1_HIGH_LEVEL = Feature("mcp", UNTOUCHED, used=("self:_mcp_server",))
+MCP1_SERVER = Feature(
+    "mcp",
+    UNTOUCHED,
+    (
+        "self:run(read_stream, write_stream)",
+        "self:_handle_request(message, req, session)",
+        "self:_make_error_result",
+    ),
+    ("self:request_handlers.get", "mcp.shared.version:SUPPORTED_PROTOCOL_VERSIONS"),
+)
+MCP1_HANDSHAKE = Feature(
+    "mcp", UNTOUCHED, ("mcp.server.session:ServerSession._received_request(responder)",)
+)
+MCP1_STDIO = Feature("mcp", _UNGUARDED, ("mcp.server.stdio:TextIOWrapper",))
+MCP1_TASKS = Feature(
+    "mcp",
+    "a task is known only by what its polls show",
+    ("mcp.server.experimental.request_context:Experimental.run_task(work)",),
+)
+
+# mcp 2.x.
+MCP2_HIGH_LEVEL = Feature("mcp", UNTOUCHED, ("self:call_tool",), ("self:_lowlevel_server",))
+_CONTEXT = "mcp.server.mcpserver:Context"
+MCP2_CONTEXT = Feature(
+    "mcp",
+    UNTOUCHED,
+    (
+        f"{_CONTEXT}.log(level, data)",
+        *(f"{_CONTEXT}.{level}(data)" for level in ("debug", "info", "warning", "error")),
+    ),
+)
+MCP2_CONTEXT_STATE = Feature("mcp", UNTOUCHED, used=("self:_request_context",))
+MCP2_SERVER = Feature(  # We put a middleware first in its list, in place of the SDK's span.
+    "mcp",
+    UNTOUCHED,
+    used=(
+        "self:middleware.insert",
+        "self:get_request_handler(method)",
+        "self:add_request_handler(method, params_type, handler)",
+        "self:_request_handlers",
+        "mcp.server._otel:OpenTelemetryMiddleware",
+        "mcp_types.methods:SPEC_CLIENT_METHODS",
+        "mcp_types.version:HANDSHAKE_PROTOCOL_VERSIONS",
+    ),
+)
+MCP2_CONNECTION = Feature(
+    "mcp",
+    "sessions are not told apart",
+    used=("self:_connection.state", "self:_connection.exit_stack"),
+)
+MCP2_STDIO = Feature("mcp", _UNGUARDED, ("mcp.server.stdio:_claim_fd(fd, stream)",))
+MCP2_RUNNING_STDIO = Feature(
+    "mcp",
+    "stdout is not guarded for a server that is built inside its transport",
+    used=("mcp.server.stdio:_claims",),
+)
+MCP2_END_OF_INPUT = Feature(
+    "mcp",
+    "telemetry is sent at exit rather than at the end of input",
+    ("mcp.server.stdio:_UnownedTextWrapper",),
+)
+
+# fastmcp.
+FASTMCP_SERVER = Feature("fastmcp", UNTOUCHED, ("self:run_stdio_async",), ("self:_mcp_server",))
+FASTMCP_ERRORS = Feature("fastmcp", UNTOUCHED, ("self:call_tool",))
+FASTMCP_LOG = Feature(
+    "fastmcp", UNTOUCHED, ("fastmcp.server.context:Context.log(message, level, logger_name)",)
+)
+FASTMCP_SPANS = Feature("fastmcp", UNTOUCHED, ("fastmcp.server.telemetry:get_tracer",))
+_LATE_NAMES = "a tool is named only once a call of it has succeeded"
+FASTMCP_LOOK_UPS = Feature(
+    "fastmcp",
+    _LATE_NAMES,
+    ("fastmcp.server.server:FastMCP.get_tool", "fastmcp.server.server:FastMCP.get_prompt"),
+)
+FASTMCP2_LOOK_UPS = Feature(
+    "fastmcp",
+    _LATE_NAMES,
+    ("self:_tool_manager.get_tool", "self:_prompt_manager.get_prompt"),
+    ("self:_tool_manager._tools", "self:_prompt_manager._prompts"),
+)
+FASTMCP3_REGISTRY = Feature("fastmcp", _LATE_NAMES, used=("self:_local_provider._components",))
+_UNSUPPORTED = "sampling that the client does not offer goes unrecorded"
+FASTMCP_SAMPLE = Feature("fastmcp", _UNSUPPORTED, ("fastmcp.server.context:Context.sample",))
+FASTMCP_SAMPLE_STEP = Feature(
+    "fastmcp", _UNSUPPORTED, ("fastmcp.server.context:Context.sample_step",)
+)
+
+# LLM clients and their instrumentors.
+INSTRUMENTOR_SWITCH = Feature(
+    "opentelemetry-instrumentation",
+    "the application cannot switch on an instrumentor that we have on",
+    ("self:instrument",),
+)
+_HANDLER = "opentelemetry.util.genai.handler:TelemetryHandler"
+GENAI_HANDLER = Feature(
+    "opentelemetry-util-genai",
+    "calls that the application's own instrumentor traces are not counted",
+    (f"{_HANDLER}.inference", f"{_HANDLER}.embedding"),
+)
+ANTHROPIC_TRACER = Feature(
+    "anthropic", "its own spans repeat ours", ("anthropic._base_client:BaseClient._tracer",)
+)
+_GOOGLE = "opentelemetry.instrumentation.google_genai"
+GOOGLE_CONFIG = Feature(
+    "opentelemetry-instrumentation-google-genai",
+    "it may change a config that calls share",
+    (f"{_GOOGLE}.generate_content:_wrapped_config_with_tools",),
+)
+GOOGLE_THOUGHTS = Feature(
+    "opentelemetry-instrumentation-google-genai",
+    "an interaction's thoughts may be left out of its tokens",
+    (f"{_GOOGLE}.interactions:_apply_interaction_response_attributes",),
+)

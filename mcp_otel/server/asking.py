@@ -1,0 +1,86 @@
+"""What a server sends to its client in mid-request: log messages, and requests of its own."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TypeVar
+
+import anyio.lowlevel
+from opentelemetry import trace
+
+from mcp_otel.core.levels import NEVER, parse_level
+from mcp_otel.core.protocol import ELICITATION, SAMPLING, Json
+from mcp_otel.core.request import Request, Send
+from mcp_otel.logs import bridged
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.server import deprecations
+
+T = TypeVar("T")
+
+_YIELD_EVERY = 64
+
+
+async def log(
+    request: Request,
+    level: object,
+    message: object,
+    logger: str | None,
+    extra: Mapping[str, object] | None = None,
+    *,
+    wrapped: bool = False,
+    send: Send | None = None,
+) -> None:
+    """Do what a call of the deprecated logging API now does."""
+    if refusal := deprecations.use(request, "logging"):
+        raise refusal
+    name, send = parse_level(level) or "info", send or request.arrival.send
+    bridged.log(name, message, logger, extra, request, wrapped=wrapped, send=send)
+    if request.listener and request.listener.level != NEVER:
+        await request.listener.flush()
+    # Sending used to let other tasks run, and a loop of log calls may rely on that.
+    request.logging_calls += 1
+    if request.logging_calls % _YIELD_EVERY == 0:
+        await anyio.lowlevel.checkpoint()
+
+
+async def ask(
+    request: Request,
+    method: str,
+    params: Json,
+    send: Callable[[], Awaitable[T]],
+    as_json: Callable[[T], Json],
+) -> T:
+    """Send a request to the client, if the operator's policy allows, and record it.
+
+    `send` runs with the span of this request current, so that it can pass the context on.
+    """
+    if refusal := deprecations.use_in_asking(request, method, params):
+        raise refusal
+    try:
+        if method == SAMPLING:
+            from mcp_otel.sampling import exchanges
+
+            return await exchanges.ask(request, params, send, as_json)
+        if method == ELICITATION:
+            return await elicit(request, send, as_json)
+        return await send()
+    except Exception as error:
+        request.client_error = None if request.done else error
+        raise
+
+
+async def elicit(
+    request: Request, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
+) -> T:
+    """Wait for a person's answer, under a span of its own."""
+    from mcp_otel.server import elicitation
+
+    question = elicitation.Question(request)
+    span = question.start_span(request) or request.span
+    in_span = trace.use_span(span, record_exception=False, set_status_on_exception=False)
+    with in_span, elicitation.waiting(request):
+        try:
+            result = await send()
+        except BaseException as error:
+            question.finish(request, elicitation.outcome_of_error(request, error))
+            raise
+        question.finish(request, elicitation.outcome_of_answer(guarded(as_json)(result)))
+        return result

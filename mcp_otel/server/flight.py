@@ -1,0 +1,277 @@
+"""The telemetry of one request, from its arrival to its response."""
+
+from collections.abc import Callable
+from time import perf_counter, time_ns
+from typing import Any, TypeVar
+
+from opentelemetry import context
+
+from mcp_otel.core import names, protocol
+from mcp_otel.core.protocol import Json
+from mcp_otel.core.request import Request, current
+from mcp_otel.export.setup import Export
+from mcp_otel.redact.values import clean_name, content
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.stderr import stderr
+from mcp_otel.server import (
+    bridge,
+    callers,
+    catalog,
+    closing_record,
+    deprecations,
+    endings,
+    request_span,
+    sessions,
+)
+from mcp_otel.server.endings import Ending
+from mcp_otel.telemetry import in_flight, metrics, spans
+from mcp_otel.telemetry.sizes import json_bytes
+
+T = TypeVar("T")
+
+
+class Flight:
+    """Each step is under the guard, so that a fault in one costs no request."""
+
+    def __init__(self, request: Request, *, is_turned_away: bool = False) -> None:
+        self.request, self.catalog = request, catalog.of(request.server)
+        self.facts: dict[str, Any] = {}
+        """What the span and the closing record both say."""
+        self.earlier_s = 0.0
+        """The server's time on this call before this request, in rounds or in a queue."""
+        self._is_turned_away = is_turned_away
+        self._kind = catalog.KINDS.get(request.method)
+        self._asked_for = request.arrival.params.get("name") if self._kind else None
+        self._start_ns = time_ns()
+        self._context: context.Context | None = None
+        self._outer: tuple[Request | None, context.Context] | None = None
+        self._bridge: bridge.Withholder | bridge.Sender | None = None
+        self._result: Json | None = None
+        self._round: Any = None
+        self._is_interim = False
+
+    @guarded
+    def unknown_kind(self) -> str | None:
+        """Return `tools` or `prompts`, if the request asks for one that is not known yet."""
+        kind, name = self._kind, self._asked_for
+        if kind and type(name) is str and not self.catalog.knows(self.request.server, kind, name):
+            return kind
+        return None
+
+    @guarded
+    def begin(self) -> None:
+        """Name the request, start its span, and make both current."""
+        request, arrival = self.request, self.request.arrival
+        callers.identify(request)
+        if not arrival.is_served_method:
+            self._asked_for, request.method = request.method, names.OTHER
+        _prepare_process(request)
+        request.log_fields[names.METHOD] = request.method
+        if arrival.id is not None:
+            request.log_fields[names.REQUEST_ID] = clean_name(arrival.id)
+        self._name_target()
+        is_retry = "inputResponses" in arrival.params or "requestState" in arrival.params
+        self._measure_request(is_retry)
+        request.listener = self._bridge = bridge.open_for(request)
+        started = request_span.start(request, self._start_ns, self.facts)
+        self._outer = current.get(), context.get_current()
+        self._context = self._outer[1] if started is None else started
+        current.set(request)
+        context.attach(self._context)
+        in_flight.add(request, lambda: self.end(SystemExit()))
+        if is_retry and not self._is_turned_away:
+            self._round = _rounds().resume(request)
+            self.earlier_s = self._round.earlier_s
+
+    @guarded
+    def take_result(self, result: T, as_json: Callable[[T], Json]) -> None:
+        """Learn what a result says, before it is sent."""
+        request = self.request
+        self._result = shown = as_json(result)
+        if request.confirm_name and request.server.fails_unknown_names and not shown.get("isError"):
+            request.confirm_name()
+        if kind := catalog.LISTS.get(request.method):
+            listed = self.catalog.learn(kind, shown)
+            for name in listed if kind == "tools" else ():
+                metrics.count(names.LISTED_TOOLS, (request.server.label, clean_name(name)))
+        elif request.method == "initialize":
+            sessions.open_with(request)
+        elif request.method == "logging/setLevel":
+            bridge.note_set_level(request)
+        elif shown.get("resultType") == "input_required":
+            self._is_interim = True
+            self._round = _rounds().suspend(request, shown, self._round, self._elapsed_s())
+
+    async def finish_bridge(self) -> None:
+        """Send the log messages that are still queued, as the response follows."""
+        if self._bridge:
+            await self._bridge.finish()
+
+    @guarded
+    def end(self, error: BaseException | None) -> None:
+        """Judge the request and record it. Only the first call does anything."""
+        request = self.request
+        if not in_flight.remove(request):
+            return
+        try:
+            if self._bridge:
+                self._bridge.close()
+            if feature := deprecations.SENT_BY_CLIENT.get(request.method):
+                deprecations.count(request, feature)
+            elapsed_s, ending = self._elapsed_s(), self._judge(error)
+            closing_record.release_sdk_reports(request, ending)
+            if ending.code == protocol.MISSING_CAPABILITY and error:
+                _rounds().note_missing_capability(request, error)
+        finally:
+            request.done = True
+        may_be_served = request.confirm_name and isinstance(error, Exception | None)
+        kind = self._kind if may_be_served and not self._is_turned_away else None
+        if kind and (listing := self.catalog.list_later(request.arrival, kind)):
+            listing.add_done_callback(lambda _: self._record_once_listed(ending, elapsed_s))
+        else:
+            self._record(ending, elapsed_s)
+
+    def leave(self) -> None:
+        """Restore the context, and let go of all that a task which outlives us does not need."""
+        # Not by tokens: Python 3.11 can crash if a finalizer reads a variable as it is unset.
+        if self._outer:
+            current.set(self._outer[0])
+            context.attach(self._outer[1])
+        request, arrival = self.request, self.request.arrival
+        arrival.params, arrival.send, arrival.list_page, arrival.ambient = {}, None, None, None
+        request.caught = request.client_error = request.refusal = request.confirm_name = None
+        request.done, request.variables, request.unwound_variables = True, None, None
+
+    def _elapsed_s(self) -> float:
+        return perf_counter() - self.request.started_s
+
+    def _name_target(self) -> None:
+        request, kind, name = self.request, self._kind, self._asked_for
+        if not kind:
+            return
+        is_served = type(name) is str and name in self.catalog.names[kind]
+        label = clean_name(name) if is_served else names.OTHER
+        is_sure = kind in self.catalog.listed or request.server.fails_unknown_names
+        request.is_unserved = is_sure and not is_served
+        request.confirm_name = None if is_served or type(name) is not str else self._confirm_name
+        if kind == "tools":
+            request.tool = request.log_fields[names.TOOL] = label
+        else:
+            request.prompt = label
+
+    @guarded
+    def _confirm_name(self) -> None:
+        if self._kind:
+            self.catalog.add(self._kind, str(self._asked_for))
+            self._rename()
+
+    def _rename(self) -> None:
+        request = self.request
+        self._name_target()
+        request.span.update_name(request_span.name_of(request))
+        key = names.TOOL if request.tool else names.PROMPT
+        request.span.set_attribute(key, request.tool or request.prompt or "")
+
+    def _measure_request(self, is_retry: bool) -> None:
+        request, arrival = self.request, self.request.arrival
+        self.facts[names.REQUEST_BYTES] = len(json_bytes(arrival.params))
+        if arrival.client_version:
+            self.facts[names.CLIENT_VERSION] = clean_name(arrival.client_version)
+        if request.tool and not is_retry and (repeats := callers.calls_in_a_row(request)) > 1:
+            self.facts[names.REPEATS] = repeats
+
+    def _judge(self, error: BaseException | None) -> Ending:
+        if error is None:
+            return endings.of_result(self.request, self._result or {})
+        self._result = None
+        ending = endings.of_error(self.request, error)
+        if self._is_turned_away:
+            return ending._replace(outcome=names.REJECTED, error=None, level=None)
+        return ending
+
+    @guarded
+    def _record_once_listed(self, ending: Ending, elapsed_s: float) -> None:
+        self._rename()
+        self._record(ending, elapsed_s)
+
+    @guarded
+    def _record(self, ending: Ending, elapsed_s: float) -> None:
+        request, result = self.request, self._result
+        is_interim = self._is_interim and ending is endings.OK
+        last: dict[str, Any] = {names.OUTCOME: ending.outcome}
+        if result is not None:
+            last[names.RESULT_BYTES] = len(json_bytes(result))
+        if names.OTHER in (request.method, request.tool, request.prompt):
+            last[names.UNSERVED_NAME] = clean_name(self._asked_for)
+        if self._round:
+            last[names.ROUND] = self._round.number
+            last[names.RESULT_TYPE] = "input_required" if is_interim else "complete"
+        if ending.code is not None:
+            last[names.STATUS_CODE] = last[names.RPC_STATUS] = str(ending.code)
+        waited_s = request.waited_s
+        if request.waiting_for_people:
+            waited_s += request.started_s + elapsed_s - request.waiting_since_s
+        duration_s = self.earlier_s + max(0, elapsed_s - waited_s)
+
+        closing_record.write(request, ending, self.facts | last, duration_s)
+        self._end_span(ending, last, is_interim, elapsed_s)
+        if not is_interim:  # A call of several rounds counts once, when it has finished.
+            self._count(ending, last, duration_s)
+        metrics.settle()
+
+    def _end_span(
+        self, ending: Ending, last: dict[str, Any], is_interim: bool, elapsed_s: float
+    ) -> None:
+        request, span, result = self.request, self.request.span, self._result
+        span.set_attributes(last)
+        if ending.error_type:
+            spans.fail(span, ending.error_type, ending.error, ending.reason)
+        elif ending.reason:  # Only an error status can have a description.
+            span.set_attribute(names.ENDING_REASON, ending.reason)
+        elif (
+            result and request.tool and request.server.settings.captures_content and not is_interim
+        ):
+            answer = result.get("structuredContent") or result.get("content")
+            span.set_attribute(names.TOOL_RESULT, content(answer))
+        span.end(self._start_ns + int(elapsed_s * 1e9))
+
+    def _count(self, ending: Ending, last: dict[str, Any], duration_s: float) -> None:
+        request, arrival, code = self.request, self.request.arrival, last.get(names.RPC_STATUS)
+        source = (request.server.label, request.method, request.tool)
+        labels = (
+            *source,
+            request.prompt,
+            request.tool and "execute_tool",
+            arrival.protocol,
+            arrival.transport,
+            ending.error_type,
+            code,
+            code,
+            ending.outcome,
+            request.peer[1],
+        )
+        metrics.observe(names.OPERATION_DURATION, labels, duration_s, self._context)
+        if names.RESULT_BYTES in last:
+            metrics.observe(names.RESULT_SIZE, source, last[names.RESULT_BYTES])
+        if names.REPEATS in self.facts:
+            metrics.count(names.REPEATED_CALLS, (request.server.label, request.tool))
+        if request.logged_error and ending is endings.OK:
+            metrics.count(names.HANDLED_FAILURES, source)
+
+
+def _prepare_process(request: Request) -> None:
+    if not runtime.is_serving:
+        runtime.begin_serving()
+        runtime.part(Export).warm_up()
+        metrics.settle_soon()
+    if request.method not in protocol.HANDSHAKE:
+        runtime.part(Export).start_measuring()
+    if not in_flight.requests():
+        stderr.follow()
+
+
+def _rounds() -> Any:
+    from mcp_otel.server import rounds
+
+    return rounds

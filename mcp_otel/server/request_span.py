@@ -1,0 +1,63 @@
+"""The SERVER span of a request, by the OpenTelemetry conventions for MCP."""
+
+from typing import Any
+
+from opentelemetry import context, trace
+from opentelemetry.context import Context
+from opentelemetry.trace import NonRecordingSpan, SpanKind
+
+from mcp_otel.core import names
+from mcp_otel.core.request import Request
+from mcp_otel.redact.values import clean_name, clean_text, content
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.server.binding import span_attributes
+from mcp_otel.telemetry import spans
+
+_LONGEST_URI = 1024
+
+
+def name_of(request: Request) -> str:
+    """Return the span's name, which holds no name that the server does not serve."""
+    target = request.tool or request.prompt
+    return f"{request.method} {target}" if target and target != names.OTHER else request.method
+
+
+@guarded
+def start(request: Request, start_ns: int, known: dict[str, Any]) -> Context:
+    """Start `request.span`, with these attributes too. Return the context to serve it in."""
+    arrival, settings = request.arrival, request.server.settings
+    http = arrival.http
+    ambient = context.get_current() if arrival.ambient is None else arrival.ambient
+    parent, links = spans.propagated(arrival.meta, ambient, http.headers if http else None)
+    if settings.untraced and request.method in settings.untraced:
+        request.span = NonRecordingSpan(trace.get_current_span(parent).get_span_context())
+        return trace.set_span_in_context(request.span, parent)
+
+    attributes = known | request.log_fields
+    if request.bound:
+        attributes |= span_attributes(request.bound)
+    optional = {
+        names.OPERATION: request.tool and "execute_tool",
+        names.PROMPT: request.prompt,
+        names.PROTOCOL: arrival.protocol != names.UNKNOWN and arrival.protocol,
+        names.TRANSPORT: arrival.transport,
+        names.SESSION: arrival.session_id and clean_name(arrival.session_id),
+        names.CLIENT: request.client_name,
+    }
+    attributes.update({key: value for key, value in optional.items() if value})
+    if http:
+        network = {
+            names.NETWORK_PROTOCOL: "http",
+            names.NETWORK_PROTOCOL_VERSION: http.version,
+            names.CLIENT_ADDRESS: http.address and clean_name(http.address),
+            names.CLIENT_PORT: http.port,
+        }
+        attributes.update({key: value for key, value in network.items() if value})
+    if request.method.startswith("resources/") and "uri" in arrival.params:
+        attributes[names.RESOURCE_URI] = clean_text(str(arrival.params["uri"]), _LONGEST_URI)
+    if request.tool and settings.captures_content:
+        attributes[names.TOOL_ARGUMENTS] = content(arrival.params.get("arguments") or {})
+    request.span = spans.tracer().start_span(
+        name_of(request), parent, SpanKind.SERVER, attributes, links, start_ns
+    )
+    return trace.set_span_in_context(request.span, parent)

@@ -1,0 +1,44 @@
+"""How long each session lasts, on the revisions that have sessions."""
+
+from time import perf_counter
+
+from mcp_otel.core import names
+from mcp_otel.core.request import Request, Session
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.parts import Part
+from mcp_otel.telemetry import metrics
+
+_MOST_OPEN = 100_000
+
+
+class _OpenSessions(Part):
+    def __init__(self) -> None:
+        self.since: dict[Session, tuple[float, tuple[str | None, ...]]] = {}
+
+    def finish(self) -> None:
+        for session in list(self.since):
+            close(session)
+
+    def forked(self) -> None:
+        self.since.clear()
+
+
+def open_with(request: Request) -> None:
+    """Take note of an `initialize` that succeeded. A stateless HTTP server has no session."""
+    arrival, since = request.arrival, runtime.part(_OpenSessions).since
+    is_stateless = arrival.http and not arrival.session_id
+    if arrival.session and not is_stateless and len(since) < _MOST_OPEN:
+        labels = request.server.label, arrival.protocol, arrival.transport
+        since.setdefault(arrival.session, (request.started_s, labels))
+
+
+@guarded
+def close(session: Session, error: BaseException | None = None) -> None:
+    """Record a session's duration, once."""
+    if opened := runtime.part(_OpenSessions).since.pop(session, None):
+        error_type = type(error).__qualname__ if isinstance(error, Exception) else None
+        metrics.observe(
+            names.SESSION_DURATION, (*opened[1], error_type), perf_counter() - opened[0]
+        )
+        metrics.settle()

@@ -1,0 +1,109 @@
+"""What is switched on for the whole process, once, however many servers it has.
+
+Each step is under the guard by itself, so one that fails costs only its own feature.
+"""
+
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from wrapt import register_post_import_hook
+
+from mcp_otel.export.setup import Export
+from mcp_otel.logs import bound_variables, stdlib
+from mcp_otel.providers import clients
+from mcp_otel.runtime import descriptors, diversion, patch_table
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.patches import patches
+from mcp_otel.runtime.streams import streams
+
+collect_llm_content = clients.collect_content
+
+
+def start() -> None:
+    """Do all that a server or an agent needs. A later call applies later settings."""
+    start_export()
+    _take_over_logging()
+    guard_stdout_early()
+    if runtime.settings.captures_content:
+        collect_llm_content()
+    _watch_llm_clients()  # Last, since an instrumentor may log as it starts.
+
+
+def start_export() -> None:
+    """Export telemetry and deliver it at exit. A host that only guards sampling needs no more."""
+    _start_outlets()
+    if runtime.settings.history:
+        _start_history()
+    guarded(runtime.take_charge)()
+
+
+@guarded
+def guard_stdout_early() -> None:
+    """Under `MCP_OTEL_STDOUT_GUARD=always`, guard stdout before there is a transport."""
+    is_wanted = runtime.settings.enabled and runtime.settings.stdout_guard == "always"
+    if is_wanted and not (runtime.is_worker or _is_a_servers_child()):
+        streams.guard_stdout()
+
+
+def _once(step: Callable[[], None]) -> Callable[[], None]:
+    return cache(guarded(step))
+
+
+@_once
+def _start_outlets() -> None:
+    diversion.install()
+    runtime.part(Export).start()
+
+
+@_once
+def _start_history() -> None:
+    from mcp_otel.history import writer
+
+    writer.start()
+
+
+@_once
+def _take_over_logging() -> None:
+    streams.take_stderr()
+    stdlib.install()
+    register_post_import_hook(_join_structlog, "structlog")
+
+
+@_once
+def _watch_llm_clients() -> None:
+    clients.watch()
+
+
+@guarded
+def _join_structlog(structlog: ModuleType) -> None:
+    bound_variables.install()
+    if patches.check(patch_table.UNCONFIGURED_STRUCTLOG) and not structlog.is_configured():
+        # In place: `configure` would make structlog look configured to the application.
+        processors = structlog.get_config()["processors"]
+        processors.insert(0, _forward)
+        patches.on_undo(patch_table.UNCONFIGURED_STRUCTLOG, lambda: processors.remove(_forward))
+
+
+def _forward(logger: object, method: str, event_dict: dict[str, Any]) -> object:
+    from mcp_otel.logs.logger import join_if_unconfigured
+
+    return join_if_unconfigured(logger, method, event_dict)
+
+
+def _is_a_servers_child() -> bool:
+    """A child inherits the setting, but its stdout is for the server to read."""
+    if hosts := os.environ.get("_MCP_OTEL_RUN_STDOUT"):
+        return hosts != str(descriptors.identity(1))
+    with suppress(OSError):  # Without `run`, only Linux shows that the parent has the guard on.
+        parent = Path("/proc", str(os.getppid()))
+        output, errors = (parent / "fd/1").stat(), (parent / "fd/2").stat()
+        is_guarded = os.path.samestat(output, errors) and not stat.S_ISCHR(output.st_mode)
+        return is_guarded and b"MCP_OTEL_STDOUT_GUARD=" in (parent / "environ").read_bytes()
+    return False
