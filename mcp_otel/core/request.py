@@ -38,8 +38,6 @@ class Server:
     """Looks for a name in `tools` or `prompts`, without running any code of the server."""
     fails_unknown_names: bool = False
     """Whether a success proves that a name is served. Many low-level servers answer any name."""
-    reports_task_work: bool = False
-    """Whether the adapter serves a task's work, so that polls need not be read for its end."""
 
     label: str = ""
     """The name in telemetry, fixed when the server first serves."""
@@ -145,6 +143,12 @@ class Request:
     """What the server's code has bound with structlog, in any of this request's threads."""
     unwound_variables: tuple[int, dict[str, Any]] | None = None
     """The id of the latest exception that unbound some, and what they were when it was raised."""
+    handed_to: Any = None
+    """The `server.tasks.Task` that goes on with this call, if it is answered with a handle."""
+    task: Any = None
+    """The `Task`, if this stands for its work rather than for a request on the wire."""
+    goes_on = False
+    """Whether the task's work will run again, as a retry or with a person's answer."""
     done = False
 
     def __init__(self, arrival: Arrival) -> None:

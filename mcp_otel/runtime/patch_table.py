@@ -134,7 +134,10 @@ MCP1_STDIO = Feature("mcp", _UNGUARDED, ("mcp.server.stdio:TextIOWrapper",))
 MCP1_TASKS = Feature(
     "mcp",
     "a task is known only by what its polls show",
-    ("mcp.server.experimental.request_context:Experimental.run_task(work)",),
+    (
+        "mcp.server.experimental.request_context:Experimental.run_task(work)",
+        "mcp.server.experimental.task_context:ServerTaskContext.elicit",
+    ),
 )
 
 # mcp 2.x.
@@ -203,6 +206,20 @@ _UNSUPPORTED = "sampling that the client does not offer goes unrecorded"
 FASTMCP_SAMPLE = Feature("fastmcp", _UNSUPPORTED, ("fastmcp.server.context:Context.sample",))
 FASTMCP_SAMPLE_STEP = Feature(
     "fastmcp", _UNSUPPORTED, ("fastmcp.server.context:Context.sample_step",)
+)
+DOCKET_TASKS = Feature(
+    "pydocket",
+    "a task is known only by what its polls show",
+    ("docket.docket:Docket.register(function)", "docket.docket:Docket.add(function)"),
+    ("docket.dependencies:current_execution",),
+)
+FASTMCP4_TASKS = Feature(
+    "fastmcp-tasks",
+    "a task that crashes counts as one that failed on purpose",
+    (
+        "fastmcp_tasks.input_loop:_error_result(tool_name, exc)",
+        "fastmcp_tasks.input_loop:store_outstanding",
+    ),
 )
 
 # LLM clients and their instrumentors.

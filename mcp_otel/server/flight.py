@@ -1,6 +1,7 @@
 """The telemetry of one request, from its arrival to its response."""
 
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter, time_ns
 from typing import Any, TypeVar
 
@@ -18,11 +19,12 @@ from mcp_otel.server import (
     bridge,
     callers,
     catalog,
-    closing_record,
+    closing,
     deprecations,
     endings,
     request_span,
     sessions,
+    tasks,
 )
 from mcp_otel.server.endings import Ending
 from mcp_otel.telemetry import in_flight, metrics, spans
@@ -49,7 +51,8 @@ class Flight:
         self._bridge: bridge.Withholder | bridge.Sender | None = None
         self._result: Json | None = None
         self._round: Any = None
-        self._is_interim = False
+        self._interim: str | None = None
+        """What the result is, if it is not the end of the call: `input_required` or `task`."""
 
     @guarded
     def unknown_kind(self) -> str | None:
@@ -72,7 +75,10 @@ class Flight:
             request.log_fields[names.REQUEST_ID] = clean_name(arrival.id)
         self._name_target()
         is_retry = "inputResponses" in arrival.params or "requestState" in arrival.params
-        self._measure_request(is_retry)
+        if request.task:
+            self._take_over(request.task)
+        else:
+            self._measure_request(is_retry)
         request.listener = self._bridge = bridge.open_for(request)
         started = request_span.start(request, self._start_ns, self.facts)
         self._outer = current.get(), context.get_current()
@@ -100,8 +106,13 @@ class Flight:
         elif request.method == "logging/setLevel":
             bridge.note_set_level(request)
         elif shown.get("resultType") == "input_required":
-            self._is_interim = True
+            self._interim = "input_required"
             self._round = _rounds().suspend(request, shown, self._round, self._elapsed_s())
+        elif request.method in tasks.POLLS:
+            if ended := tasks.end_shown(request, shown):
+                _record_task(*ended)
+        elif not request.task and (task_id := tasks.id_in(shown)):
+            self._hand_over(task_id)
 
     async def finish_bridge(self) -> None:
         """Send the log messages that are still queued, as the response follows."""
@@ -120,7 +131,7 @@ class Flight:
             if feature := deprecations.SENT_BY_CLIENT.get(request.method):
                 deprecations.count(request, feature)
             elapsed_s, ending = self._elapsed_s(), self._judge(error)
-            closing_record.release_sdk_reports(request, ending)
+            closing.release_sdk_reports(request, ending)
             if ending.code == protocol.MISSING_CAPABILITY and error:
                 _rounds().note_missing_capability(request, error)
         finally:
@@ -181,6 +192,25 @@ class Flight:
         if request.tool and not is_retry and (repeats := callers.calls_in_a_row(request)) > 1:
             self.facts[names.REPEATS] = repeats
 
+    def _hand_over(self, task_id: str) -> None:
+        task, self._interim = tasks.begin(self.request), "task"
+        task.facts |= self.facts
+        self.facts[names.TASK_ID] = clean_name(task_id)
+        tasks.remember(task, task_id)
+        if not task.is_served:
+            task.on_exit = partial(_record_task, task, SystemExit())
+
+    def _take_over(self, task: tasks.Task) -> None:
+        request = self.request
+        if self._kind and task.is_served:
+            self.catalog.add(self._kind, str(self._asked_for))
+            self._name_target()
+        if task.paused_s:
+            task.waited_s, task.paused_s = task.waited_s + request.started_s - task.paused_s, None
+        self.earlier_s = max(0, request.started_s - task.started_s - task.waited_s)
+        if not task.is_served:  # It has ended by now, and its span is to show when it ran.
+            self._start_ns -= int((request.started_s - task.started_s) * 1e9)
+
     def _judge(self, error: BaseException | None) -> Ending:
         if error is None:
             return endings.of_result(self.request, self._result or {})
@@ -198,15 +228,22 @@ class Flight:
     @guarded
     def _record(self, ending: Ending, elapsed_s: float) -> None:
         request, result = self.request, self._result
-        is_interim = self._is_interim and ending is endings.OK
+        interim = self._interim if ending is endings.OK else None
         last: dict[str, Any] = {names.OUTCOME: ending.outcome}
+        if task := request.task:
+            interim = "task" if request.goes_on else None
+            last |= task.facts | ({names.TASK_ID: clean_name(task.id)} if task.id else {})
+            if not interim:
+                tasks.forget(task)
+        is_interim = interim is not None
         if result is not None:
             last[names.RESULT_BYTES] = len(json_bytes(result))
         if names.OTHER in (request.method, request.tool, request.prompt):
             last[names.UNSERVED_NAME] = clean_name(self._asked_for)
         if self._round:
             last[names.ROUND] = self._round.number
-            last[names.RESULT_TYPE] = "input_required" if is_interim else "complete"
+        if self._round or task or interim:
+            last[names.RESULT_TYPE] = interim or "complete"
         if ending.code is not None:
             last[names.STATUS_CODE] = last[names.RPC_STATUS] = str(ending.code)
         waited_s = request.waited_s
@@ -214,9 +251,12 @@ class Flight:
             waited_s += request.started_s + elapsed_s - request.waiting_since_s
         duration_s = self.earlier_s + max(0, elapsed_s - waited_s)
 
-        closing_record.write(request, ending, self.facts | last, duration_s)
-        self._end_span(ending, last, is_interim, elapsed_s)
-        if not is_interim:  # A call of several rounds counts once, when it has finished.
+        closing.write(request, ending, self.facts | last, duration_s)
+        is_polled = task and not task.is_served
+        self._end_span(ending, last, is_interim, duration_s if is_polled else elapsed_s)
+        if (
+            not is_interim
+        ):  # A call of several rounds, or with a task, counts once, when it has finished.
             self._count(ending, last, duration_s)
         metrics.settle()
 
@@ -254,10 +294,22 @@ class Flight:
         metrics.observe(names.OPERATION_DURATION, labels, duration_s, self._context)
         if names.RESULT_BYTES in last:
             metrics.observe(names.RESULT_SIZE, source, last[names.RESULT_BYTES])
-        if names.REPEATS in self.facts:
+        if names.REPEATS in self.facts or names.REPEATS in last:
             metrics.count(names.REPEATED_CALLS, (request.server.label, request.tool))
         if request.logged_error and ending is endings.OK:
             metrics.count(names.HANDLED_FAILURES, source)
+
+
+def _record_task(task: tasks.Task, end: Json | BaseException) -> None:
+    """Record a task whose work was not seen, from the result or error that it ended with."""
+    flight = Flight(task.request())
+    flight.begin()
+    if isinstance(end, BaseException):
+        flight.end(end)
+    else:
+        flight.take_result(end, dict)
+        flight.end(None)
+    flight.leave()
 
 
 def _prepare_process(request: Request) -> None:

@@ -55,7 +55,7 @@ def start(request: Request, start_ns: int, known: dict[str, Any]) -> Context:
         attributes.update({key: value for key, value in network.items() if value})
     if request.method.startswith("resources/") and "uri" in arrival.params:
         attributes[names.RESOURCE_URI] = clean_text(str(arrival.params["uri"]), _LONGEST_URI)
-    if request.tool and settings.captures_content:
+    if request.tool and settings.captures_content and not request.task:
         attributes[names.TOOL_ARGUMENTS] = content(arrival.params.get("arguments") or {})
     request.span = spans.tracer().start_span(
         name_of(request), parent, SpanKind.SERVER, attributes, links, start_ns

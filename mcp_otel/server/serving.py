@@ -12,6 +12,7 @@ from mcp_otel.core.request import Request
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.server import bridge, callers
 from mcp_otel.server.flight import Flight
+from mcp_otel.server.tasks import Task
 
 T = TypeVar("T")
 
@@ -48,6 +49,13 @@ async def serve(
         return result
     finally:
         flight.leave()
+
+
+async def serve_task_work(
+    task: Task, work: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
+) -> T:
+    """Run a task's work, as `serve` runs a handler. `current` is the request that stands for it."""
+    return await serve(task.request(), work, as_json)
 
 
 def record_rejection(request: Request, error: Exception) -> None:

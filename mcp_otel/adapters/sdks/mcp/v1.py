@@ -7,8 +7,10 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from wrapt import register_post_import_hook
+
 from mcp_otel.adapters.registry import is_watched
-from mcp_otel.adapters.sdks.mcp import doorstep, session, stdio, translation
+from mcp_otel.adapters.sdks.mcp import doorstep, session, stdio, translation, v1_tasks
 from mcp_otel.adapters.sdks.mcp.translation import TAG, as_json
 from mcp_otel.core.protocol import METHOD_NOT_FOUND, Json
 from mcp_otel.core.request import Arrival, Request, Server, Session, current
@@ -72,6 +74,7 @@ def attach_low_level(server: Any) -> Server | None:
     session.install(_notify, _with_context)
     patches.apply(patch_table.MCP1_HANDSHAKE, _received_request=wrapping(_receive))
     stdio.install_v1()
+    register_post_import_hook(v1_tasks.install, "mcp.server.experimental.request_context")
     return served
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, NonRecordingSpan, NoOpTracer, Span
 
 from mcp_otel.adapters.sdks import mcp
+from mcp_otel.adapters.sdks.fastmcp import docket_tasks
 from mcp_otel.adapters.sdks.mcp import session, stdio, translation
 from mcp_otel.core.request import Request, Server, current
 from mcp_otel.redact.values import clean_name
@@ -42,6 +43,7 @@ def attach(server: Any) -> Server | None:
         served.version = None
     served.wraps_messages = hasattr(context, "LogData")  # Before 2.11 it sent the bare text.
     _watch_look_ups(server, served)
+    docket_tasks.watch(served)
     patches.apply(patch_table.FASTMCP_SERVER, server, run_stdio_async=wrapping(_run_stdio))
     patches.apply(patch_table.FASTMCP_LOG, log=_logging)
     if mcp.is_v2():
@@ -109,6 +111,8 @@ def _logging(stock: Any) -> Any:
 
 
 def _request_of(context: Any) -> Request | None:
+    if (request := current.get()) and request.task:  # Its work has no session, or another's.
+        return request
     with suppress(RuntimeError, ValueError, LookupError):  # There is no session.
         return session.request_of(
             context.session, getattr(context.request_context, "request_id", None)
