@@ -4,11 +4,13 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import cast
 
 MAX_SECONDS = 86_400
+_QUIET_S, _REDRAW_S = 0.5, 0.1
 
 
 @contextmanager
@@ -30,3 +32,31 @@ def seconds(text: str) -> float:
     if not 0 < value <= MAX_SECONDS:
         raise argparse.ArgumentTypeError(f"give more than 0 and at most {MAX_SECONDS} seconds")
     return value
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function that shows how far long work has come, if stderr is a terminal.
+
+    The line is erased when the work is done, so that output can follow it.
+    """
+    next_s, shown = time.monotonic() + _QUIET_S, ""
+
+    def show(done: int, total: int) -> None:
+        nonlocal next_s, shown
+        if done >= total:
+            erase()
+        elif time.monotonic() >= next_s and sys.stderr.isatty():
+            next_s, shown = time.monotonic() + _REDRAW_S, f"{label}: {done / total:4.0%}"
+            print(f"\r{shown}", end="", file=sys.stderr, flush=True)
+
+    def erase() -> None:
+        nonlocal shown
+        if shown:
+            print(f"\r{' ' * len(shown)}\r", end="", file=sys.stderr, flush=True)
+        shown = ""
+
+    try:
+        yield show
+    finally:
+        erase()

@@ -15,10 +15,15 @@ from mcp_otel.runtime.parts import Copier
 def add(copier: Copier) -> None:
     """Start to copy. Call it before the first request."""
     if not runtime.sinks.copiers:
-        runtime.part(Export).load("resource").resource()
+        resource()  # It starts threads, which is no longer allowed once the process is exiting.
         runtime.sinks.on_tracer_provider.append(_copy_spans_of)
         standby.offer_traces()
     runtime.sinks.copiers.append(copier)
+
+
+def resource() -> Any:
+    """Return the resource that describes this process."""
+    return runtime.part(Export).load("resource").resource()
 
 
 def _copy_spans_of(provider: Any) -> None:

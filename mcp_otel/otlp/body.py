@@ -1,6 +1,5 @@
 """Read the body of one OTLP/HTTP post, or refuse it before it costs much."""
 
-import base64
 import gzip
 import io
 import json
@@ -13,6 +12,7 @@ from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 
 from mcp_otel.otlp.census import json_values, protobuf_values
+from mcp_otel.otlp.decode import IDS, as_base64
 from mcp_otel.otlp.requests import PROTOBUF, REQUESTS
 
 JSON = "application/json"
@@ -20,7 +20,6 @@ MAX_BODY_BYTES = 16 * 2**20
 MAX_VALUES = 500_000
 _TOO_LARGE = f"the body is over {MAX_BODY_BYTES // 2**20} MiB"
 _MAX_CHUNKS = 65_536
-_IDS = ("traceId", "spanId", "parentSpanId")
 
 
 class Refusal(Exception):
@@ -117,7 +116,7 @@ def _inflate(body: bytes, encoding: str) -> bytes:
 
 def _with_base64_ids(fields: dict[str, Any]) -> dict[str, Any]:
     # OTLP/JSON spells ids in hex, where protobuf's own mapping expects base64.
-    for key in _IDS:
+    for key in IDS:
         if fields.get(key):
-            fields[key] = base64.b64encode(bytes.fromhex(fields[key])).decode()
+            fields[key] = as_base64(fields[key])
     return fields

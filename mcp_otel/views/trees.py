@@ -6,7 +6,9 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from mcp_otel.otlp.decode import Log, Span
+import orjson
+
+from mcp_otel.otlp.items import Item, Span
 
 SETTLE_S = 2.0
 """How long a finished request waits for logs that are still on their way."""
@@ -18,8 +20,9 @@ _REMEMBERED_SPANS = 10_000
 
 @dataclass(slots=True, eq=False)
 class Node:
-    item: Span | Log
+    item: Item
     arrived_s: float = 0.0
+    weight: int = 0
     children: list["Node"] = field(default_factory=list)
 
 
@@ -39,30 +42,40 @@ class Tree:
         first = self.roots[0].item
         return isinstance(first, Span) and first.is_entry
 
+    @property
+    def end_ns(self) -> int:
+        return max(root.item.end_ns for root in self.roots)
+
     def nodes(self) -> Iterator[Node]:
-        stack = list(self.roots)
+        """Yield each node before its children."""
+        stack = self.roots[::-1]
         while stack:
             yield (node := stack.pop())
-            stack += node.children
+            stack += reversed(node.children)
 
 
 class Assembler:
     """Holds items back until their tree is due, and gives each one out exactly once."""
 
-    def __init__(self) -> None:
+    def __init__(self, patience_s: float = PATIENCE_S) -> None:
+        self._patience_s = patience_s
         self._held: OrderedDict[str, list[Node]] = OrderedDict()
         self._held_bytes = 0
         self._next_look: dict[str, float] = {}
         self._looks: list[tuple[float, str]] = []
         self._shown: OrderedDict[tuple[str, str], str] = OrderedDict()
 
-    def add(self, item: Span | Log, now_s: float) -> list[Tree]:
+    def add(self, item: Item, now_s: float) -> list[Tree]:
         """Take an item. Return what cannot wait: it is in no trace, or too much is held."""
         if not item.trace_id:
             return [Tree("", [Node(item)])]
-        self._held.setdefault(item.trace_id, []).append(Node(item, now_s))
-        self._held_bytes += item.weight
-        self._look_again(item.trace_id, now_s + SETTLE_S)
+        node = Node(item, now_s, _weight(item))
+        self._held.setdefault(item.trace_id, []).append(node)
+        self._held_bytes += node.weight
+        # A log of a call that still runs changes nothing, and a long call may have very many.
+        is_news = isinstance(item, Span) or (item.trace_id, item.parent_id) in self._shown
+        if is_news or item.trace_id not in self._next_look:
+            self._look_again(item.trace_id, now_s + SETTLE_S)
         trees = []
         while self._held_bytes > MAX_HELD_BYTES:
             trees += self._release(next(iter(self._held)), math.inf)
@@ -82,6 +95,11 @@ class Assembler:
         """Return everything that is held."""
         return self.due(math.inf)
 
+    def _due_s(self, tree: Tree) -> float:
+        # A span ends after its children, so the root's arrival is what starts the wait.
+        wait_s = SETTLE_S if tree.is_whole or tree.continues is not None else self._patience_s
+        return min(root.arrived_s for root in tree.roots) + wait_s
+
     def _look_again(self, trace_id: str, look_s: float) -> None:
         if look_s < self._next_look.get(trace_id, math.inf):
             self._next_look[trace_id] = look_s
@@ -91,10 +109,10 @@ class Assembler:
         del self._next_look[trace_id]
         released: list[Tree] = []
         kept: list[Node] = []
-        for tree in _grow(trace_id, self._held[trace_id]):
+        for tree in grow(trace_id, self._held[trace_id]):
             if not tree.is_whole:
                 tree.continues = self._shown.get((trace_id, tree.roots[0].item.parent_id))
-            if (due_s := _due_s(tree)) <= now_s:
+            if (due_s := self._due_s(tree)) <= now_s:
                 released.append(tree)
             else:
                 kept += tree.nodes()
@@ -110,7 +128,7 @@ class Assembler:
 
     def _forget(self, tree: Tree) -> None:
         for node in tree.nodes():
-            self._held_bytes -= node.item.weight
+            self._held_bytes -= node.weight
             if isinstance(node.item, Span):
                 self._shown[tree.trace_id, node.item.span_id] = node.item.name
                 if len(self._shown) > _REMEMBERED_SPANS:
@@ -121,13 +139,13 @@ def _time(node: Node) -> int:
     return node.item.time_ns
 
 
-def _due_s(tree: Tree) -> float:
-    # A span ends after its children, so the root's arrival is what starts the wait.
-    wait_s = SETTLE_S if tree.is_whole or tree.continues is not None else PATIENCE_S
-    return min(root.arrived_s for root in tree.roots) + wait_s
+def _weight(item: Item) -> int:
+    """Estimate the bytes that it takes to hold an item."""
+    encoded = orjson.dumps(item.source)
+    return 500 + len(encoded) + 200 * encoded.count(b"{")
 
 
-def _grow(trace_id: str, nodes: list[Node]) -> list[Tree]:
+def grow(trace_id: str, nodes: list[Node]) -> list[Tree]:
     """Link the nodes of one trace. Each ends up in exactly one tree, whatever its ids say."""
     nodes.sort(key=_time)
     spans = {n.item.span_id: n for n in nodes if isinstance(n.item, Span) and n.item.span_id}

@@ -277,3 +277,23 @@ def test_a_bad_option_gets_a_sentence(flag, value):
 
     assert done.returncode == 2
     assert f"argument {flag}:" in done.stderr
+
+
+def test_the_filters_and_json_are_those_of_history():
+    options = ("--failed", "--tool", "Find", "--slower-than", "10ms", "--format", "json")
+    calls = [
+        ("find", "ok", 50),
+        ("find", "failed", 5),
+        ("buy", "failed", 50),
+        ("find", "failed", 50),
+    ]
+    with Tail(*options) as tail:
+        for number, (tool, outcome, ms) in enumerate(calls, 1):
+            fields = {"gen_ai.tool.name": tool, "mcp_otel.outcome": outcome}
+            tail.send(traces(span("call", 1, trace=number, ms=ms, fields=fields)))
+        tail.send(logs(log("in no request")))
+
+        tail.process.terminate()
+        tail.finish()
+
+    assert [int(json.loads(line)["trace_id"], 16) for line in tail.out.splitlines()] == [4]

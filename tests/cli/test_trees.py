@@ -1,13 +1,17 @@
 """When a tree is printed and what it looks like, on a clock that the test moves."""
 
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcp_otel.otlp.decode import spans_and_logs
+from mcp_otel.views.printing import Printer
+from mcp_otel.views.requests import Filters
 from mcp_otel.views.tree_text import render
 from mcp_otel.views.trees import MAX_HELD_BYTES, PATIENCE_S, SETTLE_S, Assembler
-from tests.cli.otlp import log, logs, span, traces
+from tests.cli.otlp import log, logs, pairs, span, traces
 
 
 @pytest.fixture(autouse=True)
@@ -155,3 +159,72 @@ def test_every_item_is_printed_once_whatever_its_ids_say(items):
 
     text = "\n".join(line for line in printed if not line.endswith("(continued)"))
     assert [text.count(f"<{n}>") for n in range(len(items))] == [1] * len(items)
+
+
+RAISED = {"exception.type": "KeyError", "exception.message": "gone"}
+RAISED["exception.stacktrace"] = "Traceback (most recent call last):\n  frame\nKeyError: gone"
+
+
+def raising(name, id, parent=0, fields=None):
+    made = span(name, id, parent, error="KeyError: gone", fields=fields)
+    made.events.add(name="exception", attributes=pairs(RAISED))
+    return made
+
+
+def test_an_exception_is_shown_once_however_many_spans_it_passed_through():
+    ended = {"mcp_otel.outcome": "crashed"}
+    closing = ended | RAISED | {"reason": "KeyError: gone", "mcp_otel.duration_ms": 5}
+
+    assert drawn(
+        traces(raising("call", 1, fields=ended), raising("query", 2, 1)),
+        logs(log("request failed", 1, at=4, level="error", fields=closing)),
+    ) == [
+        "└─ call  5.0 ms  ERROR KeyError  mcp_otel.outcome=crashed",
+        "   ├─ query  5.0 ms  ERROR KeyError",
+        "   └─ [error] request failed",
+        "          > Traceback (most recent call last):",
+        "          >   frame",
+        "          > KeyError: gone",
+    ]
+
+
+def test_a_reason_without_a_traceback_is_shown_once():
+    ended = {"mcp_otel.outcome": "failed"}
+    closing = ended | {"reason": "no stock", "exception.message": "no stock"}
+
+    assert drawn(
+        traces(span("call", 1, error="no stock", fields=ended)),
+        logs(log("request failed", 1, level="warning", fields=closing)),
+    ) == [
+        "└─ call  5.0 ms  ERROR no stock  mcp_otel.outcome=failed",
+        "   └─ [warning] request failed",
+    ]
+
+
+def test_a_connection_is_described_once_and_named_again_when_it_comes_back():
+    assembler, printer = Assembler(), Printer(Filters(), "text")
+    for number, caller in enumerate("aaba", 1):
+        fields = {"mcp.method.name": "ping", "network.transport": "tcp", "mcp_otel.caller": caller}
+        add(assembler, traces(span("ping", 1, trace=number, at=number, fields=fields)))
+
+    assert [printer.text(tree).splitlines()[1] for tree in assembler.rest()] == [
+        "└─ ping  5.0 ms  network.transport=tcp mcp_otel.caller=a",
+        "└─ ping  5.0 ms",
+        "└─ ping  5.0 ms  network.transport=tcp mcp_otel.caller=b",
+        "└─ ping  5.0 ms  mcp_otel.caller=a",
+    ]
+
+
+def test_a_request_inside_an_agents_trace_is_found_and_has_a_line_of_its_own():
+    served = [
+        span(tool, id, 1, server=True, fields={"mcp.method.name": "m", "gen_ai.tool.name": tool})
+        for id, tool in ((2, "find"), (3, "buy"))
+    ]
+    assembler = Assembler()
+    add(assembler, traces(span("agent", 1), *served))
+    (tree,) = assembler.rest()
+
+    assert "└─ agent" in Printer(Filters(tool="buy"), "text").text(tree)
+    assert Printer(Filters(tool="sell"), "text").text(tree) == ""
+    printed = Printer(Filters(), "json").text(tree).splitlines()
+    assert [json.loads(line)["tool"] for line in printed] == [None, "find", "buy"]

@@ -5,7 +5,7 @@ import os
 import re
 from importlib.metadata import version
 
-from mcp_otel.cli import terminal
+from mcp_otel.cli import choosing, report, terminal
 from mcp_otel.cli.demo.environment import isolate
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.core.settings import clean
@@ -18,6 +18,10 @@ def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
     if options.duration is not None and options.endpoint is None:
         raise CommandError("--duration needs --endpoint, to say where the traffic goes.")
+    if options.output and options.endpoint:
+        raise CommandError("--output is for the short session, so leave out --endpoint.")
+    if options.output:
+        report.require_the_extra()
     _require_mcp()
     isolate(os.environ, options.endpoint)
 
@@ -26,7 +30,7 @@ def main(argv: list[str]) -> int:
         if options.endpoint is None:
             from mcp_otel.cli.demo.tour import tour
 
-            return tour()
+            return tour(options.output)
         from mcp_otel.cli.demo.traffic import send_traffic
 
         return send_traffic(options.endpoint, options.duration)
@@ -36,7 +40,11 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mcp-otel demo",
         description="Run the official client against an example server over stdio, and show what "
-        "the client, stderr and an OTLP receiver on loopback got.",
+        "the client, stderr and an OTLP receiver on loopback got, and then the report.",
+        epilog="example: mcp-otel demo --output report.html",
+    )
+    parser.add_argument(
+        "--output", type=choosing.path, metavar="FILE", help="also write the report as a page"
     )
     parser.add_argument(
         "--endpoint",

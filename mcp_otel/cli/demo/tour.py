@@ -1,8 +1,10 @@
-"""One short session, seen from the client, from stderr and from an OTLP receiver."""
+"""One short session, seen from the client, from stderr, from an OTLP receiver and in its report."""
 
 import asyncio
 import json
-from collections import Counter
+import tempfile
+import time
+from pathlib import Path
 from typing import Any, NamedTuple, TextIO, cast
 
 from google.protobuf.message import Message
@@ -13,17 +15,22 @@ from mcp.types import (
     RequestParamsMeta,
     TextContent,
 )
-from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
+from mcp_otel.cli import report
 from mcp_otel.cli.demo.client import SERVER, connect, server_stderr, stand_in_model
 from mcp_otel.cli.demo.environment import ENDPOINT
 from mcp_otel.core import names
 from mcp_otel.core.mistakes import CommandError
-from mcp_otel.core.text import one_line
-from mcp_otel.otlp.decode import fields_of, spans_and_logs
+from mcp_otel.core.text import counted, one_line
+from mcp_otel.history.reading import History
+from mcp_otel.history.window import DAY_S, Window
+from mcp_otel.otlp.decode import spans_and_logs
 from mcp_otel.otlp.receiver import Receiver
+from mcp_otel.views.outline import Connections
+from mcp_otel.views.report import text as report_text
+from mcp_otel.views.report.building import build
 from mcp_otel.views.tree_text import render
-from mcp_otel.views.trees import Assembler
+from mcp_otel.views.trees import Assembler, Tree
 
 _OPT_IN = cast(RequestParamsMeta, {"io.modelcontextprotocol/logLevel": "info"})
 _STDERR_CHARACTERS = 400
@@ -42,34 +49,30 @@ _CALLS = (
     _Call("which crashes", "refund", {"order_id": 9}),
     _Call("which samples the client's model", "summarize", {"review": "It came late. It works."}),
 )
-# Each metric that is shown, and the labels that it is summed by.
-_METRICS = {
-    names.OPERATION_DURATION.name: (names.METHOD, names.TOOL, names.ERROR_TYPE),
-    names.LOG_RECORDS.name: (names.LEVEL,),
-    names.BRIDGE_MESSAGES.name: (names.BRIDGE_OUTCOME,),
-    names.LLM_CALLS.name: (names.LLM_SOURCE, names.LLM_OUTCOME),
-    names.DEPRECATED_USES.name: (names.FEATURE,),
-}
+_SECTIONS = ("Tools", "Failures by cause", "LLM calls", "Deprecated features")
 
 
-def tour() -> int:
-    """Make the calls, and print what each of the three outputs really received."""
+def tour(output: Path | None) -> int:
+    """Make the calls, print what each output really received, and write the page if asked to."""
     exports: list[Message] = []
     print(f"The server is {SERVER}")
-    with Receiver("127.0.0.1", 0, exports.append, print) as receiver, server_stderr() as stderr:
-        _heading("1. What the client got")
-        print("\n".join(asyncio.run(_make_calls(receiver.endpoint, stderr))))
-        _heading("2. What the server's stderr got")
-        stderr.seek(0)
-        for line in stderr:
-            print(one_line(line.rstrip(), _STDERR_CHARACTERS))
-    if not exports:
-        raise CommandError(f"nothing reached {receiver.endpoint}. Is loopback traffic blocked?")
-    _heading(f"3. What the OTLP receiver on {receiver.endpoint} got")
-    _show_traces(exports)
-    _show_metrics(exports)
-    print("\nFor your own server: run `mcp-otel tail`, and start it with `mcp-otel run -- CMD`")
-    print(f"and {ENDPOINT}=http://127.0.0.1:4318.")
+    with tempfile.TemporaryDirectory(prefix="mcp-otel-demo-") as history:
+        with Receiver("127.0.0.1", 0, exports.append, print) as receiver, server_stderr() as stderr:
+            _heading("1. What the client got")
+            variables = {ENDPOINT: receiver.endpoint, "MCP_OTEL_HISTORY": history}
+            print("\n".join(asyncio.run(_make_calls(variables, stderr))))
+            _heading("2. What the server's stderr got")
+            _show_stderr(stderr)
+        if not exports:
+            raise CommandError(f"nothing reached {receiver.endpoint}. Is loopback traffic blocked?")
+        _heading(f"3. What the OTLP receiver on {receiver.endpoint} got")
+        _show_traces(exports)
+        _heading("4. The report, from the history on disk")
+        _show_report(Path(history), output)
+    if not output:
+        print("\nFor the whole report as a page: mcp-otel demo --output report.html")
+    print("For your own server: start it with MCP_OTEL_HISTORY=true and `mcp-otel run -- CMD`,")
+    print("and ask `mcp-otel report`.")
     return 0
 
 
@@ -77,7 +80,7 @@ def _heading(text: str) -> None:
     print(f"\n{text}\n{'─' * len(text)}")
 
 
-async def _make_calls(endpoint: str, stderr: TextIO) -> list[str]:
+async def _make_calls(variables: dict[str, str], stderr: TextIO) -> list[str]:
     lines = []
 
     def hear(kind: str, text: str) -> None:
@@ -92,7 +95,6 @@ async def _make_calls(endpoint: str, stderr: TextIO) -> list[str]:
         hear("sampling", _text([message.content for message in request.messages]))
         return await stand_in_model(context, request)
 
-    variables = {ENDPOINT: endpoint}
     callbacks = {"logging_callback": on_log, "sampling_callback": on_sampling}
     async with connect("demo-host", "demo-shop", variables, stderr, **callbacks) as client:
         await client.list_tools()
@@ -107,33 +109,29 @@ def _text(parts: list[Any]) -> str:
     return " ".join(part.text for part in parts if isinstance(part, TextContent))
 
 
+def _show_stderr(stderr: TextIO) -> None:
+    stderr.seek(0)
+    lines = stderr.read().splitlines()
+    if lines:
+        print(one_line(lines[0], _STDERR_CHARACTERS))
+    print(f"and {counted(len(lines[1:]), 'more line')} of JSON")
+
+
 def _show_traces(exports: list[Message]) -> None:
-    assembler = Assembler()
+    assembler, connections = Assembler(), Connections()
     items = (item for export in exports for item in spans_and_logs(export))
-    trees = [tree for item in items for tree in assembler.add(item, 0)]
-    for tree in trees + assembler.rest():
-        print("\n".join(render(tree)), end="\n\n")
+    trees = [tree for item in items for tree in assembler.add(item, 0)] + assembler.rest()
+    first_calls: dict[str, Tree] = {}
+    for tree in trees:
+        if tool := tree.roots[0].item.attributes.get(names.TOOL):
+            first_calls.setdefault(tool, tree)
+    print("\n\n".join("\n".join(render(tree, connections)) for tree in first_calls.values()))
 
 
-def _show_metrics(exports: list[Message]) -> None:
-    totals: dict[str, Counter[str]] = {name: Counter() for name in _METRICS}
-    received = (
-        metric
-        for export in exports
-        if isinstance(export, ExportMetricsServiceRequest)
-        for resource in export.resource_metrics
-        for scope in resource.scope_metrics
-        for metric in scope.metrics
-        if metric.name in _METRICS
-    )
-    for metric in received:
-        counts = [(point.attributes, point.count) for point in metric.histogram.data_points]
-        counts += [(point.attributes, point.as_int) for point in metric.sum.data_points]
-        for attributes, count in counts:
-            fields = fields_of(attributes)
-            labels = " ".join(fields[key] for key in _METRICS[metric.name] if key in fields)
-            totals[metric.name][labels] += count
-    for name, total in totals.items():
-        print(name)
-        for labels, count in sorted(total.items()):
-            print(f"  {count:>3}  {labels}")
+def _show_report(folder: Path, output: Path | None) -> None:
+    history = History(folder, Window(time.time() - DAY_S, time.time()))
+    found = build(history)
+    print(report_text.render(found, only=_SECTIONS), end="")
+    if output:
+        report.write(report.spell(found, history, "html"), output)
+        print(f"\nThe whole report is in {one_line(str(output), 500)}.")

@@ -6,17 +6,16 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterable
 
 from google.protobuf.message import Message
 
-from mcp_otel.cli import terminal
+from mcp_otel.cli import choosing, terminal
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.otlp.body import Refusal
 from mcp_otel.otlp.decode import spans_and_logs
 from mcp_otel.otlp.receiver import Receiver
-from mcp_otel.views.tree_text import render
-from mcp_otel.views.trees import Assembler, Tree
+from mcp_otel.views.printing import Printer
+from mcp_otel.views.trees import Assembler
 
 _TICK_S = 0.1
 _HANDOVER_S = 5.0
@@ -37,15 +36,15 @@ def main(argv: list[str]) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: _stop_once(number, stop))
 
-    assembler = Assembler()
+    assembler, printer = Assembler(), Printer(choosing.filters(options), options.format)
     with terminal.output():
         with _listen(options.host, options.port, accept) as receiver:
             _say(f"listening on {receiver.endpoint}; Ctrl-C stops.")
             _say(f"start a server with OTEL_EXPORTER_OTLP_ENDPOINT={receiver.endpoint}")
             while not stop.is_set():
-                _take(inbox, assembler)
-        _take(inbox, assembler)
-        _show(assembler.rest())
+                _take(inbox, assembler, printer)
+        _take(inbox, assembler, printer)
+        sys.stdout.writelines(map(printer.text, assembler.rest()))
     return 0
 
 
@@ -53,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mcp-otel tail",
         description="Receive OTLP/HTTP and print each request as a tree of spans and logs.",
+        epilog="example: mcp-otel tail --tool search --slower-than 500ms",
     )
     parser.add_argument(
         "--host", type=_host, default="127.0.0.1", help="where to listen (default: %(default)s)"
@@ -60,6 +60,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--port", type=_port, default=4318, help="0 picks a free one (default: %(default)s)"
     )
+    choosing.add_names(parser)
+    choosing.add_filters(parser)
     return parser
 
 
@@ -92,20 +94,15 @@ def _stop_once(number: int, stop: threading.Event) -> None:
     signal.signal(number, signal.SIG_DFL)
 
 
-def _take(inbox: queue.Queue[Message], assembler: Assembler) -> None:
+def _take(inbox: queue.Queue[Message], assembler: Assembler, printer: Printer) -> None:
     try:
         request = inbox.get(timeout=_TICK_S)
     except queue.Empty:
         pass
     else:
         for item in spans_and_logs(request):
-            _show(assembler.add(item, time.monotonic()))
-    _show(assembler.due(time.monotonic()))
-
-
-def _show(trees: Iterable[Tree]) -> None:
-    for tree in trees:
-        print("\n".join(render(tree)), end="\n\n" if tree.trace_id else "\n")
+            sys.stdout.writelines(map(printer.text, assembler.add(item, time.monotonic())))
+    sys.stdout.writelines(map(printer.text, assembler.due(time.monotonic())))
 
 
 def _say(text: str) -> None:

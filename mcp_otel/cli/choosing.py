@@ -1,0 +1,135 @@
+"""The options by which `report`, `history` and `tail` choose what to show."""
+
+import argparse
+import os
+import re
+import time
+from pathlib import Path
+
+from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.settings import clean, resolve
+from mcp_otel.core.text import one_line
+from mcp_otel.history.files import folder_of
+from mcp_otel.history.reading import History, Progress
+from mcp_otel.history.window import DAY_S, Window, local, moment
+from mcp_otel.views.printing import FORMATS
+from mcp_otel.views.requests import Filters
+
+_MILLISECONDS = {"ms": 1, "s": 1000, "sec": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000}
+_TIMES = "30m, 24h, 7d, today, yesterday or an ISO date, in local time"
+
+
+def add_history(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `open_history` reads."""
+    parser.add_argument(
+        "--dir",
+        type=path,
+        metavar="FOLDER",
+        help="the history to read (default: that of MCP_OTEL_HISTORY, or your state folder's)",
+    )
+    parser.add_argument(
+        "--since", type=_moment, metavar="TIME", help=f"{_TIMES} (default: a day before --until)"
+    )
+    parser.add_argument("--until", type=_moment, metavar="TIME", help="the same (default: now)")
+
+
+def add_names(parser: argparse.ArgumentParser) -> None:
+    """Add `--server` and `--tool`."""
+    parser.add_argument("--server", type=_name, metavar="NAME", help="only this server")
+    parser.add_argument("--tool", type=_name, metavar="NAME", help="only calls of this tool")
+
+
+def add_filters(parser: argparse.ArgumentParser) -> None:
+    """Add the other options that `filters` reads, and `--format`."""
+    parser.add_argument("--failed", action="store_true", help="only what failed or crashed")
+    parser.add_argument(
+        "--slower-than", type=_milliseconds, metavar="DURATION", help="such as 500ms or 2s"
+    )
+    parser.add_argument("--trace", type=_trace, metavar="ID", help="a trace id, or its beginning")
+    parser.add_argument(
+        "--grep",
+        type=str.casefold,
+        metavar="TEXT",
+        help="only requests with this text, in any case, in a name, message or field",
+    )
+    parser.add_argument(
+        "--format",
+        type=word,
+        choices=FORMATS,
+        default="text",
+        help="json has one request a line (default: %(default)s)",
+    )
+
+
+def filters(options: argparse.Namespace) -> Filters:
+    """Return the filters that were asked for."""
+    return Filters(
+        options.server,
+        options.tool,
+        options.failed,
+        options.slower_than,
+        options.trace,
+        options.grep,
+    )
+
+
+def open_history(
+    options: argparse.Namespace, progress: Progress, *, whole: bool = False
+) -> History:
+    """Open the history that was asked for. Without `--since` that is a day, or the `whole`."""
+    until_s = time.time() if options.until is None else options.until
+    since_s = options.since
+    if since_s is None:
+        since_s = 0 if whole else max(0, until_s - DAY_S)
+    if since_s >= until_s:
+        raise CommandError(
+            f"--since ({local(since_s):%Y-%m-%d %H:%M:%S}) is not before --until "
+            f"({local(until_s):%Y-%m-%d %H:%M:%S}). A day stands for the midnight that begins it."
+        )
+    folder = options.dir or folder_of(resolve(environ=os.environ).settings.history)
+    try:
+        return History(folder, Window(since_s, until_s), progress)
+    except OSError as error:
+        raise CommandError(
+            f"cannot read the folder {one_line(str(folder), 500)}: {error.strerror}."
+        ) from None
+
+
+def word(text: str) -> str:
+    """Read one of a few choices, in any case."""
+    return clean(text).lower()
+
+
+def path(text: str) -> Path:
+    """Read the name of a file or folder. A shell leaves the `~` in `--dir=~/x` as it is."""
+    if not clean(text):
+        raise argparse.ArgumentTypeError("give a path")
+    return folder_of(clean(text))
+
+
+def _moment(text: str) -> float:
+    try:
+        return moment(clean(text), time.time())
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r:.80} is not a time; {error}") from None
+
+
+def _name(text: str) -> str:
+    if not clean(text):
+        raise argparse.ArgumentTypeError("give a name")
+    return clean(text).casefold()
+
+
+def _milliseconds(text: str) -> float:
+    found = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)\s*([a-z]*)", word(text))
+    if not found or (found[2] or "s") not in _MILLISECONDS:
+        raise argparse.ArgumentTypeError("give a duration such as 500ms, 2s or 1m")
+    return float(found[1]) * _MILLISECONDS[found[2] or "s"]
+
+
+def _trace(text: str) -> str:
+    # A whole `traceparent` is what a client's log has.
+    found = re.fullmatch(r"(?:0x)?([0-9a-f]{1,32})|..-([0-9a-f]{32})-.{16}-..", word(text))
+    if not found:
+        raise argparse.ArgumentTypeError("give a trace id of up to 32 hexadecimal digits")
+    return found[1] or found[2]

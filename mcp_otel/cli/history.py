@@ -1,0 +1,83 @@
+"""`mcp-otel history`: find single requests in the history on disk, or send them to a collector."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterable
+
+from mcp_otel.cli import choosing, terminal
+from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.text import counted
+from mcp_otel.history.reading import History
+from mcp_otel.views import notices
+from mcp_otel.views.finding import in_order, trees_in
+from mcp_otel.views.printing import Printer
+from mcp_otel.views.requests import Filters, requests_in
+from mcp_otel.views.trees import Tree
+
+
+def main(argv: list[str]) -> int:
+    """Print the requests that pass the filters, newest last, or send them."""
+    options = _parser().parse_args(argv)
+    filters = choosing.filters(options)
+    label = "reading the history" if options.send is None else "sending the history"
+    with terminal.output(), terminal.progress(label) as progress:
+        history = choosing.open_history(options, progress, whole=bool(filters.trace))
+        trees = trees_in(history, filters.trace)
+        if options.send is None:
+            found, status = _print(trees, Printer(filters, options.format, dated=True)), 0
+        else:
+            found, status = _send(trees, filters, options.send)
+    _say_what_is_missing(history, found=found, is_filtered=filters != Filters())
+    return status
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mcp-otel history",
+        description="Find single requests in the history on disk and print them as trees, newest "
+        "last. --trace searches all of the history, unless --since is given.",
+        epilog="example: mcp-otel history --since yesterday --tool search --failed",
+    )
+    choosing.add_history(parser)
+    choosing.add_names(parser)
+    choosing.add_filters(parser)
+    parser.add_argument(
+        "--send",
+        metavar="URL",
+        help="instead of printing them, send their spans and logs to this OTLP/HTTP base URL",
+    )
+    return parser
+
+
+def _print(trees: Iterable[Tree], printer: Printer) -> bool:
+    return sum(map(sys.stdout.write, in_order(trees, printer.text))) > 0
+
+
+def _send(trees: Iterable[Tree], filters: Filters, url: str) -> tuple[bool, int]:
+    from mcp_otel.otlp.replay import Replay
+
+    try:
+        replay = Replay(url, os.environ)
+    except ValueError as error:
+        raise CommandError(str(error)) from None
+    with replay:
+        for tree in trees:
+            if any(map(filters.admit, requests_in(tree))):
+                for node in tree.nodes():
+                    replay.add(node.item)
+    for noun, tally in zip(("span", "log record"), replay.tallies.values(), strict=True):
+        print(f"{tally.accepted:,} of {counted(tally.found, noun)} accepted by {replay.shown_url}")
+        for problem in tally.problems:
+            print(f"  {problem}")
+    tallies = replay.tallies.values()
+    is_complete = all(tally.accepted == tally.found for tally in tallies)
+    return any(tally.found for tally in tallies), 0 if is_complete else 1
+
+
+def _say_what_is_missing(history: History, *, found: bool, is_filtered: bool) -> None:
+    sentences = notices.skipped(history.skipped)
+    if not found:
+        sentences += notices.nothing_found(history, is_filtered=is_filtered)
+    for sentence in sentences:
+        print(f"mcp-otel history: {sentence}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Telemetry on disk: writing, pruning and reading."""
