@@ -1,0 +1,252 @@
+"""Put the stdio servers of a document behind the proxy, and take them out again.
+
+What was added is noted in the entry itself, so undoing needs no backup and survives a host that
+rewrites its file.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from mcp_otel.hostfiles.editing import Editor, Value, quoted
+from mcp_otel.hostfiles.syntax import Document, Key, NotUnderstood
+
+NOTE = "_MCP_OTEL_WRAP"
+"""The variable that lists what was added: `args`, `env`, and each `NAME=value`."""
+DEFAULTS = {"MCP_OTEL_HISTORY": "true", "MCP_OTEL_CAPTURE_CONTENT": "errors"}
+
+_SECTIONS: tuple[Key, ...] = (
+    ("mcpServers",),
+    ("servers",),
+    ("mcp_servers",),
+    ("mcp", "servers"),  # VS Code's settings.json
+    ("mcp.servers",),
+)
+
+
+class Entry(NamedTuple):
+    """One server in a host's list."""
+
+    key: Key
+    values: Any
+
+    @property
+    def name(self) -> str:
+        return str(self.key[-1])
+
+    @property
+    def added(self) -> dict[str, str] | None:
+        """What `wrap` added, or None if it has not wrapped this entry."""
+        match self.values:
+            case {"env": dict(env), "args": list(args)} if NOTE in env and _own_words(args):
+                return dict(word.partition("=")[::2] for word in str(env[NOTE]).split())
+        return None
+
+
+class Change(NamedTuple):
+    """What became of an entry. `after` is None where it was left alone."""
+
+    entry: Entry
+    after: dict[str, Any] | None
+    remark: str = ""
+
+
+def entries(document: Document) -> list[Entry]:
+    """List the servers of any host that we know."""
+    found = []
+    for key, section in _sections(document.data):
+        if not isinstance(section, dict):
+            raise NotUnderstood(f"{document.place(key)} must hold servers by their names")
+        found += [Entry((*key, name), values) for name, values in section.items()]
+    return found
+
+
+def wrap(
+    document: Document, launcher: list[str], variables: Mapping[str, str]
+) -> tuple[str, list[Change]]:
+    """Return the text with each stdio server started by `launcher`, and what was done to each."""
+    editor = Editor(document)
+    changes = [_wrap(document, editor, entry, launcher, variables) for entry in entries(document)]
+    return _verified(document, editor, changes), changes
+
+
+def unwrap(document: Document) -> tuple[str, list[Change]]:
+    """Return the text without what `wrap` added, and what was done to each server."""
+    editor = Editor(document)
+    changes = [_unwrap(document, editor, entry) for entry in entries(document)]
+    return _verified(document, editor, changes), changes
+
+
+def _sections(data: Any) -> Iterator[tuple[Key, Any]]:
+    projects = _at(data, ("projects",))  # Claude Code's ~/.claude.json
+    folders = projects if isinstance(projects, dict) else ()
+    for key in (*_SECTIONS, *(("projects", folder, "mcpServers") for folder in folders)):
+        if (section := _at(data, key)) is not None:
+            yield key, section
+
+
+def _at(data: Any, key: Key) -> Any:
+    for name in key:
+        data = data.get(name) if isinstance(data, dict) else None
+    return data
+
+
+def _own_words(args: list[Any]) -> int:
+    """How many arguments stand before the server's command, if this is a call of `proxy`."""
+    if "--" not in args[:-1] or "proxy" not in args[: args.index("--")]:
+        return 0
+    return args.index("--") + 1
+
+
+def _reason_to_leave(document: Document, entry: Entry) -> str | None:
+    values = entry.values
+    if not isinstance(values, dict):
+        return "it is not a server's entry"
+    kind = str(values.get("type") or "stdio").strip().lower()
+    has_address = any(name in values for name in ("url", "httpUrl", "serverUrl"))
+    if kind in ("http", "sse") or "streamable" in kind or (has_address and "command" not in values):
+        return "it is an HTTP server"
+    if not values.get("command"):
+        return "it has no command"
+    for name, shape, word in (("command", str, "text"), ("args", list, "a list")):
+        if not isinstance(values.get(name, shape()), shape):
+            raise NotUnderstood(f"{document.place((*entry.key, name))} must be {word}")
+    if not isinstance(values.get("env", {}), dict):
+        raise NotUnderstood(f"{document.place((*entry.key, 'env'))} must hold names and values")
+
+    words = [values["command"], *values.get("args", ())]
+    for word, following in pairwise(words):
+        if following == "proxy" and re.search(r"mcp[-_]otel(\.exe)?$", str(word), re.IGNORECASE):
+            return "it is behind the proxy already"
+    program, *rest = words[0].split() or [""]
+    if rest and (os.path.isfile(program) or not re.search(r"[/\\]", program)):  # noqa: PTH113
+        return "its command is a whole command line; move the arguments to args"
+    return None
+
+
+def _wrap(
+    document: Document,
+    editor: Editor,
+    entry: Entry,
+    launcher: list[str],
+    variables: Mapping[str, str],
+) -> Change:
+    if entry.added is not None:
+        return _renew(editor, entry, entry.added, launcher, variables)
+    if reason := _reason_to_leave(document, entry):
+        return Change(entry, None, reason)
+    key, values = entry
+    env = values.get("env", {})
+    fresh = {name: value for name, value in variables.items() if name not in env}
+    own = ", ".join(name for name in variables if name in env)
+    fresh[NOTE] = _note({name: "" for name in ("args", "env") if name not in values} | fresh)
+    naming = [f"--name={entry.name}"] if entry.name.startswith("-") else ["--name", entry.name]
+    words = [*launcher[1:], "proxy", *naming, "--"]
+
+    sources = [*map(quoted, words), document.source((*key, "command"))]
+    members: dict[str, Value] = {}
+    editor.replace((*key, "command"), quoted(launcher[0]))
+    if "args" in values:
+        editor.prepend((*key, "args"), sources)
+    else:
+        members["args"] = sources
+    if "env" in values:
+        _set_variables(editor, entry, fresh)
+    else:
+        members["env"] = {name: quoted(value) for name, value in fresh.items()}
+    if members:
+        editor.add(key, members, sibling="command")
+    args = [*words, values["command"], *values.get("args", ())]
+    after = values | {"command": launcher[0], "args": args, "env": env | fresh}
+    return Change(entry, after, own and f"it keeps its own {own}")
+
+
+def _renew(
+    editor: Editor,
+    entry: Entry,
+    added: dict[str, str],
+    launcher: list[str],
+    variables: Mapping[str, str],
+) -> Change:
+    """Bring a wrapped entry up to date: our command may have moved, or the endpoint."""
+    key, values = entry
+    env, after = values["env"], dict(values)
+    fresh = {
+        name: value
+        for name, value in variables.items()
+        if env.get(name) == added.get(name) != value  # Ours or absent, and not the user's edit.
+    }
+    if fresh:
+        fresh[NOTE] = _note(added | fresh)
+        _set_variables(editor, entry, fresh)
+        after["env"] = env | fresh
+    is_same_form = values["args"][: len(launcher)] == [*launcher[1:], "proxy"]
+    if is_same_form and values.get("command") not in (launcher[0], None):
+        editor.replace((*key, "command"), quoted(launcher[0]))
+        after["command"] = launcher[0]
+    if after == values:
+        return Change(entry, None, "it is behind the proxy already")
+    return Change(entry, after, "brought up to date")
+
+
+def _note(added: Mapping[str, str]) -> str:
+    return " ".join(f"{name}={value}" if value else name for name, value in added.items())
+
+
+def _set_variables(editor: Editor, entry: Entry, variables: Mapping[str, str]) -> None:
+    key, env = (*entry.key, "env"), entry.values["env"]
+    for name in variables.keys() & env.keys():
+        editor.replace((*key, name), quoted(variables[name]))
+    if new := {name: quoted(value) for name, value in variables.items() if name not in env}:
+        editor.add(key, new, sibling=next(iter(env), None))
+
+
+def _unwrap(document: Document, editor: Editor, entry: Entry) -> Change:
+    if (added := entry.added) is None or "command" not in entry.values:
+        return Change(entry, None, "wrap has not changed it")
+    key, values = entry
+    ours = _own_words(values["args"])
+    env = {
+        name: value
+        for name, value in values["env"].items()
+        if name != NOTE and (name not in added or added[name] != value)
+    }
+    after = values | {"command": values["args"][ours], "args": values["args"][ours + 1 :]}
+    after["env"] = env
+    parts: dict[str, list[str | int]] = {
+        "args": list(range(ours + 1)),
+        "env": [name for name in values["env"] if name not in env],
+    }
+    doomed: list[Key] = []
+    for name, inner in parts.items():
+        # A host that rewrote its TOML may have made `env` a table of its own, which stays.
+        if name in added and not after[name] and (*key, name) in document.items:
+            doomed.append((*key, name))
+            del after[name]
+        else:
+            doomed += [(*key, name, part) for part in inner]
+    editor.replace((*key, "command"), document.source((*key, "args", ours)))
+    editor.remove(doomed)
+    edited = ", ".join(name for name in added if name in env)
+    return Change(entry, after, edited and f"it keeps {edited}, which was edited since")
+
+
+def _verified(document: Document, editor: Editor, changes: list[Change]) -> str:
+    """Read the edited text back: a host that cannot read its file loses every server."""
+    text, expected = editor.result(), deepcopy(document.data)
+    for entry, after, _ in changes:
+        if after is not None:
+            _at(expected, entry.key[:-1])[entry.name] = after
+    try:
+        is_sound = (
+            text == document.text or Document(text, is_toml=document.is_toml).data == expected
+        )
+    except NotUnderstood:
+        is_sound = False
+    if not is_sound:
+        names = ", ".join(document.place(entry.key) for entry, after, _ in changes if after)
+        raise NotUnderstood(f"{names}: laid out in a way that cannot be edited safely")
+    return text

@@ -1,0 +1,169 @@
+"""Read JSON with comments, or TOML, and note where in the text each value stands.
+
+The libraries give the values but no positions, and their writers do not give back the same bytes.
+No message here quotes the text, which holds secrets.
+"""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import ParseError, TOMLKitError
+
+Key = tuple[str | int, ...]
+"""The way from the top of a document to one value."""
+
+_BASIC = r'"(?:[^"\\\n]|\\.)*+"'
+_JSON_COMMENT = r"//[^\r\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
+_JSON_EXTRAS = re.compile(rf'"(?:[^"\\\n]|\\.)*+"?|({_JSON_COMMENT}|\A\ufeff)')
+_TRAILING_COMMA = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[\[{]\s*+,|(,)(?=\s*+[\]}])')
+_JSON_GAP = re.compile(rf"(?:[\s\ufeff]|{_JSON_COMMENT})*+")
+_TOML_GAP = re.compile(r"(?:[\s\ufeff]|#[^\r\n]*+)*+")
+_NAME = re.compile(rf"{_BASIC}|'[^']*+'|[\w-]++")
+_SCALAR = re.compile(
+    rf'"""(?:[^"\\]|\\(?s:.)|"(?!""))*+"{{3,5}}|{_BASIC}'
+    r"|'''(?s:.*?)'{3,5}|'[^']*+'|[\w.:+-]++(?: [0-9][\w.:+-]*+)?"
+)
+
+
+class NotUnderstood(Exception):
+    """What is wrong with a file, and where."""
+
+
+@dataclass(eq=False)
+class Group:
+    """The items between two brackets, or the lines under a TOML header."""
+
+    start: int
+    """Just after the opening bracket, or the header."""
+    has_commas: bool
+    items: list["Item"] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Item:
+    """An element of an array, or a key with its value."""
+
+    group: Group
+    start: int
+    name_start: int
+    """Later than `start` in a dotted TOML key."""
+    value_start: int = 0
+    end: int = 0
+    comma: int | None = None
+
+
+class Document:
+    """A file's text, its values as `data`, and their places as `items` and `groups`."""
+
+    def __init__(self, text: str, *, is_toml: bool) -> None:
+        self.text, self.is_toml = text, is_toml
+        self.items: dict[Key, Item] = {}
+        self.groups: dict[Key, Group] = {}
+        self._gap = _TOML_GAP if is_toml else _JSON_GAP
+        try:
+            self.data: Any = _toml(text) if is_toml else _json(text)
+            if is_toml:
+                self._sections()
+            else:
+                self._value((), self._skip(0))
+        except RecursionError:
+            raise NotUnderstood("it is nested too deeply") from None
+
+    def place(self, key: Key) -> str:
+        """Name a value for a message."""
+        name = ".".join(map(str, key))
+        if key not in self.items:
+            return name
+        line = self.text.count("\n", 0, self.items[key].start) + 1
+        return f"line {line}: {name}"
+
+    def source(self, key: Key) -> str:
+        """Return a value as it is written."""
+        return self.text[self.items[key].value_start : self.items[key].end]
+
+    def _skip(self, at: int) -> int:
+        return self._match(self._gap, at).end()
+
+    def _match(self, pattern: re.Pattern[str], at: int) -> re.Match[str]:
+        if found := pattern.match(self.text, at):
+            return found
+        line = self.text.count("\n", 0, at) + 1
+        raise NotUnderstood(f"line {line}: this form is not supported")
+
+    def _sections(self) -> None:
+        table: Key = ()
+        group, at = Group(0, has_commas=False), self._skip(0)
+        while at < len(self.text):
+            if self.text[at] == "[":
+                brackets = 2 if self.text.startswith("[[", at) else 1
+                table, _, at = self._key(self._skip(at + brackets))
+                at += brackets
+                group = self.groups[table] = Group(at, has_commas=False)
+            else:
+                at = self._member(table, group, at).end
+            at = self._skip(at)
+
+    def _key(self, at: int) -> tuple[Key, int, int]:
+        """Return the key's parts, where the last begins, and where the next token is."""
+        parts: list[str] = []
+        while True:
+            name = self._match(_NAME, at)
+            written = name[0]
+            if "\\" in written:
+                parts.append(_toml(f"a={written}")["a"] if self.is_toml else _json(written))
+            else:
+                parts.append(written[1:-1] if written[0] in "\"'" else written)
+            at = self._skip(name.end())
+            if self.text[at] != ".":
+                return tuple(parts), name.start(), at
+            at = self._skip(at + 1)
+
+    def _member(self, parent: Key, group: Group, start: int) -> Item:
+        key, name_start, at = self._key(start)
+        return self._item((*parent, *key), Item(group, start, name_start), self._skip(at + 1))
+
+    def _item(self, key: Key, item: Item, value_start: int) -> Item:
+        item.value_start, item.end = value_start, self._value(key, value_start)
+        item.group.items.append(item)
+        self.items[key] = item
+        return item
+
+    def _value(self, key: Key, at: int) -> int:
+        opening = self.text[at]
+        if opening not in "[{":
+            return self._match(_SCALAR, at).end()
+        group = self.groups[key] = Group(at + 1, has_commas=True)
+        at = self._skip(at + 1)
+        while self.text[at] not in "]}":
+            if opening == "{":
+                item = self._member(key, group, at)
+            else:
+                item = self._item((*key, len(group.items)), Item(group, at, at), at)
+            at = self._skip(item.end)
+            if self.text[at] == ",":
+                item.comma, at = at, self._skip(at + 1)
+        return at + 1
+
+
+def _json(text: str) -> Any:
+    def blank(found: re.Match[str]) -> str:
+        return re.sub(r"[^\n]", " ", found[0]) if found[1] else found[0]
+
+    try:
+        plain = _TRAILING_COMMA.sub(blank, _JSON_EXTRAS.sub(blank, text))
+        return json.loads(plain, parse_int=float, parse_constant=str)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise NotUnderstood(f"{where}: not valid JSON ({error.msg.removesuffix(' at')})") from None
+
+
+def _toml(text: str) -> Any:
+    try:
+        return tomlkit.parse(text.removeprefix("\ufeff").replace("\r\n", "\n")).unwrap()
+    except ParseError as error:
+        raise NotUnderstood(f"line {error.line}, column {error.col + 1}: not valid TOML") from None
+    except TOMLKitError as error:  # A key that is there twice; the message holds only the key.
+        raise NotUnderstood(f"not valid TOML ({error})") from None
