@@ -17,7 +17,7 @@ _MOST_REDIRECTS = 5
 _LONGEST_RETRY_AFTER_S = 300.0
 _NO_CREDENTIAL = ("content-type", "content-encoding", "user-agent")
 _SERVICES = {"traces": "trace", "logs": "logs", "metrics": "metrics"}
-_DELTA_MEND = (
+DELTA_MEND = (
     "The backend seems to refuse delta metrics: put a Collector in front of it, or start "
     "Prometheus with --enable-feature=otlp-deltatocumulative,created-timestamp-zero-ingestion"
 )
@@ -78,7 +78,7 @@ def of_response(signal: str, response: Any) -> Answer:
         return Answer(False, f"{why}, a redirect that an export cannot follow")
     if status >= 400:
         if signal == "metrics" and b"temporality" in response.content.lower():
-            why = f"{why}. {_DELTA_MEND}"
+            why = f"{why}. {DELTA_MEND}"
         wait_s = _retry_after_s(response.headers.get("Retry-After"))
         return Answer(False, why, 0, status in _RETRYABLE, wait_s, may_have_arrived=status == 504)
     if "html" in kind and response.content:
@@ -102,7 +102,7 @@ def of_body(body: Any) -> Answer:
     if rejected <= 0:
         return TAKEN
     said = partial.error_message[:200] or "no reason given"
-    mend = f". {_DELTA_MEND}" if "temporality" in said.lower() else ""
+    mend = f". {DELTA_MEND}" if "temporality" in said.lower() else ""
     return Answer(True, f"it rejected {rejected:,}: {said}{mend}", rejected)
 
 

@@ -40,6 +40,7 @@ class ServerProcess:
     def __init__(
         self,
         command: list[str],
+        variables: dict[str, str],
         on_line: Callable[[bytes], bytes | None],
         on_end: Callable[[], None],
     ) -> None:
@@ -47,6 +48,7 @@ class ServerProcess:
             self._process = subprocess.Popen(
                 # Windows finds `npx.cmd` from `npx` only through `which`.
                 [shutil.which(command[0]) or command[0], *command[1:]],
+                env=os.environ | variables,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -1,27 +1,29 @@
-"""JSON-RPC with one stdio server, noting what a host should never have been sent.
+"""JSON-RPC with one server, noting what a host should never have been sent.
 
 No MCP SDK is used: a client would hide the very faults that this looks for.
 """
 
 import itertools
-import json
 import threading
 import time
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
 
 from mcp_otel.wire.child import MAX_LINE_BYTES, ServerProcess
+from mcp_otel.wire.messages import JsonObject, as_line, parse_message
 
 _SAMPLES = 3
 _SAMPLE_BYTES = 4096
 _MAX_ANSWERS = 1000
-_METHOD_NOT_FOUND = -32601
-
-JsonObject = dict[str, Any]
+_DECLINED = {"error": {"code": -32601, "message": "mcp-otel check has no client features"}}
+_ANSWERS: dict[str, JsonObject] = {
+    "ping": {"result": {}},
+    "elicitation/create": {"result": {"action": "decline"}},
+}
 
 
 class NoAnswer(Exception):
-    """A request that got no response. `cause` is `timeout`, `ended` or `overlong`."""
+    """A request that got no response. `cause` is `timeout`, `ended`, `overlong` or a sentence."""
 
     def __init__(self, method: str, cause: str) -> None:
         super().__init__(method, cause)
@@ -42,13 +44,15 @@ class Sightings:
             self.samples.append(text if text.strip() else "(an empty line)")
 
 
-class Connection:
-    """Starts the server. All of its answers together must come within `timeout_s`."""
+class Connection(ABC):
+    """One request at a time. All of the server's answers together must come within `timeout_s`."""
 
-    def __init__(self, command: list[str], timeout_s: float) -> None:
+    def __init__(self, timeout_s: float) -> None:
         self.junk = Sightings()
         self.unrequested_logs = Sightings()
         self.requested_logs = Sightings()
+        self.asked: set[str] = set()
+        """The methods of the server's own requests."""
         self._deadline_s = time.monotonic() + timeout_s
         self._ids = itertools.count(1)
         self._answers = itertools.count(1)
@@ -57,40 +61,51 @@ class Connection:
         self._opted_in = False
         self._response: JsonObject | None = None
         self._stopped_by: str | None = None
-        self.process = ServerProcess(command, self._on_line, lambda: self._stop("ended"))
 
     def request(self, method: str, params: JsonObject, *, opted_in: bool = False) -> JsonObject:
         """Return the response, be it a result or an error, or raise `NoAnswer`."""
         with self._changed:
             self._pending_id, self._opted_in, self._response = next(self._ids), opted_in, None
-            self.process.send(_line(id=self._pending_id, method=method, params=params))
-            self._changed.wait_for(
-                lambda: self._response or self._stopped_by, self._deadline_s - time.monotonic()
-            )
+            self._send({"id": self._pending_id, "method": method, "params": params})
+            self._changed.wait_for(lambda: self._response or self._stopped_by, self._left_s())
             if self._response is None:
                 raise NoAnswer(method, self._stopped_by or "timeout")
             return self._response
 
     def notify(self, method: str) -> None:
-        self.process.send(_line(method=method))
+        self._send({"method": method})
+
+    @abstractmethod
+    def end(self) -> None:
+        """Let go of the server."""
+
+    @abstractmethod
+    def _send(self, message: JsonObject) -> None:
+        """Send a message. For a request, return without waiting."""
+
+    def _left_s(self) -> float:
+        return max(0.001, self._deadline_s - time.monotonic())
 
     def _stop(self, cause: str) -> None:
         with self._changed:
             self._stopped_by = self._stopped_by or cause
             self._changed.notify_all()
 
-    def _on_line(self, line: bytes) -> bytes | None:
+    def _receive(self, line: bytes) -> JsonObject | None:
+        """Take in one message, and return the reply to it if it is a request."""
         if len(line) > MAX_LINE_BYTES:
             self._stop("overlong")
         if self._stopped_by == "overlong":
             return None
-        message = _parse(line)
+        message = parse_message(line)
         if message is None:
             self.junk.add(line)
             # Text printed without a newline spoils the next message. Reading that message anyway
             # keeps one fault from also being reported as a hang.
             starts = (line.find(b'{"jsonrpc"'), line.find(b'{"'))
-            message = next(filter(None, (_parse(line[at:]) for at in starts if at > 0)), None)
+            message = next(
+                filter(None, (parse_message(line[at:]) for at in starts if at > 0)), None
+            )
         if message is None:
             return None
         if "method" in message and "id" in message:
@@ -99,9 +114,13 @@ class Connection:
             if message.get("method") == "notifications/message":
                 (self.requested_logs if self._opted_in else self.unrequested_logs).add(line)
             elif "method" not in message and self._is_awaited(message):
-                self._response, self._pending_id, self._opted_in = message, None, False
-                self._changed.notify_all()
+                self._settle(message)
         return None
+
+    def _settle(self, response: JsonObject) -> None:
+        with self._changed:
+            self._response, self._pending_id, self._opted_in = response, None, False
+            self._changed.notify_all()
 
     def _is_awaited(self, response: JsonObject) -> bool:
         # A server that cannot read a request refuses it under no id, and only one is in flight.
@@ -110,37 +129,27 @@ class Connection:
             unaddressed or response.get("id") == self._pending_id
         )
 
-    def _answer(self, request: JsonObject) -> bytes | None:
+    def _answer(self, request: JsonObject) -> JsonObject | None:
         if next(self._answers) > _MAX_ANSWERS or not isinstance(request["id"], str | int):
             return None
-        if request["method"] == "ping":
-            return _line(id=request["id"], result={})
-        error = {"code": _METHOD_NOT_FOUND, "message": "mcp-otel check has no client features"}
-        return _line(id=request["id"], error=error)
+        method = str(request["method"])
+        self.asked = self.asked | {method}
+        return {"id": request["id"], **_ANSWERS.get(method, _DECLINED)}
 
 
-def parse_json(text: str) -> Any:
-    """Read JSON as strictly as a host does, raising `ValueError` for NaN or deep nesting too."""
-    try:
-        return json.loads(text, parse_constant=_not_json)
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+class StdioConnection(Connection):
+    """Starts the server, with `variables` on top of our environment."""
 
+    def __init__(self, command: list[str], variables: dict[str, str], timeout_s: float) -> None:
+        super().__init__(timeout_s)
+        self.process = ServerProcess(command, variables, self._on_line, lambda: self._stop("ended"))
 
-def _not_json(word: str) -> None:
-    raise ValueError(f"{word} is not JSON")
+    def end(self) -> None:
+        self.process.end()
 
+    def _send(self, message: JsonObject) -> None:
+        self.process.send(as_line(message))
 
-def _line(**members: object) -> bytes:
-    return json.dumps({"jsonrpc": "2.0", **members}).encode() + b"\n"
-
-
-def _parse(line: bytes) -> JsonObject | None:
-    try:
-        message = parse_json(line.decode())
-    except ValueError:
-        return None
-    if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
-        return None
-    is_response = ("result" in message and "id" in message) != ("error" in message)
-    return message if is_response or isinstance(message.get("method"), str) else None
+    def _on_line(self, line: bytes) -> bytes | None:
+        reply = self._receive(line)
+        return as_line(reply) if reply else None

@@ -8,7 +8,10 @@ import pytest
 
 from tests.cli.commands import DEADLINE_S, Running, run
 
+pytestmark = pytest.mark.slow
+
 SERVERS = Path(__file__).parent / "servers"
+OFFICIAL = (sys.executable, SERVERS / "official.py")
 FORECAST = ("--timeout", 90, "--tool", "forecast", "--arguments", '{"city": "Oslo"}')
 
 
@@ -36,7 +39,7 @@ def failures(done):
 
 
 def assert_fails(done, pattern, times=2):
-    assert [bool(re.match(pattern, it)) for it in failures(done)] == [True] * times, done.stdout
+    assert [bool(re.match(pattern, line)) for line in failures(done)] == [True] * times, done.stdout
 
 
 def assert_all_ended(pids):
@@ -82,6 +85,26 @@ def test_a_tool_error_is_shown_as_a_limit_of_the_check(check):
 def test_a_request_from_the_server_is_declined_rather_than_left_waiting(check, journal):
     assert failures(check("ask", options=("--tool", "work"))) == []
     assert journal("answered") == ["-32601"] * 4
+
+
+def test_a_call_that_breaks_only_in_the_new_era_fails(check):
+    done = check("modern-error", options=("--tool", "work"))
+
+    assert_fails(done, "work works in the earlier era and breaks on 2026-07-28: no such", times=1)
+
+
+@pytest.mark.parametrize("faults", [["error"], ["input-required"], ["modern-error", "no-modern"]])
+def test_a_call_that_the_new_era_is_not_to_blame_for_passes(check, faults):
+    assert failures(check(*faults, options=("--tool", "work"))) == []
+
+
+@pytest.mark.parametrize(
+    "tool, method", [("confirm", "elicitation/create"), ("summarize", "sampling/createMessage")]
+)
+def test_a_tool_that_asks_the_client_directly_fails(tool, method):
+    done = run("check", "--timeout", 90, "--tool", tool, "--", *OFFICIAL)
+
+    assert f"FAIL  {tool} breaks on 2026-07-28, where a server cannot send {method}" in done.stdout
 
 
 @pytest.mark.parametrize("fault", ["sticky", "late"])
@@ -185,18 +208,26 @@ def test_stopping_the_check_ends_the_server(tmp_path, monkeypatch, journal):
     assert_all_ended(journal("pid"))
 
 
-def opt_in_verdicts(*arguments):
-    done = run("check", *FORECAST, "--", sys.executable, SERVERS / "official.py", *arguments)
+def opt_in_verdicts(done):
     assert done.stdout.count("ok    forecast succeeded") == 2, done.stdout
     return re.findall(r"(\w+) +1 log notification came (with(?:out)?) the opt-in", done.stdout)
 
 
-def test_the_stock_sdk_keeps_the_opt_in_rule_in_the_new_era_only():
-    assert opt_in_verdicts() == [("FAIL", "without"), ("ok", "with")]
+def test_the_stock_sdk_keeps_the_opt_in_rule_in_the_new_era_only_and_sends_nothing(collector):
+    done = run("check", *FORECAST, "--", *OFFICIAL, OTEL_EXPORTER_OTLP_ENDPOINT=collector.endpoint)
+
+    assert opt_in_verdicts(done) == [("FAIL", "without"), ("ok", "with")]
+    assert "note  it sent no telemetry" in done.stdout
 
 
-def test_an_instrumented_server_keeps_the_opt_in_rule_in_both_eras():
-    assert opt_in_verdicts("instrument") == [("ok", "with"), ("ok", "with")]
+def test_an_instrumented_server_keeps_the_rule_in_both_eras_and_its_spans_arrive(collector):
+    command = ("check", *FORECAST, "--", *OFFICIAL, "instrument")
+
+    done = run(*command, OTEL_EXPORTER_OTLP_ENDPOINT=collector.endpoint)
+
+    assert opt_in_verdicts(done) == [("ok", "with"), ("ok", "with")]
+    assert f"ok    it sent {len(collector.spans)} spans, passed on to" in done.stdout
+    assert len(collector.named("tools/call forecast")) == 4
 
 
 @pytest.mark.parametrize(
@@ -208,6 +239,9 @@ def test_an_instrumented_server_keeps_the_opt_in_rule_in_both_eras():
         (["--tool", "a", "--arguments", "[1]", "--", "server"], "give a JSON object"),
         (["--tool", "a", "--arguments", "{a: 1}", "--", "server"], "give a JSON object"),
         (["--tool", "a", "--arguments", "[" * 99_999, "--", "server"], "nested too deeply"),
+        (["--header", "A: b", "--", "server"], "--header needs a URL"),
+        (["http://127.0.0.1:port"], "the URL is malformed"),
+        (["--header", "sesame", "--", "server"], "give a name and an ASCII value"),
         (["--timeout", "nan", "--", "server"], "give more than 0"),
         (["--", "python no-such-server.py"], "cannot start 'python no-such-server.py'"),
     ],

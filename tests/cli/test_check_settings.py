@@ -3,6 +3,7 @@ import re
 import socket
 import ssl
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import version
 from ipaddress import ip_address
@@ -11,9 +12,12 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from tests.cli.commands import refusing_endpoint, run
 from tests.support.collector import Collector
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -41,14 +45,18 @@ def certificate(tmp_path):
 def website():
     servers = []
 
-    def start(status, headers, certificate=None):
+    def start(status, headers, certificate=None, answer=None):
+        """`answer` may give another status and a body, from the path and the request's body."""
+
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                self.rfile.read(int(self.headers["Content-Length"]))
-                self.send_response(status)
+                sent = self.rfile.read(int(self.headers["Content-Length"]))
+                special = answer and answer(self.path, sent)
+                self.send_response(special[0] if special else status)
                 for header in headers.items():
                     self.send_header(*header)
                 self.end_headers()
+                self.wfile.write(special[1] if special else b"")
 
         servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), Handler))
         if certificate:
@@ -134,10 +142,73 @@ def test_secrets_are_masked_even_with_redaction_off(receiver, pattern):
     assert "OTEL_EXPORTER_OTLP_LOGS_HEADERS has an entry that is not name=value" in done.stdout
 
 
-def test_an_http_endpoint_gets_the_headers_and_no_data(receiver):
+def test_an_http_endpoint_gets_the_headers_and_one_point_of_zero(receiver):
     assert_accepted(check(f" {receiver.endpoint}/ ", headers="X-Team=a%20b"))
     assert [headers["x-team"] for headers in receiver.headers] == ["a b"] * 3
-    assert receiver.spans + receiver.logs + receiver.points == []
+    assert receiver.spans + receiver.logs == []
+    assert [(p.name, p.value, p.delta) for p in receiver.points] == [("mcp_otel.check", 0, True)]
+
+
+@pytest.mark.parametrize("said", [b"invalid temporality and type combination", b"no"])
+def test_a_backend_that_refuses_deltas_is_named_with_the_mend(website, said):
+    endpoint = website(200, {}, answer=lambda _, sent: b"mcp_otel.check" in sent and (500, said))
+
+    done = check(endpoint)
+
+    assert re.search(r"FAIL  metrics .*HTTP 500.*refuse delta.*otlp-deltatocumulative", done.stdout)
+    assert "1 problem found" in done.stdout
+    assert_accepted(check(endpoint, metrics_temporality_preference=" Cumulative"))
+
+
+def test_a_partial_rejection_fails_and_a_mere_warning_does_not(website):
+    def answering(count):
+        partial = {"rejected_spans": count, "error_message": "too old"}
+        body = ExportTraceServiceResponse(partial_success=partial).SerializeToString()
+        return website(200, {}, answer=lambda *_: (200, body))
+
+    assert_refused(check(answering(2)), "it rejected 2: too old")
+    assert_accepted(check(answering(0)))
+
+
+def test_a_redirect_is_followed_without_the_credentials(website, receiver):
+    moved = website(307, {"Location": f"{receiver.endpoint}/v1/metrics"})
+
+    assert_accepted(check(moved.replace("//", "//me:pw@"), headers="x-team=a"))
+    assert [(got["x-team"], got["Authorization"]) for got in receiver.headers] == [(None, None)] * 3
+    receiver.status = 401
+    assert_refused(check(moved, headers="x-team=a"), "Credentials do not follow")
+
+
+def test_a_short_retry_after_is_waited_out(website):
+    first_seen = {}
+
+    def answer(path, _):
+        is_early = time.monotonic() - first_seen.setdefault(path, time.monotonic()) < 0.9
+        return is_early and (429, b"")
+
+    assert_accepted(check(website(200, {"Retry-After": "1"}, answer=answer)))
+
+
+def test_the_new_settings_are_shown_as_typed_and_judged_together(tmp_path):
+    given = {
+        "MCP_OTEL_SAMPLING": "fallback",
+        "MCP_OTEL_LLM_MAX_TOKENS": "1000",
+        "MCP_OTEL_LLM_BUDGET": "0.5/day",
+        "MCP_OTEL_HISTORY_LIMIT": "2GB",
+        "MCP_OTEL_ROOTS": "here=.,gone=missing",
+    }
+
+    done = run("check", cwd=tmp_path, **given)
+
+    assert {name: row(done, name)[0] for name in given} == given
+    assert "MCP_OTEL_SAMPLING=fallback needs a model" in done.stdout
+    assert re.findall("the root '(.*)' in", done.stdout) == ["gone"]
+
+
+def test_a_standard_variable_that_has_no_effect_is_named():
+    done = run("check", OTEL_CONFIG_FILE="otel.yaml")
+
+    assert "note  OTEL_CONFIG_FILE has no effect on mcp-otel" in done.stdout
 
 
 def test_a_grpc_endpoint_is_accepted(receiver):
@@ -195,6 +266,7 @@ def test_a_silent_endpoint_gets_a_verdict(protocol):
     [
         (401, {}, "", "It wants other credentials"),
         (503, {}, "", "It is overloaded"),
+        (429, {"Retry-After": "30"}, "", "It asks senders to wait 30 s"),
         (404, {}, "", "_EXPORTER=none"),
         (404, {}, "/v1/traces", "so leave it out there"),
         (302, {"Location": "/login"}, "", "HTTP 302, to /login"),

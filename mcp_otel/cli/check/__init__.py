@@ -1,17 +1,20 @@
-"""`mcp-otel check`: show the settings, try the endpoint, and test a stdio server as a host."""
+"""`mcp-otel check`: show the settings, try the endpoint, and test a server as a host."""
 
 import argparse
 import os
+import re
 import signal
+from urllib.parse import parse_qsl, urlsplit
 
 from mcp_otel.cli import terminal
 from mcp_otel.cli.check.configuration import check_export, show_sdks, show_settings
 from mcp_otel.cli.check.report import Report
-from mcp_otel.cli.check.server import Plan, check_server
+from mcp_otel.cli.check.telemetry import check_server_and_spans
+from mcp_otel.cli.check.visit import Plan
 from mcp_otel.core.mistakes import CommandError
-from mcp_otel.core.settings import resolve
+from mcp_otel.core.settings import clean, resolve
 from mcp_otel.redact.secrets import Redactor
-from mcp_otel.wire.connection import JsonObject, parse_json
+from mcp_otel.wire.messages import JsonObject, parse_json
 
 
 def main(argv: list[str]) -> int:
@@ -20,25 +23,36 @@ def main(argv: list[str]) -> int:
     resolution = resolve()
     settings = resolution.settings
     # Masked even where MCP_OTEL_REDACT is off: this output gets pasted into bug reports.
-    report = Report(Redactor(settings.redact_keys, settings.redact_pattern))
+    report = Report(Redactor(settings.redact_keys, settings.redact_pattern), _credentials(plan))
     # The server is in a session of its own, so it must be ended on the way out.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with terminal.output():
         show_settings(resolution, os.environ, report)
         show_sdks(report)
         check_export(settings, os.environ, report)
-        if plan.command:
-            check_server(plan, report)
+        if plan.command or plan.url:
+            check_server_and_spans(plan, settings, os.environ, report)
         return report.conclude()
 
 
 def _plan(argv: list[str]) -> Plan:
     parser = argparse.ArgumentParser(
         prog="mcp-otel check",
-        usage="%(prog)s [-h] [--tool NAME [--arguments JSON]] [--timeout SECONDS] [-- CMD ...]",
-        description="Show the effective settings and try the OTLP endpoint. With CMD, also start "
-        "that stdio server once per protocol era, and look for junk on stdout, log notifications "
-        "sent without the opt-in, and a slow exit.",
+        usage="%(prog)s [-h] [--tool NAME [--arguments JSON]] [--timeout SECONDS]\n"
+        "                      [URL [--header NAME:VALUE] | -- CMD ...]",
+        description="Show the effective settings and try the OTLP endpoint. With the URL of a "
+        "Streamable HTTP server or the CMD of a stdio server, also visit it once per protocol era, "
+        "and look for junk, log notifications sent without the opt-in, a tool that breaks on "
+        "2026-07-28, and a slow exit.",
+        epilog="""example: mcp-otel check --tool forecast --arguments '{"city": "Oslo"}' """
+        "-- python server.py",
+    )
+    parser.add_argument(
+        "--header",
+        type=_header,
+        action="append",
+        metavar="NAME:VALUE",
+        help="send this header to URL, such as 'Authorization: Bearer TOKEN'; may be repeated",
     )
     parser.add_argument(
         "--tool",
@@ -58,12 +72,47 @@ def _plan(argv: list[str]) -> Plan:
     )
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     options = parser.parse_args(argv)
+    url = ""
+    if options.command and re.match("https?://", clean(options.command[0]), re.IGNORECASE):
+        url = _url(clean(options.command[0]))
+        options = parser.parse_args(options.command[1:], options)  # The options after the URL.
+        if options.command:
+            raise CommandError("give one URL or one command, and put a header in quotes.")
+    elif options.header:
+        raise CommandError("--header needs a URL, such as http://127.0.0.1:8000/mcp")
     command = options.command[1:] if options.command[:1] == ["--"] else options.command
-    if not command and ("--" in argv or options.tool is not None):
-        raise CommandError("give the server's command after --, as in: -- python server.py")
+    if not (command or url) and ("--" in argv or options.tool is not None):
+        raise CommandError(
+            "give the server's command after --, as in: -- python server.py, or its URL"
+        )
     if options.arguments is not None and options.tool is None:
         raise CommandError("--arguments needs --tool, to name the tool that takes them.")
-    return Plan(command, options.timeout, options.tool, options.arguments or {})
+    headers = dict(options.header or ())
+    return Plan(command, url, headers, options.timeout, options.tool, options.arguments or {})
+
+
+def _url(text: str) -> str:
+    try:
+        parts = urlsplit(text)
+        if parts.hostname and parts.port != 0:
+            return text
+    except ValueError:
+        pass
+    raise CommandError("the URL is malformed. Give one such as http://127.0.0.1:8000/mcp")
+
+
+def _header(text: str) -> tuple[str, str]:
+    # The text is not quoted back: it holds a credential.
+    if found := re.fullmatch(r"([\w.-]+)\s*[:=]\s*([ -~]*)", clean(text), re.ASCII):
+        return found[1], found[2]
+    raise argparse.ArgumentTypeError("give a name and an ASCII value, as in 'X-Api-Key: abc'")
+
+
+def _credentials(plan: Plan) -> list[str]:
+    """What the server is given and may quote back."""
+    url = urlsplit(plan.url)
+    values = [*plan.headers.values(), url.password or "", *dict(parse_qsl(url.query)).values()]
+    return [value.split()[-1] for value in values if value.strip()]
 
 
 def _json_object(text: str) -> JsonObject:

@@ -1,5 +1,6 @@
 """What a server started from this environment would run with, and whether its exports arrive."""
 
+import os
 import platform
 import sys
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from mcp_otel.cli.check.report import Report
 from mcp_otel.core.settings import Resolution, Settings, misspelt, show, variable
 from mcp_otel.export import variables
 from mcp_otel.export.targets import SIGNALS, read, target
-from mcp_otel.otlp.probe import masked_url, probe
+from mcp_otel.otlp.probe import delta_point, masked_url, probe
 from mcp_otel.redact.secrets import MASK, Redactor
 
 _OTEL_DEFAULTS = {
@@ -40,8 +41,10 @@ def show_settings(resolution: Resolution, environ: Mapping[str, str], report: Re
     pattern = f"{read(variable('redact_pattern'), environ)!r:.80}"
     for problem in resolution.problems + variables.problems(environ):
         report.fail(problem.replace(f"={pattern}", f"={MASK}"))
-    for remark in (*misspelt(environ), *variables.near_misses(sorted(given))):
+    near_misses = variables.near_misses(sorted(given))
+    for remark in (*misspelt(environ), *near_misses, *variables.unhonoured(environ)):
         report.note(remark)
+    _judge_together(resolution.settings, report)
 
 
 def show_sdks(report: Report) -> None:
@@ -61,25 +64,46 @@ def check_export(settings: Settings, environ: Mapping[str, str], report: Report)
         report.note(f"{variable('enabled')} is false, so servers stay stock and export nothing")
         return
     targets = {signal: target(signal, environ) for signal in SIGNALS}
-    for problem in dict.fromkeys(problem for it in targets.values() for problem in it.problems):
+    for problem in dict.fromkeys(problem for to in targets.values() for problem in to.problems):
         report.fail(problem)
-    if not any(it.exporters for it in targets.values()):
+    if not any(to.exporters for to in targets.values()):
         if read("OTEL_SDK_DISABLED", environ).lower() == "true":
             report.note("OTEL_SDK_DISABLED is true, so nothing is exported")
         else:
             report.note("nothing is exported; that takes OTEL_EXPORTER_OTLP_ENDPOINT")
         return
 
-    refusals = probe({key: it for key, it in targets.items() if "otlp" in it.exporters}, environ)
-    for signal, it in targets.items():
-        where = f"{masked_url(it.endpoint)} ({it.protocol})"
+    sends_deltas = read(variables.TEMPORALITY, environ).lower() != "cumulative"
+    refusals = probe(
+        {signal: to for signal, to in targets.items() if "otlp" in to.exporters},
+        environ,
+        {"metrics": delta_point()} if sends_deltas else {},
+    )
+    for signal, to in targets.items():
+        where = f"{masked_url(to.endpoint)} ({to.protocol})"
         if refusals.get(signal):
             report.fail(f"{signal} are not accepted at {where}: {refusals[signal]}")
         elif signal in refusals:
             report.ok(f"{signal} are accepted at {where}")
+        elif "prometheus" in to.exporters:
+            report.note(f"{signal} are served for Prometheus to scrape, which was not tried")
         else:
-            report.note(f"{signal} {'go to stderr only' if it.exporters else 'are not exported'}")
-    report.note("a host does not pass these variables on; repeat them in the server's env block")
+            report.note(f"{signal} {'go to stderr only' if to.exporters else 'are not exported'}")
+    report.note("most hosts do not pass these variables on; repeat them in the server's env block")
+
+
+def _judge_together(settings: Settings, report: Report) -> None:
+    """Find values that are valid, and cannot work as things stand."""
+    if settings.sampling in ("fallback", "provider") and not settings.models:
+        report.note(
+            f"{variable('sampling')}={settings.sampling} needs a model, and {variable('models')} "
+            "names none. Unless the server's code does, such requests fail."
+        )
+    if settings.models and not _version("pydantic-ai-slim"):
+        report.note(f"{variable('models')} needs the llm extra, which is not installed here")
+    for root in settings.roots:
+        if not os.path.isdir(os.path.expanduser(root.folder)):  # noqa: PTH111, PTH112  These never raise.
+            report.note(f"the root {root.name!r} in {variable('roots')} is not a folder here")
 
 
 def _masked(name: str, value: str) -> str:

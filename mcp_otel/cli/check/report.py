@@ -1,19 +1,23 @@
 """The lines of `mcp-otel check`. All of them pass through here, to be redacted and escaped."""
 
+import re
 from collections.abc import Iterable
 
 from mcp_otel.core.text import counted, one_line
-from mcp_otel.redact.secrets import Redactor
+from mcp_otel.redact.secrets import MASK, Redactor
 
 _MAX_CHARACTERS = 600
 _MAX_QUOTED_CHARACTERS = 200
+_SHORTEST_SECRET = 4
 
 
 class Report:
     """Prints as it goes, and counts the problems."""
 
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self, redactor: Redactor, secrets: Iterable[str] = ()) -> None:
         self._redactor = redactor
+        # A value as short as a version number would mask our own words.
+        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
         self._problems = 0
         self._gap = ""
 
@@ -41,8 +45,12 @@ class Report:
     def quote(self, text: str, last_lines: int = 10) -> None:
         """Show what a server wrote, under the finding that it supports."""
         # Redacted whole, since a secret such as a private key spans lines.
-        for line in self._redactor.text(text).rstrip().split("\n")[-last_lines:]:
+        for line in self._redacted(text).rstrip().split("\n")[-last_lines:]:
             print(f"        > {one_line(line.rstrip(), _MAX_QUOTED_CHARACTERS)}")
+
+    def quote_each(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self.quote(text)
 
     def conclude(self) -> int:
         """Print the verdict and return the exit status."""
@@ -53,4 +61,9 @@ class Report:
         print(f"  {mark:<6}{self._safe(text)}")
 
     def _safe(self, text: str) -> str:
-        return one_line(self._redactor.text(text), _MAX_CHARACTERS)
+        return one_line(self._redacted(text), _MAX_CHARACTERS)
+
+    def _redacted(self, text: str) -> str:
+        for secret in self._secrets:
+            text = re.sub(rf"(?<![\w-]){re.escape(secret)}(?![\w-])", MASK, text)
+        return self._redactor.text(text)

@@ -37,12 +37,16 @@ def call(params, state):
     state["asked"] = asked or ("sticky" in FAULTS and state.get("asked"))
     if "die-in-tool" in FAULTS:
         sys.exit("out of cheese")
+    is_modern = "io.modelcontextprotocol/protocolVersion" in params.get("_meta", {})
+    if "input-required" in FAULTS and is_modern:
+        return {"resultType": "input_required", "requestState": "1"}
     if "ask" in FAULTS:
         send(id="s1", method="roots/list")
         record(f"answered {json.loads(sys.stdin.readline())['error']['code']}")
     if state["asked"]:
         log("working")
-    return {"content": [{"type": "text", "text": "no such city"}], "isError": "error" in FAULTS}
+    fails = "error" in FAULTS or ("modern-error" in FAULTS and is_modern)
+    return {"content": [{"type": "text", "text": "no such city"}], "isError": fails}
 
 
 def result(method, params, state):

@@ -1,0 +1,79 @@
+"""See whether a server sends spans, by standing between it and the endpoint."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from google.protobuf.message import Message
+
+from mcp_otel.cli.check.report import Report
+from mcp_otel.cli.check.server import check_server
+from mcp_otel.cli.check.visit import Plan
+from mcp_otel.core.settings import Settings
+from mcp_otel.core.text import counted
+from mcp_otel.export.targets import target
+from mcp_otel.otlp.probe import masked_url, probe
+from mcp_otel.otlp.receiver import Receiver
+from mcp_otel.otlp.requests import REQUESTS
+
+_OWN = "OTEL_EXPORTER_OTLP_TRACES_"
+_MAX_KEPT_BYTES = 3 * 2**20  # gRPC receivers take 4 MiB.
+
+
+def check_server_and_spans(
+    plan: Plan, settings: Settings, environ: Mapping[str, str], report: Report
+) -> None:
+    """Check the server. If a tool is called over stdio, count its spans and pass them on."""
+    would_export = target("traces", {**environ, f"{_OWN}ENDPOINT": "http://127.0.0.1"}).exporters
+    if plan.url or plan.tool is None or not settings.enabled or "otlp" not in would_export:
+        if check_server(plan, {}, report) and plan.url:
+            report.section("Telemetry")
+            report.note("what a running server exports cannot be seen here; look in its backend")
+        return
+
+    tap = _Tap()
+    with Receiver("127.0.0.1", 0, tap.accept, lambda _: None) as receiver:
+        was_called = check_server(plan, _redirected(receiver.endpoint, environ), report)
+    traces = target("traces", environ)
+    problem = None
+    if tap.spans and "otlp" in traces.exporters:
+        bodies = {"traces": tap.kept.SerializeToString()}
+        problem = probe({"traces": traces}, environ, bodies)["traces"]
+    if not was_called:
+        return
+    report.section("Telemetry")
+    spans = counted(tap.spans, "span")
+    if not tap.spans:
+        report.note(
+            "it sent no telemetry: no span came. Unless it exports elsewhere or samples, it is not "
+            "instrumented. Start it with `mcp-otel run` (Python) or `mcp-otel proxy` (any)."
+        )
+    elif problem:
+        report.fail(f"it sent {spans}, not accepted at {masked_url(traces.endpoint)}: {problem}")
+    elif "otlp" in traces.exporters:
+        report.ok(f"it sent {spans}, passed on to {masked_url(traces.endpoint)}")
+    else:
+        report.ok(f"it sent {spans} once this check gave it an endpoint")
+
+
+class _Tap:
+    def __init__(self) -> None:
+        self.spans = self._bytes = 0
+        self.kept = REQUESTS["traces"]()
+
+    def accept(self, request: Message) -> None:
+        batches: Any = getattr(request, "resource_spans", None)
+        if batches:
+            self.spans += sum(len(scope.spans) for batch in batches for scope in batch.scope_spans)
+            self._bytes += request.ByteSize()
+            if self._bytes <= _MAX_KEPT_BYTES:
+                self.kept.MergeFrom(request)
+
+
+def _redirected(endpoint: str, environ: Mapping[str, str]) -> dict[str, str]:
+    variables = {f"{_OWN}ENDPOINT": f"{endpoint}/v1/traces", f"{_OWN}PROTOCOL": "http/protobuf"}
+    if any(name.lower() in ("http_proxy", "all_proxy") for name in environ):
+        listed = environ.get("no_proxy") or environ.get("NO_PROXY")
+        if listed != "*":
+            direct = f"{listed},127.0.0.1" if listed else "127.0.0.1"
+            variables |= {"no_proxy": direct, "NO_PROXY": direct}
+    return variables

@@ -1,0 +1,171 @@
+"""One conversation with a server, in one protocol era: open, list the tools, call one."""
+
+import difflib
+from importlib.metadata import version
+from typing import NamedTuple
+
+from mcp_otel.cli.check.report import Report
+from mcp_otel.core.protocol import MODERN
+from mcp_otel.core.text import counted
+from mcp_otel.wire.connection import Connection
+from mcp_otel.wire.messages import META, JsonObject, member
+
+LEGACY = "2025-11-25"
+_MAX_PAGES = 100
+_NEEDS_THE_CLIENT = (-32021, -32042)  # A capability, or a login.
+# Without these a tool might fail in both eras, and hide that it can work in only one.
+_CAPABILITIES: JsonObject = {"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}}
+_ASKS = "it asks the client for input, and this check has none to give"
+
+
+class Plan(NamedTuple):
+    """What the command line asks for. It has a `command` or a `url`, or neither."""
+
+    command: list[str]
+    url: str
+    headers: dict[str, str]
+    timeout_s: float
+    tool: str | None
+    arguments: JsonObject
+
+
+class NotSpoken(Exception):
+    """The server declined the opening request of an era."""
+
+
+class Visit:
+    """`earlier` is the visit in the era before, if the server spoke that."""
+
+    def __init__(
+        self, plan: Plan, report: Report, era: str, connection: Connection, earlier: "Visit | None"
+    ) -> None:
+        self._plan, self._report, self._era = plan, report, era
+        self._connection, self._earlier = connection, earlier
+        self._client = {"name": "mcp-otel check", "version": version("mcp-otel")}
+        self._capabilities = _CAPABILITIES if plan.tool else {}
+        self.called = self.succeeded = False
+        self.asked_for: list[str] = []
+
+    def converse(self) -> None:
+        capabilities = self._open()
+        tools = self._tools() if "tools" in capabilities or self._plan.tool else []
+        if self._plan.tool is not None and (tool := self._served(self._plan.tool, tools)):
+            # The opt-in goes first, to catch a server that remembers it for later requests.
+            problems = [self._call(tool, opted_in=True), self._call(tool, opted_in=False)]
+            self.called, self.succeeded = True, not any(problems)
+            self.asked_for = sorted(self._connection.asked - {"ping"})
+            self._judge_call(tool, problems)
+
+    def judge_logs(self) -> None:
+        requested, unrequested = self._connection.requested_logs, self._connection.unrequested_logs
+        if unrequested.count:
+            rule = "forbids that" if self._era == MODERN else f"allows that, but {MODERN} does not"
+            self._report.fail(
+                f"{counted(unrequested.count, 'log notification')} came without the opt-in. "
+                f"This revision {rule}."
+            )
+            self._report.quote_each(unrequested.samples)
+        elif requested.count:
+            sent = counted(requested.count, "log notification")
+            self._report.ok(f"{sent} came with the opt-in, and none without")
+        elif self.called:
+            self._report.ok("no log notification came, with the opt-in or without")
+        elif self._plan.tool is None:
+            self._report.note("no log notification came, but no tool ran; name one with --tool")
+
+    def _judge_call(self, tool: str, problems: list[str | None]) -> None:
+        problem, earlier = next(filter(None, problems), None), self._earlier
+        # One success in this era, or one failure before it, points to the tool's own state.
+        breaks = all(problems) and problem != _ASKS
+        if problem is None:
+            self._report.ok(f"{tool} succeeded, with the opt-in and without")
+        elif breaks and earlier and earlier.asked_for:
+            self._report.fail(
+                f"{tool} breaks on {MODERN}, where a server cannot send "
+                f"{' or '.join(earlier.asked_for)}. Return an input-required result instead; "
+                f"`mcp-otel migrate` finds such calls. It answered: {problem}"
+            )
+        elif breaks and earlier and earlier.succeeded:
+            self._report.fail(f"{tool} works in the earlier era and breaks on {MODERN}: {problem}")
+        else:
+            self._report.note(f"{tool} did not succeed, so it may not have logged: {problem}")
+
+    def _request(self, method: str, params: JsonObject, *, opted_in: bool = False) -> JsonObject:
+        meta: JsonObject = {f"{META}logLevel": "debug"} if opted_in else {}
+        if self._era == MODERN:
+            meta[f"{META}protocolVersion"] = MODERN
+            meta[f"{META}clientCapabilities"] = self._capabilities
+            meta[f"{META}clientInfo"] = self._client
+        params = {**params, "_meta": meta} if meta else params
+        return self._connection.request(method, params, opted_in=opted_in)
+
+    def _open(self) -> JsonObject:
+        if self._era == MODERN:
+            response = self._request("server/discover", {})
+        else:
+            about = {"capabilities": self._capabilities, "clientInfo": self._client}
+            response = self._request("initialize", {"protocolVersion": LEGACY, **about})
+        if "error" in response:
+            raise NotSpoken(_error(response))
+        result = member(response, "result", dict)
+        if self._era == MODERN:
+            revision = MODERN if MODERN in member(result, "supportedVersions", list) else ""
+        else:
+            revision = member(result, "protocolVersion", str)
+        if not revision:
+            raise NotSpoken("its answer names no such revision")
+        if self._era == LEGACY:
+            self._connection.notify("notifications/initialized")
+        self._report.ok(f"it speaks {revision}")
+        capabilities: JsonObject = member(result, "capabilities", dict)
+        return capabilities
+
+    def _tools(self) -> list[str]:
+        tools: list[str] = []
+        params: JsonObject = {}
+        for _ in range(_MAX_PAGES):
+            response = self._request("tools/list", params)
+            if "error" in response:
+                self._report.fail(f"tools/list failed: {_error(response)}")
+                return tools
+            result = member(response, "result", dict)
+            tools += [member(tool, "name", str) for tool in member(result, "tools", list)]
+            params = {"cursor": member(result, "nextCursor", str)}
+            if not params["cursor"]:
+                self._report.ok(f"it lists {counted(len(tools), 'tool')}")
+                return tools
+        self._report.note(f"only the first {_MAX_PAGES} pages of its tools were read")
+        return tools
+
+    def _served(self, wanted: str, tools: list[str]) -> str | None:
+        if wanted in tools:
+            return wanted
+        alike = {tool for tool in tools if tool.casefold() == wanted.casefold()}
+        if len(alike) == 1:
+            return alike.pop()
+        nearest = ", ".join(difflib.get_close_matches(wanted, tools, n=5, cutoff=0)) or "none"
+        self._report.fail(f"it has no tool {wanted!r}, so nothing was called. Nearest: {nearest}.")
+        return None
+
+    def _call(self, tool: str, *, opted_in: bool) -> str | None:
+        """Call the tool, and return why it did not succeed."""
+        params = {"name": tool, "arguments": self._plan.arguments}
+        response = self._request("tools/call", params, opted_in=opted_in)
+        if "error" in response:
+            code = member(response["error"], "code", int)
+            return _ASKS if code in _NEEDS_THE_CLIENT else _error(response)
+        result = member(response, "result", dict)
+        if result.get("resultType") == "input_required":
+            return _ASKS
+        if result.get("isError"):
+            texts = (member(part, "text", str) for part in member(result, "content", list))
+            return next(filter(None, texts), "its result has isError")
+        return None
+
+
+def _error(response: JsonObject) -> str:
+    code, message = (
+        member(response["error"], "code", int),
+        member(response["error"], "message", str),
+    )
+    return f"error {code}, {message}" if code else message or "an error without a message"

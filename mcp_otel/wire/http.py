@@ -1,0 +1,215 @@
+"""The Streamable HTTP transport, for `check`. The user's headers go to one origin only."""
+
+import base64
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from urllib.parse import urljoin, urlsplit
+
+import requests
+import urllib3
+
+from mcp_otel.core.protocol import MODERN
+from mcp_otel.wire.child import MAX_LINE_BYTES
+from mcp_otel.wire.connection import Connection
+from mcp_otel.wire.messages import META, JsonObject, as_line, member, parse_message
+
+_EVENTS = "text/event-stream"
+_MAX_REDIRECTS = 5
+_SIDE_WAIT_S = 2
+"""For the stream outside requests to open, and for the session to be ended."""
+_BROKEN = (OSError, ValueError, urllib3.exceptions.HTTPError)
+
+
+class _Unusable(Exception):
+    """An answer after which there is no point in going on."""
+
+
+class HttpConnection(Connection):
+    """`explain` says why the address could not be reached."""
+
+    def __init__(
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        timeout_s: float,
+        explain: Callable[[BaseException], str],
+    ) -> None:
+        super().__init__(timeout_s)
+        self.schemas: dict[str, JsonObject] = {}
+        """Each tool's input schema, which may name arguments that go into headers too."""
+        self._url, self._given, self._explain = url, headers, explain
+        self._session: dict[str, str] = {}
+
+    def request(self, method: str, params: JsonObject, *, opted_in: bool = False) -> JsonObject:
+        response = super().request(method, params, opted_in=opted_in)
+        result = member(response, "result", dict)
+        if method == "initialize" and (revision := member(result, "protocolVersion", str)):
+            self._session["MCP-Protocol-Version"] = _header_text(revision)
+        for tool in member(result, "tools", list):
+            self.schemas[member(tool, "name", str)] = member(tool, "inputSchema", dict)
+        return response
+
+    def notify(self, method: str) -> None:
+        """Wait until it is taken, since two posts may overtake each other."""
+        _start(partial(self._post, {"method": method})).join(self._left_s())
+        if method == "notifications/initialized":
+            is_open = threading.Event()
+            _start(partial(self._listen, is_open))
+            is_open.wait(min(_SIDE_WAIT_S, self._left_s()))
+
+    def end(self) -> None:
+        def delete() -> None:
+            with suppress(_Unusable, *_BROKEN):
+                self._open("DELETE", {}).close()
+
+        if "Mcp-Session-Id" in self._session:
+            _start(delete).join(_SIDE_WAIT_S)
+
+    def _send(self, message: JsonObject) -> None:
+        _start(partial(self._post, message))
+
+    def _post(self, message: JsonObject) -> None:
+        request_id = message.get("id") if "method" in message else None
+        try:
+            with self._open("POST", self._routing(message), as_line(message)) as response:
+                if session_id := response.headers.get("Mcp-Session-Id"):
+                    self._session.setdefault("Mcp-Session-Id", session_id)
+                if request_id is not None:
+                    self._take_answer(response)
+            cause = "its answer ended without a JSON-RPC response"
+        except _Unusable as error:
+            cause = str(error)
+        except _BROKEN as error:
+            cause = "timeout" if self._left_s() < 0.01 else self._explain(error)
+        if request_id is not None and request_id == self._pending_id:
+            self._stop(cause)
+
+    def _take_answer(self, response: requests.Response) -> None:
+        status, kind = response.status_code, response.headers.get("Content-Type", "").lower()
+        if status in (401, 403):
+            raise _Unusable(
+                f"HTTP {status}. It wants other credentials; give them with --header NAME:VALUE"
+            )
+        if response.ok and _EVENTS in kind:
+            self._take_events(response)
+            return
+        body = response.raw.read(MAX_LINE_BYTES + 1, decode_content=True)
+        if not response.ok:
+            # A refusal may come under a made-up id, or as no JSON-RPC at all.
+            hint = ". Is this the path, such as /mcp?" if status in (404, 405) else ""
+            error = member(parse_message(body), "error", dict)
+            self._settle({"error": error or {"message": f"HTTP {status}{hint}"}})
+        elif "html" in kind:
+            raise _Unusable("a web page answered. Is this the path, such as /mcp?")
+        elif body:
+            self._receive(body)
+
+    def _listen(self, is_open: threading.Event) -> None:
+        """Before 2026-07-28 a server may send logs on a stream that belongs to no request."""
+        with suppress(_Unusable, *_BROKEN), self._open("GET", {"Accept": _EVENTS}) as response:
+            is_open.set()
+            if response.ok and _EVENTS in response.headers.get("Content-Type", "").lower():
+                self._take_events(response)
+        is_open.set()
+
+    def _take_events(self, response: requests.Response) -> None:
+        for data in _events(response):
+            if reply := self._receive(data):
+                self._send(reply)
+            if self._stopped_by:
+                return
+
+    def _open(self, verb: str, headers: dict[str, str], body: bytes = b"") -> requests.Response:
+        usual = {"Accept": f"application/json, {_EVENTS}", "Content-Type": "application/json"}
+        for _ in range(_MAX_REDIRECTS):
+            response = requests.request(
+                verb,
+                self._url,
+                data=body,
+                headers={**usual, **self._session, **headers, **self._given},
+                # Without this, requests would put a login from .netrc over the user's header.
+                auth=None if "@" in urlsplit(self._url).netloc else lambda request: request,
+                timeout=self._left_s(),
+                allow_redirects=False,
+                stream=True,
+            )
+            if not response.is_redirect:
+                return response
+            response.close()
+            self._url = _moved(self._url, response)
+        raise _Unusable("it redirects in a loop")
+
+    def _routing(self, message: JsonObject) -> dict[str, str]:
+        """What 2026-07-28 repeats from the body in headers."""
+        params = member(message, "params", dict)
+        if f"{META}protocolVersion" not in member(params, "_meta", dict):
+            return {}
+        headers = {"MCP-Protocol-Version": MODERN, "Mcp-Method": message["method"]}
+        if name := params.get("name"):
+            headers["Mcp-Name"] = _header_text(name)
+            headers.update(_mirrored(self.schemas.get(name), params.get("arguments")))
+        return headers
+
+
+def _moved(url: str, response: requests.Response) -> str:
+    old, new = urlsplit(url), urlsplit(urljoin(url, response.headers["Location"]))
+    is_same_origin = (old.scheme, old.hostname, old.port) == (new.scheme, new.hostname, new.port)
+    if is_same_origin and response.status_code in (307, 308):
+        return new._replace(netloc=old.netloc).geturl()
+    place = f"{new.scheme}://{new.netloc.rpartition('@')[2]}{new.path}"
+    raise _Unusable(f"HTTP {response.status_code}, to {place}. Check that, unless it is a login")
+
+
+def _mirrored(schema: object, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for name, inner in member(schema, "properties", dict).items():
+            yield from _mirrored(inner, value.get(name))
+    elif (name := member(schema, "x-mcp-header", str)) and isinstance(value, str | int):
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        yield f"Mcp-Param-{name}", _header_text(text)
+
+
+def _header_text(text: str) -> str:
+    if text.isascii() and text.isprintable() and text == text.strip() and text[:2] != "=?":
+        return text
+    return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="
+
+
+def _events(response: requests.Response) -> Iterator[bytes]:
+    """Yield the data of each `message` event as it arrives. An overlong one ends the stream."""
+    data, name = bytearray(), b"message"
+    for line in _lines(response):
+        field, _, value = line.partition(b":")
+        if len(data) + len(line) > MAX_LINE_BYTES:
+            yield bytes(data + line)
+            return
+        if field == b"data":
+            data += value.removeprefix(b" ") + b"\n"
+        elif field == b"event":
+            name = value.strip()
+        elif not line:
+            if data.strip() and name == b"message":
+                yield bytes(data)
+            data, name = bytearray(), b"message"
+
+
+def _lines(response: requests.Response) -> Iterator[bytes]:
+    # A read of a fixed size would wait, on a stream without chunks, for data that never comes.
+    size = None if response.raw.chunked else 1
+    line = bytearray()
+    for piece in response.iter_content(size):
+        *ends, start = piece.split(b"\n")
+        for end in ends:
+            yield bytes(line + end).removesuffix(b"\r")
+            line.clear()
+        line += start
+        if len(line) > MAX_LINE_BYTES:
+            yield bytes(line)
+
+
+def _start(job: Callable[[], None]) -> threading.Thread:
+    thread = threading.Thread(target=job, daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,44 @@
+"""JSON-RPC messages as lines, read as strictly as a host reads them."""
+
+import json
+from typing import Any
+
+JsonObject = dict[str, Any]
+
+META = "io.modelcontextprotocol/"
+"""The prefix of the protocol's own keys in `_meta`."""
+
+
+def parse_json(text: str) -> Any:
+    """Read JSON, raising `ValueError` for NaN or deep nesting too."""
+    try:
+        return json.loads(text, parse_constant=_not_json)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def parse_message(line: bytes) -> JsonObject | None:
+    """Return the request, notification or response on a line, if that is what it holds."""
+    try:
+        message = parse_json(line.decode())
+    except ValueError:
+        return None
+    if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
+        return None
+    is_response = ("result" in message and "id" in message) != ("error" in message)
+    return message if is_response or isinstance(message.get("method"), str) else None
+
+
+def as_line(message: JsonObject) -> bytes:
+    """Write a message, given without its `jsonrpc` member."""
+    return json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n"
+
+
+def member(parent: object, key: str, kind: type) -> Any:
+    """Return a member of a JSON object, or an empty `kind` if the peer sent another shape."""
+    value = parent.get(key) if isinstance(parent, dict) else None
+    return value if isinstance(value, kind) else kind()
+
+
+def _not_json(word: str) -> None:
+    raise ValueError(f"{word} is not JSON")
