@@ -64,11 +64,12 @@ def delivered(collector):
         (None, 1, {"end": "mcp.run(); raise RuntimeError"}),
         (None, 3, {"end": "mcp.run(); os._exit(3)"}),
         (signal.SIGTERM, -signal.SIGTERM, {}),
+        (signal.SIGHUP, -signal.SIGHUP, {}),
         (signal.SIGTERM, 7, {"before": HANDLER}),
         (signal.SIGTERM, 7, {"end": HANDLER + "    mcp.run()"}),
         (signal.SIGTERM, 7, {"end": CHAINING_HANDLER + "    mcp.run()"}),
     ],
-    ids=["eof", "exception", "_exit", "sigterm", "handler before", "handler after", "chaining"],
+    ids=["eof", "exception", "_exit", "sigterm", "sighup", "before", "after", "chaining"],
 )
 def test_a_hundred_of_a_hundred_arrive(server, collector, sent, status, script):
     with server(TOOLS, **script, **NO_TIMERS) as host:

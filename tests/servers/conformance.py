@@ -47,6 +47,28 @@ def traced(app):
     return OpenTelemetryMiddleware(app, exclude_spans=["receive", "send"])
 
 
+def with_bearer_tokens(app):
+    """The SDK's own authentication. Behind it, HTTP middleware binds a header."""
+    from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend
+    from mcp.server.auth.provider import AccessToken
+    from starlette.middleware.authentication import AuthenticationMiddleware
+
+    class Token(AccessToken):
+        subject: str | None = None
+
+    class Verifier:
+        async def verify_token(self, token):
+            name = token.removeprefix("secret-of-")
+            return Token(token=token, client_id=f"{name}-app", scopes=[], subject=f"{name}@x.test")
+
+    async def binding(scope, receive, send):
+        if region := dict(scope.get("headers", ())).get(b"x-region"):
+            mcp_otel.bind(region=region.decode())
+        await app(scope, receive, send)
+
+    return AuthenticationMiddleware(binding, BearerAuthBackend(Verifier()))
+
+
 def app():
     """Several servers, each mounted under its name in a FastAPI app."""
     from fastapi import FastAPI
@@ -70,7 +92,7 @@ def app():
     outer = FastAPI(lifespan=lifespan)
     for name, inner in apps.items():
         outer.mount(f"/{name}", inner)
-    return traced(outer) if layout == "traced" else outer
+    return {"traced": traced, "bearer": with_bearer_tokens}.get(layout, lambda app: app)(outer)
 
 
 def inside_transport():

@@ -2,6 +2,7 @@
 
 import inspect
 from contextlib import asynccontextmanager
+from importlib import import_module
 from importlib.metadata import version
 
 import anyio
@@ -9,6 +10,14 @@ from mcp import types
 from mcp.server.stdio import stdio_server
 
 MCP_2 = version("mcp").startswith("2.")
+
+
+def rpc_error(code, message, data=None):
+    from mcp.shared import exceptions
+
+    if MCP_2:
+        return exceptions.MCPError(code, message, data)
+    return exceptions.McpError(types.ErrorData(code=code, message=message, data=data))
 
 
 class Facade:
@@ -23,6 +32,17 @@ class Facade:
     def answers(self):
         return self.ctx.input_responses, self.ctx.request_state
 
+    def tool_error(self, message):
+        home = "mcp.server.mcpserver" if MCP_2 else "mcp.server.fastmcp"
+        home = "fastmcp" if self.message_first else home
+        return import_module(f"{home}.exceptions").ToolError(message)
+
+    def error_result(self, text):
+        content = [types.TextContent(type="text", text=text)]
+        if self.message_first:
+            return import_module("fastmcp.tools").ToolResult(content, is_error=True)
+        return types.CallToolResult.model_validate({"content": content, "isError": True})
+
     async def at(self, level, message):
         await getattr(self.ctx, level)(message)
 
@@ -32,6 +52,9 @@ class Facade:
 
 
 class LowLevelFacade(Facade):
+    def tool_error(self, message):
+        return rpc_error(-32000, message)
+
     @property
     def answers(self):
         params = types.CallToolRequestParams.model_validate(self.ctx.params)
@@ -79,6 +102,8 @@ class High:
         def call_sync(text: str = "", n: int = 0) -> str:
             return tool(None, text, n)
 
+        if tool.__name__ == "error_result":  # It has no text for an output schema to describe.
+            del call.__annotations__["return"]
         self.server.tool(name=tool.__name__)(
             call if inspect.iscoroutinefunction(tool) else call_sync
         )

@@ -32,10 +32,15 @@ def with_fastmcp():
 
         server.add_extension(TasksExtension())
 
-    @server.tool(task=True)
     async def job(how: str, ctx: Context) -> str:
         await ctx.info("from ctx")
         return await work(how)
+
+    async def job_of_version_2(how: str) -> str:  # It gives a task no context.
+        log.info("from ctx")
+        return await work(how)
+
+    server.tool(job_of_version_2 if version("fastmcp") < "3" else job, name="job", task=True)
 
     server.run(show_banner=False)
 

@@ -9,6 +9,7 @@ import threading
 import time
 
 import structlog
+from flavours import rpc_error
 from mcp import types
 
 import mcp_otel
@@ -166,7 +167,55 @@ async def in_rounds(ctx, text, n):
     return types.InputRequiredResult(input_requests={"sum": asked}, request_state="mine")
 
 
+async def on_purpose(ctx, text, n):
+    raise ctx.tool_error("the ledger is closed")
+
+
+async def login_first(ctx, text, n):
+    asked = {"mode": "url", "message": "Log in", "url": "https://a.example", "elicitationId": "1"}
+    raise rpc_error(-32042, "Log in first", {"elicitations": [asked]})
+
+
+async def error_result(ctx, text, n):
+    return ctx.error_result("quota used up, token=hunter2")
+
+
+async def big(ctx, text, n):
+    return "x" * n
+
+
+def for_tenant(ctx, text, n):
+    """A sync tool, which most SDKs run in a thread."""
+    mcp_otel.bind(tenant=text, password="hunter2", level="gold")
+    structlog.contextvars.bind_contextvars(plan=f"{text}'s plan")
+    with structlog.contextvars.bound_contextvars(step="divide"):
+        log.info(f"working for {text}")
+        return str(1 / n)
+
+
+async def for_tenant_slowly(ctx, text, n):
+    await asyncio.to_thread(mcp_otel.bind, tenant=text)
+    return await until_released(ctx, text, n)
+
+
+QUESTION = {
+    "message": "Your name?",
+    "requestedSchema": {"type": "object", "properties": {"name": {"type": "string"}}},
+}
+
+
+async def ask_a_person(ctx, text, n):
+    """`n` chooses the way of 2026-07-28."""
+    if not n:
+        return (await ctx.session.elicit(*QUESTION.values())).action
+    if answers := ctx.answers[0]:
+        return answers["who"].action
+    asked = {"method": "elicitation/create", "params": QUESTION}
+    return types.InputRequiredResult(input_requests={"who": asked})
+
+
 TOOLS = [
+    *(on_purpose, login_first, error_result, big, for_tenant, for_tenant_slowly, ask_a_person),
     in_rounds,  # For 2026-07-28 only.
     *(with_extra, sample_by_context),  # For fastmcp only.
     *(chatty, every_way, private, in_thread, until_released, release, hang, late, flood),

@@ -2,6 +2,7 @@
 
 import gzip
 import threading
+import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -37,13 +38,16 @@ def attributes_of(pairs):
 
 
 class Collector:
-    """Set `status` to answer with an error, or clear `answering` to hang."""
+    """Set `status` to answer with an error, `delay_s` to be slow, or clear `answering` to hang.
+
+    `reply` is the headers and the body of each answer.
+    """
 
     def __init__(self, port=0):
         self.spans, self.logs, self.points = [], [], []
         self.raw = bytearray()
         self.headers = []
-        self.status = 200
+        self.status, self.delay_s, self.reply = 200, 0, ({}, b"")
         self.answering = threading.Event()
         self.answering.set()
         self._changed = threading.Condition()
@@ -119,15 +123,18 @@ class Collector:
                     collector.headers.append(self.headers)
                     collector._changed.notify_all()
                 collector.answering.wait()
-                status = collector.status
+                time.sleep(collector.delay_s)
+                status, (headers, answer) = collector.status, collector.reply
                 if status == 200:
                     zipped = self.headers["Content-Encoding"] == "gzip"
                     collector._take(
                         self.path.rsplit("/")[-1], gzip.decompress(body) if zipped else body
                     )
                 self.send_response(status)
-                self.send_header("Content-Length", "0")
+                for name, value in (headers | {"Content-Length": len(answer)}).items():
+                    self.send_header(name, str(value).format(path=self.path))
                 self.end_headers()
+                self.wfile.write(answer)
 
             def log_message(self, *_):
                 pass
@@ -192,6 +199,7 @@ class Collector:
                         name=metric.name,
                         unit=metric.unit,
                         value=point.count if histogram else point.as_int or point.as_double,
+                        sum=getattr(point, "sum", None),
                         bounds=list(getattr(point, "explicit_bounds", ())),
                         exemplars=[exemplar.span_id.hex() for exemplar in point.exemplars],
                         delta=getattr(data, "aggregation_temporality", 0) == 1,

@@ -49,6 +49,8 @@ class Host:
 
     def __init__(self, revision=LEGACY, name="test-host", sampling=None):
         self.revision, self.name = revision, name
+        self.elicitation = None
+        """Set before the handshake: a function that returns the answer to an elicitation."""
         self.sampling = sampling
         """What to answer a sampling request with: {"result": ...} or {"error": ...}."""
         self.received = []
@@ -69,8 +71,10 @@ class Host:
             self._changed.notify_all()
         if "method" in message and "id" in message:
             self.asked.append(message)
+            is_for_a_person = message["method"] == "elicitation/create" and self.elicitation
             answer = {
                 "sampling/createMessage": self.sampling,
+                "elicitation/create": is_for_a_person and {"result": self.elicitation()},
                 "roots/list": {"result": {"roots": []}},
                 "ping": {"result": {}},
             }[message["method"]] or {"error": {"code": -32600, "message": "not supported"}}
@@ -97,6 +101,7 @@ class Host:
 
     def _about(self):
         capabilities = {"roots": {}} | ({"sampling": {}} if self.sampling else {})
+        capabilities |= {"elicitation": {}} if self.elicitation else {}
         return {
             "protocolVersion": self.revision,
             "capabilities": capabilities,

@@ -16,8 +16,9 @@ def events(response):
 
 
 class HttpHost(Host):
-    def __init__(self, port, path="/mcp", **options):
+    def __init__(self, port, path="/mcp", headers=None, **options):
         super().__init__(**options)
+        self.headers = headers or {}
         self.port, self.path = port, path
         self.session_id = None
         self.sockets = {}
@@ -38,7 +39,7 @@ class HttpHost(Host):
             if name := message["params"].get("name"):
                 headers["Mcp-Name"] = name
         connection = self.connect()
-        connection.request("POST", self.path, json.dumps(message), headers)
+        connection.request("POST", self.path, json.dumps(message), headers | self.headers)
         if "method" in message and "id" in message:
             self.sockets[message["id"]] = connection.sock
             threading.Thread(
