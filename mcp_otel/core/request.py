@@ -52,6 +52,8 @@ class Session:
     """What outlives a request on a connection older than 2026-07-28."""
 
     log_level: str | None = None
+    capabilities: Json | None = None
+    """What the client declared at its handshake."""
 
 
 class Http(NamedTuple):
@@ -78,6 +80,8 @@ class Arrival:
     client_version: str | None = None
     can_sample: bool = False
     can_elicit: bool = False
+    can_ask: bool = True
+    """Whether this request's own stream can carry a request to the client."""
     session: Session | None = None
     session_id: str | None = None
     transport: str | None = None
@@ -133,6 +137,8 @@ class Request:
     """What the latest request to the client failed with."""
     refusal: Exception | None = None
     """Fails the request even if the server's code swallows it."""
+    kept_questions: dict[str, tuple[str, Json, str]] | None = None
+    """What the server will answer for the client, once that has answered the rest of a round."""
     cancel_reason: str | None = None
     """Set once the client has cancelled it: the reason that it gave, or an empty text."""
     waited_s = 0.0

@@ -41,6 +41,8 @@ def messages(params: Json) -> list[ai.ModelMessage]:
 
 def parameters(params: Json) -> ModelRequestParameters:
     """Return the tools that the model may ask for."""
+    if params.get("task") is not None:
+        raise _refusal("a request to run as a task")
     tools = [
         ToolDefinition(
             name=tool["name"],

@@ -114,6 +114,7 @@ MCP_SSE = Feature(
     ("mcp.server.sse:SseServerTransport.handle_post_message(scope)",),
 )
 _UNGUARDED = "stdout is not guarded"
+_NOT_WIDENED = "code that checks the client's capabilities gets no sampling or roots in its place"
 
 # mcp 1.x.
 MCP1_HIGH_LEVEL = Feature("mcp", UNTOUCHED, used=("self:_mcp_server",))
@@ -130,6 +131,7 @@ MCP1_SERVER = Feature(
 MCP1_HANDSHAKE = Feature(
     "mcp", UNTOUCHED, ("mcp.server.session:ServerSession._received_request(responder)",)
 )
+MCP1_CAPABILITIES = Feature("mcp", _NOT_WIDENED, used=("self:_client_params",))  # We assign it.
 MCP1_STDIO = Feature("mcp", _UNGUARDED, ("mcp.server.stdio:TextIOWrapper",))
 MCP1_TASKS = Feature(
     "mcp",
@@ -169,6 +171,11 @@ MCP2_CONNECTION = Feature(
     "mcp",
     "sessions are not told apart",
     used=("self:_connection.state", "self:_connection.exit_stack"),
+)
+MCP2_CAPABILITIES = Feature(  # We assign them.
+    "mcp",
+    _NOT_WIDENED,
+    used=("self:_connection.client_params", "self:_connection.client_capabilities"),
 )
 MCP2_STDIO = Feature("mcp", _UNGUARDED, ("mcp.server.stdio:_claim_fd(fd, stream)",))
 MCP2_RUNNING_STDIO = Feature(

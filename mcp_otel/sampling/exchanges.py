@@ -1,6 +1,8 @@
 """A server's request for a completion from its client: policy, `chat` span, metrics and audit."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from time import time_ns
 from typing import TypeVar
 
@@ -21,10 +23,12 @@ from mcp_otel.telemetry import metrics, spans, usage
 
 T = TypeVar("T")
 
+_BY_CLIENT = ("answered", "declined", "error")
 _NO_BACK_CHANNEL = (
     "create_message cannot work on this connection: it has no channel for a request from the "
     "server, and MCP 2026-07-28 never has one. Call an LLM provider directly, or return an "
-    "InputRequiredResult that carries the sampling request."
+    "InputRequiredResult that carries the sampling request. With MCP_OTEL_SAMPLING=fallback and "
+    "MCP_OTEL_MODELS, the server's own model answers it."
 )
 
 
@@ -81,7 +85,8 @@ class Exchange:
             self.start_span(request)
         span, hints = self._span, self._asked.span.get(names.MODEL_HINTS, [])
         answered = summarize_result(result, hints, self._capture) if result else Summary({}, {})
-        span.set_attributes({**answered.span, names.LLM_OUTCOME: outcome})
+        who = {names.ANSWERED_BY: "client"} if outcome in _BY_CLIENT else {}
+        span.set_attributes({**answered.span, **who, names.LLM_OUTCOME: outcome})
         if outcome != "answered":
             spans.fail(span, outcome, error if isinstance(error, Exception) else None)
         span.end()
@@ -96,9 +101,25 @@ class Exchange:
         )
         waited_s = (time_ns() - self._start_ns) / 1e9 if self._start_ns and result else None
         usage.count_call(labels, outcome, waited_s, trace.set_span_in_context(span))
-        audit.write(
-            outcome, model, request.client_name, self._asked.audit | answered.audit, request
-        )
+        details = self._asked.audit | answered.audit | who
+        audit.write(outcome, model, request.client_name, details, request)
+
+    @property
+    def attributes(self) -> Json:
+        """What a span says of the request."""
+        return self._asked.span
+
+    @guarded
+    def finish_by_provider(
+        self, request: Request, outcome: str, result: Json | None, model: str | None, how: Json
+    ) -> None:
+        """Write the audit record. The provider's own spans and counts stand for the exchange."""
+        details = {**self._asked.audit, **how}
+        if result:
+            details |= summarize_result(result, [], self._capture).audit
+            labels = request.server.label, request.tool, how[names.PROVIDER_REASON]
+            metrics.count(names.SAMPLING_BY_PROVIDER, labels)
+        audit.write(outcome, model, request.client_name, details, request)
 
     @guarded
     def abandon(self, request: Request) -> None:
@@ -129,12 +150,7 @@ async def ask(
     request: Request, params: Json, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
 ) -> T:
     """Send a `sampling/createMessage` request, if the policy allows, and record the exchange."""
-    exchange = begin(request, params)
-    if refused := refusal(request):
-        if exchange:
-            exchange.finish(request, refused[0], error=refused[1])
-        raise refused[1]
-    if not exchange:
+    if not (exchange := _begin_if_allowed(request, params)):
         return await send()
     token = context.attach(trace.set_span_in_context(exchange.start_span(request) or request.span))
     try:
@@ -149,10 +165,58 @@ async def ask(
         context.detach(token)
 
 
+async def ask_provider(request: Request, params: Json, why: str) -> Json:
+    """As `ask`, but the server's own model answers. Its failure is raised as the SDK's error."""
+    from mcp_otel.providers import profiles
+    from mcp_otel.providers.attempts import Completion
+    from mcp_otel.providers.failures import ModelError
+
+    exchange = _begin_if_allowed(request, params)
+    who = {names.ANSWERED_BY: "provider", names.PROVIDER_REASON: why}
+    completion = Completion(params, {**(exchange.attributes if exchange else {}), **who})
+    outcome, result = "error", None
+    try:
+        with _as_current(request):
+            preferences = params.get("modelPreferences") or {}
+            result = await completion.run(partial(profiles.preferred, preferences))
+        outcome = "answered"
+        return result
+    except ModelError as error:
+        outcome, failure = error.outcome, str(error)
+    finally:
+        if exchange:
+            how = who | completion.audit
+            exchange.finish_by_provider(request, outcome, result, completion.model, how)
+    raise request.server.error(INTERNAL_ERROR, failure)
+
+
 def note_unsupported(request: Request, params: Json | None = None) -> None:
     """Record an exchange that the SDK gave up on because the client does not offer sampling."""
     if exchange := begin(request, params):
         exchange.finish(request, "unsupported")
+
+
+def _begin_if_allowed(request: Request, params: Json) -> Exchange | None:
+    exchange = begin(request, params)
+    if refused := refusal(request):
+        if exchange:
+            exchange.finish(request, refused[0], error=refused[1])
+        raise refused[1]
+    return exchange
+
+
+@contextmanager
+def _as_current(request: Request) -> Iterator[None]:
+    """A server may ask from a task that does not run in the request's context."""
+    outer = current.get()
+    parent = context.get_current() if outer is request else trace.set_span_in_context(request.span)
+    current.set(request)
+    token = context.attach(parent)
+    try:
+        yield
+    finally:
+        context.detach(token)
+        current.set(outer)
 
 
 def _outcome_of(request: Request, error: BaseException) -> str:

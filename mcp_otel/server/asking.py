@@ -1,17 +1,17 @@
 """What a server sends to its client in mid-request: log messages, and requests of its own."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import anyio.lowlevel
 from opentelemetry import trace
 
 from mcp_otel.core.levels import NEVER, parse_level
-from mcp_otel.core.protocol import ELICITATION, SAMPLING, Json
+from mcp_otel.core.protocol import ELICITATION, MODERN, SAMPLING, Json
 from mcp_otel.core.request import Request, Send
 from mcp_otel.logs import bridged
 from mcp_otel.runtime.diagnostics import guarded
-from mcp_otel.server import deprecations
+from mcp_otel.server import deprecations, stand_ins
 
 T = TypeVar("T")
 
@@ -47,14 +47,22 @@ async def ask(
     params: Json,
     send: Callable[[], Awaitable[T]],
     as_json: Callable[[T], Json],
+    *,
+    from_json: Callable[[Json], T] | None = None,
+    has_channel: bool = True,
 ) -> T:
     """Send a request to the client, if the operator's policy allows, and record it.
 
-    `send` runs with the span of this request current, so that it can pass the context on.
+    `send` runs with the span of this request current, so that it can pass the context on. Where
+    the server answers in the client's place, `from_json` makes what `send` would have returned.
     """
     if refusal := deprecations.use_in_asking(request, method, params):
         raise refusal
+    has_channel = has_channel and request.arrival.protocol < MODERN
     try:
+        if why := stand_ins.reason(request, method, params, has_channel=has_channel):
+            answer = await stand_ins.answer(request, method, params, why)
+            return from_json(answer) if from_json else cast("T", answer)
         if method == SAMPLING:
             from mcp_otel.sampling import exchanges
 

@@ -109,6 +109,7 @@ def resume(request: Request) -> Round:
 
     waiting.remove(earlier)
     request.logged_error = earlier.request.logged_error
+    request.kept_questions = earlier.request.kept_questions
     for name, exchange in earlier.samplings.items():
         outcome = "answered" if name in completions else "declined"
         exchange.finish(request, outcome, completions.get(name))

@@ -27,6 +27,9 @@ class _OpenSessions(Part):
 def open_with(request: Request) -> None:
     """Take note of an `initialize` that succeeded. A stateless HTTP server has no session."""
     arrival, since = request.arrival, runtime.part(_OpenSessions).since
+    if arrival.session:
+        declared = arrival.params.get("capabilities")
+        arrival.session.capabilities = declared if isinstance(declared, dict) else {}
     is_stateless = arrival.http and not arrival.session_id
     if arrival.session and not is_stateless and len(since) < _MOST_OPEN:
         labels = request.server.label, arrival.protocol, arrival.transport

@@ -33,6 +33,7 @@ def test_an_exchange_is_one_chat_span_and_one_audit_record(stdio, collector):
         "gen_ai.response.finish_reasons": ["stop"],
         "mcp_otel.sampling.model_hints": ["acme-large"],
         "mcp_otel.sampling.hint_matched": True,
+        "mcp_otel.sampling.answered_by": "client",
         "mcp_otel.sampling.cost_priority": 0.1,
         "mcp_otel.sampling.speed_priority": 0.2,
         "mcp_otel.sampling.intelligence_priority": 0.9,

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from mcp_otel.logs import config
 from mcp_otel.providers import ledger
+from mcp_otel.runtime.owner import runtime
 from tests.models.api import Api
 
 
@@ -33,8 +33,8 @@ def configure(env):
         def configure(**settings):
             for name, value in settings.items():
                 patch.setenv(f"MCP_OTEL_{name.upper()}", str(value))
-            config.configure({})
+            runtime.configure({})
 
         configure()
         yield configure
-    config.configure({})
+    runtime.configure({})

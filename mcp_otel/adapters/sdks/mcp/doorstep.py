@@ -28,6 +28,7 @@ from mcp_otel.telemetry import in_flight
 REACHED = "mcp_otel.reached"
 """In an ASGI scope, once its request has reached our hook."""
 AMBIENT = "mcp_otel.ambient"
+ANSWERS_IN_JSON = "mcp_otel.answers_in_json"
 _CANCELLED = "notifications/cancelled"
 _LONGEST_KEPT_BODY = 1 << 20
 _MOST_WAITING = 1024
@@ -82,6 +83,7 @@ async def _handle(handle: Any, manager: Any, args: Any, kwargs: Any) -> Any:
     if len(args) != 3 or not served or not is_watched(served) or args[0].get("method") != "POST":
         return await handle(*args, **kwargs)
     post = _Post(served, *args)
+    post.scope[ANSWERS_IN_JSON] = getattr(manager, "json_response", False)
     try:
         return await handle(post.scope, post.receive, post.send)
     finally:

@@ -9,7 +9,7 @@ from functools import partial, wraps
 from typing import Any
 
 from mcp_otel.adapters.sdks.mcp.translation import TAG, as_json
-from mcp_otel.core.protocol import SAMPLING
+from mcp_otel.core.protocol import SAMPLING, Json
 from mcp_otel.core.request import Request
 from mcp_otel.runtime import patch_table
 from mcp_otel.runtime.owner import runtime
@@ -53,15 +53,28 @@ def _logging(notify: Notify, stock: Any) -> Any:
 def _asking(with_context: Callable[[Any], Any] | None, stock: Any) -> Any:
     @wraps(stock)
     async def send_request(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-        serving = request_of(self, getattr(kwargs.get("metadata"), "related_request_id", None))
+        related_id = getattr(kwargs.get("metadata"), "related_request_id", None)
+        serving = request_of(self, related_id)
         if serving is None:
             return await stock(self, request, *args, **kwargs)
 
         def send() -> Any:
             return stock(self, (with_context and with_context(request)) or request, *args, **kwargs)
 
+        def from_json(result: Json) -> Any:
+            return (args[0] if args else kwargs["result_type"]).model_validate(result)
+
         asked = getattr(request, "root", request)
         params = as_json(asked.params) if asked.method == SAMPLING else {}
-        return await asking.ask(serving, asked.method, params, send, as_json)
+        has_channel = related_id is None or serving.arrival.can_ask
+        return await asking.ask(
+            serving,
+            asked.method,
+            params,
+            send,
+            as_json,
+            from_json=from_json,
+            has_channel=has_channel,
+        )
 
     return send_request

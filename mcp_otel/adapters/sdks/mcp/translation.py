@@ -1,10 +1,12 @@
 """Read the official SDK's objects, in what its two major versions have in common."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from importlib import import_module
 from typing import Any
 
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.request import Arrival, Http, current
+from mcp_otel.core.request import Arrival, Http, Server, current
+from mcp_otel.server import stand_ins
 
 TAG = "_mcp_otel"
 """The attribute under which a low-level server keeps its `Server`, and a session its finder."""
@@ -67,6 +69,12 @@ def describe_capabilities(arrival: Arrival, capabilities: Any) -> None:
     """Fill in what the client can be asked for."""
     arrival.can_sample = capabilities.sampling is not None
     arrival.can_elicit = capabilities.elicitation is not None
+
+
+def widened(server: Server, capabilities: Any) -> Any:
+    """Return the SDK's `ClientCapabilities`, with what the server will answer for the client."""
+    model = import_module("mcp.types").ClientCapabilities
+    return model.model_validate(stand_ins.widened(server, as_json(capabilities)))
 
 
 def describe_http(arrival: Arrival, http: Any) -> None:

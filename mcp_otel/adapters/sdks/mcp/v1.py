@@ -12,12 +12,13 @@ from wrapt import register_post_import_hook
 from mcp_otel.adapters.registry import is_watched
 from mcp_otel.adapters.sdks.mcp import doorstep, session, stdio, translation, v1_tasks
 from mcp_otel.adapters.sdks.mcp.translation import TAG, as_json
+from mcp_otel.core import names
 from mcp_otel.core.protocol import METHOD_NOT_FOUND, Json
 from mcp_otel.core.request import Arrival, Request, Server, Session, current
 from mcp_otel.runtime import patch_table
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.patches import patches, wrapping
-from mcp_otel.server import serving, sessions
+from mcp_otel.server import serving, sessions, stand_ins
 from mcp_otel.telemetry import spans
 from mcp_otel.telemetry.sizes import wire_fields
 
@@ -124,9 +125,12 @@ class _Connection:
         if (http := getattr(responder.message_metadata, "request_context", None)) is not None:
             translation.describe_http(arrival, http)
             arrival.ambient = http.scope.get(doorstep.AMBIENT)
+            arrival.can_ask = not http.scope.get(doorstep.ANSWERS_IN_JSON)
             stated = http.headers.get("mcp-protocol-version")  # All that a stateless server has.
             if stated in self._revisions and not self._peer.client_params:
                 arrival.protocol = stated
+        if stand_ins.are_on(self.served) and typed.method != "initialize":
+            _widen(self._peer, arrival)
         request = Request(arrival)
         doorstep.reached(request, http)
         return request
@@ -141,6 +145,18 @@ class _Connection:
             arrival.protocol = translation.negotiated(client.protocolVersion, self._revisions)
             translation.describe_capabilities(arrival, client.capabilities)
         return arrival
+
+
+def _widen(peer: Any, arrival: Arrival) -> None:
+    """A stateless server's session has had no handshake, so it gets one that names no client."""
+    if patches.check(patch_table.MCP1_CAPABILITIES, peer):
+        client = peer.client_params or types.InitializeRequestParams(
+            protocolVersion=arrival.protocol,
+            capabilities={},
+            clientInfo={"name": names.UNKNOWN, "version": ""},
+        )
+        shown = translation.widened(arrival.server, client.capabilities)
+        peer._client_params = client.model_copy(update={"capabilities": shown})
 
 
 def _connection(peer: Any, served: Server | None = None) -> _Connection | None:

@@ -17,7 +17,7 @@ from mcp_otel.core.request import Arrival, Request, Server, Session
 from mcp_otel.runtime import patch_table
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.patches import patches, wrapping
-from mcp_otel.server import asking, serving, sessions
+from mcp_otel.server import asking, serving, sessions, stand_ins
 
 _SET_LEVEL = "logging/setLevel"
 
@@ -79,7 +79,10 @@ class _Middleware:
         if ctx.request_id is None:  # A notification.
             serving.prepare_idle(request)
             return await call_next(ctx)
-        result = await serving.serve(request, partial(call_next, ctx), as_json)
+        handler: Callable[[], Awaitable[Any]] = partial(call_next, ctx)
+        if stand_ins.are_on(self._served) and ctx.protocol_version >= MODERN:
+            handler = partial(stand_ins.in_rounds, request, partial(_call_with, call_next, ctx))
+        result = await serving.serve(request, handler, as_json)
         # A low-level server may have written its capabilities by hand.
         declares = ctx.method == "initialize" and self._served.settings.bridge != "off"
         if declares and isinstance(result, dict):
@@ -101,6 +104,7 @@ class _Middleware:
             ctx.request_id,
             ctx.params or {},
             ctx.protocol_version,
+            can_ask=peer.can_send_request,
             transport=stdio.transport,
             is_served_method=method in self._methods
             or bool(self._server.get_request_handler(method)),
@@ -119,6 +123,8 @@ class _Middleware:
             arrival.session = connection.state.get(TAG) or _open_session(connection)
         if method == "initialize":
             translation.describe_handshake(arrival, self._revisions)
+        elif connection and stand_ins.are_on(self._served):
+            _widen(self._served, peer)
         if ctx.request is not None:
             translation.describe_http(arrival, ctx.request)
             arrival.session_id = (connection and connection.session_id) or arrival.session_id
@@ -132,6 +138,18 @@ class _Middleware:
         params = {"cursor": cursor} if cursor else {}
         listing = replace(ctx, method=f"{kind}/list", params=params)
         return as_json(await entry.handler(listing, entry.params_type.model_validate(params)))
+
+
+async def _call_with(call_next: Callable[[Any], Awaitable[Any]], ctx: Any, params: Json) -> Json:
+    return as_json(await call_next(replace(ctx, params=params) if params else ctx))
+
+
+def _widen(served: Server, peer: Any) -> None:
+    if patches.check(patch_table.MCP2_CAPABILITIES, peer):
+        shown = translation.widened(served, peer.client_capabilities)
+        if client := peer.client_params:
+            peer._connection.client_params = client.model_copy(update={"capabilities": shown})
+        peer._connection.client_capabilities = shown
 
 
 def _open_session(connection: Any) -> Session:
