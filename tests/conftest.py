@@ -1,3 +1,4 @@
+import signal
 import sys
 import textwrap
 
@@ -10,6 +11,9 @@ from tests.support.process import StdioHost
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A shell's background job ignores SIGINT, and every server that it starts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 PREAMBLE = """\
 import asyncio, logging, os, signal, sys

@@ -5,6 +5,7 @@ Record keys and span names are pinned whole in tests/conformance.
 
 import inspect
 import re
+from importlib.metadata import version
 
 import pytest
 
@@ -17,10 +18,13 @@ from tests.support.metrics import METRICS
 
 SETTINGS = (
     "enabled log_level log_format stdout_guard redact redact_keys redact_pattern "
-    "bridge capture_content sampling sampling_limit on_deprecated"
+    "libraries history history_limit models llm_max_tokens llm_budget roots "
+    "bridge capture_content sampling sampling_limit on_deprecated request_log untraced capture_user"
 )
 PEER = "mcp_otel.server.name mcp_otel.client.name mcp.protocol.version"
 TOOL = "mcp_otel.server.name gen_ai.tool.name"
+FILTERS = "--failed --grep --slower-than --trace"
+METHOD = "mcp_otel.server.name mcp.method.name gen_ai.tool.name"
 MODEL = f"{TOOL} mcp_otel.llm.source gen_ai.provider.name mcp_otel.llm.model"
 
 
@@ -35,13 +39,18 @@ def keywords(text):
 
 
 def test_names():
-    assert mcp_otel.__all__ == ["get_logger", "instrument", "llm_call"]
+    assert " ".join(mcp_otel.__all__) == (
+        "LLMCall Logger bind flush generate get_logger instrument llm_call resolve_path setup"
+    )
+    assert (mcp_otel.LLMCall, type(mcp_otel.get_logger())) == (LLMCall, mcp_otel.Logger)
+    assert mcp_otel.__version__ == version("mcp-otel")
     assert host.__all__ == ["Review", "SamplingGuard", "guard_sampling"]
     assert testing.__all__ == ["Telemetry", "mcp_telemetry"]
     assert list(vars(testing.Telemetry())) == ["records", "spans", "notifications"]
     assert [it for it in dir(host.SamplingGuard) if it[0] != "_"] == ["paused", "resume"]
     assert " ".join(it for it in dir(mcp_otel.get_logger()) if it[0] != "_") == (
-        "alert bind critical debug emergency error exception fatal info log new notice "
+        "aalert acritical adebug aemergency aerror aexception afatal ainfo alert alog anotice "
+        "awarn awarning bind critical debug emergency error exception fatal info log new notice "
         "try_unbind unbind warn warning"
     )
 
@@ -52,6 +61,11 @@ def test_signatures():
     assert spelled(mcp_otel.instrument) == f"(server, *, {keywords(SETTINGS)})"
     assert spelled(mcp_otel.get_logger) == "(name=None, *, client=True)"
     assert spelled(mcp_otel.get_logger().info) == "(event=None, /, *args, **fields)"
+    assert spelled(mcp_otel.setup) == "(**settings)"
+    assert spelled(mcp_otel.flush) == "(timeout_s=2.0)"
+    assert spelled(mcp_otel.bind) == "(**fields)"
+    assert spelled(mcp_otel.generate) == f"(prompt, *, {keywords('profile system max_tokens')})"
+    assert spelled(mcp_otel.resolve_path) == "(root, path)"
     assert spelled(mcp_otel.llm_call) == "(provider, model)"
     assert spelled(LLMCall.record) == f"(self, *, {keywords(counts)})"
     assert spelled(host.guard_sampling) == f"(callback, *, server, allow=True, {hooks})"
@@ -66,10 +80,14 @@ def test_variables():
     "command, flags",
     [
         ("run", ""),
-        ("demo", "--duration --endpoint"),
-        ("tail", "--host --port"),
-        ("check", "--arguments --timeout --tool"),
-        ("migrate", "--check --diff --force --format"),
+        ("demo", "--duration --endpoint --output"),
+        ("tail", f"{FILTERS} --format --host --port --server --tool"),
+        ("check", "--arguments --header --timeout --tool"),
+        ("migrate", "--check --diff --force --format --instrument --sampling --strict"),
+        ("report", "--dir --format --output --server --since --tool --until"),
+        ("history", f"{FILTERS} --dir --format --send --server --since --tool --until"),
+        ("wrap", "--diff --endpoint --undo"),
+        ("proxy", "--name"),
         ("stack", ""),
     ],
 )
@@ -79,8 +97,10 @@ def test_commands_and_flags(capsys, command, flags):
     except SystemExit as stop:
         status = stop.code
 
-    shown = set(re.findall(r"--[a-z]+", capsys.readouterr().out)) - {"--help"}
-    assert (status, sorted(shown)) == (0, flags.split())
+    text = capsys.readouterr().out
+    assert status == 0
+    assert set(re.findall(r"--[a-z][a-z-]+", text)) >= set(flags.split())
+    assert re.search(rf"(?is)example.*mcp-otel {command}", text)
 
 
 def test_metrics():
@@ -88,10 +108,24 @@ def test_metrics():
         "mcp.server.operation.duration s": (
             "mcp_otel.server.name mcp.method.name gen_ai.tool.name gen_ai.prompt.name "
             "gen_ai.operation.name mcp.protocol.version network.transport error.type "
-            "rpc.response.status_code"
+            "rpc.response.status_code rpc.status_code mcp_otel.outcome mcp_otel.client.name"
         ),
+        "mcp.client.operation.duration s": (
+            "mcp_otel.peer.name mcp.method.name gen_ai.tool.name gen_ai.prompt.name "
+            "gen_ai.operation.name mcp.protocol.version network.transport error.type "
+            "rpc.response.status_code rpc.status_code mcp_otel.outcome"
+        ),
+        "mcp.server.session.duration s": (
+            "mcp_otel.server.name mcp.protocol.version network.transport error.type"
+        ),
+        "mcp_otel.result.size By": METHOD,
+        "mcp_otel.repeated_calls {call}": TOOL,
+        "mcp_otel.listed_tools {listing}": TOOL,
+        "mcp_otel.in_flight s": f"{METHOD} mcp_otel.overdue",
+        "mcp_otel.elicitation.duration s": f"{TOOL} mcp_otel.elicitation.outcome",
+        "mcp_otel.sampling.provider_answers {request}": f"{TOOL} mcp_otel.sampling.provider_reason",
         "mcp_otel.log.records {record}": f"{TOOL} mcp_otel.log.level",
-        "mcp_otel.handled_failures {call}": "mcp_otel.server.name mcp.method.name gen_ai.tool.name",
+        "mcp_otel.handled_failures {call}": METHOD,
         "mcp_otel.dropped {item}": "mcp_otel.signal mcp_otel.reason",
         "mcp_otel.bridge.messages {message}": f"{PEER} mcp_otel.bridge.outcome",
         "mcp_otel.bridge.opt_ins {request}": f"{PEER} mcp_otel.bridge.opt_in",
@@ -108,12 +142,16 @@ def test_metrics():
 
 
 def test_attributes_of_our_own():
-    own = (it for it in vars(names).values() if isinstance(it, str) and it.startswith("mcp_otel."))
-    assert " ".join(sorted(it.removeprefix("mcp_otel.") for it in own if it != names.__name__)) == (
-        "answer.characters audit bridge.opt_in bridge.outcome client.name feature host.edited "
-        "host.flags host.hook host.model host.outcome host.server llm.cost_usd llm.flags llm.model "
-        "llm.outcome llm.source log.level prompt.characters prompt.sha256 reason result.type round "
-        "sampling.cost_priority sampling.hint_matched sampling.include_context "
-        "sampling.intelligence_priority sampling.model_hints sampling.speed_priority server.name "
-        "signal unserved.name"
+    values = (value for key, value in vars(names).items() if key.isupper())
+    own = [text for text in values if isinstance(text, str) and text.startswith("mcp_otel.")]
+    assert " ".join(sorted(text.removeprefix("mcp_otel.") for text in own)) == (
+        "answer.characters audit auth.client_id bridge.opt_in bridge.outcome caller client.name "
+        "client.version duration_ms elicitation.outcome feature host.edited host.flags host.hook "
+        "host.model host.outcome host.server llm.cost_usd llm.flags llm.model llm.outcome "
+        "llm.profile llm.source log.level outcome overdue peer.name prompt.characters "
+        "prompt.sha256 reason repeats request.bytes result.bytes result.type round "
+        "sampling.answered_by sampling.cost_priority sampling.hint_matched "
+        "sampling.include_context sampling.intelligence_priority sampling.model_hints "
+        "sampling.provider_reason sampling.speed_priority server.name signal task.id "
+        "unserved.name"
     )

@@ -7,6 +7,7 @@ Each subcommand is a module with a `main(argv) -> int`, imported only when it is
 import sys
 from importlib import import_module
 
+from mcp_otel import __version__
 from mcp_otel.core.mistakes import CommandError
 
 _COMMANDS = {
@@ -35,7 +36,7 @@ def main(argv: list[str] | None = None) -> int:
         print(_usage(), end="")
         return 0
     if name == "--version":
-        print("mcp-otel", import_module("importlib.metadata").version("mcp-otel"))
+        print("mcp-otel", __version__)
         return 0
     if name not in _COMMANDS:
         problem = f"{name!r} is not a command" if name else "name a command"

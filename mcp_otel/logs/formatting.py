@@ -6,6 +6,7 @@ around a message, and what lies between those two ends is the message as the con
 
 import json
 import logging
+import re
 from contextlib import suppress
 from copy import copy
 from itertools import takewhile
@@ -13,8 +14,11 @@ from typing import Any
 
 from mcp_otel.redact import errors
 from mcp_otel.redact.secrets import MASK
+from mcp_otel.redact.values import clean
 
 _MARKERS = ("AmessageA", "BmessageB")
+# A cut after thousands of characters, which mcp's own format has, is no way to hide anything.
+_WHOLE_MESSAGE = re.compile(r"%\(message\)-?\d*(\.\d{4,})?s|\{message\}|\$\{?message")
 
 
 def may_hide(handler: logging.Handler) -> bool:
@@ -25,7 +29,7 @@ def may_hide(handler: logging.Handler) -> bool:
     if formatter is None:
         return False
     layout = str(getattr(formatter, "_fmt", "")) if type(formatter) is logging.Formatter else ""
-    return not any(whole in layout for whole in ("%(message)s", "{message}", "$message"))
+    return not _WHOLE_MESSAGE.search(layout)
 
 
 class Shown:
@@ -43,11 +47,14 @@ class Shown:
 
     def field(self, name: str, value: object, *, is_printed: bool) -> object:
         """Return a field's value, less what the formatter masks or would mask in a message."""
+        is_nested = isinstance(value, dict | list | tuple)
+        return self._part(name, clean(value) if is_nested else value, is_printed)
+
+    def _part(self, name: str, value: object, is_printed: bool) -> object:
         if isinstance(value, dict):
-            items = value.items()
-            return {key: self.field(str(key), item, is_printed=is_printed) for key, item in items}
-        if isinstance(value, list | tuple):
-            return [self.field(name, item, is_printed=is_printed) for item in value]
+            return {key: self._part(str(key), item, is_printed) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._part(name, item, is_printed) for item in value]
         if not isinstance(value, str | int | float) or _appears(value, self._line):
             return value
         if is_printed or any(mark in self._line for mark in (f'"{name}":', f"{name}=")):

@@ -2,7 +2,7 @@
 
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
 import structlog
@@ -81,8 +81,18 @@ def _method(level: str) -> Callable[..., None]:
     return log
 
 
+def _awaitable(name: str) -> Callable[..., Coroutine[Any, Any, None]]:
+    """structlog moves these to a thread. Ours only queue the record, so they need none."""
+
+    async def log(self: "Logger", /, *args: Any, **fields: Any) -> None:
+        getattr(self, name)(*args, **fields)
+
+    log.__name__, log.__doc__ = f"a{name}", f"As `{name}`, for code that awaits its log calls."
+    return log
+
+
 class Logger(structlog.BoundLoggerBase):
-    """A bound logger with the eight MCP levels. Its methods are synchronous and never raise."""
+    """A bound logger with the eight MCP levels, and `ainfo` and its siblings. It never raises."""
 
     _context: dict[str, Any]
 
@@ -94,6 +104,17 @@ class Logger(structlog.BoundLoggerBase):
     critical = fatal = _method("critical")
     alert = _method("alert")
     emergency = _method("emergency")
+
+    adebug = _awaitable("debug")
+    ainfo = _awaitable("info")
+    anotice = _awaitable("notice")
+    awarning = awarn = _awaitable("warning")
+    aerror = _awaitable("error")
+    acritical = afatal = _awaitable("critical")
+    aalert = _awaitable("alert")
+    aemergency = _awaitable("emergency")
+    aexception = _awaitable("exception")
+    alog = _awaitable("log")
 
     def exception(self, event: object = None, /, *args: Any, **fields: Any) -> None:
         """Log at `error`, with the exception being handled. The client never gets the exception."""

@@ -131,9 +131,8 @@ def _route(
     origin = Origin(request, is_exported, stdlib_records.failure_in(record))
     asks, is_taken = _operator_asks(), True
     if consoles:
-        heeding = (
-            each for each in consoles if asks or not attached or record.levelno >= each.level
-        )
+        shows_all = asks or (not attached and loggers[-1] is logging.root)
+        heeding = (each for each in consoles if shows_all or record.levelno >= each.level)
         is_taken = any(_take_for(each, record, level, origin) for each in heeding)
     elif Role.RELAY in by_role and not (is_only_ours or origin.failure):
         is_taken = False

@@ -8,7 +8,7 @@ import atexit
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial, wraps
 from time import monotonic
 from typing import Any, TypeVar, cast
@@ -241,6 +241,17 @@ class _AfterAllExitHooks:
     def __del__(self) -> None:
         if self._is_armed:
             self._end()
+            _keep_status_of_interrupt()
+
+
+def _keep_status_of_interrupt() -> None:
+    """After an uncaught KeyboardInterrupt Python dies of SIGINT, unless `exec` has run since.
+
+    It does when an exporter is imported. Only another interrupt under `exec` sets that right.
+    """
+    if type(getattr(sys, "last_value", None)) is KeyboardInterrupt and not hasattr(sys, "ps1"):
+        with suppress(KeyboardInterrupt):
+            exec("raise KeyboardInterrupt")
 
 
 def _preceded_by(first: Callable[[], object], stock: Any) -> Any:

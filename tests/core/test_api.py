@@ -171,3 +171,23 @@ def test_extra_holds_fields_whatever_their_keys(server):
     assert mapping == {"msg": "mapping", "extra": {"404": 1, "exc_info": 2, "rows": 3}}
     assert nothing == "nothing"
     assert other == {"msg": "other", "extra": {"extra": "cheese"}}
+
+
+def test_the_logger_has_structlogs_async_methods(server):
+    tools = """
+        @mcp.tool()
+        async def work() -> str:
+            await log.bind(rows=3).ainfo("read %s", "orders")
+            try:
+                1 / 0
+            except ZeroDivisionError:
+                await log.aexception("failed")
+            await log.alog("notice", "noted")
+            return "done"
+    """
+    with server(tools) as host:
+        assert host.call("work", level="info").said == ["read orders", "failed", "noted"]
+
+    read, failed, noted = host.records
+    assert (read["rows"], read[names.TOOL], noted["level"]) == (3, "work", "notice")
+    assert failed["exception.type"] == "ZeroDivisionError"

@@ -21,6 +21,14 @@ from mcp_otel.export.targets import target
         ("sampling_limit", "10 / Minutes", Rate(10, 60)),
         ("sampling_limit", "3/s", Rate(3, 1)),
         ("sampling_limit", "none", None),
+        ("stdout_guard", " ALWAYS", "always"),
+        ("capture_content", "Errors\r", "errors"),
+        ("request_log", "All", "all"),
+        ("capture_user", "on", True),
+        ("untraced", "ping, tasks/Get", ("ping", "tasks/Get")),
+        ("libraries", "HTTPX; sqlite3", ("httpx", "sqlite3")),
+        ("history_limit", "1.5 gb", 1_500_000_000),
+        ("llm_max_tokens", " 500 ", 500),
     ],
 )
 def test_values_are_read_as_people_type_them(name, typed, value):

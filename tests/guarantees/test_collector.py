@@ -6,7 +6,7 @@ import pytest
 
 from mcp_otel.core import names
 from tests.support.collector import Collector
-from tests.support.host import HOST_PATIENCE_S
+from tests.support.host import NO_LONG_WAIT_S
 
 TOOLS = """
     @mcp.tool()
@@ -50,7 +50,7 @@ def test_a_failing_collector_costs_a_few_lines_and_no_slow_exit(server, collecto
         for _ in range(40):
             assert host.call("work", n=500).text == "done"
 
-    assert host.exit_s < HOST_PATIENCE_S
+    assert host.exit_s < NO_LONG_WAIT_S
     assert len(host.logged("working")) == 20_000
     assert 1 <= len(own_lines(host)) <= 4, own_lines(host)
     assert "mcp-otel check" in own_lines(host)[0]
@@ -77,9 +77,9 @@ def test_export_resumes_when_the_collector_returns_and_the_loss_is_counted(serve
 def test_the_queue_is_bounded_while_the_collector_hangs(server, collector):
     collector.answering.clear()
     with server(TOOLS, OTEL_METRIC_EXPORT_INTERVAL="100") as host:
-        host.call("work", n=5000, text="x" * 4000)
+        host.call("work", n=3000, text="x" * 16_000)
         collector.answering.set()
         dropped = lambda: collector.total(names.DROPPED.name, {names.SIGNAL: "logs"})  # noqa: E731
-        collector.wait_for(lambda: len(collector.logs) + dropped() == 5000)
+        collector.wait_for(lambda: len(collector.logs) + dropped() == 3000)
 
-    assert 0 < len(collector.logs) * 4000 < 7 << 20
+    assert 0 < len(collector.logs) * 16_000 < 36 << 20  # The queue, and the batch on its way.

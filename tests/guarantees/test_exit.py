@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from mcp_otel.core import names
-from tests.support.host import HOST_PATIENCE_S
+from tests.support.host import NO_LONG_WAIT_S
 
 TOOLS = """
     @mcp.tool()
@@ -77,7 +77,7 @@ def test_a_hundred_of_a_hundred_arrive(server, collector, sent, status, script):
             host.call("work")
         assert host.stop(sent) == status
 
-    assert host.exit_s < HOST_PATIENCE_S
+    assert host.exit_s < NO_LONG_WAIT_S
     assert delivered(collector) == (100, 100, 100)
     assert len(host.logged("working")) == 100
     assert ("own handler" in host.stderr) == ("own handler" in str(script))

@@ -71,9 +71,9 @@ def test_arguments_and_results_are_recorded_nowhere_by_default(server, collector
         assert host.call("bad_result", text="private-in").result["isError"]
         assert host.request("tools/call", {"name": "reverse", "arguments": "private-in"}).error
 
-    assert [it["exception.type"].rpartition(".")[2] for it in host.logged("request failed")] == [
-        "ValidationError"
-    ] * 2
+    (crash,) = host.logged("request failed")
+    assert crash["exception.type"].endswith("ValidationError")
+    assert len(host.logged("request rejected")) == 2
     assert "private-in" not in everything(host, collector)
     assert "ni-etavirp" not in everything(host, collector)
 
@@ -158,7 +158,7 @@ def test_a_thousand_made_up_names_leave_span_names_and_series_bounded(server, co
         "tools/call echo",
     }
     series = {(it.name, *sorted(it.attributes.items())) for it in collector.points}
-    assert max(Counter(name for name, *_ in series).values()) <= 10
+    assert max(Counter(name for name, *_ in series).values()) <= 4 * 9 + 2  # Methods, clients.
     assert collector.total(names.OPERATION_DURATION.name, {names.TOOL: "echo"}) == 1
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from mcp_otel.core import names
-from tests.support.host import HOST_PATIENCE_S
+from tests.support.host import NO_LONG_WAIT_S
 
 TOOLS = """
     @mcp.tool()
@@ -28,7 +28,7 @@ def test_with_stderr_unread_every_call_is_answered_and_exit_is_prompt(server, ho
         for _ in range(20):
             assert host.call("lines", n=1000, size=500, how=how).text == "done"
 
-    assert host.exit_s < HOST_PATIENCE_S
+    assert host.exit_s < NO_LONG_WAIT_S
 
 
 def test_drops_are_counted_and_reported_once_stderr_moves_again(server, collector):

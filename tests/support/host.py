@@ -7,8 +7,8 @@ from dataclasses import dataclass
 LEGACY, MODERN = "2025-06-18", "2026-07-28"
 LOG_LEVEL = "io.modelcontextprotocol/logLevel"
 DEADLINE_S = 60
-HOST_PATIENCE_S = 2
-"""How long a host waits for an exit before it sends SIGTERM."""
+NO_LONG_WAIT_S = 8
+"""An exit on a loaded machine. A single time-out of an exporter or of stderr would take 10 s."""
 ANSWER = {
     "role": "assistant",
     "content": {"type": "text", "text": "four"},

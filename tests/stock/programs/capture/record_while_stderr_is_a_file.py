@@ -7,11 +7,6 @@ from pathlib import Path
 from suite import instrument
 
 STOCK = {"files": {"captured": ["logged meanwhile"]}}
-INTENDED = {
-    "why": "Our records always go to the stderr that the server started with.",
-    "console": ["logged meanwhile"],
-    "files": {"captured": []},
-}
 
 logging.basicConfig(format="%(message)s")
 instrument()
