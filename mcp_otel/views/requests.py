@@ -9,7 +9,7 @@ import orjson
 from mcp_otel.core import names
 from mcp_otel.core.text import ACTIVE
 from mcp_otel.history.window import local
-from mcp_otel.otlp.items import SERVER_KIND, Item, Json, Log, Span, spelled
+from mcp_otel.otlp.items import CLIENT_KIND, SERVER_KIND, Item, Json, Log, Span, spelled
 from mcp_otel.views.trees import Tree
 
 FAILURES = (names.FAILED, names.CRASHED)
@@ -79,13 +79,18 @@ def is_named(name: object, wanted: str | None) -> bool:
 
 
 def requests_in(tree: Tree) -> Iterator[Request]:
-    """Yield the top of a tree, and then each request that a server answered below it."""
+    """Yield the top of a tree, and then each request below it.
+
+    What a server sent while it answered a request is a part of that request.
+    """
     tops = [tree.roots]
     for top in tops:
         items, stack = [], top[::-1]
+        is_served = _is_request(top[0].item, SERVER_KIND)
+        kinds = (SERVER_KIND,) if is_served else (SERVER_KIND, CLIENT_KIND)
         while stack:
             node = stack.pop()
-            if _is_served(node.item) and node is not top[0]:
+            if _is_request(node.item, *kinds) and node is not top[0]:
                 tops.append([node])
             else:
                 items.append(node.item)
@@ -105,7 +110,9 @@ def json_line(request: Request) -> str:
         "server": request.server,
         "method": attributes.get(names.METHOD),
         "tool": attributes.get(names.TOOL),
+        "side": "client" if isinstance(head, Span) and head.kind == CLIENT_KIND else "server",
         "outcome": request.outcome,
+        "result_type": attributes.get(names.RESULT_TYPE),
         "reason": (isinstance(head, Span) and head.error) or next(reasons, None),
         "duration_ms": request.duration_ms,
         "trace_id": head.trace_id or None,
@@ -121,8 +128,8 @@ def inert(document: bytes) -> str:
     return "\n".join(ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) for line in lines)
 
 
-def _is_served(item: Item) -> bool:
-    return isinstance(item, Span) and item.kind == SERVER_KIND and names.METHOD in item.attributes
+def _is_request(item: Item, *kinds: int) -> bool:
+    return isinstance(item, Span) and item.kind in kinds and names.METHOD in item.attributes
 
 
 def _is_closing(log: Log) -> bool:

@@ -32,7 +32,7 @@ def tour(tmp_path_factory):
     (site / "sitecustomize.py").write_text(SOCKET_WATCH)
     with refusing_endpoint() as dead:
         done = run(
-            "demo",
+            *("demo", "--output", "demo.html"),
             command=[sys.executable, "-P", "-m", "mcp_otel"],
             cwd=folder,
             PYTHONPATH=str(site),
@@ -49,7 +49,9 @@ def tour(tmp_path_factory):
             all_proxy=dead,
         )
     assert (done.returncode, done.stderr) == (0, "")
-    _, done.client, done.server_stderr, done.otlp = re.split(r"\n\d\. What .*\n─+\n", done.stdout)
+    parts = re.split(r"\n\d\. .*\n─+\n", done.stdout)
+    _, done.client, done.server_stderr, done.otlp, done.report = parts
+    done.page = folder / "demo.html"
     done.sockets = (site / "sockets").read_text().splitlines()
     return done
 
@@ -71,13 +73,13 @@ def test_the_client_gets_logs_only_for_the_call_that_opted_in(tour):
 
 
 def test_a_line_on_stderr_is_found_again_in_the_tree_of_its_trace(tour):
-    line = next(it for it in tour.server_stderr.splitlines() if "looking up order 8" in it)
+    line = tour.server_stderr.splitlines()[0]
 
     tree = tour.otlp.partition(f"trace {json.loads(line)['trace_id']}\n")[2].partition("\n\n")[0]
 
     assert re.findall(r"^[ │]*[├└]─ .*?(?=  )", tree, re.MULTILINE) == [
         "└─ tools/call find_order",
-        "   ├─ [info] looking up order 8",
+        "   ├─ [info] looking up order 7",
         "   ├─ SELECT orders",
         "   │  └─ [info] connected with password=[REDACTED]",
         "   └─ [info] order found",
@@ -91,10 +93,11 @@ def test_the_failure_and_the_sampling_call_are_in_the_traces(tour):
     assert "has not arrived" not in tour.otlp
 
 
-def test_the_counts_are_those_of_the_calls(tour):
-    assert "  2  tools/call find_order\n" in tour.otlp
-    assert "  2  not_requested\n    2  sent\n" in tour.otlp
-    assert "  1  sampling answered\n" in tour.otlp
+def test_it_ends_with_the_report_of_its_own_calls(tour):
+    assert ": 4 tool calls, 1 crashed, 3 ok.\n" in tour.report
+    assert re.search(r"demo-shop +summarize +\(the client\) +demo-stand-in +1\n", tour.report)
+    assert "Lost telemetry\n  None.\n" in tour.report
+    assert "LookupError: no such order" in tour.page.read_text(encoding="utf-8")
 
 
 def test_only_the_receiver_on_loopback_is_ever_connected_to(tour):
@@ -207,6 +210,7 @@ def test_beside_mcp_1_it_says_what_it_needs(tmp_path):
     [
         (["--duration", "5"], "--duration needs --endpoint"),
         (["--endpoint", " "], "give a URL"),
+        (["--endpoint", "http://127.0.0.1:1", "--output", "x.html"], "leave out --endpoint"),
         (["--duration", "0"], "give more than 0"),
         (["--endpoint", "http://127.0.0.1:port"], "malformed"),
     ],

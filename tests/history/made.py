@@ -121,6 +121,20 @@ class Made:
         self.measure(names.RESULT_SIZE, ended, size, ago=ago)
         return f"{context.trace_id:032x}"
 
+    def send(self, tool, outcome, *, ago=60):
+        """Write what an agent's request leaves: its span, under one of the agent's own."""
+        end_ns, trace_id = self._time_ns(ago), _ids.getrandbits(128)
+        turn, sent = (SpanContext(trace_id, _ids.getrandbits(64), False) for _ in range(2))
+        ended = {names.METHOD: "tools/call", names.TOOL: tool, names.OUTCOME: outcome}
+        both = {"resource": self.resource, "start_time": end_ns - 10**6, "end_time": end_ns}
+        ours = {"attributes": ended, "kind": SpanKind.CLIENT, "instrumentation_scope": OURS}
+        spans = [
+            ReadableSpan(f"tools/call {tool}", sent, turn, **ours, **both),
+            ReadableSpan("turn", turn, attributes={}, instrumentation_scope=THEIRS, **both),
+        ]
+        self._write(encoding.span_lines(spans))
+        self.measure(names.CLIENT_DURATION, ended, 0.001, ago=ago)
+
     def log(self, level, event, *, ago=60, fields=None):
         record = Record(self._time_ns(ago), level, event, fields or {})
         self._write(encoding.record_lines([record], self.resource))

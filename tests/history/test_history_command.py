@@ -65,10 +65,20 @@ def test_a_line_of_json_holds_all_of_a_request(traces, command):
     assert crash | {"time": 0, "spans": 0, "logs": 0} == {
         **{"time": 0, "server": "shop", "method": "tools/call", "tool": "crash", "spans": 0},
         **{"outcome": "crashed", "reason": "KeyError: 7", "duration_ms": 5, "logs": 0},
-        "trace_id": traces["crash"],
+        **{"trace_id": traces["crash"], "side": "server", "result_type": None},
     }
     assert crash["logs"][0]["attributes"]["exception.stacktrace"] == "frame\nKeyError: 7"
     assert [log["message"] for log in slow["logs"]] == ["early", "late"]
+
+
+def test_an_agents_request_is_found_under_its_own_span(folder, command):
+    with Made(folder, "agent") as agent:
+        agent.send("find", "ok")
+        agent.send("refund", "failed")
+
+    assert [(one["tool"], one["side"]) for one in found(command, "--failed")] == [
+        ("refund", "client")
+    ]
 
 
 def test_a_request_is_printed_as_a_dated_tree(traces, command):

@@ -103,6 +103,19 @@ def test_endless_causes_are_bounded_and_still_add_up(folder, monkeypatch):
     assert found == {"(other causes)": 3, "a": 1, "b": 1}
 
 
+def test_what_an_agent_sent_is_not_counted_as_a_servers_call(folder):
+    with Made(folder, "agent") as agent:
+        agent.send("find", "failed")
+    assert "Clients sent 1 request" in report_of(folder).notes[0]
+
+    with Made(folder) as shop:
+        shop.call("find", "failed", "no stock")
+
+    report = report_of(folder)
+    assert [(tool.server, tool.calls) for tool in report.tools] == [("shop", 1)]
+    assert (len(report.failures), len(report.slowest_calls), report.notes) == (1, 1, [])
+
+
 def test_errors_that_ended_no_request_are_listed_too(folder):
     with Made(folder) as made:
         made.log("critical", "the database is gone")

@@ -12,9 +12,13 @@ from pathlib import Path
 
 import pytest
 
+from mcp_otel.views.report.details import NO_REASON
+from tests.ecosystem.test_tasks import poll_to_the_end, submit
 from tests.history.made import Made, kinds, report_of
-from tests.support.host import DEADLINE_S
-from tests.support.process import StdioHost, environment
+from tests.support.host import DEADLINE_S, MODERN
+from tests.support.process import SERVERS, StdioHost, environment
+
+pytestmark = pytest.mark.slow
 
 SERVER = [sys.executable, Path(__file__).with_name("server.py")]
 
@@ -129,6 +133,33 @@ def test_a_call_that_an_exit_cut_short_is_unfinished_too(shop, folder, ending):
     report = report_of(folder)
     assert [(call.tool, call.ending) for call in report.unfinished] == [("hang", "exited")]
     assert (outcomes(report), report.lost.killed_processes) == ({"hang": {"cancelled": 1}}, 0)
+
+
+def test_a_task_counts_once_and_its_handle_is_no_result(adopt, folder):
+    command = [sys.executable, SERVERS / "tasking.py", "by_hand"]
+    with adopt(StdioHost(command, {"MCP_OTEL_HISTORY": str(folder)}, revision=MODERN)) as host:
+        poll_to_the_end(host, submit(host, "crash"))
+
+    report = report_of(folder)
+    assert outcomes(report) == {"job": {"crashed": 1}}
+    assert [cause.count for cause in report.failures] == [1]
+    assert ([call.outcome for call in report.slowest_calls], report.largest_results) == (
+        ["crashed"],
+        [],
+    )
+
+
+def test_a_mistake_that_is_no_error_has_one_cause(shop, folder):
+    with shop() as host:
+        host.request("resources/read", {"uri": "shop://nothing"})
+        host.request("prompts/get", {"name": "nothing"})
+        host.request("no/such")
+        host.call("nothing")
+
+    report = report_of(folder)
+    assert [(cause.outcome, cause.count) for cause in report.failures] == [("rejected", 1)] * 4
+    assert NO_REASON not in [cause.reason for cause in report.failures]
+    assert report.lost.failures_without_a_cause == 0
 
 
 def test_a_forked_child_writes_files_of_its_own(shop, folder):

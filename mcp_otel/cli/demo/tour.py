@@ -123,7 +123,8 @@ def _show_traces(exports: list[Message]) -> None:
     trees = [tree for item in items for tree in assembler.add(item, 0)] + assembler.rest()
     first_calls: dict[str, Tree] = {}
     for tree in trees:
-        if tool := tree.roots[0].item.attributes.get(names.TOOL):
+        facts = tree.roots[0].item.attributes
+        if (tool := facts.get(names.TOOL)) and facts.get(names.RESULT_TYPE) != "input_required":
             first_calls.setdefault(tool, tree)
     print("\n\n".join("\n".join(render(tree, connections)) for tree in first_calls.values()))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import orjson
 
 from mcp_otel.core import names
-from mcp_otel.core.text import one_line
+from mcp_otel.core.text import counted, one_line
 from mcp_otel.history.reading import History
 from mcp_otel.history.window import DAY_S, local
 from mcp_otel.views import notices
@@ -63,7 +63,13 @@ def build(history: History, server: str | None = None, tool: str | None = None) 
         lost=model.Lost(dropped, killed, _unexplained(usages, failures), history.skipped),
         timeline=counts.timeline,
     )
-    if not (usages or failures or unfinished or models or report.logged_errors):
+    if counts.sent_requests and not usages:
+        report.notes = [
+            f"Clients sent {counted(counts.sent_requests, 'request')}, which `mcp-otel history` "
+            "shows. The report counts what servers answered, and none of those keeps its history "
+            "here."
+        ]
+    elif not (usages or failures or unfinished or models or report.logged_errors):
         report.notes = notices.nothing_found(history, is_filtered=bool(server or tool))
         report.notes += _choices(counts, server, tool)
     return report

@@ -73,7 +73,7 @@ def size(length: int | None) -> Cell:
 
 def dollars(amount: float | None) -> Cell:
     """A cost, to the digits that show that it is not nothing."""
-    digits = 2 if not amount or amount >= 1 else 4 if amount >= 0.001 else 6
+    digits = 2 if not amount or amount >= 0.1 else 4 if amount >= 0.001 else 6
     return Cell("" if amount is None else f"${amount:,.{digits}f}", amount or 0, is_quantity=True)
 
 

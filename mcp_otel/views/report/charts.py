@@ -136,7 +136,7 @@ def _draw_calls(axes: Axes, bars: dict[int, list[int]], step_s: int, is_wide: bo
     ticks = range(-(-left // gap_s) * gap_s, right + 1, gap_s)
     axes.set_xticks(list(ticks), [_clock(tick, gap_s) for tick in ticks])
     axes.set_xlim(left, right)
-    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.grid(axis="y")
 

@@ -45,8 +45,10 @@ class Counts:
         self.uses: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         self.models: dict[tuple[str | None, ...], ModelUse] = {}
         self.dropped: Counter[tuple[str, str, str]] = Counter()
+        self.sent_requests = 0
         self._takers: dict[str, Callable[[str, Labels, Json], None]] = {
             names.OPERATION_DURATION.name: self._requests,
+            names.CLIENT_DURATION.name: self._sent_requests,
             names.RESULT_SIZE.name: self._sizes,
             names.HANDLED_FAILURES.name: self._handled_failures,
             names.REPEATED_CALLS.name: self._repeated_calls,
@@ -93,6 +95,10 @@ class Counts:
         self.days[server].add(second // DAY_S)
         if labels.get(names.METHOD) == TOOL_CALL and is_named(labels.get(names.TOOL), self._tool):
             self.timeline.setdefault(second, [0] * len(_PLACES))[place] += count
+
+    def _sent_requests(self, server: str, labels: Labels, point: Json) -> None:
+        if is_named(labels.get(names.TOOL), self._tool):
+            self.sent_requests += int(point["count"])
 
     def _sizes(self, server: str, labels: Labels, point: Json) -> None:
         self._totals(server, labels).sizes.add(point, int(point["count"]))

@@ -130,9 +130,11 @@ class Details:
         self, target: Target, values: Json, source: Json, end_ns: int, duration_ms: float
     ) -> str:
         outcome = str(values[names.OUTCOME]["stringValue"])
-        if target[1] not in _WORK or _value(values, names.RESULT_TYPE) == "task":
-            return outcome  # A task's handle is no result. Its work has a span of its own.
+        result_type = values.get(names.RESULT_TYPE, _NOTHING).get("stringValue", "complete")
+        if target[1] not in _WORK or result_type == "task":  # Its work has a span of its own.
+            return outcome
         size = int(values.get(names.RESULT_BYTES, _NOTHING).get("intValue", -1))
+        size = size if result_type == "complete" else -1
         for rank, best in ((duration_ms, self._slowest[target]), (size, self._largest[target])):
             if rank >= 0 and (len(best) < MOST_OF_ONE_TOOL or rank > best[0].rank):
                 ids = str(source.get("traceId", "")), str(source.get("spanId", ""))

@@ -45,6 +45,7 @@ def sections(report: Report, most_rows: int) -> list[Section]:
 
     handled = "Handled: calls that logged an error and then reported success."
     has_handled = any(usage.handled_failures for usage in report.tools)
+    has_costs = any(use.cost_usd is not None for use in report.llm)
     verdicts = [list(found) for _, found in groupby(report.migration, lambda one: one.server)]
     every = [
         section("Tools", handled * has_handled, report.tools, _usage),
@@ -56,7 +57,7 @@ def sections(report: Report, most_rows: int) -> list[Section]:
         section("Largest results", "", report.largest_results, _call),
         section("Other requests", "", list(filter(_matters, report.other_requests)), _usage),
         section("Tools that were never called", "", report.never_called, _never_called),
-        section("LLM calls", "Costs are list prices.", report.llm, _model),
+        section("LLM calls", "Costs are list prices." * has_costs, report.llm, _model),
         section(
             "Deprecated features",
             f"'Not used' takes requests on {ENOUGH_DAYS} whole days, so try --since 30d."

@@ -48,7 +48,7 @@ def _table(section: Section, width: int) -> Iterator[str]:
     lines = [_GAP + _GAP.join(map(_padded, line, widths)) for line in grid]
     if prose := next((name for name in section.headings if name not in headings), None):
         texts = [prose, *(row[prose].text for row in section.rows)]
-        if (room := width - _width(lines[0]) - len(_GAP)) >= min(40, max(map(_width, texts))):
+        if (room := width - _width(lines[0]) - len(_GAP)) >= min(30, max(map(_width, texts))):
             for line, text in zip(lines, texts, strict=True):
                 first, *rest = _wrapped(text, room) or [""]
                 yield f"{line}{_GAP}{first}".rstrip()
