@@ -119,11 +119,13 @@ def _tellers(tree: Tree) -> dict[_Exception, Log]:
     """Choose the one place where each exception is shown.
 
     It comes on every span that it passed through and in a record, which has the most to say.
+    A closing record leaves the traceback out if the exception was raised on purpose, and so do we.
     """
     items = [node.item for node in tree.nodes()]
     logs = [item for item in items if isinstance(item, Log)]
-    logs += [event for item in items if isinstance(item, Span) for event in item.events]
     logs.sort(key=lambda log: STACKTRACE not in log.attributes)
+    logs += [event for item in items if isinstance(item, Span) for event in item.events]
+    logs.sort(key=lambda log: not {STACKTRACE, names.OUTCOME} & log.attributes.keys())
     tellers: dict[_Exception, Log] = {}
     for log in logs:
         if exception := _exception(log):

@@ -4,8 +4,10 @@ from mcp_otel.views.outline import Connections
 from mcp_otel.views.requests import Filters, json_line, requests_in
 from mcp_otel.views.tree_text import render
 from mcp_otel.views.trees import Tree
+from mcp_otel.views.words import MAX_TRACEBACK_LINES
 
 FORMATS = ("text", "json")
+_TRACEBACK_LINES_OF_ONE_TRACE = 500
 
 
 class Printer:
@@ -22,5 +24,6 @@ class Printer:
             return "".join(f"{json_line(request)}\n" for request in wanted)
         if not any(wanted):
             return ""
-        lines = render(tree, self._connections, dated=self._dated)
+        most = _TRACEBACK_LINES_OF_ONE_TRACE if self._filters.trace else MAX_TRACEBACK_LINES
+        lines = render(tree, self._connections, dated=self._dated, traceback_lines=most)
         return "\n".join(lines) + ("\n\n" if tree.trace_id else "\n")

@@ -17,14 +17,18 @@ MAX_DEPTH = 32
 
 
 def render(
-    tree: Tree, connections: Connections | None = None, *, dated: bool = False
+    tree: Tree,
+    connections: Connections | None = None,
+    *,
+    dated: bool = False,
+    traceback_lines: int = words.MAX_TRACEBACK_LINES,
 ) -> Iterator[str]:
     """Yield the lines of one tree, less what an earlier tree with these `connections` has said."""
     first = tree.roots[0].item
     clock = local(first.time_ns // 10**9).strftime("%Y-%m-%d %H:%M:%S" if dated else "%H:%M:%S")
     heading = f"{clock}.{first.time_ns // 10**6 % 1000:03} {one_line(first.origin.service)}"
     width = shutil.get_terminal_size((100, 24)).columns
-    entries = outline(tree, connections or Connections())
+    entries = outline(tree, connections or Connections(), traceback_lines)
     if not tree.trace_id and not isinstance(first, Span):
         yield from _lines(next(entries), f"{heading}  ", "  ", width)
         return

@@ -188,6 +188,18 @@ def test_an_exception_is_shown_once_however_many_spans_it_passed_through():
     ]
 
 
+def test_an_exception_raised_on_purpose_is_shown_without_its_traceback():
+    ended = {"mcp_otel.outcome": "failed"}
+    closing = ended | {"reason": "gone", "exception.type": "KeyError", "exception.message": "gone"}
+    call = raising("call", 1, fields=ended)
+    call.status.message = "gone"
+
+    assert drawn(traces(call), logs(log("request failed", 1, level="warning", fields=closing))) == [
+        "└─ call  5.0 ms  ERROR gone  mcp_otel.outcome=failed",
+        "   └─ [warning] request failed  exception.type=KeyError",
+    ]
+
+
 def test_a_reason_without_a_traceback_is_shown_once():
     ended = {"mcp_otel.outcome": "failed"}
     closing = ended | {"reason": "no stock", "exception.message": "no stock"}

@@ -71,6 +71,14 @@ def test_a_line_of_json_holds_all_of_a_request(traces, command):
     assert [log["message"] for log in slow["logs"]] == ["early", "late"]
 
 
+def test_asking_for_one_trace_shows_its_whole_traceback(folder, command):
+    with Made(folder) as shop:
+        trace_id = shop.call("crash", "crashed", "KeyError: 7", traceback="\n".join(["frame"] * 40))
+
+    assert command("history")[1].count("> frame") == 7
+    assert command("history", "--trace", trace_id)[1].count("> frame") == 40
+
+
 def test_an_agents_request_is_found_under_its_own_span(folder, command):
     with Made(folder, "agent") as agent:
         agent.send("find", "ok")

@@ -187,7 +187,7 @@ def _verdicts(counts: Counts, until_s: float, tool: str | None) -> Iterator[Verd
 
 def _choices(counts: Counts, server: str | None, tool: str | None) -> list[str]:
     """Name what a filter that matched nothing could have been."""
-    tools = {target[2] for target in counts.totals if target[2]}
+    tools = {target[2] for target in counts.totals if target[2]} - {names.OTHER}
     kind, choices = (
         ("Tools that were called", tools) if tool and tools else ("Servers", counts.servers)
     )

@@ -25,7 +25,11 @@ def page(report: Report, history: History) -> str:
         for suffix in ("html", "css", "js")
     )
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
     )
     shown = waterfalls(report, history)
     return environment.from_string(template).render(
