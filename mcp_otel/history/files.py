@@ -17,6 +17,8 @@ VERSION = 1
 SIGNALS = ("traces", "logs", "metrics")
 STATE = "state"
 """Stands in the place of a signal, for the file that says that a process is alive."""
+PRUNED = f".mcp-otel-v{VERSION}-pruned"
+"""An empty file, dated as the newest one that was deleted to keep the folder within its limit."""
 
 _VERSIONED = re.compile(r"mcp-otel-v([0-9]{1,9})-")
 _NAME = re.compile(
@@ -81,6 +83,14 @@ def listing(folder: Path) -> Listing:
                 found.foreign.append(entry.name)
     found.files.sort(key=lambda file: (file.start_s, file.end_s, file.path.name))
     return found
+
+
+def pruned_until_s(folder: Path) -> float:
+    """Return the time up to which the folder may have gaps, for lack of room."""
+    try:
+        return (folder / PRUNED).stat().st_mtime
+    except OSError:
+        return 0
 
 
 def _stem(start_s: float, process: str) -> str:

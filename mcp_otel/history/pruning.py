@@ -1,6 +1,7 @@
 """Keep the folder within its size and age. Any number of processes may do this at once."""
 
 import math
+import os
 import threading
 import time
 from contextlib import suppress
@@ -8,8 +9,8 @@ from contextvars import Context
 from pathlib import Path
 
 from mcp_otel.history import claims
-from mcp_otel.history.files import STATE, File, listing
-from mcp_otel.history.segments import compress
+from mcp_otel.history.files import PRUNED, STATE, File, listing, pruned_until_s
+from mcp_otel.history.segments import compress, for_the_owner
 
 KEPT_DAYS = 30
 _SETTLED_S = 60
@@ -65,11 +66,18 @@ def prune(folder: Path, limit: int) -> int:
     size = sum(file.size for file in files)
     goal = limit * _AFTER_PRUNING if size > limit else limit
     oldest_s = time.time() - KEPT_DAYS * 86_400
+    gaps_until_s = 0.0
     for file in sorted(_spare(files), key=lambda file: file.end_s):
-        if size > goal or file.end_s < oldest_s or file.path.suffix == ".tmp":
+        is_waste = file.end_s < oldest_s or file.path.suffix == ".tmp"
+        if size > goal or is_waste:
             with suppress(OSError):  # On Windows, a file that is being read stays until next time.
                 file.path.unlink(missing_ok=True)
                 size -= file.size
+                gaps_until_s = gaps_until_s if is_waste else file.end_s
+    if gaps_until_s > pruned_until_s(folder):
+        with suppress(OSError):
+            os.close(for_the_owner(str(folder / PRUNED), os.O_WRONLY | os.O_CREAT))
+            os.utime(folder / PRUNED, (gaps_until_s, gaps_until_s))
     return limit - size
 
 

@@ -6,14 +6,15 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 
 from mcp_otel.history import claims
-from mcp_otel.history.files import STATE, File, compressed, listing
-from mcp_otel.history.window import Window
+from mcp_otel.history.files import STATE, File, compressed, listing, pruned_until_s
+from mcp_otel.history.window import Window, local
 
 MAX_LINE_BYTES = 16 * 2**20
 SLACK_S = 60
@@ -27,8 +28,9 @@ Progress = Callable[[int, int], None]
 
 @dataclass(slots=True)
 class Skipped:
-    """What was in the folder and could not be read."""
+    """What was in the folder and could not be read, or is there no longer."""
 
+    pruned_until: datetime | None = None
     torn_lines: int = 0
     damaged_files: list[str] = field(default_factory=list)
     newer_files: list[str] = field(default_factory=list)
@@ -50,6 +52,8 @@ class History:
         self.folder, self.window = folder, window
         self._all, newer, foreign = listing(folder)
         self.skipped = Skipped(newer_files=sorted(newer), foreign_files=sorted(foreign))
+        if (pruned_s := pruned_until_s(folder)) > window.since_s:
+            self.skipped.pruned_until = local(pruned_s)
         names = {file.path.name for file in self._all}
         data = [
             file
@@ -59,6 +63,9 @@ class History:
         ]
         self.last_written_s = max((file.end_s for file in data), default=None)
         self._files = [file for file in data if overlaps(file, *window)]
+        self.is_all_in_window = all(
+            window.since_s <= file.start_s and file.end_s <= window.until_s for file in data
+        )
         self._progress, self._done, self._total = progress, 0, 0
 
     def files(self, *signals: str, only: Callable[[File], bool] | None = None) -> list[File]:

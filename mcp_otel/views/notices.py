@@ -10,6 +10,11 @@ _NAMED_FILES = 3
 def skipped(found: Skipped) -> list[str]:
     """Say what could not be read."""
     sentences = []
+    if found.pruned_until:
+        sentences.append(
+            f"Calls before {found.pruned_until:%Y-%m-%d %H:%M:%S} may be missing, as files were "
+            "deleted to keep the folder within MCP_OTEL_HISTORY_LIMIT."
+        )
     if found.torn_lines:
         sentences.append(f"Skipped {counted(found.torn_lines, 'torn line')}.")
     for files, what in (
@@ -33,8 +38,8 @@ def nothing_found(history: History, *, is_filtered: bool) -> list[str]:
         ]
     since, until = (f"{local(time_s):%Y-%m-%d %H:%M}" for time_s in history.window)
     when = f"from {since} to {until}" if history.window.since_s else f"before {until}"
+    advice = "" if history.is_all_in_window else "; --since 30d reads all of it"
     return [
         f"Nothing {'that matches ' if is_filtered else ''}was recorded {when}. The history was "
-        f"last written at {local(history.last_written_s):%Y-%m-%d %H:%M}; --since 30d reads all "
-        "of it."
+        f"last written at {local(history.last_written_s):%Y-%m-%d %H:%M}{advice}."
     ]

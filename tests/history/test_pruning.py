@@ -42,6 +42,17 @@ def test_past_the_limit_the_oldest_goes_first(folder):
     assert size(folder) <= limit
 
 
+def test_a_report_that_reaches_into_what_was_pruned_says_so(folder, command):
+    for day in (4, 2):
+        process(folder, f"day{day}", day)
+
+    prune(folder, size(folder) * 6 // 10)
+
+    assert "may be missing" in command("report", "--since", "5d")[1]
+    assert "may be missing" in command("history", "--since", "5d")[2]
+    assert "Lost telemetry\n  None." in command("report", "--since", "3d")[1]
+
+
 def test_only_our_own_files_are_deleted(folder, tmp_path):
     process(folder, "old", 40)
     ours = next(folder.iterdir())
