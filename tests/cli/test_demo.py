@@ -11,6 +11,8 @@ from tests.cli.commands import Running, refusing_endpoint, run
 from tests.support.collector import Collector
 from tests.support.metrics import SERVER_METRICS
 
+pytestmark = pytest.mark.slow
+
 # Loaded by the demo and by its server. It notes where each of them binds and connects.
 SOCKET_WATCH = """
 import os, sys

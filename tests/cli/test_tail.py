@@ -18,6 +18,8 @@ from hypothesis import strategies as st
 from tests.cli.commands import COMMAND, DEADLINE_S, Running, environment, run
 from tests.cli.otlp import log, logs, span, traces
 
+pytestmark = pytest.mark.slow
+
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
 JSON = {"Content-Type": "application/json"}
 GZIP = {**PROTOBUF, "Content-Encoding": "gzip"}
