@@ -1,28 +1,67 @@
-"""Instrument every server that this process builds, for `mcp-otel run`."""
+"""Instrument every server and client that this process builds, for `mcp-otel run`.
+
+A launcher or a server's child may import an SDK and build neither. It is left as it is.
+"""
 
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
+from opentelemetry.trace import TracerProvider
 from wrapt import register_post_import_hook
 
 from mcp_otel import entry, startup
-from mcp_otel.adapters import registry
+from mcp_otel.adapters import clients, registry
+from mcp_otel.export import standby
+from mcp_otel.export.targets import target
 from mcp_otel.runtime import patch_table
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.patch_table import Feature
 from mcp_otel.runtime.patches import patches, wrapping
+from mcp_otel.telemetry import spans
 
 _building: ContextVar[bool] = ContextVar("mcp_otel.building", default=False)
 
 
 def install() -> None:
-    """Hook each server class as its module is imported."""
+    """Hook each server and client class as its module is imported."""
     for package in registry.packages():
         for module, name in registry.adapter_of(package).SERVER_CLASSES.items():
             register_post_import_hook(partial(_hook, package, name), module)
+    register_post_import_hook(_hook_client, clients.SESSION_MODULE)
+    _await_first_span()
     startup.guard_stdout_early()
+
+
+@guarded
+def _hook_client(_: ModuleType) -> None:
+    patches.apply(patch_table.CLIENT_UNDER_RUN, __init__=wrapping(_connect))
+
+
+def _connect(wrapped: Any, _: Any, args: Any, kwargs: Any) -> None:
+    _set_up()
+    wrapped(*args, **kwargs)
+
+
+@cache
+def _set_up() -> None:
+    entry.setup({})
+
+
+@guarded
+def _await_first_span() -> None:
+    """An agent may open the span that holds its trace together before it connects."""
+    if runtime.sinks.tracer_provider is None and target("traces").exporters:
+        runtime.sinks.tracer_provider = _set_up_for_span
+        standby.offer_traces()
+
+
+def _set_up_for_span() -> TracerProvider:
+    runtime.sinks.tracer_provider = None
+    _set_up()
+    return spans.provider()
 
 
 @guarded

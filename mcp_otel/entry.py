@@ -34,8 +34,10 @@ def setup(keywords: Mapping[str, object]) -> None:
     if _is_on(keywords):
         with _loading():
             from mcp_otel import startup
+            from mcp_otel.adapters import clients
 
             startup.start()
+            clients.watch()
 
 
 def start_export() -> bool:

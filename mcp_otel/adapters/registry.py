@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from mcp_otel import startup
-from mcp_otel.adapters import sdks
+from mcp_otel.adapters import clients, sdks
 from mcp_otel.core.request import Server, current
 from mcp_otel.core.settings import PROCESS_WIDE, resolve
 from mcp_otel.runtime import identity
@@ -53,6 +53,7 @@ def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool) 
     served.is_named_in_code |= not by_run
     configure(served, keywords)
     startup.start()
+    clients.watch()
     return True
 
 

@@ -143,6 +143,13 @@ SESSION_DURATION = Metric(
     (SERVER, PROTOCOL, TRANSPORT, ERROR_TYPE),
     _SECONDS,
 )
+CLIENT_SESSION_DURATION = Metric(
+    "mcp.client.session.duration",
+    "s",
+    "Time that a client's session lasted, on a revision that has sessions",
+    (CALLED_SERVER, PROTOCOL, ERROR_TYPE),
+    _SECONDS,
+)
 RESULT_SIZE = Metric(
     "mcp_otel.result.size",
     "By",

@@ -27,6 +27,7 @@ def log(
     wrapped: bool = False,
     error: BaseException | None = None,
     send: Send | None = None,
+    is_copy: bool = False,
 ) -> None:
     """Write a record to each output whose level it reaches; below them all, do no work on it.
 
@@ -34,7 +35,7 @@ def log(
     """
     number = LEVELS[level]
     listener = request.listener if request and to_client else None
-    pipeline.note_level(level, request)
+    pipeline.note_level(level, None if is_copy else request)
     if listener and number < listener.level:
         listener.withhold()
         listener = None
@@ -46,7 +47,7 @@ def log(
     extra: dict[str, Any] | None = None if fields is None else clean_fields(fields)
     if number >= runtime.threshold:
         own = (extra or {}) | errors.describe(error) if error else extra or {}
-        pipeline.write(level, message, name or CONTEXT_LOGGER, own, request)
+        pipeline.write(level, message, name or CONTEXT_LOGGER, own, request, is_copy=is_copy)
     if listener:
         data = {"msg": message, "extra": extra} if wrapped or extra else message
         listener.offer(level, data, name, send)

@@ -34,8 +34,12 @@ def write(
     flush: bool = False,
     export: bool = True,
     seen_by_application: bool = False,
+    is_copy: bool = False,
 ) -> None:
-    """Give the operator a record whose parts are already clean. The caller checks the level."""
+    """Give the operator a record whose parts are already clean. The caller checks the level.
+
+    A copy of another server's record is shown, but it is that server's to export and count.
+    """
     if request and request.bound:
         fields = request.bound | fields
     if ambient := _context_variables():
@@ -53,7 +57,7 @@ def write(
         if is_outside and not in_flight.requests():
             stderr.follow()
         stderr.write(line, flush=flush)
-    if not runtime.settings.enabled:
+    if is_copy or not runtime.settings.enabled:
         return
     if export:
         records.emit(record, len(line), seen_by_application=seen_by_application)

@@ -18,6 +18,7 @@ from mcp_otel.runtime.owner import runtime
 
 # The SDKs log these at info for requests that went well.
 _CHATTER = ("Processing request of type", "Terminating session: None")
+_LOG_HANDLERS = ("default_log_handler", "default_proxy_log_handler")
 _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime", "color_message"}
 _DEEPEST = 3  # A `__repr__` or a provider that logs could otherwise call us without end.
 _STRUCTLOG_OWN = ("level", "logger", "timestamp")
@@ -42,6 +43,11 @@ def failure_in(record: logging.LogRecord) -> BaseException | None:
     if not errors.is_sdk_file(record.pathname):
         return None
     return pipeline.error_of(record.exc_info) or sys.exception()
+
+
+def is_log_handler(function: str, path: str) -> bool:
+    """Whether this is how fastmcp's client passes on a server's log message by default."""
+    return function in _LOG_HANDLERS and errors.is_sdk_file(path)
 
 
 def level_of(record: logging.LogRecord) -> str | None:
@@ -127,6 +133,7 @@ def _write(
             # A provider's complaints about export must not become more to export.
             export=not record.name.startswith("opentelemetry."),
             seen_by_application=origin.is_exported,
+            is_copy=is_log_handler(record.funcName, record.pathname),
         )
     finally:
         _nesting.depth -= 1

@@ -12,12 +12,13 @@ from mcp_otel.redact.values import MAX_TEXT, clean_text
 
 MAX_REASON = 500
 _FRAMES = 50
+_SDK_PACKAGES = ("mcp", "mcp_types", "fastmcp", "fastmcp_tasks", "docket")
 
 
 @lru_cache(maxsize=1024)
 def is_sdk_file(path: str) -> bool:
-    """Whether a source file belongs to `mcp` or `fastmcp`."""
-    packages = (sys.modules.get(name) for name in ("mcp", "mcp_types", "fastmcp"))
+    """Whether a source file belongs to `mcp`, `fastmcp` or what runs its tasks."""
+    packages = map(sys.modules.get, _SDK_PACKAGES)
     folders = (folder for package in packages for folder in getattr(package, "__path__", ()))
     return path.startswith(tuple(folder + os.sep for folder in folders))
 

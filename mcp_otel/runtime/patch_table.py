@@ -229,6 +229,36 @@ FASTMCP4_TASKS = Feature(
     ),
 )
 
+# MCP clients.
+_NO_CLIENT_SPANS = "the requests of its client are not recorded"
+_CLIENT = "mcp.client.session:ClientSession"
+MCP1_CLIENT = Feature(
+    "mcp",
+    _NO_CLIENT_SPANS,
+    (
+        "mcp.shared.session:BaseSession.send_request(request)",
+        "mcp.shared.session:BaseSession.__aexit__",
+        f"{_CLIENT}._received_request(responder)",
+    ),
+)
+MCP2_CLIENT = Feature(
+    "mcp",
+    _NO_CLIENT_SPANS,
+    ("mcp.shared._otel:_tracer", f"{_CLIENT}.__aexit__", f"{_CLIENT}.dispatch_input_request(ctx)"),
+    (f"{_CLIENT}.server_info", f"{_CLIENT}.protocol_version"),
+)
+MCP2_CLIENT_MIDDLEWARE = Feature(
+    "mcp", _NO_CLIENT_SPANS, (f"{_CLIENT}._run_middleware(method, params)",)
+)
+MCP2_CLIENT_ENTRY = Feature("mcp", _NO_CLIENT_SPANS, (f"{_CLIENT}.__aenter__",))
+MCP2_CLIENT_DISPATCHER = Feature(
+    "mcp", _NO_CLIENT_SPANS, ("self:_dispatcher.send_raw_request(method, params)",)
+)
+CLIENT_UNDER_RUN = Feature("mcp", _NO_CLIENT_SPANS, (f"{_CLIENT}.__init__",))
+FASTMCP_CLIENT_SPANS = Feature(
+    "fastmcp", "its client's spans repeat ours", ("fastmcp.client.telemetry:get_tracer",)
+)
+
 # LLM clients and their instrumentors.
 INSTRUMENTOR_SWITCH = Feature(
     "opentelemetry-instrumentation",

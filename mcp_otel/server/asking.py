@@ -27,12 +27,13 @@ async def log(
     *,
     wrapped: bool = False,
     send: Send | None = None,
+    is_copy: bool = False,
 ) -> None:
     """Do what a call of the deprecated logging API now does."""
     if refusal := deprecations.use(request, "logging"):
         raise refusal
     name, send = parse_level(level) or "info", send or request.arrival.send
-    bridged.log(name, message, logger, extra, request, wrapped=wrapped, send=send)
+    bridged.log(name, message, logger, extra, request, wrapped=wrapped, send=send, is_copy=is_copy)
     if request.listener and request.listener.level != NEVER:
         await request.listener.flush()
     # Sending used to let other tasks run, and a loop of log calls may rely on that.

@@ -30,7 +30,7 @@ _CALLERS_WORDS = re.compile(
     "Unknown (tool|prompt|resource)|Missing required arg|Could not convert arg|Invalid arguments"
 )
 _UNKNOWN_WORDS = re.compile("unknown|not found|no such|unsupported|invalid", re.IGNORECASE)
-_UNCAPTURED = (
+UNCAPTURED = (
     "The tool returned an error result. Set MCP_OTEL_CAPTURE_CONTENT=errors to record its text."
 )
 
@@ -104,7 +104,7 @@ def text_of(result: Json) -> str:
 def error_text(request: Request, text: str) -> str:
     """The text of an error result is a result, so it is the reason only if that is captured."""
     if request.server.settings.capture_content == "false":
-        return _UNCAPTURED
+        return UNCAPTURED
     return errors.reason_text(text) or "The tool returned an error result with no text."
 
 

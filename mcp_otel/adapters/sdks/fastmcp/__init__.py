@@ -13,6 +13,7 @@ from mcp_otel.adapters.sdks import mcp
 from mcp_otel.adapters.sdks.fastmcp import docket_tasks
 from mcp_otel.adapters.sdks.mcp import session, stdio, translation
 from mcp_otel.core.request import Request, Server, current
+from mcp_otel.logs.stdlib_records import is_log_handler
 from mcp_otel.redact.values import clean_name
 from mcp_otel.runtime import patch_table
 from mcp_otel.runtime.patches import patches, wrapping
@@ -102,7 +103,13 @@ def _logging(stock: Any) -> Any:
         if request := _request_of(self):
             extra = extra if extra is None or isinstance(extra, Mapping) else {"extra": extra}
             wrapped = request.server.wraps_messages
-            await asking.log(request, level, message, logger_name, extra, wrapped=wrapped)
+            caller = sys._getframe().f_back  # A gateway passes on its backend's messages here.
+            is_copy = bool(
+                caller and is_log_handler(caller.f_code.co_name, caller.f_code.co_filename)
+            )
+            await asking.log(
+                request, level, message, logger_name, extra, wrapped=wrapped, is_copy=is_copy
+            )
         else:
             more = {} if extra is None else {"extra": extra}
             await stock(self, message, level, logger_name, **more)

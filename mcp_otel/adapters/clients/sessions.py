@@ -1,0 +1,43 @@
+"""What the `ClientSession` of both major versions of `mcp` has in common."""
+
+from __future__ import annotations
+
+from functools import cache
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from mcp_otel.core.request import current
+from mcp_otel.runtime.owner import runtime
+
+if TYPE_CHECKING:
+    from mcp_otel.client.peers import Peer
+
+_PEER = "_mcp_otel_peer"
+
+
+def is_traced() -> bool:
+    """Whether to record a request that is sent now. A test's own client is not under test."""
+    return runtime.settings.enabled and not (runtime.sinks.observer and current.get() is None)
+
+
+@cache
+def calls() -> ModuleType:
+    """Import `client.calls`."""
+    from mcp_otel.client import calls
+
+    return calls
+
+
+def peer_of(session: Any) -> Peer:
+    """Return what is known of a session's server."""
+    peer: Peer | None = vars(session).get(_PEER)
+    if peer is None:
+        peer = vars(session)[_PEER] = calls().Peer()
+    return peer
+
+
+async def closing(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
+    """A wrapper for `__aexit__`."""
+    if peer := vars(session).get(_PEER):
+        peer.close()
+    return await wrapped(*args, **kwargs)

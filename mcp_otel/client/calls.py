@@ -1,0 +1,244 @@
+"""The telemetry of one request that this process sends, from sending it to its response."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from time import perf_counter
+from typing import Any, TypeVar
+
+from opentelemetry import context, trace
+from opentelemetry.context import Context
+from opentelemetry.trace import INVALID_SPAN, NonRecordingSpan, Span, SpanKind
+
+from mcp_otel.client import endings
+from mcp_otel.client.peers import Peer, code_label, method_label
+from mcp_otel.client.rounds import Waiting
+from mcp_otel.core import names
+from mcp_otel.core.protocol import Json
+from mcp_otel.core.request import current
+from mcp_otel.export.setup import Export
+from mcp_otel.redact.values import clean_name, clean_text, content
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.parts import Part, Stage
+from mcp_otel.server.catalog import KINDS
+from mcp_otel.server.endings import OK, Ending
+from mcp_otel.server.tasks import id_in
+from mcp_otel.telemetry import metrics, spans
+
+T = TypeVar("T")
+
+_LONGEST_URI = 1024
+_CALL = context.create_key("mcp_otel.call")
+
+
+class _Open(Part):
+    """The requests that have no response yet."""
+
+    stage = Stage.OUTGOING_CALLS
+
+    def __init__(self) -> None:
+        self.calls: dict[Call, bool] = {}
+
+    def finish(self) -> None:
+        for call in list(self.calls):
+            call.end(SystemExit())
+
+    def forked(self) -> None:
+        self.calls.clear()
+
+
+class Call:
+    """Each step is under the guard, so that a fault in one costs no request."""
+
+    def __init__(self, peer: Peer, method: str, params: Json) -> None:
+        self.peer, self.method = peer, method
+        self.span: Span = INVALID_SPAN
+        self.has_sdk_span = False
+        """For an adapter to set once this call's span has stood in for the SDK's."""
+        self._params, self._kind = params, KINDS.get(method)
+        self._name = clean_name(params.get("name")) if self._kind else None
+        self._result: Json = {}
+        self._earlier: Waiting | None = None
+        self._is_retry = "inputResponses" in params or "requestState" in params
+        request = current.get()
+        self._settings = request.server.settings if request else runtime.settings
+        self._started_s = perf_counter()
+
+    async def send(self, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]) -> T:
+        """Run `send` once, with this call's span current. Its result or error passes through."""
+        with _within(self._begin()):
+            try:
+                result = await send()
+            except BaseException as error:
+                self.end(error)
+                raise
+            self._take(result, as_json)
+            self.end(None)
+            return result
+
+    @guarded
+    def note_id(self, request_id: object) -> None:
+        """Take the JSON-RPC id, which the SDK chooses."""
+        self.span.set_attribute(names.REQUEST_ID, clean_name(request_id))
+
+    @guarded
+    def end(self, error: BaseException | None) -> None:
+        """Judge the request and record it. Only the first call does anything."""
+        if not runtime.part(_Open).calls.pop(self, False):
+            return
+        spent_s = perf_counter() - self._started_s + (self._earlier.spent_s if self._earlier else 0)
+        ending, last = self._judge(error), self._describe_peer()
+        last[names.OUTCOME] = ending.outcome
+        interim = self._interim(spent_s, last) if ending is OK else None
+        if interim or self._is_retry:
+            last[names.RESULT_TYPE] = interim or "complete"
+        if self._is_retry or interim == "input_required":
+            last[names.ROUND] = self._round()
+        if ending.code is not None:
+            last[names.STATUS_CODE] = last[names.RPC_STATUS] = str(ending.code)
+        label = self._settle_name(ending, last)
+        if ending.error_type:
+            spans.fail(self.span, ending.error_type, None, ending.reason)
+        elif self._kind == "tools" and self._settings.captures_content and not interim:
+            answer = self._result.get("structuredContent") or self._result.get("content")
+            last[names.TOOL_RESULT] = content(answer)
+        self.span.set_attributes(last)
+        self.span.end()
+        if not interim:  # It says nothing of how the call will end.
+            self._count(ending, label, spent_s)
+        self._params = self._result = {}  # A task that was started in its context outlives it.
+
+    @guarded
+    def _begin(self) -> Context:
+        runtime.part(Export).warm_up()
+        self._earlier = self.peer.rounds.resume(self._params) if self._is_retry else None
+        parent, method = self._parent(), method_label(self.method)
+        if self.method in self._settings.untraced:
+            self.span = NonRecordingSpan(trace.get_current_span(parent).get_span_context())
+        else:
+            name = f"{method} {self._name}" if self._name else method
+            attributes = {names.METHOD: method, **self._describe_peer(), **self._describe_target()}
+            self.span = spans.tracer().start_span(name, parent, SpanKind.CLIENT, attributes)
+        runtime.part(_Open).calls[self] = True
+        return context.set_value(_CALL, self, trace.set_span_in_context(self.span, parent))
+
+    def _parent(self) -> Context:
+        """The open span; else the call's first round; else a context that the caller passes on."""
+        ambient, meta = context.get_current(), self._params.get("_meta")
+        if _has_span(ambient):
+            return ambient
+        if self._earlier:
+            return trace.set_span_in_context(NonRecordingSpan(self._earlier.first_span), ambient)
+        return spans.propagated(meta, ambient)[0] if isinstance(meta, Mapping) else ambient
+
+    def _describe_peer(self) -> dict[str, Any]:
+        known = {names.CALLED_SERVER: self.peer.label, names.PROTOCOL: self.peer.protocol}
+        return {key: value for key, value in known.items() if value}
+
+    def _describe_target(self) -> dict[str, Any]:
+        if self._kind == "tools":
+            target = {names.TOOL: self._name, names.OPERATION: "execute_tool"}
+            if self._settings.captures_content:
+                target[names.TOOL_ARGUMENTS] = content(self._params.get("arguments") or {})
+            return target
+        if self.method.startswith("resources/") and "uri" in self._params:
+            return {names.RESOURCE_URI: clean_text(str(self._params["uri"]), _LONGEST_URI)}
+        return {names.PROMPT: self._name} if self._name else {}
+
+    @guarded
+    def _take(self, result: T, as_json: Callable[[T], Json]) -> None:
+        self._result = as_json(result)
+        self.peer.learn(self.method, self._params, self._result)
+
+    def _judge(self, error: BaseException | None) -> Ending:
+        if error is not None:
+            ending = endings.of_error(self.method, error)
+            if ending.outcome == names.CRASHED and endings.is_broken_connection(error):
+                self.peer.error_type = ending.error_type
+            return ending
+        if self._kind != "tools":
+            return OK
+        shows_text = self._settings.capture_content != "false"
+        return endings.of_result(
+            self._result, is_unlisted=self._is_unlisted(), shows_text=shows_text
+        )
+
+    def _is_unlisted(self) -> bool:
+        return not self.peer.has_listed(self._kind or "", self._name or "")
+
+    def _round(self) -> int:
+        return self._earlier.number + 1 if self._earlier else 1 + self._is_retry
+
+    def _interim(self, spent_s: float, last: dict[str, Any]) -> str | None:
+        """Return what the result is, if it is not the end of the call."""
+        if self._result.get("resultType") == "input_required":
+            first = self._earlier.first_span if self._earlier else self.span.get_span_context()
+            self.peer.rounds.suspend(self._params, self._result, first, self._round(), spent_s)
+            return "input_required"
+        if self._kind and (task_id := id_in(self._result)):
+            last[names.TASK_ID] = clean_name(task_id)
+            return "task"
+        return None
+
+    def _settle_name(self, ending: Ending, last: dict[str, Any]) -> str | None:
+        """Return the tool's or prompt's label. A name that was asked for in vain names nothing."""
+        if not (self._kind and self._name):
+            return None
+        is_lacking = self.peer.lacks(self._kind, str(self._params.get("name")))
+        is_refused = ending.outcome == names.REJECTED and self._is_unlisted()
+        if ending is OK or not (is_lacking or is_refused):
+            return self.peer.label_of(self._kind, self._name)
+        self.span.update_name(self.method)
+        last[names.TOOL if self._kind == "tools" else names.PROMPT] = names.OTHER
+        last[names.UNSERVED_NAME] = self._name
+        return names.OTHER
+
+    def _count(self, ending: Ending, label: str | None, spent_s: float) -> None:
+        tool, prompt = (label, None) if self._kind == "tools" else (None, label)
+        code = None if ending.code is None else code_label(ending.code)
+        labels = (
+            *(self.peer.label, method_label(self.method), tool, prompt, tool and "execute_tool"),
+            *(self.peer.protocol, None, code or ending.error_type, code, code),
+            ending.outcome,
+        )
+        exemplar = trace.set_span_in_context(self.span, Context())
+        metrics.observe(names.CLIENT_DURATION, labels, spent_s, exemplar)
+        metrics.settle()
+
+
+def being_sent() -> Call | None:
+    """Return the call whose `send` is running."""
+    call = context.get_value(_CALL)
+    return call if isinstance(call, Call) else None
+
+
+async def answer(
+    peer: Peer, input_key: object, meta: Json, callback: Callable[[], Awaitable[T]]
+) -> T:
+    """Run the client's callback for a server's request in the trace of the call that caused it."""
+    with _within(_context_of_asking(peer, input_key, meta)):
+        return await callback()
+
+
+@guarded
+def _context_of_asking(peer: Peer, input_key: object, meta: Json) -> Context:
+    ambient, first_span = context.get_current(), peer.rounds.asking(input_key)
+    if first_span and not _has_span(ambient):
+        return trace.set_span_in_context(NonRecordingSpan(first_span), ambient)
+    # Only the span is taken. Baggage from a server would go on to whatever the callback calls.
+    asker = trace.get_current_span(spans.propagated(meta, ambient)[0])
+    return trace.set_span_in_context(asker, ambient)
+
+
+def _has_span(found: Context) -> bool:
+    return trace.get_current_span(found).get_span_context().is_valid
+
+
+@contextmanager
+def _within(inner: Context | None) -> Iterator[None]:
+    outer = context.get_current()
+    context.attach(outer if inner is None else inner)
+    try:
+        yield
+    finally:
+        context.attach(outer)  # Not by a token, for the reason that `Flight.leave` gives.

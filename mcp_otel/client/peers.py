@@ -1,0 +1,103 @@
+"""The server at the other end of a connection, and the names that may become labels."""
+
+from time import perf_counter
+from typing import Any
+
+from mcp_otel.client.rounds import Rounds
+from mcp_otel.core import names, protocol
+from mcp_otel.core.limits import Labels
+from mcp_otel.core.protocol import Json
+from mcp_otel.redact.values import clean_name
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.parts import Part
+from mcp_otel.server.catalog import LISTS
+from mcp_otel.telemetry import metrics
+
+_SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
+_MOST_LISTED = 10_000
+
+
+class _Names(Part):
+    """A model makes up tool names and a server chooses its own, so each kind has a limit."""
+
+    is_per_test = True
+
+    def __init__(self) -> None:
+        self.servers, self.revisions, self.methods = Labels(100), Labels(8), Labels(32)
+        self.unlisted, self.codes = Labels(100), Labels(32)
+        self.listed: set[tuple[str, str, str]] = set()
+
+
+class Peer:
+    """One connection. Its names are redacted, and safe as labels."""
+
+    def __init__(self) -> None:
+        self.label = names.UNKNOWN
+        self.protocol: str | None = None
+        self.rounds = Rounds()
+        self.error_type: str | None = None
+        """Set once the connection has broken."""
+        self._lists_in_full: dict[str, set[str]] = {}
+        self._session_started_s: float | None = None
+
+    def introduce(self, name: object, revision: object) -> None:
+        """Take the server's name and the revision in use, as far as they are known."""
+        bounds = runtime.part(_Names)
+        if name and isinstance(name, str):
+            self.label = bounds.servers.admit(clean_name(name))
+        if revision and isinstance(revision, str):
+            self.protocol = bounds.revisions.admit(clean_name(revision))
+
+    def learn(self, method: str, params: Json, result: Json) -> None:
+        """Learn what a handshake or a list says of the server."""
+        if method in protocol.HANDSHAKE:
+            info = result.get("serverInfo") or _field(result.get("_meta"), _SERVER_INFO_KEY)
+            self.introduce(_field(info, "name"), result.get("protocolVersion"))
+            if method == "initialize":
+                self._session_started_s = perf_counter()
+        elif (kind := LISTS.get(method)) and isinstance(items := result.get(kind), list):
+            page = {name for item in items if isinstance(name := _field(item, "name"), str)}
+            listed = runtime.part(_Names).listed
+            for name in list(page)[: max(0, _MOST_LISTED - len(listed))]:
+                listed.add((self.label, kind, clean_name(name)))
+            self._lists_in_full.pop(kind, None)
+            if not (params.get("cursor") or result.get("nextCursor")):
+                self._lists_in_full[kind] = page
+
+    def lacks(self, kind: str, name: str) -> bool:
+        """Whether the server's latest list, seen in full, leaves a name out."""
+        return kind in self._lists_in_full and name not in self._lists_in_full[kind]
+
+    def has_listed(self, kind: str, name: str) -> bool:
+        """Whether a server of this name has listed a tool or prompt, on any connection."""
+        return (self.label, kind, name) in runtime.part(_Names).listed
+
+    def label_of(self, kind: str, name: str) -> str:
+        """Return the label for a tool or prompt that the server did not turn away."""
+        return name if self.has_listed(kind, name) else runtime.part(_Names).unlisted.admit(name)
+
+    @guarded
+    def close(self) -> None:
+        """Record the session's length, on a revision that has sessions."""
+        started_s, self._session_started_s = self._session_started_s, None
+        if started_s is not None:
+            labels = (self.label, self.protocol, self.error_type)
+            metrics.observe(names.CLIENT_SESSION_DURATION, labels, perf_counter() - started_s)
+            metrics.settle()
+
+
+def method_label(method: str) -> str:
+    """Return the label for a method, which may be an extension's."""
+    if method in protocol.CLIENT_METHODS:
+        return method
+    return runtime.part(_Names).methods.admit(clean_name(method))
+
+
+def code_label(code: int) -> str:
+    """Return the label for an error code, which is the server's to choose."""
+    return runtime.part(_Names).codes.admit(str(code))
+
+
+def _field(value: Any, key: str) -> object:
+    return value.get(key) if isinstance(value, dict) else getattr(value, key, None)
