@@ -116,6 +116,23 @@ def test_what_an_agent_sent_is_not_counted_as_a_servers_call(folder):
     assert (len(report.failures), len(report.slowest_calls), report.notes) == (1, 1, [])
 
 
+def test_a_server_that_died_behind_the_proxy_left_each_call_unfinished_once(folder, command):
+    died = {"ago": 10, "ms": 5000, "fields": {names.ERROR_TYPE: "ServerExited"}}
+    with Made(folder) as proxy:
+        proxy.call("stock", "crashed", "The server exited with status 3.", **died)
+        proxy.call("ours", "crashed", "The server was killed by signal 9.", **died)
+    call = {"server": "shop", "method": "tools/call", "tool": "ours", "start_s": time.time() - 15}
+    left = {"pid": 7, "service": "shop", "in_flight": [call | {"trace_id": None, "span_id": None}]}
+    server = Made(folder).store
+    server.state(left)
+    server.abandon()
+
+    endings = [(call.tool, call.ending, call.pid) for call in report_of(folder).unfinished]
+
+    assert sorted(endings) == [("ours", "killed", 7), ("stock", "exited", None)]
+    assert "2 tool calls, 2 crashed. 2 requests never finished." in command("report")[1]
+
+
 def test_errors_that_ended_no_request_are_listed_too(folder):
     with Made(folder) as made:
         made.log("critical", "the database is gone")

@@ -40,7 +40,7 @@ def build(history: History, server: str | None = None, tool: str | None = None) 
     usages.sort(key=_badness)
     failures = sorted(details.failures.found(), key=_weight)
     unfinished, killed = _unclosed(history, server, tool)
-    unfinished += details.cut_short
+    unfinished += [call for call in details.cut_short if not _is_among(call, unfinished)]
     models = [use for use in counts.models.values() if is_named(use.tool, tool)]
     dropped = [model.Dropped(*key, count) for key, count in counts.dropped.most_common()]
     report = Report(
@@ -159,6 +159,15 @@ def _unclosed(
                     ids = (call["trace_id"], call["span_id"])
                     calls.append(Unfinished(*what, *ids, ending, facts["pid"], seen))
     return calls, killed
+
+
+def _is_among(call: Unfinished, others: list[Unfinished]) -> bool:
+    """An instrumented server that is killed behind the proxy is reported by both, in two traces."""
+    return any(
+        (other.server, other.tool, other.ending) == (call.server, call.tool, call.ending)
+        and abs((other.time - call.time).total_seconds()) < 1
+        for other in others
+    )
 
 
 def _never_called(counts: Counts, tool: str | None) -> Iterator[model.NeverCalled]:

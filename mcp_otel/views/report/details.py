@@ -27,6 +27,8 @@ MOST_CALLS, MOST_OF_ONE_TOOL, MOST_UNFINISHED = 10, 3, 1000
 NO_REASON = "(no reason was recorded)"
 PROCESS_ENDED, HUNG_UP = "The process ended.", "The client cancelled it, or hung up."
 """Reasons as they are stored. Over stdio, a client that hangs up ends the process."""
+SERVER_EXITED = "ServerExited"
+"""The `error.type` of a call whose server died behind the proxy."""
 
 _ERROR_SEVERITY = 17
 _SAMPLED = 1
@@ -120,7 +122,7 @@ class Details:
                 reason = spelled(_value(values, names.ENDING_REASON) or NO_REASON)
                 self.failures.add_record(target, outcome, reason, seen, sampled=sampled)
                 if not sampled:
-                    self._note_cut_short(target, outcome, reason, seen, duration_ms)
+                    self._note_cut_short(target, values, reason, seen, duration_ms)
         elif is_error:
             parts = (_value(values, key) for key in (EXCEPTION_TYPE, EXCEPTION_MESSAGE))
             text = ": ".join(spelled(part) for part in (plain(record["body"]), *parts) if part)
@@ -161,18 +163,23 @@ class Details:
         said = span.get("status", _NOTHING).get("message") or _value(values, names.ENDING_REASON)
         reason, seen = spelled(said or NO_REASON), _sighting(span, end_ns)
         self.failures.add_span(target, outcome, reason, seen)
-        if reason == HUNG_UP and _value(values, names.TRANSPORT) == "pipe":
-            reason = PROCESS_ENDED
-        self._note_cut_short(target, outcome, reason, seen, duration_ms)
+        self._note_cut_short(target, values, reason, seen, duration_ms)
 
     def _note_cut_short(
-        self, target: Target, outcome: str, reason: str, seen: Sighting, duration_ms: float
+        self, target: Target, values: Json, reason: str, seen: Sighting, duration_ms: float
     ) -> None:
-        is_by_exit = outcome == names.CANCELLED and reason == PROCESS_ENDED
-        if is_by_exit and len(self.cut_short) < MOST_UNFINISHED:
+        if _is_by_exit(values, reason) and len(self.cut_short) < MOST_UNFINISHED:
             end_s = seen.time_ns / 1e9
             began, ids = local(end_s - duration_ms / 1000), seen[1:]
-            self.cut_short.append(Unfinished(*target, began, *ids, "exited", None, local(end_s)))
+            ending = "killed" if "was killed" in reason else "exited"
+            self.cut_short.append(Unfinished(*target, began, *ids, ending, None, local(end_s)))
+
+
+def _is_by_exit(values: Json, reason: str) -> bool:
+    if _value(values, names.OUTCOME) != names.CANCELLED:
+        return bool(_value(values, names.ERROR_TYPE) == SERVER_EXITED)
+    is_stdio = _value(values, names.TRANSPORT) == "pipe"
+    return reason == PROCESS_ENDED or (is_stdio and reason == HUNG_UP)
 
 
 def _may_be_closing(record: Json) -> bool:

@@ -50,7 +50,7 @@ def sections(report: Report, most_rows: int) -> list[Section]:
     every = [
         section("Tools", handled * has_handled, report.tools, _usage),
         section("Failures by cause", "", report.failures, _cause),
-        section("Calls that never finished", "", report.unfinished, _unfinished),
+        section("Unfinished calls", "", report.unfinished, _unfinished),
         section("Other errors in the logs", "", report.logged_errors, _cause),
         section("Loops", "The same tool and arguments, again and again.", report.loops, _loop),
         section("Slowest calls", "", report.slowest_calls, _call),

@@ -33,9 +33,13 @@ def render(report: Report, only: Container[str] | None = None) -> str:
 def _summary(report: Report) -> str:
     found = sections.outcomes(report)
     words = [f"{found[word]:,} {word}" for word in (*WORST_FIRST, names.OK) if found[word]]
-    if report.unfinished:
-        words.append(f"and {len(report.unfinished):,} more that never finished")
-    return ", ".join([counted(found.total(), "tool call"), *words]) + "."
+    sentences = [", ".join([counted(found.total(), "tool call"), *words])]
+    running = sum(call.ending == "running" for call in report.unfinished)
+    if ended := len(report.unfinished) - running:
+        sentences.append(f"{counted(ended, 'request')} never finished")
+    if running:
+        sentences.append(f"{counted(running, 'request')} still running")
+    return ". ".join(sentences) + "."
 
 
 def _table(section: Section, width: int) -> Iterator[str]:
