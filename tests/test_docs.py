@@ -52,9 +52,7 @@ def test_links_lead_somewhere(source):
     broken = []
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", source.read_text()):
         target = source.parent / path if path else source
-        headings = (
-            re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if target.is_file() else []
-        )
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
         anchors = [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings]
         if not target.exists() or (anchor and anchor not in anchors):
             broken.append((path, anchor))
