@@ -249,3 +249,31 @@ def test_fifty_processes_write_at_once(folder, command):
         (number, line) for number in range(50) for line in range(40)
     ]
     assert err == ""
+
+
+AGENT = """
+import asyncio, os, sys, mcp, mcp_otel
+mcp_otel.setup()
+async def main():
+    history = {"MCP_OTEL_HISTORY": os.environ["MCP_OTEL_HISTORY"]}
+    shop = mcp.StdioServerParameters(command=sys.argv[1], args=sys.argv[2:], env=history)
+    async with mcp.Client(mcp.stdio_client(shop)) as client:
+        await client.call_tool("find")
+        await client.call_tool("crash")
+asyncio.run(main())
+"""
+
+
+def test_an_agent_and_its_server_share_a_folder_and_a_call_counts_once(folder, command):
+    variables = environment(MCP_OTEL_HISTORY=str(folder))
+    agent = [sys.executable, "-c", AGENT, *SERVER]
+    subprocess.run(agent, env=variables, capture_output=True, check=True)
+
+    report = report_of(folder)
+    lines = command("history", "--failed", "--format", "json")[1].splitlines()
+
+    assert [(tool.server, tool.calls) for tool in report.tools] == [("shop", 1)] * 2
+    assert (len(report.failures), len(report.slowest_calls), report.logged_errors) == (1, 2, [])
+    sent, served = map(json.loads, lines)
+    assert (sent["side"], served["side"]) == ("client", "server")
+    assert sent["trace_id"] == served["trace_id"]
