@@ -1,6 +1,6 @@
 """Count a finished provider call, its tokens and its cost, by tool and model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from opentelemetry.trace import Span
 from mcp_otel.core import names
 from mcp_otel.export.setup import Export
 from mcp_otel.providers import conventions, cost
+from mcp_otel.providers.replies import Reply
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.telemetry import metrics, usage
@@ -26,6 +27,7 @@ class Call(NamedTuple):
     tool: str | None
     attributes: Mapping[str, Any]
     has_unreported_rounds: bool
+    replies: Sequence[Reply]
 
 
 def is_billed(attributes: Mapping[str, Any]) -> bool:
@@ -75,7 +77,7 @@ def finish(call: Call, elapsed_s: float, span: Span, end_ns: int) -> None:
 @guarded
 def _charge(call: Call, labels: usage.CallLabels, span: Span, end_ns: int) -> None:
     try:
-        dollars = cost.price(call.attributes) if _has_full_counts(call) else None
+        dollars = cost.price(call.attributes, call.replies) if _has_full_counts(call) else None
         if dollars is not None:
             span.set_attribute(names.COST, dollars)
             metrics.count(names.LLM_COST, labels, dollars)

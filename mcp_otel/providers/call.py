@@ -16,6 +16,7 @@ from mcp_otel.core import names
 from mcp_otel.core.names import CANCELLED
 from mcp_otel.core.request import current
 from mcp_otel.providers import billing, content, conventions
+from mcp_otel.providers.replies import Reply
 from mcp_otel.redact import errors
 from mcp_otel.redact.values import MAX_TEXT, clean_attributes, clean_name, clean_text
 from mcp_otel.runtime.diagnostics import guarded
@@ -68,6 +69,8 @@ class CallSpan(Span):
         self._started_s = perf_counter()
         self.is_hidden = False
         self.has_unreported_rounds = False
+        self.reply: Reply | None = None
+        self._inner_replies: list[Reply] = []
         self.seen = self._clean(attributes)
         self.is_billed = billing.is_billed(self.seen)
         if self.is_billed:
@@ -133,12 +136,26 @@ class CallSpan(Span):
         elif self._outer and self._outer.is_recording():
             self._outer._take_in(self)
         elif not self._outer:
+            self._count_reasoning()
             if self._measures:
                 conventions.measure(self.seen, elapsed_s, trace.set_span_in_context(self._real))
-            call = billing.Call(self._server, self._tool, self.seen, self.has_unreported_rounds)
+            rounds = self.has_unreported_rounds
+            call = billing.Call(self._server, self._tool, self.seen, rounds, self._replies())
             billing.finish(call, elapsed_s, self._real, end_ns)
 
+    def _replies(self) -> list[Reply]:
+        return self._inner_replies or ([self.reply] if self.reply else [])
+
+    def _count_reasoning(self) -> None:
+        """The conventions count reasoning as output, wherever the provider has put it."""
+        replies = self._replies()
+        if apart := sum(reply.reasoning_apart for reply in replies):
+            completed = sum(reply.usage.get("completion_tokens", 0) for reply in replies)
+            if self.seen.get(names.OUTPUT_TOKENS) == completed:
+                self._set({names.OUTPUT_TOKENS: completed + apart})
+
     def _take_in(self, inner: "CallSpan") -> None:
+        self._inner_replies += inner._replies()
         self.has_unreported_rounds |= inner.has_unreported_rounds
         for key, value in inner.seen.items():
             if key.startswith(_COUNTS):

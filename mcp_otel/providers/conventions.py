@@ -13,6 +13,7 @@ from mcp_otel.telemetry import metrics
 from mcp_otel.telemetry.usage import model_label
 
 ADDRESS, PORT = "server.address", "server.port"
+REASONING_TOKENS = "gen_ai.usage.reasoning.output_tokens"
 TOKEN_TYPES = {names.INPUT_TOKENS: "input", names.OUTPUT_TOKENS: "output"}
 
 # Google's instrumentor still has the names of an older convention.

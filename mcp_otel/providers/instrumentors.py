@@ -13,13 +13,13 @@ from typing import Any
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS
 from mcp_otel.logs import pipeline
-from mcp_otel.providers import billing, client_patches
+from mcp_otel.providers import billing, client_patches, reply_patches
 from mcp_otel.providers.clients import ANTHROPIC, GOOGLE, Client
+from mcp_otel.providers.switch import Switch, instance_of
 from mcp_otel.providers.tracing import CallMeterProvider, CallTracerProvider
-from mcp_otel.runtime import environment, patch_table
-from mcp_otel.runtime.diagnostics import guarded, say_once
+from mcp_otel.runtime import environment
+from mcp_otel.runtime.diagnostics import say_once
 from mcp_otel.runtime.owner import runtime
-from mcp_otel.runtime.patches import patches, wrapping
 from mcp_otel.telemetry import records
 
 _DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
@@ -48,49 +48,27 @@ def switch_on(client: Client, with_content: bool) -> None:
 
 
 class _Switch:
-    """An instrumentor is a singleton, so only one party can have it on."""
+    """One client's instrumentor, with the options that we give it."""
 
     def __init__(self, client: Client, instrumentor: Any) -> None:
-        self._client, self._instrumentor = client, instrumentor
-        self._instrument = instrumentor.instrument
-        self._is_ours = self._with_content = False
-        patches.apply(
-            patch_table.INSTRUMENTOR_SWITCH, instrumentor, instrument=wrapping(self._give_way)
-        )
-        patches.on_undo(patch_table.INSTRUMENTOR_SWITCH, self._turn_off, instrumentor)
+        self._client, self._with_content = client, False
+        self._switch = Switch(instrumentor, lambda: self.turn_on(self._with_content))
 
     def turn_on(self, with_content: bool) -> None:
         if with_content and not self._with_content and not _has_rival(self._client):
-            self._turn_off()  # It decides whether to collect content when it is switched on.
+            self._switch.turn_off()  # It decides whether to collect content when it is switched on.
         self._with_content = with_content
-        if self._instrumentor.is_instrumented_by_opentelemetry or not self._is_supported():
+        if self._switch.is_on or not self._is_supported():
             return
         with _steered(with_content):
-            self._instrument(
+            self._switch.turn_on(
                 tracer_provider=CallTracerProvider(partial(_has_rival, self._client)),
                 meter_provider=CallMeterProvider(),
                 logger_provider=records.api().NoOpLoggerProvider(),  # Its events are not redacted.
-                skip_dep_check=True,
             )
-        self._is_ours = True
-
-    def _turn_off(self) -> None:
-        if self._is_ours and self._instrumentor.is_instrumented_by_opentelemetry:
-            self._instrumentor.uninstrument()
-        self._is_ours = False
-
-    def _give_way(self, instrument: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        guarded(self._turn_off)()
-        try:
-            return instrument(*args, **kwargs)
-        finally:
-            guarded(self.turn_on)(self._with_content)  # In case it turned the application down.
 
     def _is_supported(self) -> bool:
-        from opentelemetry.instrumentation.dependencies import get_dependency_conflicts
-
-        client = self._client
-        conflict = get_dependency_conflicts(self._instrumentor.instrumentation_dependencies())
+        client, conflict = self._client, self._switch.conflict()
         # The instrumentor (1.3b0) asks for google-genai below 3, but what it patches has not moved.
         if not conflict or (client is GOOGLE and _version(client).startswith("3.")):
             return True
@@ -105,6 +83,8 @@ class _Switch:
 def _load(client: Client) -> Any:
     traces_itself = client is ANTHROPIC and client_patches.follow_anthropic()
     client_patches.follow_official_instrumentors()
+    if traces_itself:
+        reply_patches.follow(client)
     if not _is_installed(client.instrumentor_module):
         if not traces_itself:
             _hint(client)
@@ -124,7 +104,8 @@ def _load(client: Client) -> Any:
         return None
     if client is GOOGLE:
         client_patches.mend_google()
-    return vars(kind).get("_instance") or kind()  # Making it again would reset its options.
+    reply_patches.follow(client)
+    return instance_of(kind)
 
 
 def _is_installed(module: str) -> bool:
@@ -181,5 +162,5 @@ def _has_rival(client: Client) -> bool:
 def _targets(instrumentor: Any) -> set[str]:
     with suppress(Exception):
         found = map(_REQUIREMENT_NAME.match, instrumentor.instrumentation_dependencies())
-        return {it[0].lower().replace("_", "-") for it in found if it}
+        return {name[0].lower().replace("_", "-") for name in found if name}
     return set()

@@ -280,6 +280,23 @@ GOOGLE_CONFIG = Feature(
     "it may change a config that calls share",
     (f"{_GOOGLE}.generate_content:_wrapped_config_with_tools",),
 )
+_COUNTS_ALONE = "its calls are priced from their token counts alone"
+OPENAI_REPLIES, ANTHROPIC_REPLIES = (
+    Feature(
+        client,
+        _COUNTS_ALONE,
+        (
+            f"{client}._base_client:BaseClient._build_request",
+            f"{client}._base_client:BaseClient._process_response_data(data, cast_to, response)",
+        ),
+    )
+    for client in ("openai", "anthropic")
+)
+GOOGLE_REPLIES = Feature(
+    "opentelemetry-instrumentation-google-genai",
+    _COUNTS_ALONE,
+    (f"{_GOOGLE}.generate_content:_apply_response_attributes(response, finish_reasons)",),
+)
 GOOGLE_THOUGHTS = Feature(
     "opentelemetry-instrumentation-google-genai",
     "an interaction's thoughts may be left out of its tokens",

@@ -2,6 +2,7 @@
 
 Each answer reports 1,000 input tokens, 400 of them read from the cache, and 100 output tokens.
 The model `refused` gets an error that quotes a key, and `hanging` gets no answer.
+Once `canned` is set, that is every answer.
 """
 
 import json
@@ -160,6 +161,7 @@ class Api(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.canned = None
         self.hanging, self.closing = threading.Event(), threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -173,7 +175,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         model = f"{asked.get('model')} {self.path}"
-        if "hanging" in model:
+        if self.server.canned:
+            self._send(200, self.server.canned)
+        elif "hanging" in model:
             self.server.hanging.set()
             self.server.closing.wait()
         elif "refused" in model:
