@@ -33,6 +33,7 @@ def install() -> None:
     register_post_import_hook(_hook_client, clients.SESSION_MODULE)
     _await_first_span()
     startup.guard_stdout_early()
+    startup.trace_libraries()  # A connection may be opened before the server is built.
 
 
 @guarded

@@ -33,6 +33,7 @@ def start() -> None:
     guard_stdout_early()
     if runtime.settings.captures_content:
         collect_llm_content()
+    trace_libraries()
     _watch_llm_clients()  # Last, since an instrumentor may log as it starts.
 
 
@@ -50,6 +51,16 @@ def guard_stdout_early() -> None:
     is_wanted = runtime.settings.enabled and runtime.settings.stdout_guard == "always"
     if is_wanted and not (runtime.is_worker or _is_a_servers_child()):
         streams.guard_stdout()
+
+
+@guarded
+def trace_libraries() -> None:
+    """Switch on the instrumentors that `MCP_OTEL_LIBRARIES` names."""
+    if runtime.settings.enabled and runtime.settings.libraries:
+        from mcp_otel.libraries import switching
+
+        for name in runtime.settings.libraries:
+            switching.switch_on(name)
 
 
 def _once(step: Callable[[], None]) -> Callable[[], None]:

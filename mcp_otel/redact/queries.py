@@ -20,6 +20,7 @@ _LITERAL = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_QUERY_IN_TEXT = re.compile(r"""(?<=[\w/.~%-]\?)[\w%.\[\]-]++=[^\s"']*+""")
 _COMPARED = re.compile(r"(?i)(?:[=<>]|\blike)\s*$")
 _KEY_OF_DOCUMENT = re.compile(r"\s*+:(?!:)")
 _DOCUMENT_START = re.compile(r"""[\w.\s(\[]{0,200}+\{\s*+["']""")
@@ -34,6 +35,11 @@ def without_data(name: str, text: str, attributes: Mapping[str, object]) -> str:
         return _statement(text, str(system).rpartition(".")[2].lower())
     path, mark, query = ("", "", text) if name == "url.query" else text.partition("?")
     return path + mark + "&".join(map(_parameter, query.split("&")))
+
+
+def without_queries(text: str) -> str:
+    """Return free text with no values in the query of any URL or path in it."""
+    return _QUERY_IN_TEXT.sub(lambda found: without_data("url.query", found[0], {}), text)
 
 
 def _parameter(parameter: str) -> str:

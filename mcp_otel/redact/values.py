@@ -47,6 +47,11 @@ def redact_with(redactor: Redactor | None) -> None:
     _redactor = redactor
 
 
+def is_redacting() -> bool:
+    """Whether a redactor is in force."""
+    return _redactor is not None
+
+
 def clean_text(text: str, limit: int = MAX_TEXT) -> str:
     """Return `text` redacted, as valid Unicode, and cut with a mark if it is over `limit`."""
     size = len(text)
