@@ -6,10 +6,17 @@ from typing import Any
 Json = Mapping[str, Any]
 """A JSON object as it is on the wire, with camelCase keys."""
 
+UNREAD: Json = {}
+"""Stands for a result that the proxy passed on without reading, and whose size is not known."""
+
 MODERN = "2026-07-28"
 """The first revision with no session. Revisions are dates, so they compare as text."""
 
 LOG_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
+DECLARED_KEY = "mcp-otel/declaredCapabilities"
+"""In an `initialize` to which the proxy has added capabilities: those that the client has."""
+PROXY_VARIABLE = "_MCP_OTEL_PROXY"
+"""For a server behind the proxy: the identity of its stdout, a space, and its name."""
 DISCOVER = "server/discover"
 HANDSHAKE = ("initialize", DISCOVER)
 LISTEN = "subscriptions/listen"

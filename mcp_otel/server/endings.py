@@ -113,6 +113,9 @@ def _of_exception(request: Request, error: BaseException) -> Ending:
     code, reason = code_of(cause), errors.reason(cause)
     if _is_callers_mistake(request, error, cause):
         return Ending(names.REJECTED, reason, handled=error)
+    if getattr(cause, "is_relayed", False):  # From another process, so it has no traceback.
+        is_crash = code in (None, protocol.INTERNAL_ERROR)
+        return Ending(names.CRASHED if is_crash else names.FAILED, reason)
     by_sdk = errors.raised_by_sdk(cause)
     if code is not None:
         # An answer from the client or another server that the tool did not expect is its crash.

@@ -45,7 +45,7 @@ class Flight:
         self._is_turned_away = is_turned_away
         self._kind = catalog.KINDS.get(request.method)
         self._asked_for = request.arrival.params.get("name") if self._kind else None
-        self._start_ns = time_ns()
+        self._start_ns = time_ns() - int(self._elapsed_s() * 1e9)
         self._context: context.Context | None = None
         self._outer: tuple[Request | None, context.Context] | None = None
         self._bridge: bridge.Withholder | bridge.Sender | None = None
@@ -236,7 +236,7 @@ class Flight:
             if not interim:
                 tasks.forget(task)
         is_interim = interim is not None
-        if result is not None:
+        if result is not None and result is not protocol.UNREAD:
             last[names.RESULT_BYTES] = len(json_bytes(result))
         if names.OTHER in (request.method, request.tool, request.prompt):
             last[names.UNSERVED_NAME] = clean_name(self._asked_for)

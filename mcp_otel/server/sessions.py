@@ -3,6 +3,7 @@
 from time import perf_counter
 
 from mcp_otel.core import names
+from mcp_otel.core.protocol import DECLARED_KEY
 from mcp_otel.core.request import Request, Session
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
@@ -28,7 +29,7 @@ def open_with(request: Request) -> None:
     """Take note of an `initialize` that succeeded. A stateless HTTP server has no session."""
     arrival, since = request.arrival, runtime.part(_OpenSessions).since
     if arrival.session:
-        declared = arrival.params.get("capabilities")
+        declared = arrival.meta.get(DECLARED_KEY, arrival.params.get("capabilities"))
         arrival.session.capabilities = declared if isinstance(declared, dict) else {}
     is_stateless = arrival.http and not arrival.session_id
     if arrival.session and not is_stateless and len(since) < _MOST_OPEN:
