@@ -2,11 +2,22 @@
 
 import os
 import sys
+from contextlib import suppress
 
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.runtime.descriptors import identity
 
-_USAGE = "usage: mcp-otel run -- CMD [ARG ...]\n\nRun CMD with each MCP server in it instrumented."
+_USAGE = """\
+usage: mcp-otel run -- CMD [ARG ...]
+
+Run CMD with each Python MCP server in it instrumented. For other languages, see `mcp-otel proxy`.
+
+example: mcp-otel run -- python server.py"""
+_NOT_PYTHON = frozenset(
+    {"node", "nodejs", "npx", "npm", "pnpm", "pnpx", "yarn", "tsx", "ts-node", "bun", "bunx"}
+    | {"deno", "go", "java", "jbang", "dotnet", "dnx", "cargo", "ruby", "php", "perl", "swift"}
+    | {"docker", "podman"}
+)
 _BOOT = os.path.join(os.path.dirname(__file__), "boot")  # noqa: PTH118, PTH120  pathlib is slow to load.
 
 
@@ -25,10 +36,16 @@ def main(argv: list[str]) -> int:
             file=sys.stderr,
             flush=True,
         )
+    elif other := _other_runtime(command):
+        print(
+            f"mcp-otel: {other} is not Python, so `run` records nothing of a server in it. "
+            "Use `mcp-otel proxy -- CMD`, which works with any language.",
+            file=sys.stderr,
+            flush=True,
+        )
 
-    paths = [
-        it for it in os.environ.get("PYTHONPATH", "").split(os.pathsep) if it not in ("", _BOOT)
-    ]
+    given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    paths = [path for path in given if path not in ("", _BOOT)]
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join([_BOOT, *paths]),
         "_MCP_OTEL_RUN_PID": str(os.getpid()),
@@ -57,6 +74,29 @@ def _isolating_flag(command: list[str]) -> str | None:
             if set(word) & set("EIS"):
                 return word
     return None
+
+
+def _other_runtime(command: list[str]) -> str | None:
+    for words in (command, _interpreter_of(command[0])):
+        for word in words:
+            name = word.replace("\\", "/").rpartition("/")[2].lower()
+            name = name.removesuffix(".exe").removesuffix(".cmd")
+            if name in _NOT_PYTHON:
+                return name
+            if not (name in ("env", "cmd") or word.lower() in ("-s", "/c") or "=" in word):
+                break
+    return None
+
+
+def _interpreter_of(program: str) -> list[str]:
+    """Return the words of a script's `#!` line, as npm's commands have one."""
+    for folder in [""] if os.sep in program else os.get_exec_path():
+        path = os.path.join(folder, program)  # noqa: PTH118
+        if os.path.isfile(path):  # noqa: PTH113
+            with suppress(OSError), open(path, "rb") as script:  # noqa: PTH123
+                line = script.readline(256)
+                return os.fsdecode(line[2:]).split() if line.startswith(b"#!") else []
+    return []
 
 
 def _spawn(command: list[str], environment: dict[str, str]) -> int:

@@ -85,3 +85,22 @@ def test_a_missing_command_gets_a_sentence(command, status, said):
     done = run(*command)
     assert (done.returncode, done.stderr.count("\n")) == (status, 1)
     assert said in done.stderr
+
+
+@pytest.mark.parametrize(
+    "command, warns",
+    [(["node"], True), (["env", "A=b", "node"], True), (["./bin"], True), (["./other"], False)],
+)
+def test_another_runtime_is_run_with_a_warning_that_names_the_proxy(
+    tmp_path, monkeypatch, command, warns
+):
+    scripts = {"node": "/bin/sh\nexit 5", "other": "/bin/sh\nexit 5", "bin": "/usr/bin/env node"}
+    for name, text in scripts.items():
+        (tmp_path / name).write_text(f"#!{text}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.chdir(tmp_path)
+
+    done = run(*command, PATH=f"{tmp_path}:/usr/bin:/bin")
+
+    assert done.returncode == 5
+    assert ("node is not Python" in done.stderr and "mcp-otel proxy" in done.stderr) == warns
