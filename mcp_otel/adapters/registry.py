@@ -1,5 +1,6 @@
 """Find the adapter for a server, and attach it."""
 
+import os
 import pkgutil
 import sys
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from typing import Any
 
 from mcp_otel import startup
 from mcp_otel.adapters import clients, sdks
+from mcp_otel.core.protocol import PROXY_VARIABLE
 from mcp_otel.core.request import Server, current
 from mcp_otel.core.settings import PROCESS_WIDE, resolve
 from mcp_otel.runtime import identity
@@ -51,6 +53,10 @@ def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool) 
     if not served:
         return False
     served.is_named_in_code |= not by_run
+    if PROXY_VARIABLE in os.environ:
+        from mcp_otel.adapters.proxy import announcement
+
+        announcement.make(served)
     configure(served, keywords)
     startup.start()
     clients.watch()

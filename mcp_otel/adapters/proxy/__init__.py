@@ -1,0 +1,1 @@
+"""The adapter for a server in another process, which is seen only through its messages."""

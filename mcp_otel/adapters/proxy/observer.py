@@ -1,0 +1,225 @@
+"""Tell the relay's messages apart, and keep track of the requests that have no response yet."""
+
+from contextlib import suppress
+from time import perf_counter
+from typing import Any
+
+from mcp_otel.adapters.proxy import announcement, answers, logs
+from mcp_otel.adapters.proxy.answers import RelayedError, ServerExited
+from mcp_otel.adapters.proxy.calls import Call
+from mcp_otel.adapters.proxy.peers import Peers
+from mcp_otel.adapters.proxy.questions import Questions
+from mcp_otel.core import protocol
+from mcp_otel.core.levels import LEVELS, NEVER, parse_level
+from mcp_otel.core.protocol import Json
+from mcp_otel.core.request import Request
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.server import catalog, serving, stand_ins
+from mcp_otel.telemetry import in_flight
+from mcp_otel.wire.launch import ending
+from mcp_otel.wire.messages import JsonObject, member
+from mcp_otel.wire.relay import Message, Relay
+from mcp_otel.wire.splice import Merge
+
+MOST_IN_FLIGHT = 10_000
+_IDS = (str, int, float)
+_CANCELLED = "notifications/cancelled"
+_LIST_CHANGES = {f"notifications/{kind}/list_changed": kind for kind in catalog.KINDS.values()}
+_WINDOWS_FAULTS = 2**31
+
+
+class Observer:
+    """The `Observer` of a relay."""
+
+    def __init__(self, relay: Relay, name: str | None, fallback_name: str) -> None:
+        self._relay, self._peers = relay, Peers(name, fallback_name)
+        self._calls: dict[Any, Call] = {}
+        self._awaited: dict[Any, Call] = {}
+        self._noted: dict[Any, Request] = {}
+        """Requests that are served only once they have ended. The handshake is, as its answer
+        names the server. So is all that an instrumented server dies of."""
+        self._refused_openings: list[tuple[Request, JsonObject, float]] = []
+        self._questions = Questions(relay.to_server)
+        self._level, self._output = logs.SessionLevel(relay.to_server), logs.Output()
+        self._is_instrumented = False
+
+    async def from_host(self, message: Message) -> None:
+        body = message.body
+        method, has_id = body.get("method"), type(body.get("id")) in _IDS
+        if has_id and type(method) is str:
+            await self._take_request(message)
+        elif has_id and method is None:
+            await self._questions.take(message)
+        elif method == _CANCELLED:
+            self._cancel(message)
+        elif method == "notifications/initialized" and self._needs_set_level():
+            message.forward()
+            self._level.ask_for(NEVER)
+
+    async def from_server(self, message: Message) -> None:
+        body = message.body
+        method, has_id = body.get("method"), type(body.get("id")) in _IDS
+        if has_id and method is None:
+            await self._take_response(message)
+        elif type(method) is not str:
+            return
+        elif method == announcement.METHOD:
+            message.drop()
+            self._step_aside()
+        elif self._is_instrumented:
+            if method == "notifications/message":
+                logs.filter_notification(message, self._working())
+        elif has_id:
+            call = self._only_call()
+            request = call.request if call else self._peers.idle()
+            await self._questions.ask(message, request, call.context if call else None)
+        elif method == "notifications/message":
+            await logs.take_notification(message, self._working(), self._peers)
+        elif method == _CANCELLED:
+            self._questions.cancel(member(body, "params", dict).get("requestId"))
+        elif kind := _LIST_CHANGES.get(method):
+            catalog.of(self._peers.server).listed.discard(kind)
+
+    def unread(self, head: bytes, tail: bytes) -> None:
+        if response := answers.from_edges(head, tail):
+            self._noted.pop(response["id"], None)
+            if call := self._awaited.get(response["id"]):
+                call.settle(response)
+
+    def text(self, line: bytes, stream: str) -> None:
+        if line.endswith(announcement.LINE):
+            self._step_aside()
+        elif self._is_instrumented and _is_own_record(line):
+            self._output.remember(line)
+        else:
+            call, peers = self._only_call(), self._peers
+            request = call.request if call else peers.idle() if peers.is_named else None
+            self._output.record(line, stream, request)
+
+    def signalled(self) -> None:
+        runtime.hurry()
+
+    async def ended(self, status: int, *, was_asked: bool) -> None:
+        await self._questions.end()
+        await self._serve_refused_openings()
+        death = ServerExited(f"The server {ending(status)}.")
+        had_work = bool(self._calls or self._noted)
+        if not was_asked:
+            for call in list(self._awaited.values()):
+                call.settle(death)
+                await call.task
+            # Otherwise an instrumented server has had the time to record its requests.
+            if not (self._is_instrumented and 0 <= status < _WINDOWS_FAULTS):
+                for request in self._noted.values():
+                    await _serve_ended(request, death)
+            if status or had_work:
+                self._output.record_exit(status, self._peers.idle())
+        elif not self._is_instrumented:
+            for request in self._noted.values():
+                await _serve_ended(request, _ProcessEnded())
+
+    async def _take_request(self, message: Message) -> None:
+        request_id, request = message.body["id"], self._peers.request(message.body)
+        is_full = len(self._calls) + len(self._noted) >= MOST_IN_FLIGHT
+        if is_full or request_id in self._calls or request_id in self._noted:
+            return
+        if self._is_instrumented or request.method in protocol.HANDSHAKE:
+            self._noted[request_id] = request
+            message.forward(None if self._is_instrumented else _widening(request))
+            return
+        if request.arrival.session and self._needs_set_level():
+            await self._set_level_for(request)
+        call = Call(request, message, self._relay, self._peers, self._awaited)
+        self._calls[request_id] = call
+        await call.start(lambda: self._calls.pop(request_id))
+
+    async def _take_response(self, message: Message) -> None:
+        body = message.body
+        if call := self._awaited.get(body["id"]):
+            await call.take(message)
+        elif self._level.takes(body["id"]):
+            message.drop()
+        elif (request := self._noted.pop(body["id"], None)) and not self._is_instrumented:
+            message.forward()
+            if "result" not in body and not self._peers.is_named:  # The host may try the other.
+                self._refused_openings[3:] = [(request, body, perf_counter() - request.started_s)]
+                return
+            if "result" in body:
+                self._peers.learn(request, member(body, "result", dict))
+            await self._serve_refused_openings()
+            await _serve_ended(request, body)
+
+    async def _serve_refused_openings(self) -> None:
+        while self._refused_openings:
+            request, response, took_s = self._refused_openings.pop(0)
+            request.started_s = perf_counter() - took_s
+            await _serve_ended(request, response)
+
+    def _cancel(self, message: Message) -> None:
+        params = member(message.body, "params", dict)
+        if type(request_id := params.get("requestId")) not in _IDS:
+            return
+        self._noted.pop(request_id, None)
+        if call := self._calls.get(request_id):
+            is_renamed = call.server_id != request_id
+            message.forward(Merge(params=Merge(requestId=call.server_id)) if is_renamed else None)
+            call.request.cancel_reason = member(params, "reason", str)
+            call.task.cancel()
+            self._awaited.pop(call.server_id, None)
+
+    def _needs_set_level(self) -> bool:
+        return self._peers.takes_set_level and not self._is_instrumented
+
+    async def _set_level_for(self, request: Request) -> None:
+        mode, others = request.server.settings.bridge, self._working()
+        level = parse_level(request.arrival.meta.get(protocol.LOG_LEVEL_KEY))
+        level = level or (self._peers.session.log_level if mode == "session" else None)
+        if request.method == "logging/setLevel":  # The call sets the operator's level.
+            level, others = None, []
+        wanted = LEVELS[level] if level and mode != "off" else NEVER
+        self._level.ask_for(min([wanted, *(call.level for call in others)]))
+        if not self._calls:  # A busy server may be waiting for a message that is behind this one.
+            await self._level.wait()
+
+    def _working(self) -> list[Call]:
+        """The requests that a message from the server may belong to."""
+        return [call for call in self._calls.values() if call.request.method != protocol.LISTEN]
+
+    def _only_call(self) -> Call | None:
+        calls = self._working()
+        return calls[0] if len(calls) == 1 and not self._is_instrumented else None
+
+    def _step_aside(self) -> None:
+        self._is_instrumented = True
+        for call in self._calls.values():
+            in_flight.remove(call.request)  # So it is not recorded when it ends.
+
+
+class _ProcessEnded(SystemExit):
+    """Ends a request as cancelled."""
+
+
+async def _serve_ended(request: Request, outcome: JsonObject | BaseException) -> None:
+    async def handler() -> Json:
+        if not isinstance(outcome, BaseException):
+            return answers.result_of(outcome)
+        if request.confirm_name:
+            request.confirm_name()
+        raise outcome
+
+    with suppress(RelayedError, ServerExited, _ProcessEnded):
+        await serving.serve(request, handler, lambda result: result)
+
+
+def _widening(request: Request) -> Merge | None:
+    """Offer the server what will be answered in the host's place."""
+    server, params = request.server, request.arrival.params
+    if request.method != "initialize" or not (params and stand_ins.are_on(server)):
+        return None
+    declared = params.get("capabilities")
+    meta = Merge({protocol.DECLARED_KEY: declared})
+    return Merge(params=Merge(capabilities=stand_ins.widened(server, declared), _meta=meta))
+
+
+def _is_own_record(line: bytes) -> bool:
+    return line.startswith(b'{"timestamp"') or runtime.settings.log_format == "console"

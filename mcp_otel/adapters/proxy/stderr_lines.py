@@ -1,0 +1,64 @@
+"""Read a line of a server's stderr as a record, in the forms that the common loggers write."""
+
+import re
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import orjson
+
+from mcp_otel.core.levels import parse_level
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_LEVEL_KEYS = ("level", "levelname", "severity", "lvl", "log.level", "LogLevel", "@l")
+_MESSAGE_KEYS = ("msg", "message", "event", "Message", "@m")
+_LOGGER_KEYS = ("logger", "logger_name", "Category")
+_OTHER_LEVELS = {
+    **dict.fromkeys(("trace", "verbose", "silly", "fine", "http"), "debug"),
+    **dict.fromkeys(("information", "success", "log"), "info"),
+    **dict.fromkeys(("err", "severe", "exception"), "error"),
+    **dict.fromkeys(("crit", "panic", "dpanic"), "critical"),
+    "emerg": "emergency",
+}
+_NUMBERED = ((60, "critical"), (50, "error"), (40, "warning"), (30, "info"), (10, "debug"))
+"""The scale of pino and bunyan."""
+
+
+class Line(NamedTuple):
+    """Nothing in it is redacted yet."""
+
+    level: str
+    event: Any
+    logger: str | None
+    fields: dict[str, Any]
+
+
+def parse(line: bytes) -> Line:
+    """A JSON object keeps its level and fields. Any other line is `info`."""
+    text = _COLOUR.sub("", line.decode(errors="replace")).rstrip()
+    if text.lstrip().startswith("{"):
+        with suppress(orjson.JSONDecodeError):
+            return _structured(orjson.loads(text))
+    return Line("info", text, None, {})
+
+
+def _structured(fields: dict[str, Any]) -> Line:
+    if isinstance(fields.get("fields"), dict):  # Rust's tracing.
+        fields = fields.pop("fields") | fields
+    level = "info"
+    for key in _LEVEL_KEYS:
+        if named := _level(fields.get(key)):
+            level = named
+            del fields[key]
+            break
+    event = next((fields.pop(key) for key in _MESSAGE_KEYS if key in fields), "")
+    loggers = (fields.pop(key) for key in _LOGGER_KEYS if isinstance(fields.get(key), str))
+    return Line(level, event, next(loggers, None), fields)
+
+
+def _level(value: object) -> str | None:
+    if isinstance(value, str):
+        name = re.sub(r"[+-][0-9]+$", "", value.strip().lower())  # slog writes ERROR+2.
+        return parse_level(name) or _OTHER_LEVELS.get(name)
+    if isinstance(value, int):
+        return next((name for floor, name in _NUMBERED if value >= floor), None)
+    return None

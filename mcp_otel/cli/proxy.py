@@ -1,0 +1,94 @@
+"""`mcp-otel proxy -- CMD...`: stand between a host and a stdio server in any language.
+
+The server is started before anything heavy is imported, so that the two load side by side.
+"""
+
+import os
+import re
+import sys
+
+from mcp_otel.core.mistakes import CommandError
+from mcp_otel.wire.launch import Child, exit_as
+
+_USAGE = """\
+usage: mcp-otel proxy [--name NAME] -- CMD [ARG ...]
+
+Run the stdio server CMD, in any language, and record its requests, logs and stderr.
+
+options:
+  --name NAME  the server's name in the telemetry (default: the name that it gives itself)
+
+example: mcp-otel proxy --name memory -- npx -y @modelcontextprotocol/server-memory"""
+_LAUNCHERS = r"npx|npm|pnpm|yarn|bunx?|node|deno|uvx?|pipx|python[\d.]*|java|go|dotnet|run|dlx|exec"
+
+
+def main(argv: list[str]) -> int:
+    """Relay until the server ends, and end as it did."""
+    if argv[:1] in (["-h"], ["--help"]):
+        print(_USAGE)
+        return 0
+    name, command = _options(argv)
+    try:
+        child = Child(command, name)
+    except OSError as error:
+        advice = "After --, give the program and its arguments as separate words."
+        if isinstance(error, FileNotFoundError) and not re.search(r"[\s/\\]", command[0]):
+            advice = "A host often has a short PATH, so give the program's full path."
+        problem = f"cannot start {command[0]!r}: {error.strerror}. {advice}"
+        print(f"mcp-otel proxy: {problem}", file=sys.stderr)
+        return 127 if isinstance(error, FileNotFoundError) else 126
+
+    import asyncio
+
+    # Not `asyncio.run`, which would take SIGINT and cancel the requests still in flight.
+    asyncio.new_event_loop().run_until_complete(_relay(child, name, _program(command)))
+    return 0
+
+
+def _options(argv: list[str]) -> tuple[str | None, list[str]]:
+    name, words = None, list(argv)
+    while words and words[0].startswith("-"):
+        option, has_value, value = words.pop(0).partition("=")
+        if option == "--":
+            break
+        if option != "--name":
+            raise CommandError(f"{option} is not an option. The server's command goes after --.")
+        name = value if has_value else words.pop(0) if words[:1] not in ([], ["--"]) else ""
+        if not (name := name.strip()):
+            raise CommandError("--name needs a name, as in `--name notes`.")
+    if not words or not words[0]:
+        raise CommandError("name the server's command, as in `mcp-otel proxy -- node server.js`.")
+    return name, words
+
+
+def _program(command: list[str]) -> str:
+    """A name for a server that gives none. An option's value might be a secret, so none is used."""
+    name = ""
+    for word in command:
+        if word.startswith("-") and word not in ("-y", "--yes", "-m", "-u", "-jar"):
+            break
+        if not word.startswith("-"):
+            name = os.path.splitext(os.path.basename(word))[0].partition("@")[0] or name  # noqa: PTH119, PTH122
+            if not re.fullmatch(_LAUNCHERS, name):
+                break
+    return name
+
+
+async def _relay(child: Child, name: str | None, program: str) -> None:
+    from mcp_otel import entry
+    from mcp_otel.runtime.owner import runtime
+    from mcp_otel.wire.relay import Relay, report
+
+    relay, observer = Relay(child), None
+    try:
+        if entry.start_export():
+            from mcp_otel.adapters.proxy.observer import Observer
+
+            observer = Observer(relay, name, program)
+    except Exception as error:
+        report(error)
+    status = await relay.run(observer)
+    runtime.hurry()
+    await relay.drain()
+    runtime.end()
+    exit_as(status)
