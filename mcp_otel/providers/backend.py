@@ -4,6 +4,7 @@ Importing this takes over a second of CPU, so it is done off the event loop.
 """
 
 import os
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -34,6 +35,7 @@ _OUTAGES = (
     exceptions.ModelUnavailableError,
 )
 _LONGEST_DETAIL = 300
+_UNSET = re.compile(r"Set the `(\w+)` environment variable")
 
 
 class Prepared:
@@ -45,7 +47,8 @@ class Prepared:
         try:
             self._model = model = infer_model(name)
         except Exception as error:  # pydantic-ai names the variable or the package that is missing.
-            why = clean_text(str(error), _LONGEST_DETAIL)
+            unset = _UNSET.match(str(error))  # The rest of its advice is for its own users.
+            why = f"set {unset[1]}." if unset else clean_text(str(error), _LONGEST_DETAIL)
             raise ModelError(f"{name} of MCP_OTEL_MODELS cannot be used: {why}") from None
         try:
             self._messages, self._tools = mapping.messages(params), mapping.parameters(params)

@@ -24,19 +24,29 @@ def named(name: str | None) -> Profile:
     )
 
 
-def preferred(preferences: Json) -> Profile:
-    """Return the profile for a sampling request's `modelPreferences`, with a hinted model first."""
-    profiles = _listed()
-    for hint in preferences.get("hints") or ():
-        if hinted := _hinted(profiles, str(hint.get("name") or "").strip().lower()):
+def preferred(preferences: object) -> Profile:
+    """Return the profile for a sampling request's `modelPreferences`, with a hinted model first.
+
+    Behind the proxy no SDK has checked them, and what is malformed is ignored.
+    """
+    profiles, given = _listed(), preferences if isinstance(preferences, dict) else {}
+    hints = given.get("hints")
+    for hint in hints if isinstance(hints, list) else ():
+        name = hint.get("name") if isinstance(hint, dict) else None
+        if isinstance(name, str) and (hinted := _hinted(profiles, name.strip().lower())):
             return hinted
-    quality = preferences.get("intelligencePriority") or 0
-    thrift = max(preferences.get("costPriority") or 0, preferences.get("speedPriority") or 0)
+    quality = _priority(given, "intelligence")
+    thrift = max(_priority(given, "cost"), _priority(given, "speed"))
     if quality == thrift or max(quality, thrift) < _MATTERS:
         wanted = "balanced"
     else:
         wanted = "high_quality" if quality > thrift else "fast"
     return next((profile for profile in profiles if profile.name == wanted), profiles[0])
+
+
+def _priority(preferences: Json, name: str) -> float:
+    priority = preferences.get(f"{name}Priority")
+    return priority if isinstance(priority, int | float) else 0
 
 
 def _listed() -> tuple[Profile, ...]:

@@ -177,7 +177,7 @@ async def ask_provider(request: Request, params: Json, why: str) -> Json:
     outcome, result = "error", None
     try:
         with _as_current(request):
-            preferences = params.get("modelPreferences") or {}
+            preferences = params.get("modelPreferences")
             result = await completion.run(partial(profiles.preferred, preferences))
         outcome = "answered"
         return result

@@ -7,6 +7,8 @@ from tests.support.host import ANSWER, MODERN
 
 ANSWERS = {"result": ANSWER}
 
+pytestmark = pytest.mark.slow
+
 
 def audit(host):
     return [it for it in host.records if it["logger"] == names.AUDIT_LOGGER]

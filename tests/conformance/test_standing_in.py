@@ -12,6 +12,8 @@ from tests.support.http import HttpHost
 NO_MODELS = SETTINGS | {"MCP_OTEL_MODELS": ""}
 REFUSAL = "MCP_OTEL_MODELS is not set"
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_client_that_offers_nothing_is_not_asked(row, launch, revision):
     host = launch([row.python, ASKING, row.flavour], revision=revision, **NO_MODELS)

@@ -21,6 +21,8 @@ TOOLS = """
 """
 SAMPLES = {"revision": MODERN, "sampling": {"result": ANSWER}}
 
+pytestmark = pytest.mark.slow
+
 
 def retry(host, first, text="2+2?"):
     params = {

@@ -124,6 +124,7 @@ def test_no_held_out_prompt_was_tuned_on():
     assert held_out.isdisjoint(TUNING)
 
 
+@pytest.mark.slow
 def test_a_flagged_prompt_is_marked_and_still_sent(launch, collector):
     command = [sys.executable, SERVERS / "conformance.py", "high", "one"]
     with launch(command, sampling={"result": ANSWER}, UNMODIFIED="") as host:

@@ -40,6 +40,7 @@ def verdicts(done):
 
 
 @pytest.mark.parametrize("flags", [[], ["--legacy"]], ids=["modern", "legacy"])
+@pytest.mark.slow
 def test_the_user_decides_and_both_sides_count_each_exchange_once(collector, flags):
     done = run(EXAMPLE, *flags, typed=TYPED, OTEL_EXPORTER_OTLP_ENDPOINT=collector.endpoint)
 
@@ -78,6 +79,7 @@ def test_the_user_decides_and_both_sides_count_each_exchange_once(collector, fla
     assert digests[0] == digests[1]
 
 
+@pytest.mark.slow
 def test_with_nobody_to_answer_nothing_is_sent():
     done = run(EXAMPLE)
 
@@ -85,6 +87,7 @@ def test_with_nobody_to_answer_nothing_is_sent():
     assert "answer:" not in done.stdout
 
 
+@pytest.mark.slow
 def test_a_guard_leaves_the_hosts_logging_and_stdout_alone():
     script = """if True:
         import asyncio, logging, sys

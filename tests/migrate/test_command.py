@@ -76,6 +76,7 @@ PATCHED = {
 
 
 @pytest.mark.parametrize("before", PATCHED.values(), ids=PATCHED)
+@pytest.mark.slow
 def test_the_diff_writes_nothing_and_applies_to_give_the_same_bytes(project, before):
     path = project.write("my tools/server.py", before)
 
@@ -139,6 +140,7 @@ def test_a_read_only_file_is_named_and_the_others_are_done(project):
     assert project.read("a.py") == BEFORE
 
 
+@pytest.mark.slow
 def test_a_write_that_fails_half_way_leaves_the_file_whole(project):
     padded = BEFORE + "# padding\n" * 1000
     project.write("server.py", padded)
@@ -189,6 +191,7 @@ def on_a_terminal(*arguments):
     return shown.decode()
 
 
+@pytest.mark.slow
 def test_progress_shows_on_a_terminal_and_nowhere_else(project):
     project.write("server.py", BEFORE)
 
@@ -196,6 +199,7 @@ def test_progress_shows_on_a_terminal_and_nowhere_else(project):
     assert project.command("--check", ".").err == ""
 
 
+@pytest.mark.slow
 def test_names_and_source_stay_text_on_a_terminal(project):
     project.write("\x1b]0;a\x07[red]\n.py", FASTMCP + tool("await ctx.info('\x1b]0;b\x07')"))
 
@@ -206,6 +210,7 @@ def test_names_and_source_stay_text_on_a_terminal(project):
     assert r"log.info('\x1b]0;b\x07')" in shown
 
 
+@pytest.mark.slow
 def test_the_pre_commit_hook_rewrites_the_files_it_is_given(project):
     (hook,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
     project.write("server.py", BEFORE)

@@ -123,6 +123,7 @@ def test_50_an_existing_logger_that_a_parameter_hides_is_not_reused(project):
     assert after.endswith("    mcp_log.info(x)\n")
 
 
+@pytest.mark.slow
 def test_51_text_is_unchanged_under_an_ascii_locale(project):
     body = 'é = "日本語"; {}.info(f"{{é}} 🙂")'
     project.write("sérver.py", FASTMCP + tool(body.format("await ctx")))

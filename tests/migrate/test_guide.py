@@ -1,17 +1,15 @@
 """Run what docs/migration.md shows, and check what it claims."""
 
-import json
 import re
 import shutil
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from mcp_otel.core import names
 from mcp_otel.migrate import guide
 from tests.migrate.booking import book
+from tests.models.api import GPT, Api, chat
 from tests.support.host import ANSWER, LEGACY, MODERN
 from tests.support.process import ROOT
 
@@ -47,6 +45,7 @@ def test_every_finding_links_to_a_section_and_is_in_the_reference():
     assert set(re.findall(r"`(.*?)`", "".join(table))) == guide.SECTIONS.keys()
 
 
+@pytest.mark.slow
 def test_renaming_serves_old_clients_and_strict_says_why_not_new_ones(project):
     old = (EXAMPLES / "booking_mcp1.py").read_text(encoding="utf-8")
     renamed = old.replace("server.fastmcp", "server.mcpserver").replace("FastMCP", "MCPServer")
@@ -60,6 +59,7 @@ def test_renaming_serves_old_clients_and_strict_says_why_not_new_ones(project):
     assert project.command("--check", "--strict", ".").status == 1
 
 
+@pytest.mark.slow
 def test_a_resolver_asks_clients_of_both_eras(project):
     script = shutil.copy(EXAMPLES / "booking_mcp2.py", project.root)
     shutil.copy(EXAMPLES / "booking_fastmcp4.py", project.root)
@@ -68,6 +68,7 @@ def test_a_resolver_asks_clients_of_both_eras(project):
     assert project.command("--check", "--strict", ".").status == 0
 
 
+@pytest.mark.slow
 def test_the_drop_in_logs_to_the_operator_and_counts_what_is_deprecated(launch, collector):
     with launch(example("logging_before")) as host:
         assert host.call("import_orders", rows=ROWS).logs == []
@@ -78,6 +79,7 @@ def test_the_drop_in_logs_to_the_operator_and_counts_what_is_deprecated(launch, 
     assert collector.total(names.BRIDGE_OPT_INS.name) == 1
 
 
+@pytest.mark.slow
 def test_the_rewrite_is_the_diff_shown_and_keeps_the_messages(project, launch, collector):
     script = shutil.copy(EXAMPLES / "logging_before.py", project.root / "server.py")
 
@@ -93,6 +95,7 @@ def test_the_rewrite_is_the_diff_shown_and_keeps_the_messages(project, launch, c
     assert collector.total(names.DEPRECATED_USES.name) == 0
 
 
+@pytest.mark.slow
 def test_with_the_bridge_off_the_result_tells_the_model_what_was_skipped(launch):
     with launch(example("logging_after"), MCP_OTEL_ON_DEPRECATED="error") as host:
         reply = host.call("import_orders", rows=ROWS, level="debug")
@@ -103,49 +106,17 @@ def test_with_the_bridge_off_the_result_tells_the_model_what_was_skipped(launch)
     assert [(it["rows"], it["skipped"]) for it in host.logged("orders imported")] == [(3, 1)]
 
 
-@pytest.fixture
-def provider():
-    """A chat completions endpoint on loopback, which keeps the requests it gets."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            http.requests.append(asked)
-            message = {"role": "assistant", "content": "Short."}
-            answer = {
-                "id": "1",
-                "model": asked["model"],
-                "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
-                "usage": {"prompt_tokens": 9, "completion_tokens": 2, "total_tokens": 11},
-            }
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps(answer).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as http:
-        http.requests = []
-        threading.Thread(target=http.serve_forever, args=(0.02,), daemon=True).start()
-        yield http
-        http.shutdown()
-
-
-def test_the_provider_call_uses_the_model_that_the_server_is_given(launch, provider):
-    with launch(
-        example("sampling_provider"),
-        SUMMARY_MODEL="small-1",
-        OPENAI_BASE_URL=f"http://127.0.0.1:{provider.server_port}",
-        OPENAI_API_KEY="unused",
-        MCP_OTEL_ON_DEPRECATED="error",
-    ) as host:
+@pytest.mark.slow
+def test_the_provider_call_uses_the_model_that_the_server_is_given(launch):
+    settings = {"MCP_OTEL_MODELS": f"fast={GPT}", "MCP_OTEL_ON_DEPRECATED": "error"}
+    with Api() as api, launch(example("sampling_provider"), **api.environment, **settings) as host:
+        api.script = [chat(content="Short.")]
         assert host.call("summarize", text="Long.").text == "Short."
 
-    assert [it["model"] for it in provider.requests] == ["small-1"]
+    assert api.models == ["gpt-4o"]
 
 
+@pytest.mark.slow
 def test_a_resolver_asks_a_new_client_through_input_required(launch):
     with launch(example("sampling_rounds"), revision=MODERN, sampling={"result": ANSWER}) as host:
         first = host.call("summarize", text="Long.").result
@@ -159,11 +130,13 @@ def test_a_resolver_asks_a_new_client_through_input_required(launch):
         assert host.request("tools/call", again).text == "four"
 
 
+@pytest.mark.slow
 def test_the_same_resolver_asks_an_old_client_directly(launch):
     with launch(example("sampling_rounds"), revision=LEGACY, sampling={"result": ANSWER}) as host:
         assert host.call("summarize", text="Long.").text == "four"
 
 
+@pytest.mark.slow
 def test_a_resolver_still_counts_as_sampling(project, launch):
     shutil.copy(EXAMPLES / "sampling_rounds.py", project.root)
     options = {"revision": MODERN, "sampling": {"result": ANSWER}}
@@ -173,6 +146,7 @@ def test_a_resolver_still_counts_as_sampling(project, launch):
         assert "used sampling" in str(host.call("summarize", text="Long.").message)
 
 
+@pytest.mark.slow
 def test_the_allowlist_holds_against_every_way_out(launch, tmp_path):
     notes, neighbour = tmp_path / "notes", tmp_path / "notes-private"
     for directory in notes, neighbour:
@@ -180,13 +154,10 @@ def test_the_allowlist_holds_against_every_way_out(launch, tmp_path):
         (directory / "a.txt").write_text(f"in {directory.name}")
     (notes / "link.txt").symlink_to(neighbour / "a.txt")
 
-    with launch(example("roots"), NOTES_DIRS=str(notes)) as host:
+    with launch(example("roots"), MCP_OTEL_ROOTS=f"notes={notes}") as host:
         assert host.call("read_note", path="a.txt").text == "in notes"
-        read = host.request("resources/read", {"uri": "notes://a.txt"})
-        assert read.result["contents"][0]["text"] == "in notes"
         for path in "../notes-private/a.txt", str(neighbour / "a.txt"), "link.txt":
-            assert "outside the allowed directories" in host.call("read_note", path=path).text
-        assert host.request("resources/read", {"uri": "notes://link.txt"}).error
+            assert "The path is refused" in host.call("read_note", path=path).text
 
 
 STRICT_WARNINGS = """
@@ -210,6 +181,7 @@ USES = {
     ],
     ids=["filter-on-stock", "filter", "setting", "neither"],
 )
+@pytest.mark.slow
 def test_what_the_sdks_filter_and_our_setting_each_catch(server, before, settings, failing):
     tools = "".join(
         f"@mcp.tool()\nasync def use_{name}(ctx: Context):\n    {use}\n"

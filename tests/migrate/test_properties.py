@@ -2,6 +2,7 @@
 
 import ast
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -39,6 +40,7 @@ def calls(draw):
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 @given(calls())
+@pytest.mark.slow
 def test_level_message_fields_and_comments_survive(project, example):
     call, level, message, fields = example
     before = f"{FASTMCP}async def f(ctx: Context):\n    {call}\n"

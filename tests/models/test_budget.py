@@ -174,6 +174,7 @@ except RuntimeError as error:
 """
 
 
+@pytest.mark.slow
 def test_processes_that_race_for_a_new_ledger_share_one_budget(env):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     command = [sys.executable, "-c", SPENDER]
@@ -186,6 +187,7 @@ def test_processes_that_race_for_a_new_ledger_share_one_budget(env):
     assert (sum(map(int, taken)), set(outcomes)) == (100, {"over_budget"})
 
 
+@pytest.mark.slow
 def test_a_killed_servers_reservation_lapses(server, env, configure, api, monkeypatch):
     tools = """
     from mcp_otel.providers.generate import generate

@@ -94,7 +94,7 @@ def test_a_missing_key_is_named_and_is_no_reason_to_fall_back(configure, api, mo
     configure(models=f"fast={CLAUDE}|{GPT}")
     with monkeypatch.context() as patch:
         patch.delenv("ANTHROPIC_API_KEY")
-        assert "ANTHROPIC_API_KEY" in refusal()
+        assert refusal().endswith("cannot be used: set ANTHROPIC_API_KEY.")
     assert api.asked == []
 
 
@@ -121,6 +121,7 @@ def test_a_refused_connection_goes_to_the_fallback(configure, api, monkeypatch):
         assert ask().model == "claude-haiku-4-5"
 
 
+@pytest.mark.slow
 def test_a_timeout_goes_to_the_fallback(configure, api, monkeypatch):
     configure(models=f"fast={GPT}|{CLAUDE}")
     monkeypatch.setattr(attempts, "LONGEST_TIMEOUT_S", 4)
@@ -195,3 +196,11 @@ def test_hints_and_priorities_choose_among_the_listed(configure, hints, prioriti
 def test_the_first_profile_stands_in_for_one_that_is_not_set(configure):
     configure(models="mine=a:x, fast=a:y")
     assert profiles.preferred({"intelligencePriority": 1}).name == "mine"
+
+
+@pytest.mark.parametrize(
+    "preferences", [None, [], {"hints": "y"}, {"hints": ["y", {"name": 1}], "costPriority": "1"}]
+)
+def test_malformed_preferences_are_ignored(configure, preferences):
+    configure(models="mine=a:x, fast=a:y")
+    assert profiles.preferred(preferences).name == "mine"

@@ -144,3 +144,9 @@ def test_an_api_without_stop_sequences_has_its_answer_cut(sample):
 def test_the_stop_reason_comes_back(sample, api, theirs, ours):
     api.script = [replies.anthropic_message({"model": "claude"}) | {"stop_reason": theirs}]
     assert sample(CLAUDE, user(text("Count.")))["stopReason"] == ours
+
+
+def test_a_request_to_run_as_a_task_is_refused(sample, api):
+    with pytest.raises(ModelError, match="as a task"):
+        sample(GPT, user(text("a")), task={})
+    assert api.asked == []

@@ -95,6 +95,7 @@ PARTS = st.sampled_from([*LINKS, "guide", "a.md", "docs", "docs-private", "..", 
 @settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(PARTS | PARTS | st.text(max_size=4), max_size=5).map("/".join))
 @example("inward/a.md")
+@pytest.mark.slow
 def test_whatever_is_returned_is_inside_and_has_no_link(docs, path):
     try:
         found = resolve_path("docs", path)

@@ -53,8 +53,9 @@ def test_a_server_of_1x_serves_a_modern_client_by_variables_alone(launch, env, a
     limits = {"MCP_OTEL_LLM_BUDGET": "5/day", "MCP_OTEL_LLM_MAX_TOKENS": "30"}
     host = launch([*command, SERVERS / "renamed.py"], revision=MODERN, **env, **SETTINGS, **limits)
     with offering(host):
-        assert host.call("describe_project").text == replies.ANSWER
+        reply = host.call("describe_project", level="debug")
 
+    assert (reply.text, reply.said) == (replies.ANSWER, ["describing docs, src"])
     (asked,) = api.asked
     assert "folders docs, src" in asked["messages"][0]["content"]
     assert (asked["max_completion_tokens"], asked["temperature"], host.asked) == (30, 0, [])

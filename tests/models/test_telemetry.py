@@ -34,7 +34,7 @@ for name in ("genai.openai", "genai.anthropic", "google_genai"):
 """
 PROVIDERS = {"openai": "openai", "anthropic": "anthropic", "google": "gcp.gemini"}
 
-pytestmark = pytest.mark.timeout(300)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
 
 
 def audited(host, tool):

@@ -14,7 +14,7 @@ from mcp_otel.migrate.source import Edit
 
 RULE = FEATURE.rule
 _KEYWORDS = {"messages": "prompt", "system_prompt": "system", "max_tokens": "max_tokens"}
-_KEEP_IT = "or keep the call and set MCP_OTEL_SAMPLING=fallback"
+_KEEP_IT = "or before fastmcp 4 keep the call and set MCP_OTEL_SAMPLING=fallback"
 _INSTEAD = {
     "temperature": f"Drop it, {_KEEP_IT}",
     "model_preferences": "Name a profile of MCP_OTEL_MODELS, as in `profile='fast'`",
