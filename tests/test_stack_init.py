@@ -11,12 +11,15 @@ from pathlib import Path
 import pytest
 import yaml
 
+from mcp_otel.cli import stack as command
+from mcp_otel.stack import files, folder
+
 ROOT = Path(__file__).parents[1]
 LOKI = "collector/loki.yaml"
 
 
-def init(directory, **options):
-    command = [sys.executable, "-m", "mcp_otel", "stack", "init", str(directory)]
+def init(directory, *flags, **options):
+    command = [sys.executable, "-m", "mcp_otel", "stack", "init", *flags, str(directory)]
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 
@@ -105,6 +108,60 @@ def test_something_in_the_way_gets_a_sentence(tmp_path, name, make):
     assert result.stderr.count("\n") == 1
 
 
+@pytest.fixture
+def outdated(stack, monkeypatch, tmp_path):
+    """A stack whose Loki file is as an earlier version wrote it."""
+    (stack / LOKI).write_bytes(codecs.BOM_UTF8 + b"auth_enabled: false\r\n")
+    digests = tmp_path / "digests.txt"
+    digests.write_text(files.digest(LOKI, b"auth_enabled: false\n"))
+    monkeypatch.setattr(folder, "DIGESTS", digests)
+    return stack
+
+
+def test_upgrade_replaces_unedited_files_and_shows_a_diff_for_the_rest(outdated, capsys):
+    compose, data = outdated / "docker-compose.yml", outdated / "data/volume.db"
+    compose.write_text(compose.read_text().replace("90d", "1y\x1b[2J"))
+    (outdated / "collector/alerts.yaml").unlink()
+    data.parent.mkdir()
+    data.write_text("mine")
+    before = files_under(outdated)
+
+    assert command.main(["init", "--upgrade", str(outdated)]) == 0
+
+    new = {name: (ROOT / name).read_bytes() for name in (LOKI, "collector/alerts.yaml")}
+    said = capsys.readouterr().out
+    assert files_under(outdated) == before | new
+    assert "\n-      - --storage.tsdb.retention.time=1y" in said
+    assert "\n+      - --storage.tsdb.retention.time=90d\n" in said
+    assert "\x1b" not in said
+    assert "1 written, 1 replaced" in said
+    assert f"Kept as you edited them:\n  {compose}\n" in said
+
+
+@pytest.mark.parametrize("name", ["mistyped", "."], ids=["no folder", "another kind"])
+def test_upgrade_without_such_a_stack_writes_nothing(stack, name):
+    before = files_under(stack)
+
+    result = init(stack / name, "--upgrade", "--kubernetes")
+
+    assert result.returncode == 2
+    assert "has no such stack to upgrade" in result.stderr
+    assert files_under(stack) == before
+
+
+def test_upgrade_keeps_the_settings_of_a_kustomization(tmp_path):
+    init(tmp_path, "--kubernetes")
+    settings = tmp_path / "kustomization.yaml"
+    settings.write_text(settings.read_text().replace("namespace: monitoring", "namespace: mine"))
+    before = files_under(tmp_path)
+
+    result = init(tmp_path, "--kubernetes", "--upgrade")
+
+    assert "\n-namespace: mine\n+namespace: monitoring\n" in result.stdout
+    assert files_under(tmp_path) == before
+
+
+@pytest.mark.slow
 def test_a_wheel_built_from_the_source_archive_writes_the_same_files(stack, tmp_path):
     uv = shutil.which("uv") or ROOT / ".cache/uv/bin/uv"
     subprocess.run([uv, "build", "--quiet", "--out-dir", tmp_path / "dist", ROOT], check=True)
