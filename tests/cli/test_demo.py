@@ -138,7 +138,7 @@ def test_the_traffic_is_varied(traffic):
     assert seen(names.BRIDGE_OPT_INS, names.OPT_IN) == {"request", "session"}
     assert seen(names.BRIDGE_MESSAGES, names.BRIDGE_OUTCOME) >= {"sent", "not_requested"}
     assert seen(names.LLM_CALLS, names.LLM_SOURCE) == {"sampling", "provider"}
-    assert seen(names.LLM_CALLS, names.LLM_OUTCOME) == {"answered", "declined"}
+    assert seen(names.LLM_CALLS, names.LLM_OUTCOME) == {"answered", "declined", "over_budget"}
     assert seen(names.LOG_RECORDS, names.LEVEL) >= {"info", "warning", "error"}
     assert seen(names.OPERATION_DURATION, names.SERVER) == {"demo-shop", "demo-kiosk"}
     assert {span.status for span in traffic.named("tools/call refund")} == {"UNSET", "ERROR"}

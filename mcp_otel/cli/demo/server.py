@@ -6,9 +6,19 @@ import random
 import sys
 from typing import Annotated
 
-from mcp.server.mcpserver import Context, ListRoots, MCPServer, Resolve, Sample
+from mcp.server.mcpserver import (
+    Context,
+    Elicit,
+    ElicitationResult,
+    ListRoots,
+    MCPServer,
+    Resolve,
+    Sample,
+)
+from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CreateMessageResult, ListRootsResult, SamplingMessage, TextContent
 from opentelemetry import trace
+from pydantic import BaseModel
 
 import mcp_otel
 
@@ -90,6 +100,55 @@ def _ask_for_roots() -> ListRoots:
 async def export_folders(listed: Annotated[ListRootsResult, Resolve(_ask_for_roots)]) -> str:
     """Name the client's roots."""
     return ", ".join(str(root.uri) for root in listed.roots)
+
+
+@server.tool()
+def pay(tenant: str, cents: int) -> str:
+    """Take a payment. It fails for one tenant, which only the bound field shows."""
+    mcp_otel.bind(tenant=tenant)
+    if tenant == "globex":
+        raise ToolError("the merchant account is suspended")
+    return f"paid {cents}"
+
+
+@server.tool()
+def catalogue() -> str:
+    """Return far more than a model needs."""
+    return "kettle, teapot, " * 10_000
+
+
+@server.tool()
+async def rewrite_catalogue() -> str:
+    """Ask the server's own model for more than the budget allows."""
+    return (await mcp_otel.generate("Rewrite the catalogue.", max_tokens=16_000)).text
+
+
+class Confirmation(BaseModel):
+    sure: bool
+
+
+def _ask_to_confirm(order_id: int) -> Elicit[Confirmation]:
+    return Elicit(f"Cancel order {order_id}?", Confirmation)
+
+
+@server.tool()
+async def cancel_order(
+    order_id: int, answer: Annotated[ElicitationResult[Confirmation], Resolve(_ask_to_confirm)]
+) -> str:
+    """Cancel an order, if the person agrees."""
+    return "cancelled" if answer.action == "accept" else "kept"
+
+
+@server.tool()
+async def track_parcel() -> None:
+    """Wait for a carrier that never answers."""
+    await asyncio.Event().wait()
+
+
+@server.tool()
+def gift_wrap(order_id: int) -> str:
+    """Wrap an order as a gift. No host calls this."""
+    return f"wrapped {ORDERS[order_id]}"
 
 
 @server.resource("shop://opening-hours")

@@ -1,0 +1,102 @@
+"""An agent that reports its own side: client spans, and a guard on sampling. It also misbehaves.
+
+It is a process of its own, since `mcp_otel.setup` takes over a process's logging.
+"""
+
+import asyncio
+import os
+import random
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from mcp import Client, MCPError
+from mcp.types import ElicitRequestParams, ElicitResult
+
+import mcp_otel
+from mcp_otel.cli.demo.calls import HOSTILE_REVIEW, release, tool, work
+from mcp_otel.cli.demo.client import connect, server_stderr, stand_in_model
+from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.text import one_line
+from mcp_otel.host import guard_sampling
+
+_LOOP_CALLS = 25
+_PATIENCE_S = 600  # Long enough for the alert about a hung call.
+
+
+@contextmanager
+def running_agent(variables: Mapping[str, str]) -> Iterator[None]:
+    """Run the agent during the block. It stops when its input ends, so it cannot outlive us."""
+    own = {**release("staging", "1.6.0-rc1"), "OTEL_SERVICE_NAME": "demo-agent"}
+    with server_stderr() as stderr:
+        with subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            env={**os.environ, **variables, **own},
+            stdin=subprocess.PIPE,
+            stderr=stderr,
+        ) as agent:
+            try:
+                yield
+            finally:
+                agent.communicate()
+        if agent.returncode:
+            stderr.seek(0)
+            last = one_line(stderr.read().strip().rpartition("\n")[2], 500) or "nothing"
+            raise CommandError(f"the example agent failed. It last wrote: {last}")
+
+
+async def _loop(client: Client) -> None:
+    for _ in range(_LOOP_CALLS):
+        await client.call_tool("find_order", {"order_id": 8})
+
+
+async def _hang(client: Client) -> None:
+    while True:
+        with suppress(MCPError):
+            await client.call_tool("track_parcel", read_timeout_seconds=_PATIENCE_S)
+        await asyncio.sleep(1)
+
+
+async def _person(_: object, request: ElicitRequestParams) -> ElicitResult:
+    await asyncio.sleep(random.uniform(0.1, 0.6))
+    if "7" in request.message:
+        return ElicitResult(action="decline")
+    return ElicitResult(action="accept", content={"sure": True})
+
+
+async def _main(stopped: threading.Event) -> None:
+    guard = guard_sampling(
+        stand_in_model, server="demo-shop", review_prompt=lambda review: not review.flags
+    )
+    requests = [
+        *(tool("cancel_order", order_id=order_id) for order_id in (7, 8)),
+        *(tool("summarize", review=review) for review in ("It works.", HOSTILE_REVIEW)),
+        *(tool("refund", order_id=order_id) for order_id in (8, 9)),
+        tool("catalogue"),
+        tool("pay", tenant="initech"),
+    ]
+    callbacks = {"sampling_callback": guard, "elicitation_callback": _person}
+    server = {"OTEL_SERVICE_NAME": "demo-shop"}
+    async with connect("demo-agent", "demo-shop", server, sys.stderr, **callbacks) as client:
+        hanging = asyncio.create_task(_hang(client))
+        # On an older revision, so that there is a session.
+        async with connect("demo-agent", "demo-shop", server, sys.stderr, mode="legacy") as older:
+            await _loop(older)
+        await work(client, requests, stopped.is_set)
+        hanging.cancel()
+        await asyncio.wait([hanging])
+
+
+def _set_at_end_of_input(stopped: threading.Event) -> None:
+    os.read(sys.stdin.fileno(), 1)
+    stopped.set()
+
+
+if __name__ == "__main__":
+    mcp_otel.setup()
+    input_ended = threading.Event()
+    threading.Thread(target=_set_at_end_of_input, args=[input_ended], daemon=True).start()
+    with suppress(KeyboardInterrupt):
+        asyncio.run(_main(input_ended))
