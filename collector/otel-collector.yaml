@@ -20,6 +20,23 @@ processors:
   batch/serialize:
     timeout: 200ms
 
+  # The environment and the version become labels of at most 64 characters.
+  transform/label_release:
+    error_mode: propagate
+    metric_statements:
+      - context: datapoint
+        conditions:
+          - IsMatch(metric.name, "^mcp[._]")
+        statements:
+          - set(datapoint.attributes["deployment.environment.name"], String(resource.attributes["deployment.environment"]))
+            where resource.attributes["deployment.environment"] != nil
+          - set(datapoint.attributes["deployment.environment.name"], String(resource.attributes["deployment.environment.name"]))
+            where resource.attributes["deployment.environment.name"] != nil
+          - set(datapoint.attributes["service.version"], String(resource.attributes["service.version"]))
+            where resource.attributes["service.version"] != nil
+          - replace_pattern(datapoint.attributes["deployment.environment.name"], "(?s)^(.{64}).+", "$$1")
+          - replace_pattern(datapoint.attributes["service.version"], "(?s)^(.{64}).+", "$$1")
+
   # A stdio server is many short processes. Make their deltas look like one stream.
   # Cumulative metrics keep their identity, since they cannot be added this way.
   transform/merge_processes:
@@ -117,6 +134,7 @@ service:
       processors:
         - memory_limiter
         - batch/serialize
+        - transform/label_release
         - transform/merge_processes
         - delta_to_cumulative
         - transform/label_start

@@ -4,6 +4,9 @@
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
+  # Where the alerts' links lead, if not to http://127.0.0.1:3000.
+  # external_labels:
+  #   grafana_url: https://grafana.example.com
 
 rule_files:
   - alerts.yaml

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.metrics import SERVER_METRICS
+from tests.support.metrics import METRICS
 
 ROOT = Path(__file__).parents[1]
 BOARDS = {
@@ -24,23 +24,41 @@ def variables(board):
     return {variable["name"]: variable for variable in board["templating"]["list"]}
 
 
+def panel_of(board, title):
+    (panel,) = (panel for panel in BOARDS[board]["panels"] if panel["title"] == title)
+    return panel
+
+
+def overrides(panel):
+    """Each column's or line's settings, by its name."""
+    return {
+        entry["matcher"]["options"]: {one["id"]: one["value"] for one in entry["properties"]}
+        for entry in panel["fieldConfig"]["overrides"]
+    }
+
+
+def targets(board, kind):
+    found = (target for panel in panels(board) for target in panel.get("targets", ()))
+    return [target for target in found if target["datasource"]["type"] == kind]
+
+
 @pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")
 def test_the_committed_files_are_what_the_generator_writes():
     assert version("grafana-foundation-sdk").lstrip("v") == "0.0.21", (
         "pin grafana-foundation-sdk==0.0.21 in pyproject.toml: older releases sort above it"
     )
-    from grafana.generator.files import generate
+    from grafana.generator.files import generate, unknown_digests
 
     generated = generate()
 
     stale = [name for name, text in generated.items() if (ROOT / name).read_text() != text]
-    assert not stale, "run `python -m grafana.generator`"
+    assert not stale + unknown_digests(), "run `python -m grafana.generator`"
     assert set(BOARDS) == {Path(name).stem for name in generated if name.endswith(".json")}
 
 
-def test_every_metric_of_a_server_is_on_a_dashboard():
+def test_every_metric_is_on_a_dashboard():
     text = json.dumps(BOARDS)
-    assert [name for name in SERVER_METRICS if name.replace(".", "_") not in text] == []
+    assert [metric.name for metric in METRICS if metric.name.replace(".", "_") not in text] == []
 
 
 @every_board
@@ -52,8 +70,8 @@ def test_every_panel_has_a_description_and_every_figure_a_unit_and_an_empty_stat
         config = panel["fieldConfig"]
         assert config["defaults"]["noValue"], panel["title"]
         if panel["type"] == "table":
-            settings = [it["id"] for column in config["overrides"] for it in column["properties"]]
-            assert settings.count("unit") == len(panel["targets"]), panel["title"]
+            units = [column for column in overrides(panel).values() if "unit" in column]
+            assert len(units) == len(panel["targets"]), panel["title"]
         else:
             assert config["defaults"]["unit"], panel["title"]
 
@@ -73,9 +91,9 @@ def test_panels_have_their_own_id_title_and_place(board):
 
 
 @every_board
-def test_a_variable_enters_a_query_only_as_an_escaped_pattern_in_a_raw_string(board):
+def test_a_variable_enters_a_query_only_quoted_or_as_an_escaped_pattern_in_a_raw_string(board):
     known = variables(board)
-    queries = [it["query"] for it in known.values() if it["type"] == "query"] + [
+    queries = [one["query"] for one in known.values() if one["type"] == "query"] + [
         target.get("expr") or target["query"]
         for panel in panels(board)
         for target in panel.get("targets", ())
@@ -84,7 +102,8 @@ def test_a_variable_enters_a_query_only_as_an_escaped_pattern_in_a_raw_string(bo
         for index, piece in enumerate(query.split("`")):
             for name, form in re.findall(r"\$\{?(?!__)(\w+)(:\w+)?", piece):
                 fixed_choice = known[name]["type"] == "custom"
-                assert fixed_choice or (index % 2, form) == (1, ":regex"), query
+                is_escaped = (index % 2, form) == (1, ":regex") or form == ":doublequote"
+                assert fixed_choice or is_escaped, query
     for variable in known.values():
         if variable["type"] == "query":
             offered = re.compile(variable["regex"].strip("/"))
@@ -93,9 +112,109 @@ def test_a_variable_enters_a_query_only_as_an_escaped_pattern_in_a_raw_string(bo
 
 
 @every_board
-def test_links_lead_to_dashboards_and_variables_that_exist(board):
+def test_a_rows_link_keeps_the_time_and_every_variable_that_it_does_not_set(board):
     by_uid = {other["uid"]: other for other in BOARDS.values()}
     for uid, arguments in re.findall(r'"/d/([\w-]+)\?([^"]*)"', json.dumps(board)):
-        for name, value in re.findall(r"var-(\w+)=([^&]*)", arguments):
-            assert name in variables(by_uid[uid])
-            assert value.endswith(":percentencode}")
+        given = dict(re.findall(r"var-(\w+)=([^&]*)", arguments))
+        kept = re.findall(r"\$\{(\w+):queryparam\}", arguments)
+        assert sorted([*given, *kept]) == sorted(variables(by_uid[uid]))
+        assert all(value == "All" or value.endswith(":percentencode}") for value in given.values())
+        assert "${__url_time_range}" in arguments
+
+
+@every_board
+def test_every_page_links_to_the_others_in_plain_sight_and_keeps_the_selection(board):
+    (link,) = board["links"]
+    assert (link["type"], link["keepTime"], link["includeVars"]) == ("dashboards", True, True)
+    assert "placement" not in link
+    assert all(other["tags"] == link["tags"] for other in BOARDS.values())
+    assert variables(board).keys() == variables(BOARDS["overview"]).keys()
+
+
+@every_board
+def test_every_data_source_is_a_variable(board):
+    sources = map(
+        json.loads, re.findall(r'"datasource": (\{[^{]*\{\w*\}"\}|\{[^}]*\})', json.dumps(board))
+    )
+    for kind, uid in {(source["type"], source["uid"]) for source in sources}:
+        variable = variables(board)[kind]
+        assert (uid, variable["type"], variable["query"]) == (f"${{{kind}}}", "datasource", kind)
+
+
+@every_board
+def test_every_column_is_on_screen_in_a_window_of_1440_px(board):
+    for table in (panel for panel in panels(board) if panel["type"] == "table"):
+        shown = [column for column in overrides(table).values() if "custom.hidden" not in column]
+        least = [column["custom.minWidth"] for column in shown if "custom.width" not in column]
+        # Those without a width get equal shares, so each takes as much as the widest needs.
+        needed_px = sum(column.get("custom.width", 0) for column in shown) + len(least) * max(least)
+        # Less the page's margins, the gap between panels, and a scroll bar.
+        assert needed_px <= (1440 - 24) * table["gridPos"]["w"] / 24 - 8 - 15, table["title"]
+
+
+def test_the_overview_opens_on_alerts_and_the_worst_tools_which_link_to_the_cause():
+    alerts, tools = panel_of("overview", "Alerts"), panel_of("overview", "Tools")
+
+    assert alerts["gridPos"]["y"] == 0
+    assert tools["gridPos"]["y"] == alerts["gridPos"]["h"]
+    assert tools["options"]["sortBy"][0] == {"displayName": "Errors", "desc": True}
+    for table in (alerts, tools):
+        assert overrides(table)["Tool"]["links"][0]["url"].startswith("/d/mcp-otel-tool?")
+    assert variables(BOARDS["tool"])["tool"]["current"]["value"] == ["$__all"]
+
+
+@pytest.mark.parametrize(
+    ("title", "line"),
+    [
+        ("Log records", "error"),
+        ("Requests by outcome", "crashed"),
+        ("Requests by outcome", "error"),
+    ],
+)
+def test_trouble_is_drawn_red(title, line):
+    colours = [
+        settings["color"]["fixedColor"]
+        for pattern, settings in overrides(panel_of("overview", title)).items()
+        if re.search(pattern.strip("/"), line)
+    ]
+    assert colours in (["red"], ["dark-red"])
+
+
+def test_only_a_week_of_requests_without_a_use_is_green():
+    """A cell is the greater of the uses and minus the days. tests/stack checks those two."""
+    table = panel_of("migration", "Can I delete this yet?")
+    _, _, *formulas, _ = (step["options"] for step in table["transformations"])
+    verdict = overrides(table)["Sampling"]
+
+    def colour(value):
+        for mapping in (entry["options"] for entry in verdict["mappings"]):
+            if "to" in mapping and (mapping["from"] or -1000) <= value <= mapping["to"]:
+                return mapping["result"]["color"]
+        return verdict["color"]["fixedColor"]
+
+    assert [formula["reduce"] for formula in formulas] == [
+        {"reducer": "max", "include": ["Value #A", f"Value #{target['refId']}"]}
+        for target in table["targets"][1:]
+    ]
+    assert list(map(colour, (-30, -7, -6, 0, 1))) == ["green", "green", "orange", "orange", "red"]
+    assert [name for name, board in BOARDS.items() if '"green"' in json.dumps(board)] == [
+        "migration"
+    ]
+
+
+@every_board
+def test_log_lines_are_formatted_and_traces_are_the_newest(board):
+    for panel in (panel for panel in panels(board) if panel["type"] == "logs"):
+        assert "| line_format" in panel["targets"][0]["expr"]
+    assert all("most_recent=true" in target["query"] for target in targets(board, "tempo"))
+
+
+def test_what_was_released_keeps_its_name():
+    rules = (ROOT / "collector/alerts.yaml").read_text()
+    uids = {board["uid"].removeprefix("mcp-otel-") for board in BOARDS.values()}
+
+    assert uids >= {"overview", "tool", "llm", "migration"}
+    assert set(re.findall(r"alert: Mcp(\w+)", rules)) >= {
+        *("HighErrorRatio", "SlowTool", "LlmCostSpike"),
+        *("FlaggedPrompt", "TelemetryDropped", "CollectorDown"),
+    }

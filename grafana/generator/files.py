@@ -5,9 +5,18 @@ import json
 import yaml  # type: ignore[import-untyped, unused-ignore]
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from . import alerts, llm, migration, overview, tool
+from mcp_otel.stack import files as stack
 
-_DASHBOARDS = {"overview": overview, "tool": tool, "llm": llm, "migration": migration}
+from . import agents, alerts, llm, migration, overview, releases, tool
+
+_DASHBOARDS = {
+    "overview": overview,
+    "tool": tool,
+    "releases": releases,
+    "agents": agents,
+    "llm": llm,
+    "migration": migration,
+}
 
 
 def generate() -> dict[str, str]:
@@ -23,3 +32,10 @@ def generate() -> dict[str, str]:
         yaml.safe_dump(alerts.build(), sort_keys=False, width=96)
     )
     return files
+
+
+def unknown_digests() -> list[str]:
+    """The lines that the list of digests lacks for the stack's files as they now are."""
+    known = stack.DIGESTS.read_text(encoding="utf-8").splitlines()
+    lines = (stack.digest(*file) for file in (stack.compose() | stack.kubernetes()).items())
+    return [line for line in lines if line not in known]

@@ -2,17 +2,18 @@
 
 from mcp_otel.core import names
 
-from .promql import count, equals, label, series
+from .promql import COLLECTOR_UP, ENVIRONMENT, STEP, Series, count, equals, filled
 
-# The scrape jobs of collector/prometheus.yaml.
-COLLECTOR_UP = 'up{job="mcp-servers"}'
-_OWN = 'job="otel-collector"'
+_OWN = 'job="otel-collector"'  # As in collector/prometheus.yaml and the Kubernetes monitor.
+NO_JOB = "Needs the scrape job mcp-servers"
+NO_OWN_JOB = "Needs the scrape job otel-collector"
 
+_PEAK = f"{{{_OWN}}}[$__rate_interval] offset -{STEP}"
 QUEUE_FILL = (
-    f"max by (data_type) (otelcol_exporter_queue_size{{{_OWN}}}"
-    f" / otelcol_exporter_queue_capacity{{{_OWN}}})"
+    f"max by (data_type) (max_over_time(otelcol_exporter_queue_size{_PEAK})"
+    f" / max_over_time(otelcol_exporter_queue_capacity{_PEAK}))"
 )
-LOSS_LABELS = ("job", names.SIGNAL, names.REASON)
+LOSS_LABELS = (ENVIRONMENT, "job", names.SIGNAL, names.REASON)
 _COLLECTOR_LOSSES = (
     ("logs", "backend_rejected", f"otelcol_exporter_send_failed_log_records{{{_OWN}}}"),
     ("spans", "backend_rejected", f"otelcol_exporter_send_failed_spans{{{_OWN}}}"),
@@ -24,21 +25,19 @@ _COLLECTOR_LOSSES = (
 
 
 def total_lost(window: str, only: str = "") -> str:
-    """The sum of `lost`. It is zero only while the Collector is there to say so."""
-    return f"sum({lost(window, only)}) or 0 * max({COLLECTOR_UP} == 1)"
+    """The sum of `lost`. It is zero only where the Collector is scraped, and so can say so."""
+    return f"sum({lost(window, only)}) or 0 * max(max_over_time({COLLECTOR_UP}[{window}]) == 1)"
 
 
 def lost(window: str, only: str = "") -> str:
     """Items that a server or the Collector dropped, by `LOSS_LABELS`, of all signals or one."""
-    matchers = [equals(names.SIGNAL, only)] if only else []
-    parts = [count(series(names.DROPPED, *matchers), LOSS_LABELS, window)]
+    dropped = Series(names.DROPPED, (equals(names.SIGNAL, only),) if only else ())
+    parts = [count(dropped, LOSS_LABELS, window)]
     for signal, reason, selector in _COLLECTOR_LOSSES:
         if only and signal != only:
             continue
         # These series begin at their first failure, with no zero before it.
         new = f"max_over_time({selector}[{window}]) unless {selector} offset {window}"
         part = f"sum by (job) (({new}) or increase({selector}[{window}]))"
-        for attribute, value in ((names.SIGNAL, signal), (names.REASON, reason)):
-            part = f'label_replace({part}, "{label(attribute)}", "{value}", "", "")'
-        parts.append(part)
+        parts.append(filled(filled(part, names.SIGNAL, signal), names.REASON, reason))
     return f"({' or '.join(parts)}) > 0"

@@ -1,9 +1,12 @@
-"""Sampling beside provider calls: how many, how they ended, and what they cost."""
+"""Sampling beside provider calls: how many, how they ended, their cost, and what was refused."""
 
+from grafana_foundation_sdk.builders import stat, table
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from mcp_otel.core import names
 from mcp_otel.core.names import (
+    HOST_OUTCOME,
+    HOST_SERVER,
     LLM_MODEL,
     LLM_OUTCOME,
     LLM_SOURCE,
@@ -13,175 +16,235 @@ from mcp_otel.core.names import (
     TOOL,
 )
 
-from .layout import page, variable
-from .panels import DOLLARS, SECONDS, Column, breakdown, graph, legend, log_lines, number
-from .promql import (
-    SERVER_CHOSEN,
-    TOOL_CHOSEN,
-    count,
-    equals,
-    label,
-    nonzero,
-    or_zero,
-    per_second,
-    quantile,
-    series,
-)
+from .layout import page
+from .panels import DOLLARS, SECONDS, bars, counts, graph, legend, log_lines, number, pairs
+from .promql import STEP, Series, count, equals, label, nonzero, or_zero, present, quantile
+from .selection import chosen, records, selected
+from .tables import Column, breakdown, coloured
 
 _NO_CALLS = "No LLM calls"
-_CHOSEN = (SERVER_CHOSEN, TOOL_CHOSEN)
-_CALLS = series(names.LLM_CALLS, *_CHOSEN)
-_SAMPLING = series(names.LLM_CALLS, *_CHOSEN, equals(LLM_SOURCE, "sampling"))
-_PROVIDER = series(names.LLM_CALLS, *_CHOSEN, equals(LLM_SOURCE, "provider"))
-_TOKENS = series(names.LLM_TOKENS, *_CHOSEN)
-_COST = series(names.LLM_COST, *_CHOSEN)
-_UNPRICED = series(names.LLM_UNPRICED_CALLS, *_CHOSEN)
-_FLAGGED = series(names.LLM_FLAGGED_PROMPTS, *_CHOSEN)
+_NO_GUARD = "No host reports. See mcp_otel.host.guard_sampling"
+_CALLS, _DURATION, _TOKENS, _COST, _UNPRICED, _FLAGGED, _STOOD_IN = (
+    selected(metric, tool=True)
+    for metric in (
+        names.LLM_CALLS,
+        names.LLM_DURATION,
+        names.LLM_TOKENS,
+        names.LLM_COST,
+        names.LLM_UNPRICED_CALLS,
+        names.LLM_FLAGGED_PROMPTS,
+        names.SAMPLING_BY_PROVIDER,
+    )
+)
+_SAMPLING = _CALLS.where(equals(LLM_SOURCE, "sampling"))
+_PROVIDER = _CALLS.where(equals(LLM_SOURCE, "provider"))
+_AUDIT = equals("logger", names.AUDIT_LOGGER)
+_EXCHANGE = {"model": LLM_MODEL, "outcome": LLM_OUTCOME, "flags": names.LLM_FLAGS}
 
 
-def _usage(by: tuple[str, ...]) -> list[Column]:
-    def tokens(kind: str) -> str:
-        return nonzero(count(series(names.LLM_TOKENS, *_CHOSEN, equals(TOKEN_TYPE, kind)), by))
+def _headline() -> list[stat.Panel]:
+    def among(part: Series, whole: Series) -> str:
+        return or_zero(count(part), count(whole))
 
     return [
-        Column("Calls", nonzero(count(_CALLS, by))),
-        Column("Input tokens", tokens("input")),
-        Column("Output tokens", tokens("output")),
-        Column("Cost", nonzero(count(_COST, by)), DOLLARS),
-        Column("Unpriced calls", nonzero(count(_UNPRICED, by))),
+        number(
+            "Sampling exchanges",
+            "Times that a server asked for its client's model, whatever the outcome.",
+            among(_SAMPLING, _CALLS),
+            empty=_NO_CALLS,
+            width=6,
+        ),
+        number(
+            "Provider calls",
+            "Times that a server called a model provider itself, or was refused that.",
+            among(_PROVIDER, _CALLS),
+            empty=_NO_CALLS,
+            width=6,
+        ),
+        number(
+            "Tokens",
+            "Input and output tokens that providers reported. Sampling reports none.",
+            nonzero(count(_TOKENS)),
+            empty="None reported",
+            width=6,
+        ),
+        number(
+            "Cost",
+            "The list price of provider calls. Unpriced calls and sampling are not in it.",
+            nonzero(count(_COST)),
+            unit=DOLLARS,
+            empty="No priced calls",
+            width=6,
+        ),
+        number(
+            "Sampling answered by a provider",
+            "Sampling requests that the server's own provider answered, on the server's bill.",
+            among(_STOOD_IN, _CALLS),
+            empty=_NO_CALLS,
+            width=6,
+        ),
+        number(
+            "Budget refusals",
+            "Provider calls that MCP_OTEL_LLM_BUDGET stopped.",
+            among(_CALLS.where(equals(LLM_OUTCOME, "over_budget")), _CALLS),
+            empty=_NO_CALLS,
+            warn_at=1,
+            width=6,
+        ),
+        number(
+            "Flagged prompts",
+            "Sampling prompts that seem to override instructions or fake a role. A heuristic.",
+            among(_FLAGGED, _SAMPLING),
+            empty="No sampling",
+            warn_at=1,
+            width=6,
+        ),
+        number(
+            "Unpriced calls",
+            "Answered provider calls whose price is not known. The cost is too low by these.",
+            among(_UNPRICED, _PROVIDER),
+            empty="No provider calls",
+            warn_at=1,
+            width=6,
+        ),
     ]
 
 
-def _audit_line() -> str:
-    fields = (names.SERVER, TOOL, names.CLIENT, LLM_MODEL, LLM_OUTCOME, names.LLM_FLAGS)
-    words = ("server", "tool", "client", "model", "outcome", "flags")
-    pairs = (f"{word}={{{{.{label(field)}}}}}" for word, field in zip(words, fields, strict=True))
-    return f'line_format "{" ".join(pairs)}"'
+def _usage(title: str, about: str, by: tuple[str, ...]) -> table.Panel:
+    def tokens(kind: str) -> str:
+        return nonzero(count(_TOKENS.where(equals(TOKEN_TYPE, kind)), by))
+
+    columns = [
+        Column("Calls", nonzero(count(_CALLS, by))),
+        Column("Input tokens", tokens("input")),
+        Column("Output tokens", tokens("output")),
+        Column("Cost", nonzero(count(_COST, by)), DOLLARS, {"custom.width": 110}),
+        Column("Unpriced calls", nonzero(count(_UNPRICED, by))),
+    ]
+    return breakdown(title, about, by, columns, empty=_NO_CALLS, width=24)
+
+
+def _tally(title: str, about: str, series: Series, *by: str, empty: str) -> table.Panel:
+    return breakdown(title, about, by, [Column("Count", nonzero(count(series, by)))], empty=empty)
+
+
+def _guard() -> table.Panel:
+    requests, by = selected(names.HOST_REQUESTS), [HOST_SERVER]
+    blocked = requests.where(f'{label(HOST_OUTCOME)}=~"denied|rate_limited|.+_rejected"')
+    flagged, total = selected(names.HOST_FLAGGED_PROMPTS), count(requests, by)
+    return breakdown(
+        "Servers behind a host's guard",
+        "Sampling requests that a host got, by its own name for the server. Blocked ones were "
+        "denied, over the rate limit, or rejected in a review.",
+        by,
+        [
+            Column("Blocked", or_zero(count(blocked, by), total), settings=coloured(orange=1)),
+            Column("Flagged", or_zero(count(flagged, by), total), settings=coloured(orange=1)),
+            Column("Requests", nonzero(total)),
+        ],
+        empty=_NO_GUARD,
+    )
 
 
 def build() -> Dashboard:
     """Return the dashboard."""
-    by_tool = (SERVER, TOOL, LLM_SOURCE, LLM_MODEL)
-    by_model = (LLM_SOURCE, PROVIDER, LLM_MODEL)
-    outcomes = (LLM_SOURCE, LLM_OUTCOME)
     return page(
         "llm",
         "MCP LLM calls",
-        "Sampling and provider calls, with tokens, cost and the audit log.",
+        "Sampling and provider calls, with tokens, cost, refusals and the audit log.",
         [
-            number(
-                "Sampling exchanges",
-                "Times that a server asked for its client's model, whatever the outcome.",
-                or_zero(nonzero(count(_SAMPLING)), count(_CALLS)),
-                empty=_NO_CALLS,
-            ),
-            number(
-                "Provider calls",
-                "Times that a server called a model provider itself.",
-                or_zero(nonzero(count(_PROVIDER)), count(_CALLS)),
-                empty=_NO_CALLS,
-            ),
-            number(
-                "Tokens",
-                "Input and output tokens that providers reported. Sampling reports none.",
-                nonzero(count(_TOKENS)),
-                empty="None reported",
-            ),
-            number(
-                "Cost",
-                "The list price of provider calls. Unpriced calls and sampling are not in it.",
-                nonzero(count(_COST)),
-                unit=DOLLARS,
-                empty="No priced calls",
-            ),
-            number(
-                "Unpriced calls",
-                "Answered provider calls whose price is not known. The cost is too low by these.",
-                or_zero(nonzero(count(_UNPRICED)), count(_PROVIDER)),
-                empty="No provider calls",
-                warn_at=1,
-            ),
-            number(
-                "Flagged prompts",
-                "Sampling prompts that seem to override instructions or fake a role. A heuristic.",
-                or_zero(nonzero(count(_FLAGGED)), count(_SAMPLING)),
-                empty="No sampling",
-                warn_at=1,
-            ),
-            graph(
+            *_headline(),
+            bars(
                 "Sampling and provider calls",
-                "Calls a second. As servers migrate, sampling falls and provider calls rise.",
-                {legend(LLM_SOURCE): per_second(_CALLS, [LLM_SOURCE])},
-                unit="reqps",
+                "As servers migrate, sampling falls and provider calls rise.",
+                counts(_CALLS, LLM_SOURCE),
                 empty=_NO_CALLS,
                 width=12,
             ),
             graph(
                 "Latency, p95",
                 "95% of calls took no longer. For sampling it includes the user's approval.",
-                {legend(LLM_SOURCE): quantile(0.95, names.LLM_DURATION, *_CHOSEN, by=[LLM_SOURCE])},
+                {legend(LLM_SOURCE): quantile(0.95, _DURATION, [LLM_SOURCE], STEP)},
                 unit=SECONDS,
                 empty=_NO_CALLS,
                 width=12,
             ),
-            graph(
-                "Token rate",
-                "Tokens a second, by model and direction.",
-                {legend(LLM_MODEL, TOKEN_TYPE): per_second(_TOKENS, [LLM_MODEL, TOKEN_TYPE])},
-                unit="cps",
+            bars(
+                "Tokens by model",
+                "Tokens by model and direction.",
+                counts(_TOKENS, LLM_MODEL, TOKEN_TYPE),
                 empty="No tokens reported",
                 width=12,
             ),
-            graph(
-                "Cost per hour",
-                "What an hour at this pace would cost at list price, by model.",
-                {legend(LLM_MODEL): f"3600 * {per_second(_COST, [LLM_MODEL])}"},
+            bars(
+                "Cost by model",
+                "The list price of provider calls.",
+                counts(_COST, LLM_MODEL),
                 unit=DOLLARS,
                 empty="No priced calls",
                 width=12,
             ),
-            breakdown(
+            _usage(
                 "By tool",
                 "A dash is a figure that nobody reported. A row with no tool is a call made "
                 "outside one.",
-                by_tool,
-                _usage(by_tool),
-                empty=_NO_CALLS,
-                width=24,
+                (SERVER, TOOL, LLM_SOURCE, LLM_MODEL),
             ),
-            breakdown(
+            _usage(
                 "By model",
                 "The model that answered, or else the one that was asked for.",
-                by_model,
-                _usage(by_model),
-                empty=_NO_CALLS,
-                width=24,
+                (LLM_SOURCE, PROVIDER, LLM_MODEL),
             ),
             "Outcomes and audit",
-            breakdown(
+            _tally(
                 "Outcomes",
-                "How calls ended. The server's policy gives denied and rate_limited; the client "
-                "gives declined.",
-                outcomes,
-                [Column("Calls", nonzero(count(_CALLS, outcomes)))],
+                "How calls ended. The server's policy gives denied, rate_limited and over_budget; "
+                "the client gives declined.",
+                _CALLS,
+                *(SERVER, TOOL, LLM_SOURCE, LLM_OUTCOME),
                 empty=_NO_CALLS,
             ),
-            breakdown(
+            _tally(
+                "Why a provider answered",
+                "The client lacks the capability or cannot be asked, or MCP_OTEL_SAMPLING says so.",
+                _STOOD_IN,
+                *(SERVER, TOOL, names.PROVIDER_REASON),
+                empty="No provider answered a sampling request",
+            ),
+            _tally(
                 "Flagged prompts by tool",
                 "The audit log below says why each was flagged.",
-                (SERVER, TOOL),
-                [Column("Prompts", nonzero(count(_FLAGGED, (SERVER, TOOL))))],
+                _FLAGGED,
+                *(SERVER, TOOL),
                 empty="No prompt was flagged",
-            ),
+            )
+            .span(24)
+            .height(5),
             log_lines(
                 "Sampling audit log",
                 "One record for each exchange; the newest 200. Open a line for sizes, the "
                 "prompt's digest and a link to its trace.",
-                equals("logger", names.AUDIT_LOGGER),
-                equals(names.HOST_SERVER, ""),  # A host guard audits the same exchange.
-                *_CHOSEN,
-                _audit_line(),
+                # A host's guard audits the same exchange.
+                records(_AUDIT, equals(HOST_SERVER, ""), chosen(TOOL, "tool")),
+                f"{{{{.{label(SERVER)}}}}} {{{{.{label(TOOL)}}}}}:"
+                + pairs({"client": names.CLIENT, **_EXCHANGE, "caller": names.CALLER}),
+                height=10,
+            ),
+            "What a host's guard blocked",
+            _guard(),
+            _tally(
+                "Guard outcomes",
+                "How each request to a guarded host ended.",
+                selected(names.HOST_REQUESTS),
+                *(HOST_SERVER, HOST_OUTCOME),
+                empty=_NO_GUARD,
+            ),
+            log_lines(
+                "Guard audit log",
+                "One record for each request to a guarded host; the newest 200.",
+                records(_AUDIT, present(HOST_SERVER), server=HOST_SERVER),
+                f"{{{{.{label(HOST_SERVER)}}}}}:{pairs({'host': names.CLIENT, **_EXCHANGE})}",
+                height=8,
             ),
         ],
-        variables=[variable("tool", TOOL, SERVER_CHOSEN)],
     )

@@ -1,5 +1,9 @@
-"""Can I delete this yet? Silence counts as an answer only from a server that was in use."""
+"""Can I delete this yet? Silence counts as an answer only from a server that was in use.
 
+The page covers a month, so it reads the request series only twice: for days, and for revisions.
+"""
+
+from grafana_foundation_sdk.builders import table
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from mcp_otel.core import names
@@ -7,19 +11,10 @@ from mcp_otel.core.names import BRIDGE_OUTCOME, CLIENT, FEATURE, OPT_IN, PROTOCO
 
 from . import health
 from .layout import page
-from .panels import RATIO, Column, breakdown, graph, legend, note, number
-from .promql import (
-    RANGE,
-    SERVER_CHOSEN,
-    count,
-    equals,
-    last_growth,
-    nonzero,
-    or_zero,
-    per_second,
-    series,
-    summed,
-)
+from .panels import AGO, RATIO, bars, counts, note, number, ref_id
+from .promql import COLLECTOR_UP, RANGE, Series, at_most, equals, last_growth, nonzero, summed
+from .selection import selected
+from .tables import Column, breakdown
 
 # The values of names.FEATURE, and their headings.
 FEATURES = {
@@ -32,42 +27,73 @@ FEATURES = {
 }
 ENOUGH_DAYS = 7  # A whole week, so that a weekly job has had its turn.
 
-_REQUESTS = series(names.OPERATION_DURATION, SERVER_CHOSEN)
-_USES = series(names.DEPRECATED_USES, SERVER_CHOSEN)
-_MESSAGES = series(names.BRIDGE_MESSAGES, SERVER_CHOSEN)
-_OPT_INS = series(names.BRIDGE_OPT_INS, SERVER_CHOSEN)
-_BUSY = nonzero(summed(f"increase({_REQUESTS}[1d])", [SERVER]))
-_DAYS = f"(count_over_time(({_BUSY})[{RANGE}:1d]) or 0 * {summed(_REQUESTS, [SERVER])})"
-_AGO = "dateTimeFromNow"
+_REQUESTS = selected(names.OPERATION_DURATION)
+_USES = selected(names.DEPRECATED_USES)
+_MESSAGES = selected(names.BRIDGE_MESSAGES)
+_OPT_INS = selected(names.BRIDGE_OPT_INS)
 _NOTHING = "None recorded. That proves nothing unless the table at the top is green."
+_WHEN = {"custom.width": 140}
+
+
+def _between(least: int | None, most: int, text: str, colour: str) -> dict[str, object]:
+    result = {"text": text, "color": colour}
+    return {"type": "range", "options": {"from": least, "to": most, "result": result}}
+
+
+def _without_value(**result: str) -> dict[str, object]:
+    return {"type": "special", "options": {"match": "null+nan", "result": result}}
+
 
 _VERDICT = {
+    "custom.width": 140,
     "custom.cellOptions": {"type": "color-background", "mode": "basic"},
     "color": {"mode": "fixed", "fixedColor": "red"},
     "mappings": [
-        {
-            "type": "value",
-            "options": {
-                "0": {"text": "Not used", "color": "green"},
-                "-1": {"text": "Too little data", "color": "orange"},
-            },
-        },
-        {
-            "type": "special",
-            "options": {"match": "null+nan", "result": {"text": "No data", "color": "orange"}},
-        },
+        _between(None, -ENOUGH_DAYS, "Not used", "green"),
+        _between(1 - ENOUGH_DAYS, 0, "Too little data", "orange"),
+        _without_value(text="No data", color="orange"),
     ],
 }
 
 
-def _verdict(heading: str, uses: str) -> Column:
-    """The number of uses; without any, 0 after enough days of traffic and -1 before."""
-    verdict = f"{nonzero(count(uses, [SERVER]))} or ({_DAYS} >= bool {ENOUGH_DAYS}) - 1"
-    return Column(heading, verdict, settings=_VERDICT)
+def _used(series: Series, *by: str) -> str:
+    return nonzero(at_most(series, by))
 
 
-def _uses_of(feature: str) -> str:
-    return series(names.DEPRECATED_USES, SERVER_CHOSEN, equals(FEATURE, feature))
+def _verdicts() -> table.Panel:
+    """A cell is the number of uses, or else minus the days with requests.
+
+    Grafana takes the greater of the two, since each query would otherwise count the days again.
+    """
+    # A request that fails may never reach the code that uses a feature.
+    succeeded = _REQUESTS.where(equals(names.ERROR_TYPE, ""))
+    busy = nonzero(summed(f"increase({succeeded}[1d])", [SERVER]))
+    today = summed(f"last_over_time({_REQUESTS}[1d])", [SERVER])
+    days = f"0 - (count_over_time(({busy})[{RANGE}:1d]) or 0 * {today})"
+    uses = {heading: _USES.where(equals(FEATURE, name)) for name, heading in FEATURES.items()}
+    columns = [Column("Days", days, settings={"mappings": [_without_value(text="0")]})]
+    columns += [
+        Column(heading, _used(series, SERVER), settings=_VERDICT)
+        for heading, series in ({"Log opt-ins": _OPT_INS} | uses).items()
+    ]
+    days_field, *use_fields = (f"Value #{ref_id(index)}" for index in range(len(columns)))
+    formulas: dict[str, dict[str, object]] = {
+        days_field: {"mode": "unary", "unary": {"operator": "abs", "fieldName": days_field}}
+    }
+    for field in use_fields:
+        greater = {"reducer": "max", "include": [days_field, field]}
+        formulas[field] = {"mode": "reduceRow", "reduce": greater}
+    return breakdown(
+        "Can I delete this yet?",
+        "Clients ask for log opt-ins, setLevel and most pings. The rest are calls in the server's "
+        "code. Days are whole days in UTC with a successful request, so today is not among them. "
+        "If a query of this panel fails, trust no green cell.",
+        [SERVER],
+        columns,
+        empty="No server has reported. Nothing is known, so do not delete anything yet.",
+        width=24,
+        formulas=formulas,
+    )
 
 
 def build() -> Dashboard:
@@ -75,8 +101,14 @@ def build() -> Dashboard:
     peer = (SERVER, CLIENT, PROTOCOL)
     uses, opt_ins, messages = (FEATURE, *peer), (*peer, OPT_IN), (*peer, BRIDGE_OUTCOME)
     revisions = (SERVER, PROTOCOL)
-    up = f"max({health.COLLECTOR_UP})"
+    up = f"max({COLLECTOR_UP})"
     minutes_up = f"(sum_over_time({up}[{RANGE}:1m]) or 0 * {up})"
+
+    def last(heading: str, series: Series, by: tuple[str, ...], whole_range: bool = True) -> Column:
+        # On a short range, the look at the last day would add rows from before it.
+        when = f"{last_growth(series, by, whole_range=whole_range)} > 1000 * (time() - $__range_s)"
+        return Column(heading, when, AGO, _WHEN)
+
     return page(
         "migration",
         "MCP migration",
@@ -86,29 +118,16 @@ def build() -> Dashboard:
                 "How to read this page",
                 "The meaning of the colours below.",
                 "**Red** is the number of uses in the time range. **Green** needs no use, and "
-                f"requests on at least {ENOUGH_DAYS} days of the range. **Orange** is no evidence "
-                "either way. A server that is not listed sent nothing, so nothing is known of it.",
+                f"successful requests on at least {ENOUGH_DAYS} days of the range. **Orange** is no "
+                "evidence either way. Nothing is known of a server that is not listed.",
                 height=3,
             ),
-            breakdown(
-                "Can I delete this yet?",
-                "Clients ask for log opt-ins, setLevel and most pings. The rest are calls in the "
-                "server's code. Days are whole days in UTC, so today is not among them.",
-                [SERVER],
-                [
-                    Column("Requests", count(_REQUESTS, [SERVER])),
-                    Column("Days with requests", _DAYS),
-                    _verdict("Log opt-ins", _OPT_INS),
-                    *(_verdict(heading, _uses_of(name)) for name, heading in FEATURES.items()),
-                ],
-                empty="No server has reported. Nothing is known, so do not delete anything yet.",
-                width=24,
-            ),
+            _verdicts(),
             number(
                 "Deprecated uses",
                 "Uses of every deprecated feature in the time range.",
-                or_zero(nonzero(count(_USES)), count(_REQUESTS)),
-                empty="Unknown: no requests",
+                _used(_USES),
+                empty="None recorded",
                 warn_at=1,
                 width=8,
             ),
@@ -118,45 +137,44 @@ def build() -> Dashboard:
                 "the rest of it may be missing.",
                 f"clamp_max(60 * {minutes_up} / $__range_s, 1)",
                 unit=RATIO,
-                empty="Not monitored",
+                empty=health.NO_JOB,
                 width=8,
             ),
             number(
                 "Metric points lost",
                 "Points that any server or the Collector dropped. A use may be among them.",
                 health.total_lost(RANGE, "metrics"),
-                empty="Collector down",
+                empty=health.NO_JOB,
                 warn_at=1,
                 width=8,
             ),
             breakdown(
                 "Who still uses what",
                 "Each deprecated feature, by client and protocol revision. The time of the last "
-                "use is up to two minutes late.",
+                "use is up to two minutes late, and for an older use up to two hours.",
                 uses,
                 [
-                    Column("Uses", nonzero(count(_USES, uses))),
-                    Column("Last used", last_growth(_USES, uses), _AGO),
+                    Column("Uses", _used(_USES, *uses)),
+                    last("Last used", _USES, uses),
                 ],
                 empty=_NOTHING,
                 width=24,
             ),
-            graph(
+            bars(
                 "Deprecated uses over time",
-                "Uses a second, by feature.",
-                {legend(FEATURE): per_second(_USES, [FEATURE])},
-                unit="cps",
+                "Uses, by feature.",
+                counts(_USES, FEATURE),
                 empty=_NOTHING,
                 width=12,
             ),
             breakdown(
                 "Protocol revisions",
                 "The revisions that clients speak. Those before 2026-07-28 still have setLevel, "
-                "ping and requests from server to client.",
+                "ping and requests from server to client. Last seen covers the last day.",
                 revisions,
                 [
-                    Column("Requests", nonzero(count(_REQUESTS, revisions))),
-                    Column("Last seen", last_growth(_REQUESTS, revisions), _AGO),
+                    Column("Requests", _used(_REQUESTS, *revisions)),
+                    last("Last seen", _REQUESTS, revisions, whole_range=False),
                 ],
                 empty="No requests",
             ),
@@ -167,23 +185,25 @@ def build() -> Dashboard:
                 "session. These clients would notice MCP_OTEL_BRIDGE=off.",
                 opt_ins,
                 [
-                    Column("Requests", nonzero(count(_OPT_INS, opt_ins))),
-                    Column("Last asked", last_growth(_OPT_INS, opt_ins), _AGO),
+                    Column("Requests", _used(_OPT_INS, *opt_ins)),
+                    last("Last asked", _OPT_INS, opt_ins),
                 ],
                 empty=_NOTHING,
+                width=24,
+                height=6,
             ),
             breakdown(
                 "Messages sent and withheld",
                 "Only the outcome 'sent' reached a client. The others say why a message did not.",
                 messages,
-                [Column("Messages", nonzero(count(_MESSAGES, messages)))],
+                [Column("Messages", _used(_MESSAGES, *messages))],
                 empty=_NOTHING,
+                width=24,
             ),
-            graph(
+            bars(
                 "Bridge messages over time",
-                "Messages a second, by outcome.",
-                {legend(BRIDGE_OUTCOME): per_second(_MESSAGES, [BRIDGE_OUTCOME])},
-                unit="cps",
+                "Messages, by outcome.",
+                counts(_MESSAGES, BRIDGE_OUTCOME),
                 empty=_NOTHING,
                 width=24,
             ),

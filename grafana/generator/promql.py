@@ -1,14 +1,25 @@
-"""PromQL over the names that the Collector's Prometheus exporter gives our metrics."""
+"""PromQL over the names that the Collector's Prometheus exporter gives our metrics.
+
+No query needs a recording rule, or a label that the first release did not write.
+"""
 
 import json
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from mcp_otel.core import names
 from mcp_otel.core.names import Metric
 
 RANGE = "$__range"
-STEP = "$__rate_interval"
+STEP = "$__interval"
 BUCKET = "le"
+# The Collector copies these from the resource.
+ENVIRONMENT, VERSION = "deployment.environment.name", "service.version"
+# The scrape job of collector/prometheus.yaml and of the Kubernetes monitor.
+COLLECTOR_UP = 'up{job="mcp-servers"}'
+
+_SUFFIXES = {"s": "_seconds", "By": "_bytes"}
+_WEEKEND = "3d"  # A machine may be off for that long.
 
 
 def label(attribute: str) -> str:
@@ -21,30 +32,32 @@ def equals(attribute: str, value: str) -> str:
     return f"{label(attribute)}={json.dumps(value)}"
 
 
+def none_of(attribute: str, *values: str) -> str:
+    """Match all but these words. A series without the label matches."""
+    return f'{label(attribute)}!~"{"|".join(values)}"'
+
+
 def present(attribute: str) -> str:
     """Match any value but none."""
     return f'{label(attribute)}!=""'
 
 
-def pattern(variable: str) -> str:
-    """A dashboard variable as a regular expression, alike in PromQL, LogQL and TraceQL.
+@dataclass(frozen=True)
+class Series:
+    """Selects a counter, or the `count`, `sum` or `bucket` of a histogram."""
 
-    Grafana's own escaping differs by data source and misses double quotes. A raw string needs
-    none, and only a backtick could end it: `layout.variable` offers no value that has one.
-    """
-    return f"`${{{variable}:regex}}`"
+    metric: Metric
+    matchers: tuple[str, ...] = ()
+    part: str = "count"
 
+    def where(self, *matchers: str) -> "Series":
+        """Narrow the selection."""
+        return replace(self, matchers=(*self.matchers, *matchers))
 
-def chosen(attribute: str, variable: str) -> str:
-    """Match what a dashboard variable has selected."""
-    return f"{label(attribute)}=~{pattern(variable)}"
-
-
-def series(metric: Metric, *matchers: str, part: str = "count") -> str:
-    """Select a counter, or the `count`, `sum` or `bucket` of a histogram."""
-    unit = "_seconds" if metric.unit == "s" else ""
-    name = f"{label(metric.name)}{unit}_{part if metric.buckets else 'total'}"
-    return f"{name}{{{', '.join(matchers)}}}" if matchers else name
+    def __str__(self) -> str:
+        unit = _SUFFIXES.get(self.metric.unit, "")
+        name = f"{label(self.metric.name)}{unit}_{self.part if self.metric.buckets else 'total'}"
+        return f"{name}{{{', '.join(self.matchers)}}}" if self.matchers else name
 
 
 def summed(expression: str, by: Iterable[str] = ()) -> str:
@@ -53,20 +66,48 @@ def summed(expression: str, by: Iterable[str] = ()) -> str:
     return f"sum by ({labels}) ({expression})" if labels else f"sum({expression})"
 
 
-def count(selector: str, by: Iterable[str] = (), window: str = RANGE) -> str:
-    """How much a counter grew, exactly.
+def count(series: Series, by: Iterable[str] = (), window: str = RANGE) -> str:
+    """How much a counter grew, exactly: `increase` extrapolates, and shows five calls as six.
 
-    `increase` extrapolates, and would show five calls as six. It is needed only for a series
-    that was reset, which the shipped Collector configuration never lets happen.
+    A window of `STEP` is the step that begins at each point. Grafana rounds a graph's end down,
+    so a window that looked back would never show the newest calls.
     """
-    span = f"{selector}[{window}]"
-    exact = f"max_over_time({span}) - min_over_time({span})"
-    return summed(f"(increase({span}) and resets({span}) > 0) or ({exact})", by)
+    ahead = f" offset -{STEP}" if window == STEP else ""
+    start = "" if window == STEP else f" offset {window}"
+    span = f"{series}[{window}]{ahead}"
+    # A series that a scrape at the start did not find began at zero, whether that is stored or not.
+    first = f"min_over_time({span}) unless on (instance) {COLLECTOR_UP}{start} == 1"
+    grown = f"max_over_time({span}) - ({series}{start} or {first}) >= 0 or max_over_time({span})"
+    return summed(f"{_across_resets(series, f'[{window}]{ahead}')} or {grown}", by)
 
 
-def per_second(selector: str, by: Iterable[str] = ()) -> str:
-    """A counter's rate, for a graph."""
-    return summed(f"rate({selector}[{STEP}])", by)
+def at_most(series: Series, by: Iterable[str] = (), look_back: str = _WEEKEND) -> str:
+    """`count` for the time range, reading each sample once, and never too low.
+
+    A series that was not seen before the range counts from zero, so this needs no flag or job of
+    ours. It is too high only if Prometheus was down for all of `look_back` before the range.
+    """
+    steady = series.where(present("counted_since"))
+    before = f"last_over_time({steady}[{look_back}] offset {RANGE})"
+    less = f'label_replace(-{before}, "term", "before", "", "")'
+    # Any other series may also have been reset, which takes more readings.
+    other, span = series.where(equals("counted_since", "")), f"[{RANGE}]"
+    start = f"last_over_time({other}[{look_back}] offset {RANGE})"
+    grown = f"max_over_time({other}{span}) - {start} >= 0 or max_over_time({other}{span})"
+    terms = (f"max_over_time({steady}{span})", before, less, _across_resets(series, span), grown)
+    return summed(" or ".join(terms), by)
+
+
+def _across_resets(series: Series, span: str) -> str:
+    """The shipped Collector never lets a series reset, but another pipeline may."""
+    samples = f"{series.where(equals('counted_since', ''))}{span}"
+    return f"increase({samples}) and resets({samples}) > 0"
+
+
+def per_second(series: Series, by: Iterable[str] = (), window: str = STEP) -> str:
+    """A counter's rate, which is an estimate."""
+    span = f"[$__rate_interval] offset -{STEP}" if window == STEP else f"[{window}]"
+    return summed(f"rate({series}{span})", by)
 
 
 def nonzero(expression: str) -> str:
@@ -76,29 +117,57 @@ def nonzero(expression: str) -> str:
 
 def or_zero(expression: str, evidence: str) -> str:
     """Give zero for an absent series, but only where `evidence` shows that data is arriving."""
-    return f"({expression} or 0 * ({nonzero(evidence)}))"
+    return f"({nonzero(expression)} or 0 * ({nonzero(evidence)}))"
 
 
 def share(part: str, whole: str) -> str:
     """A ratio that is zero without a part, and absent without a whole."""
-    return f"{or_zero(part, whole)} / ({nonzero(whole)})"
+    return f"({part} or 0 * {whole}) / ({nonzero(whole)})"
 
 
-def quantile(
-    rank: float, metric: Metric, *matchers: str, by: Iterable[str] = (), window: str = STEP
-) -> str:
+def mean(series: Series, by: Iterable[str] = ()) -> str:
+    """A histogram's mean over the time range, which is exact."""
+    return f"{count(replace(series, part='sum'), by)} / ({nonzero(count(series, by))})"
+
+
+def quantile(rank: float, series: Series, by: Iterable[str] = (), window: str = RANGE) -> str:
     """A histogram's quantile, absent rather than NaN while nothing is observed."""
-    rates = f"rate({series(metric, *matchers, part='bucket')}[{window}])"
-    return f"histogram_quantile({rank}, {summed(rates, (*by, BUCKET))}) >= 0"
+    rates = per_second(replace(series, part="bucket"), (*by, BUCKET), window)
+    return f"histogram_quantile({rank}, {rates}) >= 0"
 
 
-def last_growth(selector: str, by: Iterable[str]) -> str:
-    """When a counter last grew, in milliseconds since the epoch, up to two minutes late."""
-    growing = f"timestamp({summed(f'increase({selector}[2m])', by)} > 0)"
-    return f"1000 * ({growing} or max_over_time({growing}[{RANGE}:1m]))"
+def last_growth(series: Series, by: Iterable[str], *, whole_range: bool = True) -> str:
+    """When a counter last grew, in milliseconds since the epoch.
+
+    Within the last hours that is at most two minutes late, and before them at most a step.
+    """
+
+    def growing(window: str) -> str:
+        return f"timestamp({summed(f'increase({series}[{window}])', by)} > 0)"
+
+    times = [growing("2m"), f"max_over_time({growing('2m')}[3h:1m])"]
+    times.append(f"max_over_time({growing('20m')}[1d:15m])")
+    if whole_range:
+        times.append(f"max_over_time({growing('$__rate_interval')}[{RANGE}:{STEP}])")
+    return f"1000 * ({' or '.join(times)})"
 
 
-FAILED = present(names.ERROR_TYPE)
+def first_sample(series: Series, by: Iterable[str]) -> str:
+    """When a series first had a sample in the time range, in milliseconds, at most a step late."""
+    seen = f"timestamp({summed(str(series), by)})"
+    return f"1000 * (min_over_time({seen}[{RANGE}:{STEP}]) or {seen})"
+
+
+def filled(expression: str, attribute: str, value: str) -> str:
+    """Give a value to the series that lack this attribute."""
+    name = label(attribute)
+    return f'label_replace({expression}, "{name}", "{value}", "{name}", "")'
+
+
 TOOL_CALLS = equals(names.METHOD, "tools/call")
-SERVER_CHOSEN = chosen(names.SERVER, "server")
-TOOL_CHOSEN = chosen(names.TOOL, "tool")
+# The first release wrote no outcome. Its requests with an error type count as errors, as they did.
+ERRORS = (
+    present(names.ERROR_TYPE),
+    none_of(names.OUTCOME, names.OK, names.REJECTED, names.CANCELLED),
+)
+NOT_REJECTED = none_of(names.OUTCOME, names.REJECTED)

@@ -1,123 +1,154 @@
-"""One tool: its latency and errors, the traces behind them, and its logs."""
+"""Why a tool fails or is slow: the reasons, the callers, the traces and the logs."""
 
-from grafana_foundation_sdk.builders.dashboard import CustomVariable, TextBoxVariable
-from grafana_foundation_sdk.models.dashboard import Dashboard, VariableOption
+from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from mcp_otel.core.names import ERROR_TYPE, METHOD, OPERATION_DURATION, SERVER, TOOL
+from mcp_otel.core import names
+from mcp_otel.core.names import ERROR_TYPE, OUTCOME, TOOL
 
-from . import requests
-from .layout import page, variable
-from .panels import (
-    EXCEPTION_TYPE,
-    SECONDS,
-    Column,
-    breakdown,
-    graph,
-    legend,
-    log_counts,
-    log_lines,
-    number,
-    spans,
-)
+from . import calls
+from .calls import ALL_CLIENTS
+from .layout import link, page
+from .panels import BYTES, CAUSE, EXCEPTION_TYPE, RECORD, SECONDS, graph, log_lines, number
 from .promql import (
-    FAILED,
-    SERVER_CHOSEN,
-    TOOL_CHOSEN,
+    NOT_REJECTED,
+    STEP,
     count,
+    equals,
+    mean,
     nonzero,
-    pattern,
+    or_zero,
     per_second,
+    present,
     quantile,
-    series,
 )
+from .selection import FIELD, chosen, records, selected
+from .tables import Column, breakdown, log_counts, spans
 
 _NO_CALLS = "No calls"
+_THIS_TOOL = chosen(TOOL, "tool")
+
+
+def _closing_records(endings: str) -> str:
+    """Those of mcp-otel 0.1 have no outcome, and an exception's message for a reason."""
+    reason = f"label_format {names.ENDING_REASON}=`{{{{{CAUSE}}}}}`"
+    ours = equals("logger", names.SCOPE)
+    return records(ours, _THIS_TOOL, reason, line=f"^request ({endings})$")
 
 
 def build() -> Dashboard:
     """Return the dashboard."""
-    this = (SERVER_CHOSEN, TOOL_CHOSEN)
-    calls = series(OPERATION_DURATION, *this)
-    failed = series(OPERATION_DURATION, *this, FAILED)
-    seconds = series(OPERATION_DURATION, *this, part="sum")
-    span = (
-        f'kind = server && span.{METHOD} = "tools/call"'
-        f" && span.{SERVER} =~ {pattern('server')} && span.{TOOL} =~ {pattern('tool')}"
-    )
+    requests = selected(names.OPERATION_DURATION, tool=True)
+    taken = requests.where(NOT_REJECTED)
+    typed = requests.where(present(ERROR_TYPE))
+    in_flight = selected(names.IN_FLIGHT, tool=True)
+    sizes = selected(names.RESULT_SIZE, tool=True).where(present(TOOL))
+    repeats = selected(names.REPEATED_CALLS, tool=True)
     return page(
         "tool",
         "MCP tool",
-        "One tool's latency, errors, traces and logs.",
+        "Why a tool fails or is slow: reasons, callers, traces and logs.",
         [
-            *requests.headline(*this, width=4),
-            number(
-                "Mean latency",
-                "Total time over calls. Unlike the percentiles, it is not an estimate.",
-                f"{count(seconds)} / ({nonzero(count(calls))})",
-                unit=SECONDS,
-                empty=_NO_CALLS,
-            ),
-            graph(
-                "Calls and errors",
-                "Calls a second, and the failed ones among them by error type.",
-                {"calls": per_second(calls), legend(ERROR_TYPE): per_second(failed, [ERROR_TYPE])},
-                unit="reqps",
-                empty=_NO_CALLS,
-                width=12,
-            ),
-            graph(
-                "Latency",
-                "Percentiles, estimated from histogram buckets.",
-                {f"p{n}": quantile(n / 100, OPERATION_DURATION, *this) for n in (50, 95, 99)},
-                unit=SECONDS,
-                empty=_NO_CALLS,
-                width=12,
-            ),
-            breakdown(
-                "Error types",
-                "Failed calls as the client saw them: tool_error for a result with isError, "
-                "cancelled, or a protocol error's code.",
-                [ERROR_TYPE],
-                [Column("Errors", nonzero(count(failed, [ERROR_TYPE])))],
-                empty="No failed calls",
+            *calls.headline(tool=True),
+            log_counts(
+                "Reasons",
+                "Why requests did not succeed, from their closing records; the commonest 50. "
+                "Rejections are logged at info, so a higher log level hides them.",
+                _closing_records("failed|rejected|cancelled"),
+                (TOOL, OUTCOME, names.ENDING_REASON),
+                "Requests",
+                empty="No failure was logged",
+                width=16,
             ),
             log_counts(
-                "Exceptions",
-                "What the tool raised, or caught and logged, by class.",
-                EXCEPTION_TYPE,
-                *this,
-                empty="No exception was logged",
-            ),
-            spans(
-                "Slow calls",
-                "Up to 50 traces with a call above the 'Slower than' limit. The span id opens the "
-                "trace, and the name shows its logs below. A search omits the last 30 seconds.",
-                f"{{ {span} && duration > ${{slow}} }} | select(name)",
-                empty="No call was that slow",
+                "Errors by $field",
+                "Errors for each value of the field named at the top: the caller, or a field given "
+                "to mcp_otel.bind. Select a value for its logs and traces.",
+                _closing_records("failed"),
+                [FIELD],
+                "Errors",
+                empty="No error was logged",
+                width=8,
+                opens=(FIELD, link("Only this value", "tool", {"value": "Value"})),
             ),
             spans(
                 "Failed calls",
-                "Up to 50 traces with a failed call. The span id opens the trace, and the name "
-                "shows its logs below. A search omits the last 30 seconds.",
-                f'{{ {span} && span.{ERROR_TYPE} != "" }} | select(name, statusMessage)',
+                "The newest 50 traces with a request that failed or crashed.",
+                f'span.{ERROR_TYPE} != ""'
+                f' && !(span.{OUTCOME} =~ "{names.REJECTED}|{names.CANCELLED}")',
                 empty="No failed calls",
             ),
             log_lines(
                 "Logs",
-                "The tool's newest 200 records, or those of the trace in 'Trace id'. Open a line "
-                "for its fields and a link to its trace.",
-                *this,
+                "The newest 200 records, or those of the trace in 'Trace id'. Open a line for its "
+                "fields and a link to its trace.",
                 # Tempo's search results leave out an id's leading zeros.
-                "trace_id=~`0*${trace:regex}.*`",
+                records(_THIS_TOOL, "trace_id=~`0*${trace:regex}.*`"),
+                RECORD,
+                height=10,
             ),
-        ],
-        variables=[
-            variable("tool", TOOL, SERVER_CHOSEN, many=False),
-            CustomVariable("slow")
-            .label("Slower than")
-            .values("10ms,100ms,500ms,1s,5s,30s")
-            .current(VariableOption(True, "500ms", "500ms"))
-            .allow_custom_value(False),
-            TextBoxVariable("trace").label("Trace id").default_value(""),
+            calls.outcomes(requests),
+            graph(
+                "Latency",
+                "Percentiles, estimated from histogram buckets. Rejected requests are left out.",
+                {f"p{n}": quantile(n / 100, taken, window=STEP) for n in (50, 95, 99)},
+                unit=SECONDS,
+                empty=_NO_CALLS,
+            ),
+            graph(
+                "In flight",
+                f"The mean number of requests in flight, and of those past a minute. {ALL_CLIENTS}",
+                {
+                    "in flight": per_second(in_flight),
+                    "overdue": per_second(in_flight.where(equals(names.OVERDUE, "true"))),
+                },
+                unit="none",
+                empty="None recorded",
+            ),
+            spans(
+                "Slow calls",
+                "The newest 50 traces with a request above the 'Slower than' limit.",
+                "duration > ${slow}",
+                empty="No call was that slow",
+            ),
+            number(
+                "Mean latency",
+                "Total time over requests. Unlike the percentiles, it is not an estimate.",
+                mean(taken),
+                unit=SECONDS,
+                empty=_NO_CALLS,
+                width=8,
+            ),
+            number(
+                "Mean result size",
+                f"The size of a tool's result as JSON. {ALL_CLIENTS}",
+                mean(sizes),
+                unit=BYTES,
+                empty="None recorded",
+                width=8,
+            ),
+            number(
+                "Repeated calls",
+                f"Calls that were the same as their caller's last one. {ALL_CLIENTS}",
+                or_zero(count(repeats), count(sizes)),
+                empty="None recorded",
+                width=8,
+            ),
+            breakdown(
+                "Error types",
+                "Unsuccessful calls as the client saw them: tool_error for a result with isError, "
+                "cancelled, or a protocol error's code.",
+                (OUTCOME, ERROR_TYPE),
+                [Column("Requests", nonzero(count(typed, (OUTCOME, ERROR_TYPE))))],
+                empty="No failed calls",
+                height=7,
+            ),
+            log_counts(
+                "Exceptions",
+                "What the tool raised, or caught and logged, by class.",
+                records(_THIS_TOOL, present(EXCEPTION_TYPE)),
+                [EXCEPTION_TYPE],
+                "Records",
+                empty="No exception was logged",
+            ),
         ],
     )

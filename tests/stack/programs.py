@@ -1,12 +1,14 @@
 """The real Collector and Prometheus, on loopback, with the shipped configuration."""
 
 import itertools
+import math
 import os
 import random
 import shutil
 import socket
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 
 import requests
@@ -34,8 +36,8 @@ def free_port():
             return port
 
 
-def load(name):
-    return yaml.safe_load((ROOT / name).read_text(encoding="utf-8-sig"))
+def load(name, root=ROOT):
+    return yaml.safe_load((root / name).read_text(encoding="utf-8-sig"))
 
 
 def run(*command, **options):
@@ -92,7 +94,7 @@ class Program:
 
 
 class Otelcol(Program):
-    def __init__(self, directory, logs_endpoint, traces_endpoint):
+    def __init__(self, directory, logs_endpoint, traces_endpoint, root=ROOT):
         grpc, http, metrics, own, health = (f"127.0.0.1:{free_port()}" for _ in range(5))
         self.endpoint, self.grpc_endpoint = f"http://{http}", f"http://{grpc}"
         self.metrics_address, self.own_metrics_address = metrics, own
@@ -107,8 +109,11 @@ class Otelcol(Program):
             "TRACES_ENDPOINT": traces_endpoint,
             "QUEUE_DIRECTORY": str(directory / "queue"),
         }
-        command = [OTELCOL, "--config", ROOT / "collector/otel-collector.yaml"]
-        super().__init__(command, env, f"http://{health}", directory / "collector.log")
+        super().__init__([], env, f"http://{health}", directory / "collector.log")
+        self.configure(root)
+
+    def configure(self, root=ROOT):
+        self.command = [OTELCOL, "--config", root / "collector/otel-collector.yaml"]
 
     def metrics(self):
         """The totals, as Prometheus would scrape them."""
@@ -118,28 +123,40 @@ class Otelcol(Program):
 class Prometheus(Program):
     """With the compose file's flags. Only its paths and its targets' addresses differ."""
 
-    def __init__(self, directory, *collectors):
-        config = load("collector/prometheus.yaml")
+    def __init__(self, directory, *collectors, root=ROOT):
+        self._directory, self._collectors = directory, collectors
+        self._address = f"127.0.0.1:{free_port()}"
+        self.url = f"http://{self._address}"
+        super().__init__([], {}, f"{self.url}/-/ready", directory / "prometheus.log")
+        self.configure(root)
+
+    def configure(self, root=ROOT):
+        directory, config = self._directory, self._config(root)
+        directory.mkdir(exist_ok=True)
+        (directory / "prometheus.yaml").write_text(yaml.safe_dump(config))
+        shutil.copy(root / "collector/alerts.yaml", directory)
+        flags = [
+            flag.replace("=/prometheus", f"={directory}/data").replace(
+                "=/etc/prometheus", f"={directory}"
+            )
+            for flag in self._flags(root)
+        ]
+        self.command = [PROMETHEUS, *flags, f"--web.listen-address={self._address}"]
+
+    def _flags(self, root):
+        return load("docker-compose.yml", root)["services"]["prometheus"]["command"]
+
+    def _config(self, root):
+        config = load("collector/prometheus.yaml", root)
         addresses = {
-            "collector:8889": [collector.metrics_address for collector in collectors],
-            "collector:8888": [collector.own_metrics_address for collector in collectors],
+            "collector:8889": [collector.metrics_address for collector in self._collectors],
+            "collector:8888": [collector.own_metrics_address for collector in self._collectors],
         }
         for job in config["scrape_configs"]:
             (static,) = job["static_configs"]
             (target,) = static["targets"]
             static["targets"] = addresses[target]
-        (directory / "prometheus.yaml").write_text(yaml.safe_dump(config))
-        shutil.copy(ROOT / "collector/alerts.yaml", directory)
-        flags = [
-            flag.replace("=/prometheus", f"={directory}/data").replace(
-                "=/etc/prometheus", f"={directory}"
-            )
-            for flag in load("docker-compose.yml")["services"]["prometheus"]["command"]
-        ]
-        address = f"127.0.0.1:{free_port()}"
-        self.url = f"http://{address}"
-        command = [PROMETHEUS, *flags, f"--web.listen-address={address}"]
-        super().__init__(command, {}, f"{self.url}/-/ready", directory / "prometheus.log")
+        return config
 
     def api(self, path, **parameters):
         reply = requests.get(f"{self.url}/api/v1/{path}", parameters, timeout=60)
@@ -156,8 +173,35 @@ class Prometheus(Program):
         assert len(values) == len(rows), rows
         return values
 
+    def rows(self, query, at=None, **choices):
+        """What a dashboard's query gets for the last hour."""
+        text, end = query.text(**choices), math.ceil(at or time.time())
+        if query.over_time:
+            return self.api("query_range", query=text, **query.window(end))["result"]
+        return self.api("query", query=text, time=end)["result"]
+
+    def totals(self, query, *labels, **choices):
+        """The sums of a table's cells or a graph's bars, by these labels, without zeros."""
+        totals = Counter()
+        for row in self.rows(query, **choices):
+            key = tuple(row["metric"].get(label, "") for label in labels)
+            totals[key] += sum(float(value) for _, value in row.get("values") or [row["value"]])
+        return {key: total for key, total in totals.items() if total}
+
     def wait_for(self, expression):
         wait_until(lambda: self.api("query", query=expression)["result"], expression)
+
+
+class TheirPrometheus(Prometheus):
+    """It scrapes the Collector's totals, without our feature flag, job names or rules."""
+
+    def _flags(self, root):
+        return [flag for flag in super()._flags(root) if "--enable-feature" not in flag]
+
+    def _config(self, root):
+        config = super()._config(root)
+        job = config["scrape_configs"][0] | {"job_name": "theirs"}
+        return {"global": config["global"], "scrape_configs": [job]}
 
 
 def tools_environment():

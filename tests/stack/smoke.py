@@ -19,9 +19,9 @@ def get(url, **parameters):
     return reply.json()
 
 
-def rows(url, query, **choices):
+def rows(url, query):
     """What the data source at this URL returns for a query, over the last hour."""
-    text, end = query.text(**choices), int(time.time()) + 1
+    text, end = query.text(), int(time.time()) + 1
     window = {"start": end - 3600, "end": end}
     if query.source == "tempo":
         return get(f"{url}/api/search", q=text, limit=50, **window).get("traces", [])
@@ -53,7 +53,7 @@ def check_queries(urls):
     for source, url in urls.items():
         own = [query for query in queries.ALL if query.source == source]
         filled = wait_until(
-            lambda url=url, own=own: [it for it in own if rows(url, it, tool=tools)],
+            lambda url=url, own=own: [query for query in own if rows(url, query)],
             f"data in {source}",
         )
         print(f"{source}: {len(filled)} of {len(own)} queries return data")

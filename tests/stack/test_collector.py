@@ -22,7 +22,7 @@ def post(otelcol, signal, body):
     requests.post(f"{otelcol.endpoint}/v1/{signal}", json=body, timeout=60).raise_for_status()
 
 
-def send_requests(otelcol, server, process, count, temporality=DELTA, age_s=0):
+def send_requests(otelcol, server, process, count, temporality=DELTA, age_s=0, about=None):
     """Report requests as one of a server's processes, which differ in all that they may."""
     now = time.time_ns()
     point = {
@@ -39,7 +39,9 @@ def send_requests(otelcol, server, process, count, temporality=DELTA, age_s=0):
         "unit": "s",
         "histogram": {"aggregationTemporality": temporality, "dataPoints": [point]},
     }
-    resource = attributes({"service.name": server, "service.instance.id": str(process)})
+    resource = attributes(
+        {"service.name": server, "service.instance.id": str(process), **(about or {})}
+    )
     scoped = {"scope": {"name": "mcp_otel", "version": f"0.{process}"}, "metrics": [metric]}
     batch = {"resource": {"attributes": resource}, "scopeMetrics": [scoped]}
     post(otelcol, "metrics", {"resourceMetrics": [batch]})
@@ -68,6 +70,19 @@ def test_parallel_processes_with_disagreeing_clocks_make_one_exact_series(otelco
         list(pool.map(send, range(1000)))
 
     wait_until(lambda: totals() == ["3000"], "one total of 3000", timeout_s=30)
+
+
+def test_the_environment_in_either_spelling_and_the_version_become_short_labels(otelcol):
+    def labels():
+        names = "deployment_environment_name|service_version"
+        return set(re.findall(rf'({names})="(.*?)"', otelcol.metrics()))
+
+    send_requests(otelcol, "s", 1, 1, about={"deployment.environment": "older"})
+    long = {"deployment.environment.name": "newer", "service.version": "é" * 5000}
+    send_requests(otelcol, "s", 2, 1, about=long)
+
+    wait_until(lambda: len(labels()) == 3, "the labels", timeout_s=30)
+    assert {value for _, value in labels()} == {"older", "newer", "é" * 64}
 
 
 def test_two_collectors_and_cumulative_senders_are_counted_exactly(otelcol, tmp_path, backend_port):

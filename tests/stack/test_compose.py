@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.stack.programs import ROOT, TOOLS, load, run
-from tests.stack.queries import BOARDS
+from tests.stack.queries import ALL
 
 DATASOURCES = "grafana/provisioning/datasources/mcp-otel.yaml"
 
@@ -143,8 +143,7 @@ def test_all_data_is_on_named_volumes(compose, services, collector):
 
 def test_every_data_source_that_is_referred_to_is_provisioned():
     provisioned = {(it["type"], it["uid"]) for it in load(DATASOURCES)["datasources"]}
-    references = re.findall(r'"datasource": (\{[^}]*\})', json.dumps(BOARDS))
-    assert {(it["type"], it["uid"]) for it in map(json.loads, references)} == provisioned
+    assert {kind for kind, _ in provisioned} == {query.source for query in ALL}
     linked = re.findall(r'"datasourceUid": "(\w+)"', json.dumps(load(DATASOURCES)))
     assert sorted(linked) == ["loki", "tempo"]
 

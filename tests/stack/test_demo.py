@@ -1,35 +1,109 @@
-"""A newcomer's first look at the dashboards."""
+"""A newcomer's first look at the dashboards: the demo's traffic fills every panel."""
 
+import math
 import sys
 import time
+from types import SimpleNamespace
 
-from tests.stack import queries
-from tests.stack.programs import Otelcol, Prometheus, run, wait_until
-from tests.stack.smoke import rows
+import pytest
+
+from tests.stack import logs, queries
+from tests.stack.parsers import parse_traceql
+from tests.stack.programs import Otelcol, Prometheus, run
 from tests.support.collector import Collector
 
+TOOL = "gen_ai_tool_name"
 
-def test_the_demos_traffic_fills_every_prometheus_panel(tmp_path):
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """It runs for over a minute, after which a call is overdue."""
+    directory = tmp_path_factory.mktemp("demo")
     with (
         Collector() as backend,
-        Otelcol(tmp_path, backend.endpoint, backend.endpoint) as otelcol,
-        Prometheus(tmp_path, otelcol) as prometheus,
+        Otelcol(directory, backend.endpoint, backend.endpoint) as otelcol,
+        Prometheus(directory, otelcol) as prometheus,
     ):
-        demo = ["demo", "--endpoint", otelcol.endpoint, "--duration", "10"]
-        run(sys.executable, "-m", "mcp_otel", *demo, env={})
+        command = ["demo", "--endpoint", otelcol.endpoint, "--duration", "90"]
+        run(sys.executable, "-m", "mcp_otel", *command, env={})
         prometheus.wait_for(f'timestamp(up{{job="mcp-servers"}}) > {time.time() + 1}')
-        tools = prometheus.api("label/gen_ai_tool_name/values")
+        backend.prometheus, backend.ended = prometheus, time.time()
+        yield SimpleNamespace(**vars(backend))
 
-        # A graph's last step, and the alerts, can each lag a scrape by 15 seconds.
-        settled = time.time() + 30
-        empty = queries.PROMQL
 
-        def filled_or_settled():
-            nonlocal empty
-            late = time.time() > settled
-            empty = [query for query in empty if not rows(prometheus.url, query, tool=tools)]
-            return late or not empty
+@pytest.mark.parametrize("query", queries.PROMQL, ids=str)
+def test_every_metric_query_gives_numbers_with_the_labels_that_it_shows(demo, query):
+    rows = demo.prometheus.rows(query, demo.ended)
 
-        wait_until(filled_or_settled, "the panels")
+    assert rows
+    assert query.labels <= {label for row in rows for label in row["metric"]}
+    for row in rows:
+        assert all(math.isfinite(float(value)) for _, value in row.get("values") or [row["value"]])
 
-    assert list(map(str, empty)) == []
+
+@pytest.mark.parametrize("query", queries.LOGQL, ids=str)
+def test_every_log_query_finds_records(demo, query):
+    if query.labels:
+        assert any(map(all, logs.counts(query.text(), demo.logs)))
+    else:
+        assert logs.lines(query.text(), demo.logs)
+
+
+@pytest.mark.parametrize("query", queries.TRACEQL, ids=str)
+def test_one_span_has_every_attribute_of_a_trace_query(demo, query):
+    named = set(parse_traceql(query.text())["attributes"]) - {"resource.deployment.environment"}
+
+    assert len(named) > 5
+    assert any(
+        {name.replace('"', "") for name in named}
+        <= {f"span.{key}" for key in span.attributes} | {f"resource.{key}" for key in span.resource}
+        for span in demo.spans
+        if span.kind == "SERVER"
+    )
+
+
+def test_a_log_line_names_the_server_the_tool_and_the_cause(demo):
+    query = queries.find("overview/Warnings and errors").text()
+    lines = [entry["line"] for entry in logs.lines(query, demo.logs)]
+
+    assert {line.partition(" caller=")[0] for line in lines} >= {
+        "demo-shop refund: request failed: LookupError: no such order outcome=crashed",
+        "demo-shop check_stock: the warehouse did not answer",
+    }
+
+
+def test_another_programs_warning_is_not_shown(demo):
+    ours = next(record for record in demo.logs if record.level == "error")
+    theirs = SimpleNamespace(**vars(ours) | {"scope": "nginx"})
+    query = queries.find("overview/Warnings and errors").text()
+
+    assert len(logs.lines(query, [ours, theirs])) == 1
+
+
+def test_a_bound_field_tells_whose_calls_fail_and_selects_their_logs(demo):
+    tenants = queries.find("tool/Errors by $field/Errors").text(tool="pay", field="tenant")
+    lines = queries.find("tool/Logs").text(field="tenant", value="globex")
+
+    assert set(logs.counts(tenants, demo.logs)) == {("globex",)}
+    assert {entry["labels"]["tenant"] for entry in logs.lines(lines, demo.logs)} == {"globex"}
+
+
+@pytest.mark.parametrize(
+    ("name", "tools"),
+    [
+        ("agents/Unused tools/Times listed", {"gift_wrap", "rewrite_catalogue"}),
+        ("overview/In flight/Overdue", {"track_parcel"}),
+    ],
+)
+def test_the_tool_that_stands_out_is_the_one_that_the_demo_planted(demo, name, tools):
+    rows = demo.prometheus.rows(queries.find(name), demo.ended, server="demo-shop")
+    by_environment = {}
+    for labels in (row["metric"] for row in rows):
+        by_environment.setdefault(labels["deployment_environment_name"], set()).add(labels[TOOL])
+
+    assert set.intersection(*by_environment.values()) == tools
+
+
+@pytest.mark.parametrize("alert", ["McpToolLoop", "McpToolAlwaysFails"])
+def test_an_alerts_condition_is_met_by_the_demos_trouble(demo, alert):
+    assert demo.prometheus.api("query", query=queries.ALERTS[alert]["expr"])["result"]

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.stack.programs import PROMTOOL, load, run
-from tests.stack.queries import find
+from tests.stack.queries import ALERTS, find
 
 ALERT_TESTS = Path(__file__).with_name("alerts_test.yaml")
 DAY_S = 86400
@@ -17,10 +17,9 @@ def test_alerts_fire_and_stay_quiet_as_they_should():
 
 
 def test_every_alert_has_a_test_that_fires_and_one_that_stays_quiet():
-    (group,) = load("collector/alerts.yaml")["groups"]
-    checks = [it for test in load(ALERT_TESTS)["tests"] for it in test["alert_rule_test"]]
+    checks = [check for test in load(ALERT_TESTS)["tests"] for check in test["alert_rule_test"]]
     assert {(check["alertname"], bool(check["exp_alerts"])) for check in checks} == {
-        (rule["alert"], fires) for rule in group["rules"] for fires in (True, False)
+        (alert, fires) for alert in ALERTS for fires in (True, False)
     }
 
 
@@ -32,7 +31,7 @@ def evaluate(tmp_path):
         samples = [{"labels": labels, "value": value} for labels, value in expected.items()]
         test = {
             "interval": interval,
-            "input_series": [{"series": name, "values": it} for name, it in series.items()],
+            "input_series": [{"series": name, "values": text} for name, text in series.items()],
             "promql_expr_test": [{"expr": expression, "eval_time": at, "exp_samples": samples}],
         }
         path = tmp_path / "test.yaml"
@@ -45,29 +44,48 @@ def evaluate(tmp_path):
 SERVER = '{mcp_otel_server_name="s"}'
 REQUESTS = f"mcp_server_operation_duration_seconds_count{SERVER}"
 USES = 'mcp_otel_deprecated_uses_total{mcp_otel_server_name="s", mcp_otel_feature="%s"}'
-NOT_USED, TOO_LITTLE_DATA = {SERVER: 0}, {SERVER: -1}
+SAMPLING = USES % "sampling"
+BUSY = {REQUESTS: "0+1x240"}
 
 
+@pytest.mark.parametrize("label", ["", 'counted_since="1", '], ids=["direct", "our Collector"])
 @pytest.mark.parametrize(
-    ("series", "verdict"),
+    ("series", "cell"),
     [
-        pytest.param({}, {}, id="nothing reported"),
-        pytest.param({REQUESTS: "_x238 0 900"}, TOO_LITTLE_DATA, id="one busy hour"),
-        pytest.param({REQUESTS: "0 5x239"}, TOO_LITTLE_DATA, id="present but idle"),
-        pytest.param({REQUESTS: "0+1x144 144x95"}, TOO_LITTLE_DATA, id="six days"),
-        pytest.param({REQUESTS: "0+1x168 168x71"}, NOT_USED, id="seven days"),
-        pytest.param(
-            {REQUESTS: "0+1x240", USES % "roots": "0+1x240"}, NOT_USED, id="other feature"
-        ),
-        pytest.param({REQUESTS: "0+1x240", USES % "sampling": "0 1"}, {SERVER: 1}, id="used once"),
-        pytest.param(
-            {REQUESTS: "_x238 0 1", USES % "sampling": "_x238 0 1"}, {SERVER: 1}, id="new"
-        ),
+        pytest.param({}, None, id="nothing reported"),
+        pytest.param({REQUESTS: "_x238 0 900"}, 0, id="one busy hour"),
+        pytest.param({REQUESTS: "0 5x239"}, -1, id="present but idle"),
+        pytest.param({REQUESTS: "0+1x144 144x95"}, -6, id="six days"),
+        pytest.param({REQUESTS: "0+1x168 168x71"}, -7, id="seven days"),
+        pytest.param({REQUESTS.replace("}", ', error_type="E"}'): "0+1x240"}, 0, id="only errors"),
+        pytest.param({**BUSY, USES % "roots": "0+1x240"}, -9, id="other feature"),
+        pytest.param({**BUSY, SAMPLING: "0 1"}, 1, id="used once"),
+        pytest.param({REQUESTS: "_x238 0 1", SAMPLING: "_x238 0 1"}, 1, id="new"),
+        pytest.param({**BUSY, SAMPLING: "_x50 6x24"}, 6, id="a burst with no zero before it"),
+        pytest.param({**BUSY, SAMPLING: "_x50 6"}, 6, id="a single sample"),
     ],
 )
-def test_a_feature_is_unused_only_after_a_week_of_requests(evaluate, series, verdict):
-    query = find("migration/Can I delete this yet?/Sampling").text(30 * DAY_S)
-    evaluate(query, series, interval="1h", at="239h1m", expected=verdict)
+def test_a_verdict_is_the_uses_or_else_minus_the_days(evaluate, series, cell, label):
+    """tests/test_dashboards.py checks that Grafana takes the greater, and how it shows it."""
+    uses, days = (
+        find(f"migration/Can I delete this yet?/{column}").text(30 * DAY_S)
+        for column in ("Sampling", "Days")
+    )
+    series = {name.replace("{", "{" + label): values for name, values in series.items()}
+    expected = {} if cell is None else {SERVER: cell}
+    evaluate(f"({uses}) or ({days})", series, interval="1h", at="239h1m", expected=expected)
+
+
+@pytest.mark.parametrize("label", ["", 'counted_since="1", '], ids=["direct", "our Collector"])
+@pytest.mark.parametrize(
+    ("values", "uses"),
+    [("0 5x60", 0), ("0 5x20 _x40", 0), ("0 5x20 _x20 7x20", 2), ("0+1x60", 24)],
+    ids=["idle", "gone before it", "the machine was off as it began", "steady"],
+)
+def test_uses_before_the_range_are_left_out(evaluate, values, uses, label):
+    query = find("migration/Deprecated uses").text(DAY_S)
+    series = {SAMPLING.replace("{", "{" + label): values}
+    evaluate(query, series, interval="1h", at="60h1m", expected={"{}": uses} if uses else {})
 
 
 def test_the_last_use_is_at_most_two_minutes_late(evaluate):

@@ -6,7 +6,9 @@ from tests.stack import queries
 from tests.stack.parsers import is_logql, parse_traceql
 from tests.stack.programs import OTELCOL, PROMTOOL, ROOT, TOOLS, load, run, tools_environment
 
-AWKWARD = {"server": ['a "b" c', "d\\"], "tool": 'files.read "raw" (v2) \\ }|'}
+TEXT = 'files.read "raw" (v2) \\ }|'
+AWKWARD = dict.fromkeys(("tool", "environment", "version", "client", "value", "trace"), TEXT)
+AWKWARD |= {"server": ['a "b" c', "d\\"], "field": 'my "field" }}'}
 choices = pytest.mark.parametrize("choices", [{"tool": "add"}, AWKWARD], ids=["plain", "awkward"])
 
 
@@ -26,7 +28,7 @@ def test_logql_parses(query, choices):
 
 def test_the_link_from_a_trace_to_its_logs_parses():
     sources = load("grafana/provisioning/datasources/mcp-otel.yaml")["datasources"]
-    (link,) = (it["jsonData"]["tracesToLogsV2"] for it in sources if it["type"] == "tempo")
+    (link,) = (one["jsonData"]["tracesToLogsV2"] for one in sources if one["type"] == "tempo")
     query = link["query"].replace("$${__trace.traceId}", "4bf92f35")
     assert "$" not in query
     assert is_logql(query)

@@ -8,10 +8,20 @@ from types import SimpleNamespace
 import pytest
 from genai_prices import Usage, calc_price
 
-from tests.stack import queries
-from tests.stack.parsers import parse_traceql
-from tests.stack.programs import Otelcol, Prometheus, free_port, load
-from tests.stack.workload import HOSTILE, HTTP, PRICED, READ, STDIO, HttpServer, Workload
+from tests.stack import logs, queries
+from tests.stack.programs import Otelcol, Prometheus, TheirPrometheus, free_port
+from tests.stack.workload import (
+    HOSTILE,
+    HTTP,
+    PRICED,
+    PRODUCTION,
+    READ,
+    SCRAPED_CALLS,
+    STAGING,
+    STDIO,
+    HttpServer,
+    Workload,
+)
 from tests.support.collector import Collector
 
 pytestmark = [
@@ -21,8 +31,9 @@ pytestmark = [
 
 SERVER, TOOL, CLIENT = "mcp_otel_server_name", "gen_ai_tool_name", "mcp_otel_client_name"
 OURS = {"server": [STDIO, HTTP]}
-ALERTS = load("collector/alerts.yaml")["groups"][0]["rules"]
-SCRAPED_CALLS = 'mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call"}'
+RELEASE = ("deployment_environment_name", "service_version")
+# test_demo.py has the trouble for the others.
+ALERTS = queries.ALERTS.keys() - {"McpToolLoop", "McpToolAlwaysFails", "McpHungCall"}
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +43,7 @@ def stack(tmp_path_factory):
     with (
         Otelcol(directory, *[f"http://127.0.0.1:{port}"] * 2) as otelcol,
         Prometheus(directory, otelcol) as prometheus,
+        TheirPrometheus(directory / "theirs", otelcol) as theirs,
         HttpServer(directory, otelcol.endpoint) as http,
         Collector() as refusing,
     ):
@@ -43,7 +55,8 @@ def stack(tmp_path_factory):
         workload.run(processes=12)
 
         # Totals live in the Collector's memory, so only those that were scraped outlive it.
-        prometheus.wait_for(f"sum({SCRAPED_CALLS}) >= {len(workload.calls)}")
+        for scraper in (prometheus, theirs):
+            scraper.wait_for(f"sum({SCRAPED_CALLS}) >= {len(workload.calls)}")
         otelcol.kill()
         prometheus.wait_for('up{job="mcp-servers"} == 0')
         otelcol.start()
@@ -58,10 +71,12 @@ def stack(tmp_path_factory):
             done = time.time()
             for job in ("mcp-servers", "otel-collector"):
                 prometheus.wait_for(f'timestamp(up{{job="{job}"}}) > {done + 5}')
+            theirs.wait_for(f"timestamp(up) > {done + 5}")
             prometheus.wait_for("max(otelcol_exporter_queue_size) == 0")
             prometheus.wait_for("ALERTS")
             yield SimpleNamespace(
                 prometheus=prometheus,
+                theirs=theirs,
                 workload=workload,
                 logs=first.logs + second.logs,
                 spans=first.spans + second.spans,
@@ -71,7 +86,7 @@ def stack(tmp_path_factory):
 
 
 def shown(stack, name, *labels, **choices):
-    return stack.prometheus.values(queries.find(name).text(**OURS | choices), *labels)
+    return stack.prometheus.totals(queries.find(name), *labels, **OURS | choices)
 
 
 def over_the_run(stack, expression):
@@ -89,35 +104,17 @@ def overall(call):
     return ()
 
 
-def failed(call):
-    return call.arguments.get("fail", False)
+def served(call):
+    return not call.rejected
 
 
 def using(tool):
     return lambda call: call.tool == tool
 
 
-def without_zeros(values):
-    return {key: value for key, value in values.items() if value}
-
-
-@pytest.mark.parametrize("query", queries.PROMQL, ids=str)
-def test_every_dashboard_query_returns_numbers_with_the_labels_that_it_shows(stack, query):
-    text = query.text(tool="charge") if query.board == "tool" else query.text()
-    if query.over_time:
-        rows = over_the_run(stack, text)
-    else:
-        rows = stack.prometheus.api("query", query=text)["result"]
-
-    assert rows
-    assert query.labels <= {label for row in rows for label in row["metric"]}
-    for row in rows:
-        assert all(math.isfinite(float(it)) for _, it in row.get("values") or [row["value"]])
-
-
-@pytest.mark.parametrize("rule", ALERTS, ids=lambda rule: rule["alert"])
-def test_every_alerts_condition_is_met_by_the_trouble_in_the_workload(stack, rule):
-    assert over_the_run(stack, rule["expr"])
+@pytest.mark.parametrize("alert", sorted(ALERTS))
+def test_an_alerts_condition_is_met_by_the_trouble_in_the_workload(stack, alert):
+    assert over_the_run(stack, queries.ALERTS[alert]["expr"])
 
 
 def test_calls_are_counted_exactly(stack):
@@ -126,17 +123,48 @@ def test_calls_are_counted_exactly(stack):
     assert shown(stack, "overview/Tools/Requests", SERVER, TOOL) == truth
 
 
-def test_errors_and_handled_failures_are_counted_exactly(stack):
-    tally = stack.workload.tally
-    errors = shown(stack, "overview/Tools/Errors", SERVER, TOOL)
-    handled = shown(stack, "overview/Tools/Handled failures", SERVER, TOOL)
+def test_errors_rejections_and_handled_failures_are_counted_exactly(stack):
+    def column(heading):
+        return shown(stack, f"overview/Tools/{heading}", SERVER, TOOL)
 
-    assert set(errors) == set(handled) == set(tally(by_tool))
-    assert without_zeros(errors) == tally(by_tool, failed)
-    assert without_zeros(handled) == tally(by_tool, using("shrug"))
-    assert shown(stack, "tool/Error types/Errors", "error_type", tool="charge") == tally(
-        lambda call: ("tool_error",), failed
+    tally = stack.workload.tally
+    assert column("Errors") == column("Crashed") == tally(by_tool, lambda call: call.failed)
+    assert column("Rejected") == tally(by_tool, lambda call: call.rejected)
+    assert column("Handled failures") == tally(by_tool, using("shrug"))
+
+
+def test_a_failing_release_in_staging_is_kept_apart_from_production(stack):
+    tally = stack.workload.tally
+    ratios = stack.prometheus.values(
+        queries.find("releases/Versions/Error ratio").text(server=STDIO, tool="charge"), *RELEASE
     )
+    assert ratios == {PRODUCTION: 0, STAGING: 1}
+    assert shown(stack, "releases/Versions/Requests", *RELEASE) == tally(lambda call: call.release)
+
+
+@pytest.mark.parametrize(
+    ("choice", "chosen"),
+    [
+        ({"environment": "staging"}, lambda call: call.release == STAGING),
+        ({"version": "v1"}, lambda call: call.release == PRODUCTION),
+        ({"client": "old-host"}, lambda call: call.client == "old-host"),
+    ],
+    ids=["environment", "version", "client"],
+)
+def test_a_selector_narrows_counts_and_logs(stack, choice, chosen):
+    tally = stack.workload.tally
+    reasons = queries.find("tool/Reasons/Requests").text(tool="charge", **choice)
+    unsuccessful = tally(overall, lambda call: chosen(call) and (call.failed or call.rejected))
+    records = {record.span_id: record for record in stack.logs if record.body.startswith("req")}
+
+    assert shown(stack, "overview/Tools/Requests", **choice) == tally(overall, chosen)
+    assert logs.counts(reasons, records.values()).total() == unsuccessful[()]
+
+
+def test_the_bars_of_a_graph_add_up_to_the_calls_up_to_the_newest(stack):
+    (bars,) = (query for query in queries.PROMQL if query.panel == "Calls by version")
+    truth = stack.workload.tally(lambda call: call.release)
+    assert stack.prometheus.totals(bars, *RELEASE, **OURS) == truth
 
 
 def test_the_slow_tool_stands_out(stack):
@@ -184,14 +212,27 @@ def test_the_migration_page_names_what_is_used_and_clears_nothing_after_minutes(
     assert shown(stack, f"{verdict}/Sampling", SERVER) == samplers
     assert shown(stack, f"{verdict}/ping", SERVER) == samplers
     assert shown(stack, f"{verdict}/Protocol logging", SERVER) == stack.workload.tally(
-        lambda call: (call.server,)
+        lambda call: (call.server,), served
     )
-    assert shown(stack, f"{verdict}/Roots", SERVER) == {(STDIO,): -1, (HTTP,): -1}
+    assert shown(stack, f"{verdict}/Roots", SERVER) == {}
+    assert min(shown(stack, f"{verdict}/Days").values(), default=0) > -7
+
+
+def test_their_prometheus_counts_every_use_and_does_not_call_the_collector_down(stack):
+    sampling = queries.find("migration/Can I delete this yet?/Sampling")
+    truth = stack.workload.tally(lambda call: (call.server,), using("ask"))
+    about_our_jobs = ("Time monitored", "Metric points lost", "Collectors that do not answer")
+    found = [query for query in queries.PROMQL if query.panel in about_our_jobs]
+
+    assert stack.theirs.totals(sampling, SERVER) == truth
+    assert [stack.theirs.rows(query) for query in found] == [[], [], []]
 
 
 def test_the_bridge_table_shows_what_each_client_was_sent(stack):
     outcomes = {"new-host": "sent", "old-host": "not_requested"}
-    truth = stack.workload.tally(lambda call: (call.server, call.client, outcomes[call.client]))
+    truth = stack.workload.tally(
+        lambda call: (call.server, call.client, outcomes[call.client]), served
+    )
     name = "migration/Messages sent and withheld/Messages"
     assert shown(stack, name, SERVER, CLIENT, "mcp_otel_bridge_outcome") == truth
 
@@ -204,8 +245,9 @@ def test_only_the_refused_logs_show_as_dropped(stack):
 def test_a_name_with_dots_quotes_and_spaces_is_offered_and_selects_only_itself(stack):
     offered = {}
     for variable in queries.BOARDS["tool"]["templating"]["list"]:
-        if variable["type"] == "query":
-            query = queries.fill(variable["query"], "tool", server=STDIO)
+        if variable["name"] in ("server", "tool"):
+            variables = queries.variables_of(queries.BOARDS["tool"])
+            query = queries.fill(variable["query"], variables, server=STDIO)
             selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", query).groups()
             offered[label] = stack.prometheus.api(f"label/{label}/values", **{"match[]": selector})
     truth = stack.workload.tally(by_tool)
@@ -216,44 +258,11 @@ def test_a_name_with_dots_quotes_and_spaces_is_offered_and_selects_only_itself(s
 
 
 def test_no_log_or_span_is_lost_while_the_receiver_and_the_collector_are_down(stack):
-    calls = stack.workload.calls
-    lines = {it.body: it.span_id for it in stack.logs if it.body.startswith("call ")}
-    spans = {it.span_id: it.name for it in stack.spans}
+    calls = list(filter(served, stack.workload.calls))
+    lines = {log.body: log.span_id for log in stack.logs if log.body.startswith("call ")}
+    spans = {span.span_id: span.name for span in stack.spans}
 
     assert {line: spans.get(span_id) for line, span_id in lines.items()} == {
         f"call {call.n}": f"tools/call {call.tool}" for call in calls
     }
-    assert sum(it.body in lines for it in stack.replayed.logs) > len(calls) / 2
-
-
-def as_loki_stores(record):
-    """A record's labels and structured metadata, by the rules of Loki's OTLP endpoint."""
-    fields = {**record.resource, **record.attributes, "severity_number": record.severity}
-    fields |= {"trace_id": record.trace_id} if record.trace_id else {}
-    return {re.sub(r"\W", "_", key): value for key, value in fields.items()}
-
-
-@pytest.mark.parametrize("query", queries.LOGQL, ids=str)
-def test_one_real_record_has_every_label_of_a_log_query(stack, query):
-    text = query.text(tool="charge")
-    named = set(re.findall(r"[{|] ?(\w+) ?[=!>]", text)) | set(re.findall(r"\{\{\.(\w+)", text))
-    fixed = dict(re.findall(r'\| (\w+)="([^"]+)"', text))
-    absent = set(re.findall(r'\| (\w+)=""', text))  # LogQL reads a missing label as empty.
-
-    assert len(named) > 2
-    assert query.labels <= named
-    assert any(
-        named - fields.keys() == absent and fixed.items() <= fields.items()
-        for fields in map(as_loki_stores, stack.logs)
-    )
-
-
-@pytest.mark.parametrize("query", queries.TRACEQL, ids=str)
-def test_one_real_span_has_every_attribute_of_a_trace_query(stack, query):
-    named = set(parse_traceql(query.text(tool="charge"))["attributes"])
-
-    assert len(named) > 2
-    assert any(
-        span.kind == "SERVER" and named <= {f"span.{key}" for key in span.attributes}
-        for span in stack.spans
-    )
+    assert sum(log.body in lines for log in stack.replayed.logs) > len(calls) / 2

@@ -4,4 +4,4 @@ from mcp_otel.core import names
 
 METRICS = [it for it in vars(names).values() if isinstance(it, names.Metric)]
 SERVER_METRICS = [it.name for it in METRICS if names.HOST_SERVER not in it.labels]
-"""Without those of the host's guard, which the shipped stack does not chart."""
+"""Without those of the host's guard."""

@@ -1,0 +1,185 @@
+"""What agents do to a server, and what they see of it."""
+
+from grafana_foundation_sdk.builders import table
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from mcp_otel.core import names
+from mcp_otel.core.names import CALLED_SERVER, ELICITATION_OUTCOME, METHOD, SERVER, TOOL
+
+from . import calls
+from .alerts import LOOP_REPEATS
+from .layout import page
+from .panels import BYTES, RATIO, SECONDS, bars, counts, graph
+from .promql import (
+    ENVIRONMENT,
+    NOT_REJECTED,
+    STEP,
+    TOOL_CALLS,
+    at_most,
+    count,
+    equals,
+    mean,
+    nonzero,
+    or_zero,
+    present,
+    quantile,
+)
+from .selection import selected
+from .tables import Column, breakdown, coloured
+
+_LARGE_BYTES = 100_000  # Some 25,000 tokens.
+_SERVER, _TOOL = (ENVIRONMENT, SERVER), (ENVIRONMENT, SERVER, TOOL)
+# Of all clients, like the repeats and listings that they are set beside.
+_CALLS = selected(names.OPERATION_DURATION, tool=True, client=False).where(TOOL_CALLS)
+_NO_CLIENT = "No client reports. Call mcp_otel.setup() in the agent"
+
+
+def _loops() -> table.Panel:
+    repeats = nonzero(count(selected(names.REPEATED_CALLS, tool=True), _TOOL))
+    total = nonzero(count(_CALLS, _TOOL))
+    return breakdown(
+        "Loops",
+        "Calls with the same tool and arguments as their caller's last one.",
+        _TOOL,
+        [
+            Column("Repeats", repeats, settings=coloured(orange=LOOP_REPEATS)),
+            Column("Of calls", f"({repeats}) / ({total})", RATIO),
+        ],
+        empty="No repeat was recorded",
+    )
+
+
+def _unused() -> table.Panel:
+    listed = nonzero(count(selected(names.LISTED_TOOLS, tool=True), _TOOL))
+    called = nonzero(at_most(_CALLS, _TOOL, look_back="5m"))
+    return breakdown(
+        "Unused tools",
+        "Tools that were listed in the time range and never called. Every conversation pays for "
+        "their descriptions.",
+        _TOOL,
+        [Column("Times listed", f"{listed} unless {called}")],
+        empty="No listed tool went uncalled",
+    )
+
+
+def _sizes(
+    title: str, about: str, method: str, by: tuple[str, ...], heading: str, *, tool: bool
+) -> table.Panel:
+    sizes = selected(names.RESULT_SIZE, tool=tool).where(equals(METHOD, method))
+    columns = [
+        Column("Mean", mean(sizes, by), BYTES, coloured(orange=_LARGE_BYTES)),
+        Column("p95", quantile(0.95, sizes, by), BYTES),
+        Column(heading, nonzero(count(sizes, by))),
+    ]
+    return breakdown(title, about, by, columns, empty="No size was recorded")
+
+
+def _client_sessions() -> table.Panel:
+    sessions, by = selected(names.CLIENT_SESSION_DURATION), [CALLED_SERVER]
+    total = count(sessions, by)
+    broken = or_zero(count(sessions.where(present(names.ERROR_TYPE)), by), total)
+    return breakdown(
+        "Clients' sessions",
+        "Sessions that ended, on the revisions that have them. A broken one lost its server.",
+        by,
+        [
+            Column("Broken", broken, settings=coloured(orange=1)),
+            Column("Sessions", nonzero(total)),
+            Column("Mean length", mean(sessions, by), SECONDS),
+        ],
+        empty="No session has ended",
+        width=8,
+    )
+
+
+def build() -> Dashboard:
+    """Return the dashboard."""
+    asked = selected(names.ELICITATION_DURATION, tool=True)
+    sessions = selected(names.SESSION_DURATION)
+    sent = selected(names.CLIENT_DURATION, tool=True)
+    answers, targets = (SERVER, TOOL, ELICITATION_OUTCOME), (CALLED_SERVER, METHOD, TOOL)
+    transports = (*_SERVER, names.PROTOCOL)
+    return page(
+        "agents",
+        "MCP agents",
+        "Loops, result sizes, unused tools, elicitation, and the view from the client's side.",
+        [
+            _loops(),
+            _sizes(
+                "Result sizes",
+                "A tool's results as JSON, which fill the model's context. The p95 is an estimate.",
+                "tools/call",
+                _TOOL,
+                "Results",
+                tool=True,
+            ),
+            _unused(),
+            _sizes(
+                "Tool list sizes",
+                "Each page of tools/list as JSON. Every conversation pays for it.",
+                "tools/list",
+                _SERVER,
+                "Listings",
+                tool=False,
+            ),
+            bars(
+                "Repeated calls",
+                "When the loops were.",
+                counts(selected(names.REPEATED_CALLS, tool=True), SERVER, TOOL),
+                empty="No repeat was recorded",
+                width=24,
+            ),
+            "People and sessions",
+            breakdown(
+                "Elicitation",
+                "Questions put to a person. The wait is not in the tool's latency.",
+                answers,
+                [
+                    Column("Asked", nonzero(count(asked, answers))),
+                    Column("Mean wait", mean(asked, answers), SECONDS),
+                ],
+                empty="Nobody was asked",
+            ),
+            breakdown(
+                "Sessions",
+                "Sessions that ended, on the revisions that have them.",
+                transports,
+                [
+                    Column("Sessions", nonzero(count(sessions, transports))),
+                    Column("Mean length", mean(sessions, transports), SECONDS),
+                ],
+                empty="No session has ended",
+            ),
+            "From the client's side",
+            breakdown(
+                "Requests that clients sent",
+                "As the agents, hosts and gateways that use mcp-otel saw them, with the time on "
+                "the way. The environment is the client's, and the version is not selected on.",
+                targets,
+                calls.columns(sent, targets),
+                empty=_NO_CLIENT,
+                width=24,
+                sorted_by=("Errors", "Requests"),
+            ),
+            _client_sessions(),
+            bars(
+                "Client requests by outcome",
+                "A server that is down or unreachable shows only here.",
+                counts(sent, names.OUTCOME),
+                empty=_NO_CLIENT,
+            ),
+            graph(
+                "Tool latency at the client and at the server, p95",
+                "The gap is the transport, queues and gateways, if the same calls are in both.",
+                {
+                    side: quantile(0.95, series.where(TOOL_CALLS, NOT_REJECTED), window=STEP)
+                    for side, series in (
+                        ("client", sent),
+                        ("server", selected(names.OPERATION_DURATION, tool=True)),
+                    )
+                },
+                unit=SECONDS,
+                empty="No tool calls",
+            ),
+        ],
+    )
