@@ -118,8 +118,8 @@ def build() -> Dashboard:
                 "How to read this page",
                 "The meaning of the colours below.",
                 "**Red** is the number of uses in the time range. **Green** needs no use, and "
-                f"successful requests on at least {ENOUGH_DAYS} days of the range. **Orange** is no "
-                "evidence either way. Nothing is known of a server that is not listed.",
+                f"successful requests on at least {ENOUGH_DAYS} days of the range. **Orange** is "
+                "no evidence either way. Nothing is known of a server that is not listed.",
                 height=3,
             ),
             _verdicts(),
