@@ -1,5 +1,6 @@
 """Each contestant's environment, and a running instance of it."""
 
+import ctypes
 import socket
 import subprocess
 import time
@@ -22,7 +23,7 @@ _OTEL = ("opentelemetry-sdk>=1.46", "opentelemetry-exporter-otlp")
 
 
 class Contestant(NamedTuple):
-    """`lines` says where its log lines go: `export`, `client` or nowhere."""
+    """`lines` says where its log lines go: `export`, `client`, `both` or nowhere."""
 
     name: str
     requirements: tuple[str, ...]
@@ -45,6 +46,7 @@ CONTESTANTS = {
         Contestant("bare", ("mcp",), traces=False, lines=None),
         Contestant("stock", ("mcp",), traces=False, lines="client"),
         Contestant("mcp-otel", ("mcp",)),
+        Contestant("mcp-otel, opted in", ("mcp",), lines="both"),
         Contestant("mcp-otel run", ("mcp",)),
         Contestant("hand-written", ("mcp", "structlog", *_OTEL)),
         Contestant("Logfire", ("mcp", "logfire")),
@@ -58,9 +60,11 @@ CONTESTANTS = {
 class Running:
     """A server process with its clients. Its stderr goes to a pipe that another process reads."""
 
-    def __init__(self, contestant: Contestant, transport: str, endpoint: str = "") -> None:
+    def __init__(
+        self, contestant: Contestant, transport: str, endpoint: str = "", under: Sequence[str] = ()
+    ) -> None:
         self.contestant, self.receiver = contestant, Receiver()
-        command = contestant.command()
+        command = [*under, *contestant.command()]
         env = {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint or self.receiver.endpoint}
         self._reader = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
         self.started = time.perf_counter()
@@ -79,11 +83,13 @@ class Running:
     def call(self, calls: int, lines: int) -> list[float]:
         """Make the calls, each client one after another, and return their latencies."""
 
+        level = "info" if self.contestant.lines == "both" else None
+
         def one_client(host: Any) -> list[tuple[float, int]]:
             results = []
             for _ in range(max(1, calls // len(self.hosts))):
                 started = time.perf_counter()
-                reply = host.call("work", lines=lines)
+                reply = host.call("work", lines=lines, level=level)
                 results.append((time.perf_counter() - started, len(reply.logs)))
                 assert reply.text == "done"
                 host.received.clear()
@@ -101,6 +107,7 @@ class Running:
         while True:
             spans, exported = self.receiver.counts()
             lines = {"export": exported, "client": self._notified, None: self._lines}
+            lines["both"] = min(exported, self._notified)
             missing = (
                 (self._calls - spans) * self.contestant.traces,
                 self._lines - lines[self.contestant.lines],
@@ -113,8 +120,10 @@ class Running:
             time.sleep(0.1)
 
     def cpu_s(self) -> float:
-        """CPU time of the whole process, all threads included."""
-        return float(sum(self._usage.cpu_times()[:2]))
+        """CPU time of the whole process, all threads included, finer than a scheduler's tick."""
+        clock = ctypes.c_int()
+        ctypes.CDLL(None).clock_getcpuclockid(self.process.popen.pid, ctypes.byref(clock))
+        return time.clock_gettime(clock.value)
 
     def memory_mb(self) -> float:
         return float(self._usage.memory_info().rss / 1e6)

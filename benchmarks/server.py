@@ -134,6 +134,7 @@ SET_UPS: dict[str, Callable[[Any], Log]] = {
     "bare": lambda _: nothing,
     "stock": lambda _: through_context,
     "mcp-otel": with_mcp_otel,
+    "mcp-otel, opted in": with_mcp_otel,
     "mcp-otel run": lambda _: through_context,
     "hand-written": hand_written,
     "Logfire": with_logfire,

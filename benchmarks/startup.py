@@ -5,9 +5,11 @@ from statistics import median
 
 from benchmarks.contestants import CONTESTANTS, Contestant, Running, heading, row, spread
 
+_SAME_AS_ANOTHER = ("stock", "mcp-otel, opted in")
+
 
 def main(rounds: int) -> None:
-    contestants = [it for it in CONTESTANTS.values() if it.name != "stock"]
+    contestants = [it for it in CONTESTANTS.values() if it.name not in _SAME_AS_ANOTHER]
     for contestant in contestants:  # Fills the file and bytecode caches.
         _start(contestant)
     results = [{it.name: _start(it) for it in contestants} for _ in range(3 * rounds)]
