@@ -20,10 +20,11 @@ def share_repeated_attributes() -> None:
 
 
 def _cached(encode: Any) -> Any:
-    encode_once = lru_cache(maxsize=512)(encode)
+    encode_once = lru_cache(maxsize=512, typed=True)(encode)
 
     def encode_key_value(key: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
-        is_short_text = type(value) is str and len(value) <= _LONGEST_SHARED
-        return (encode_once if is_short_text else encode)(key, value, *args, **kwargs)
+        kind = type(value)
+        is_small = (kind is str and len(value) <= _LONGEST_SHARED) or kind is int
+        return (encode_once if is_small else encode)(key, value, *args, **kwargs)
 
     return encode_key_value

@@ -5,23 +5,15 @@ from importlib import import_module
 from typing import Any
 
 from opentelemetry.attributes import BoundedAttributes
-from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
-from mcp_otel.core import names
 from mcp_otel.core.record import Record
 from mcp_otel.export import variables
-from mcp_otel.export.resource import resource
+from mcp_otel.export.pacing import Paced
+from mcp_otel.export.resource import SCOPE, resource
 from mcp_otel.telemetry.records import context_of, log_record, spelling
 
 _sdk = import_module(f"opentelemetry.sdk.{spelling()}")
 _LIMITS = ("OTEL_ATTRIBUTE_", "OTEL_LOGRECORD_ATTRIBUTE_")
-
-
-class _Scope(InstrumentationScope):
-    __hash__ = object.__hash__  # The encoder hashes it for each record.
-
-
-_SCOPE = _Scope(names.SCOPE)
 
 
 def _limits() -> Any:
@@ -34,9 +26,9 @@ def _limits() -> Any:
 def prepare(batch: list[Record]) -> tuple[list[Any], int]:
     """Build what an exporter takes. `Logger.emit` would only check clean values a second time."""
     limits = _limits()
-    process, readable = resource(), []
+    process, readable = resource(), Paced[Any]()
     span = context = None
-    for record in batch:
+    for record in Paced(batch):
         if context is None or record.span is not span:
             span, context = record.span, context_of(record.span)
         entry = log_record(record, context)
@@ -48,5 +40,5 @@ def prepare(batch: list[Record]) -> tuple[list[Any], int]:
                     limits, "max_log_record_attribute_length", limits.max_attribute_length
                 ),
             )
-        readable.append(_sdk.ReadableLogRecord(entry, process, _SCOPE))
+        readable.append(_sdk.ReadableLogRecord(entry, process, SCOPE))
     return readable, len(readable)

@@ -4,7 +4,14 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from opentelemetry.sdk.metrics import Counter, Histogram, MeterProvider, ObservableCounter
+from opentelemetry.sdk.metrics import (
+    Counter,
+    Exemplar,
+    Histogram,
+    MeterProvider,
+    ObservableCounter,
+    export,
+)
 from opentelemetry.sdk.metrics.export import (
     AggregationTemporality,
     InMemoryMetricReader,
@@ -14,7 +21,8 @@ from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation
 
 from mcp_otel.core import names
 from mcp_otel.export import standby
-from mcp_otel.export.resource import resource
+from mcp_otel.export.deltas import Deltas
+from mcp_otel.export.resource import SCOPE, resource
 from mcp_otel.export.variables import AGGREGATION, TEMPORALITY
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.telemetry import metrics
@@ -43,10 +51,15 @@ def build(readers: Sequence[MetricReader]) -> None:
     standby.offer_metrics(provider)
 
 
-def collect(reader: InMemoryMetricReader) -> tuple[Any, int]:
+def collect(reader: InMemoryMetricReader | None, deltas: Deltas | None) -> tuple[Any, int]:
     """Return what was measured since the last time, and the number of points in it."""
     metrics.hand_over()
-    data = reader.get_metrics_data()
+    theirs = reader and reader.get_metrics_data()
+    scopes = [*theirs.resource_metrics[0].scope_metrics] if theirs else []
+    if ours := deltas and _taken(deltas):
+        scopes.append(export.ScopeMetrics(SCOPE, ours, ""))
+    # In one, as the encoder keeps only the last entry of a resource.
+    data = export.MetricsData([export.ResourceMetrics(resource(), scopes, resource().schema_url)])
     return data, sum(1 for _ in _points(data))
 
 
@@ -59,6 +72,35 @@ def keep_losses(data: Any) -> None:
         ):
             labels = tuple(point.attributes[label] for label in names.DROPPED.labels)
             metrics.count(names.DROPPED, labels, point.value)
+
+
+def _taken(deltas: Deltas) -> list[export.Metric]:
+    all_series, *times = deltas.take()
+    found = []
+    for metric, series in all_series.items():
+        points = [_point(metric, labels, amount, *times) for labels, amount in series.items()]
+        delta = AggregationTemporality.DELTA
+        data = (
+            export.Histogram(points, delta) if metric.buckets else export.Sum(points, delta, True)
+        )
+        found.append(export.Metric(metric.name, metric.description, metric.unit, data))
+    return found
+
+
+def _point(
+    metric: names.Metric, labels: metrics.LabelValues, amount: Any, start_ns: int, end_ns: int
+) -> Any:
+    attributes = metrics.attributes_of(metric, labels)
+    if not metric.buckets:
+        return export.NumberDataPoint(attributes, start_ns, end_ns, amount)
+    exemplars = [
+        Exemplar({}, value, at_ns, span.span_id, span.trace_id)
+        for value, at_ns, span in amount.exemplars.values()
+    ]
+    return export.HistogramDataPoint(
+        *(attributes, start_ns, end_ns, sum(amount.counts), amount.total),
+        *(amount.counts, metric.buckets, amount.low, amount.high, exemplars),
+    )
 
 
 def _points(data: Any) -> Iterator[tuple[Any, Any]]:

@@ -1,4 +1,4 @@
-"""The resource that describes this process."""
+"""The resource that describes this process, and the scope of this package's own items."""
 
 import os
 from functools import cache
@@ -7,7 +7,9 @@ from uuid import uuid4
 
 from opentelemetry.sdk import resources
 from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
+from mcp_otel.core import names
 from mcp_otel.runtime import identity
 
 
@@ -36,6 +38,11 @@ class _ProcessResource(Resource):
         return self
 
 
+class _Scope(InstrumentationScope):
+    __hash__ = object.__hash__  # The encoder hashes it for each record.
+
+
+SCOPE = _Scope(names.SCOPE)
 _FIRST_PID = os.getpid()
 
 

@@ -11,7 +11,9 @@ from typing import Any
 from opentelemetry.trace import NoOpTracerProvider, TracerProvider
 
 from mcp_otel.export import standby, variables
+from mcp_otel.export.deltas import Deltas
 from mcp_otel.export.outlet import LOGS, METRICS, SPANS, Outlet
+from mcp_otel.export.pacing import Paced
 from mcp_otel.export.targets import Target, target
 from mcp_otel.runtime.diagnostics import guarded, say_once
 from mcp_otel.runtime.diversion import diverting
@@ -37,8 +39,9 @@ class Export(Part):
         self._tracer_provider: TracerProvider | None = None
         self._metrics_to: tuple[str, ...] = ()
         self._reader: Any = None
+        self._deltas: Deltas | None = None
         self._scrape_server: Any = None
-        self._is_measuring = self._is_warm = False
+        self._is_measuring = self._is_building = self._is_warm = False
 
     def start(self) -> None:
         """Read the standard variables, and give each signal that is exported its outlet."""
@@ -72,11 +75,12 @@ class Export(Part):
         return provider is self._tracer_provider
 
     def start_measuring(self) -> None:
-        """Have the meter provider ready. Only the handshake need not wait for it."""
+        """Have the meter provider ready."""
         if self._metrics_to and not self._is_measuring:
             with self.importing(), _costing("metrics are not exported"):
-                if not self._is_measuring:
+                if not (self._is_measuring or self._is_building):  # The SDK asks for meters too.
                     try:
+                        self._is_building = True
                         self._build_meter_provider()
                     finally:
                         self._is_measuring = True
@@ -86,6 +90,7 @@ class Export(Part):
         """Load the exporters in the first pause between requests, so that no exit has to."""
         if self._outlets and not self._is_warm:
             self._is_warm = True
+            self._start_deltas()
             load = (self._load_when_quiet,)
             threading.Thread(target=Context().run, args=load, name="mcp-otel", daemon=True).start()
 
@@ -103,6 +108,9 @@ class Export(Part):
             self._scrape_server.socket.close()
             self._scrape_server = None
         self._metrics_to = tuple(kind for kind in self._metrics_to if kind != "prometheus")
+        if self._deltas:
+            self._deltas = Deltas()
+            runtime.sinks.measurements = self._deltas.add
         if self._is_measuring:  # What the parent measured and has not sent is in the old provider.
             self._build_meter_provider()
 
@@ -110,7 +118,7 @@ class Export(Part):
         self.load("traces")
         linger_s = variables.milliseconds("OTEL_BSP_SCHEDULE_DELAY", 1)
         outlet = Outlet[Any](
-            SPANS, to, lambda spans: (spans, len(spans)), self.importing, linger_s=linger_s
+            SPANS, to, lambda spans: (Paced(spans), len(spans)), self.importing, linger_s=linger_s
         )
         self._outlets.append(outlet)
         self._put_span = outlet.put
@@ -124,6 +132,7 @@ class Export(Part):
 
     def _start_metrics(self, to: Target) -> None:
         self._metrics_to = to.exporters
+        standby.when_a_meter_is_wanted(self.start_measuring)
         if "prometheus" in to.exporters and not runtime.is_worker:
             self.start_measuring()  # A scrape may come before any request.
         if pushed := tuple(kind for kind in to.exporters if kind != "prometheus"):
@@ -136,6 +145,13 @@ class Export(Part):
                 on_loss=lambda data: self.load("metrics").keep_losses(data),
             )
             self._outlets.append(outlet)
+
+    def _start_deltas(self) -> None:
+        """Not before the first request, as the application may set the variables until then."""
+        is_pushed = self._metrics_to and "prometheus" not in self._metrics_to
+        if is_pushed and not self._deltas and variables.are_metrics_default():
+            self._deltas = Deltas()
+            runtime.sinks.measurements = self._deltas.add
 
     def _traces(self) -> TracerProvider:
         if self._tracer_provider is None:
@@ -159,7 +175,9 @@ class Export(Part):
 
     def _collect_metrics(self, _: list[None]) -> Any:
         self.start_measuring()
-        return self.load("metrics").collect(self._reader) if self._reader else (None, 0)
+        return (
+            self.load("metrics").collect(self._reader, self._deltas) if self._reader else (None, 0)
+        )
 
     def _load_when_quiet(self) -> None:
         deadline = monotonic() + _LONGEST_WAIT_FOR_QUIET_S

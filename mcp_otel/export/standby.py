@@ -4,6 +4,7 @@ The API's setters work once per process, so calling them would turn away a provi
 application sets later.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from opentelemetry import metrics, trace
@@ -41,6 +42,24 @@ def offer_traces() -> None:
         standby: Any = trace.ProxyTracerProvider()
         standby.get_tracer = _FollowingTracer
         patches.apply(patch_table.STANDBY_TRACES, _TRACER_PROVIDER=lambda _: standby)
+
+
+def when_a_meter_is_wanted(start: Callable[[], None]) -> None:
+    """Call `start` before another library measures anything. Most servers have none that does."""
+    proxy: Any = metrics.get_meter_provider()
+
+    def starting(stock: Any) -> Any:
+        def get_meter(*args: Any, **kwargs: Any) -> Any:
+            meter = stock(*args, **kwargs)
+            start()
+            return meter
+
+        return get_meter
+
+    if application_meters():
+        return
+    if not patches.apply(patch_table.WANTED_METERS, proxy, get_meter=starting) or proxy._meters:
+        start()
 
 
 def offer_metrics(provider: metrics.MeterProvider) -> None:

@@ -1,13 +1,17 @@
 """Our tracer provider. It exists without an exporter too, as log lines need trace ids."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
 import orjson
 from opentelemetry.sdk.trace import Event, ReadableSpan, SpanProcessor, TracerProvider
-from opentelemetry.trace import Status, StatusCode
+from opentelemetry.sdk.trace.sampling import DEFAULT_ON
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.trace import NoOpTracer, SpanContext, SpanKind, Status, StatusCode
 
 from mcp_otel.core import names
+from mcp_otel.export.plain_spans import Ids, PlainSpans
 from mcp_otel.export.resource import resource
 from mcp_otel.redact.values import clean_attributes, clean_text
 from mcp_otel.runtime.diagnostics import guarded
@@ -15,6 +19,7 @@ from mcp_otel.runtime.owner import runtime
 
 _SPAN_OVERHEAD, _EVENT_OVERHEAD = 1500, 500
 _UNSET = Status()
+_SCOPE = InstrumentationScope(names.SCOPE, "")
 _CLEAN_ON_OUR_SPANS = {
     *(names.SERVER, names.CLIENT, names.METHOD, names.TOOL, names.OPERATION, names.REQUEST_ID),
     *(names.PROTOCOL, names.TRANSPORT, names.NETWORK_PROTOCOL, names.SESSION),
@@ -39,8 +44,7 @@ class Redacting(SpanProcessor):
 
     @guarded
     def on_end(self, span: Any) -> None:
-        copiers = runtime.sinks.copiers
-        if not ((self._put or copiers) and span.context.trace_flags.sampled):
+        if not ((self._put or runtime.sinks.copiers) and span.context.trace_flags.sampled):
             return
         name, attributes = span.name, span.attributes.copy()  # Far quicker than iterating.
         scope, status = span.instrumentation_scope, span.status
@@ -65,9 +69,34 @@ class Redacting(SpanProcessor):
             end_time=span.end_time,
             instrumentation_scope=scope,
         )
+        self._pass_on(copy, size)
+
+    @guarded
+    def on_plain_end(
+        self,
+        name: str,
+        ids: SpanContext,
+        parent: SpanContext | None,
+        attributes: dict[str, Any],
+        start_ns: int,
+        end_ns: int,
+    ) -> None:
+        """As `on_end`, for a span of `plain_spans`."""
+        if not attributes.keys() <= _CLEAN_ON_OUR_SPANS:
+            attributes = clean_attributes(attributes)
+        span = ReadableSpan(
+            *(name, ids, parent, resource(), attributes, (), (), SpanKind.SERVER),
+            status=_UNSET,
+            start_time=start_ns,
+            end_time=end_ns,
+            instrumentation_scope=_SCOPE,
+        )
+        self._pass_on(span, _SPAN_OVERHEAD + _size(attributes))
+
+    def _pass_on(self, copy: ReadableSpan, size: int) -> None:
         if self._put:
             self._put(copy, size)
-        for copier in copiers:
+        for copier in runtime.sinks.copiers:
             copier.span(copy, size)
 
 
@@ -82,6 +111,11 @@ def _size(attributes: object) -> int:
 
 def build(put: Put | None) -> TracerProvider:
     """Return a provider, which takes its sampler and limits from the standard variables."""
-    provider = TracerProvider(resource=resource(), shutdown_on_exit=False)
-    provider.add_span_processor(Redacting(put))
+    ids, redacting = runtime.part(Ids), Redacting(put)
+    provider = TracerProvider(resource=resource(), shutdown_on_exit=False, id_generator=ids)
+    provider.add_span_processor(redacting)
+    tracer = provider.get_tracer(names.SCOPE)
+    has_limits = any(name.startswith("OTEL_") and name.endswith("_LIMIT") for name in os.environ)
+    if provider.sampler is DEFAULT_ON and not (has_limits or isinstance(tracer, NoOpTracer)):
+        runtime.sinks.plain_spans = provider, PlainSpans(tracer, ids, redacting.on_plain_end).start
     return provider

@@ -80,6 +80,17 @@ def milliseconds(name: str, default_s: float) -> float:
         return max(int(os.environ.get(name) or default_s * 1000), 1) / 1000
 
 
+def are_metrics_default() -> bool:
+    """Whether metrics are deltas, with explicit buckets and the exemplars of sampled spans."""
+    defaults = {
+        TEMPORALITY: "delta",
+        AGGREGATION: "explicit_bucket_histogram",
+        "OTEL_METRICS_EXEMPLAR_FILTER": "trace_based",
+    }
+    with tidied():
+        return all(os.environ.get(name, value) == value for name, value in defaults.items())
+
+
 def near_misses(names: Iterable[str]) -> Iterator[str]:
     """Describe each name that is almost a standard one. Other libraries use the prefix too."""
     from difflib import get_close_matches

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mcp_otel.core.levels import LEVELS
+from mcp_otel.core.levels import ERROR, LEVELS
 from mcp_otel.core.request import Request, Send
 from mcp_otel.logs import pipeline
 from mcp_otel.redact import errors
@@ -35,7 +35,8 @@ def log(
     """
     number = LEVELS[level]
     listener = request.listener if request and to_client else None
-    pipeline.note_level(level, None if is_copy else request)
+    if number >= ERROR and not is_copy:
+        pipeline.note_level(level, request)
     if listener and number < listener.level:
         listener.withhold()
         listener = None

@@ -42,9 +42,11 @@ def write(
     """
     if request and request.bound:
         fields = request.bound | fields
-    if ambient := _context_variables():
+    # Nothing can be bound before structlog is imported, and importing it is slow.
+    variables = getattr(sys.modules.get("structlog.contextvars"), "get_contextvars", None)
+    if variables and (ambient := variables()):
         fields = clean_fields(ambient) | fields
-    if not RESERVED.isdisjoint(fields):
+    if fields and not RESERVED.isdisjoint(fields):
         fields = {
             f"field.{key}" if key in RESERVED else key: value for key, value in fields.items()
         }
@@ -61,8 +63,8 @@ def write(
         return
     if export:
         records.emit(record, len(line), seen_by_application=seen_by_application)
-    source = (request.server.label, request.tool) if request else (None, None)
-    metrics.count(names.LOG_RECORDS, (*source, level))
+    labels = (request.server.label, request.tool, level) if request else (None, None, level)
+    metrics.count(names.LOG_RECORDS, labels)
     if is_outside:
         metrics.settle_soon()
 
@@ -105,9 +107,3 @@ def error_of(exc_info: object) -> BaseException | None:
     if isinstance(exc_info, BaseException):
         return exc_info
     return sys.exception() if exc_info else None
-
-
-def _context_variables() -> Mapping[str, Any] | None:
-    # Nothing can be bound before structlog is imported, and importing it is slow.
-    get = getattr(sys.modules.get("structlog.contextvars"), "get_contextvars", None)
-    return get() if get else None

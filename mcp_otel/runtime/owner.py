@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial, wraps
 from time import monotonic
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from mcp_otel.core.levels import LEVELS
 from mcp_otel.core.settings import Settings, misspelt, resolve
@@ -48,7 +48,7 @@ class Runtime:
         self.is_serving = False
         self.keywords: dict[str, object] = {}
         self._lasting_keywords: dict[str, object] | None = None
-        self._parts: dict[type[Part], Part] = {}
+        self._parts: dict[type[Part], Any] = {}
         self._forking: list[Part] = []
         self._signals = Signals(self.end, self.hurry)
         self._is_in_charge = self._is_forked = False
@@ -76,7 +76,8 @@ class Runtime:
 
     def part(self, kind: type[P]) -> P:
         """Return this process's instance of a part."""
-        return cast(P, self._parts.get(kind) or self._parts.setdefault(kind, kind()))
+        found: P = self._parts.get(kind) or self._parts.setdefault(kind, kind())
+        return found
 
     def take_charge(self) -> None:
         """See to it that what is queued is delivered however the process ends."""

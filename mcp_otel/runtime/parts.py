@@ -12,7 +12,7 @@ from mcp_otel.core.record import Record
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
-    from opentelemetry.trace import TracerProvider
+    from opentelemetry.trace import Span, TracerProvider
 
     from mcp_otel.core.request import Request
 
@@ -100,11 +100,15 @@ class Observer(Protocol):
 
 @dataclass
 class Sinks:
-    """Where telemetry goes. The first three serve if the application has no provider itself."""
+    """Where telemetry goes. The first five serve if the application has no provider itself."""
 
     tracer_provider: Callable[[], TracerProvider] | None = None
     meter_provider: MeterProvider | None = None
     records: Callable[[Record, int], None] | None = None
+    plain_spans: tuple[TracerProvider, Callable[..., Span]] | None = None
+    """Our tracer provider, and a quicker way to start a request's span while that is in force."""
+    measurements: Callable[[Sequence[Measurement]], None] | None = None
+    """A quicker way than `meter_provider` for our own metrics."""
     copiers: list[Copier] = field(default_factory=list)
     on_tracer_provider: list[Callable[[TracerProvider], None]] = field(default_factory=list)
     """Each is shown a tracer provider before our first span in it."""

@@ -58,6 +58,8 @@ BOUND_VARIABLES = Feature(
 )
 
 # OpenTelemetry.
+SET_METERS, SET_LOGGERS = "_METER_PROVIDER", "_LOGGER_PROVIDER"
+"""Where the API keeps the provider that was set. If these move, asking for it is only slower."""
 STANDBY_TRACES = Feature(
     "opentelemetry-api",
     "other libraries' spans are not exported",
@@ -67,6 +69,9 @@ STANDBY_METRICS = Feature(
     "opentelemetry-api",
     "other libraries' metrics are not exported",
     used=("self:on_set_meter_provider",),
+)
+WANTED_METERS = Feature(
+    "opentelemetry-api", "the first request is slower", ("self:get_meter",), ("self:_meters",)
 )
 UNTRACED_EXPORT = Feature(
     "opentelemetry-api",

@@ -34,10 +34,8 @@ def release_sdk_reports(request: Request, ending: Ending) -> None:
 
 @guarded
 def write(request: Request, ending: Ending, facts: dict[str, Any], duration_s: float) -> None:
-    """Write the record, if this ending gets one. `facts` are clean already."""
+    """Write the record, unless its level is too low. `facts` are clean already."""
     logs_all = request.server.settings.request_log == "all"
-    if ending.outcome == names.OK and not logs_all:
-        return
     level, event = _RECORDS[ending.outcome]
     level = ending.level or level
     # mcp 1.x answers a method that it has never heard of as if the parameters were wrong.

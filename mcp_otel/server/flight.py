@@ -69,7 +69,7 @@ class Flight:
         callers.identify(request)
         if not arrival.is_served_method:
             self._asked_for, request.method = request.method, names.OTHER
-        _prepare_process(request)
+        _prepare_process()
         request.log_fields[names.METHOD] = request.method
         if arrival.id is not None:
             request.log_fields[names.REQUEST_ID] = clean_name(arrival.id)
@@ -131,7 +131,8 @@ class Flight:
             if feature := deprecations.SENT_BY_CLIENT.get(request.method):
                 deprecations.count(request, feature)
             elapsed_s, ending = self._elapsed_s(), self._judge(error)
-            closing.release_sdk_reports(request, ending)
+            if request.held or ending.handled:
+                closing.release_sdk_reports(request, ending)
             if ending.code == protocol.MISSING_CAPABILITY and error:
                 _rounds().note_missing_capability(request, error)
         finally:
@@ -251,12 +252,11 @@ class Flight:
             waited_s += request.started_s + elapsed_s - request.waiting_since_s
         duration_s = self.earlier_s + max(0, elapsed_s - waited_s)
 
-        closing.write(request, ending, self.facts | last, duration_s)
+        if ending is not endings.OK or request.server.settings.request_log == "all":
+            closing.write(request, ending, self.facts | last, duration_s)
         is_polled = task and not task.is_served
         self._end_span(ending, last, is_interim, duration_s if is_polled else elapsed_s)
-        if (
-            not is_interim
-        ):  # A call of several rounds, or with a task, counts once, when it has finished.
+        if not is_interim:  # A call of several rounds, or with a task, counts once it has finished.
             self._count(ending, last, duration_s)
         metrics.settle()
 
@@ -312,15 +312,13 @@ def _record_task(task: tasks.Task, end: Json | BaseException) -> None:
     flight.leave()
 
 
-def _prepare_process(request: Request) -> None:
+def _prepare_process() -> None:
     if not runtime.is_serving:
         runtime.begin_serving()
         runtime.part(Export).warm_up()
         metrics.settle_soon()
-    if request.method not in protocol.HANDSHAKE:
-        runtime.part(Export).start_measuring()
     if not in_flight.requests():
-        stderr.follow()
+        stderr.follow(is_routine=True)
 
 
 def _rounds() -> Any:

@@ -1,10 +1,11 @@
 """The SERVER span of a request, by the OpenTelemetry conventions for MCP."""
 
+from functools import lru_cache
 from typing import Any
 
 from opentelemetry import context, trace
 from opentelemetry.context import Context
-from opentelemetry.trace import NonRecordingSpan, SpanKind
+from opentelemetry.trace import NonRecordingSpan
 
 from mcp_otel.core import names
 from mcp_otel.core.request import Request
@@ -36,15 +37,11 @@ def start(request: Request, start_ns: int, known: dict[str, Any]) -> Context:
     attributes = known | request.log_fields
     if request.bound:
         attributes |= span_attributes(request.bound)
-    optional = {
-        names.OPERATION: request.tool and "execute_tool",
-        names.PROMPT: request.prompt,
-        names.PROTOCOL: arrival.protocol != names.UNKNOWN and arrival.protocol,
-        names.TRANSPORT: arrival.transport,
-        names.SESSION: arrival.session_id and clean_name(arrival.session_id),
-        names.CLIENT: request.client_name,
-    }
-    attributes.update({key: value for key, value in optional.items() if value})
+    attributes |= _usual(
+        bool(request.tool), request.prompt, arrival.protocol, arrival.transport, request.client_name
+    )
+    if arrival.session_id:
+        attributes[names.SESSION] = clean_name(arrival.session_id)
     if http:
         network = {
             names.NETWORK_PROTOCOL: "http",
@@ -57,7 +54,19 @@ def start(request: Request, start_ns: int, known: dict[str, Any]) -> Context:
         attributes[names.RESOURCE_URI] = clean_text(str(arrival.params["uri"]), _LONGEST_URI)
     if request.tool and settings.captures_content and not request.task:
         attributes[names.TOOL_ARGUMENTS] = content(arrival.params.get("arguments") or {})
-    request.span = spans.tracer().start_span(
-        name_of(request), parent, SpanKind.SERVER, attributes, links, start_ns
-    )
+    request.span = spans.start_served(name_of(request), parent, attributes, links, start_ns)
     return trace.set_span_in_context(request.span, parent)
+
+
+@lru_cache(maxsize=256)
+def _usual(
+    is_tool: bool, prompt: str | None, protocol: str, transport: str | None, client: str | None
+) -> dict[str, Any]:
+    optional = {
+        names.OPERATION: is_tool and "execute_tool",
+        names.PROMPT: prompt,
+        names.PROTOCOL: protocol != names.UNKNOWN and protocol,
+        names.TRANSPORT: transport,
+        names.CLIENT: client,
+    }
+    return {key: value for key, value in optional.items() if value}

@@ -109,8 +109,9 @@ def settle_soon() -> None:
 
 def hand_over() -> None:
     """Move all that was measured to the provider in force, and to each copier."""
-    provider = application_meters() or runtime.sinks.meter_provider
-    if not (provider or runtime.sinks.copiers) or getattr(_pending.busy, "on", False):
+    sinks, theirs = runtime.sinks, application_meters()
+    provider = theirs or sinks.meter_provider
+    if not (provider or sinks.measurements or sinks.copiers) or getattr(_pending.busy, "on", False):
         return
     _pending.busy.on = True
     try:
@@ -120,9 +121,11 @@ def hand_over() -> None:
             count(DROPPED, labels, items)
         batch = [(*key, amount, None) for key, amount in _pending.take_sums().items()]
         batch += _taken(_pending.observed)
-        for copier in runtime.sinks.copiers:
+        for copier in sinks.copiers:
             copier.measurements(batch)
-        if provider:
+        if sinks.measurements and not theirs:
+            sinks.measurements(batch)
+        elif provider:
             recorder = _recorders(provider)
             for metric, values, value, context in batch:
                 recorder(metric)(value, attributes_of(metric, values), context)

@@ -4,24 +4,34 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from mcp_otel.runtime.patch_table import SET_LOGGERS, SET_METERS
+
 T = TypeVar("T")
+
+_asked: set[str] = set()
 
 
 def application_meters() -> Any:
     """Return the meter provider that the application has set, if any."""
-    return _set_in(sys.modules.get("opentelemetry.metrics"), "get_meter_provider")
+    return _set_in(sys.modules.get("opentelemetry.metrics"), "get_meter_provider", SET_METERS)
 
 
 def application_loggers() -> Any:
     """Return the logger provider that the application has set, if any."""
     api = sys.modules.get("opentelemetry.logs") or sys.modules.get("opentelemetry._logs")
-    return _set_in(api, "get_logger_provider")
+    return _set_in(api, "get_logger_provider", SET_LOGGERS)
 
 
-def _set_in(api: object, getter: str) -> Any:
+def _set_in(api: object, getter: str, kept_as: str) -> Any:
     # Nothing can be set before the API is imported. Until something is, it gives out a proxy.
     get = getattr(api, getter, None)
-    found = get and get()
+    # The getter looks into the environment each time, which is slow and matters only once.
+    if kept_as in _asked and getattr(get, "__globals__", {}).get(kept_as, True) is None:
+        return None
+    if not get:
+        return None
+    _asked.add(kept_as)
+    found = get()
     kind = type(found)
     return None if "Proxy" in kind.__name__ and kind.__module__[:13] == "opentelemetry" else found
 

@@ -1,12 +1,14 @@
 """The tracer in force, trace context on the wire, and marking a span as failed."""
 
 from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
 from itertools import islice
 from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.context import Context
-from opentelemetry.trace import Link, Span, StatusCode, Tracer, TracerProvider
+from opentelemetry.trace import Link, Span, SpanKind, StatusCode, Tracer, TracerProvider
 
 from mcp_otel.core import names
 from mcp_otel.redact import errors
@@ -16,6 +18,7 @@ from mcp_otel.telemetry.providers import per_provider
 
 _LONGEST_HEADER = 8192
 _MOST_HEADERS = 100
+_W3C_KEYS = frozenset({"traceparent", "tracestate", "baggage"})
 _NO_TRACING = trace.NoOpTracerProvider()
 
 
@@ -42,6 +45,16 @@ def _tracer_of(source: TracerProvider) -> Tracer:
     return source.get_tracer(names.SCOPE)
 
 
+def start_served(
+    name: str, parent: Context, attributes: dict[str, Any], links: list[Link], start_ns: int
+) -> Span:
+    """Start a request's span. It may keep `attributes` and change them."""
+    source, plain = provider(), runtime.sinks.plain_spans
+    if plain and plain[0] is source and not links:
+        return plain[1](name, parent, attributes, start_ns)
+    return _tracer_of(source).start_span(name, parent, SpanKind.SERVER, attributes, links, start_ns)
+
+
 def propagated(
     meta: Mapping[str, Any], ambient: Context, headers: Mapping[str, str] | None = None
 ) -> tuple[Context, list[Link]]:
@@ -49,8 +62,10 @@ def propagated(
 
     With neither, the HTTP headers are read.
     """
+    parent = _extracted(meta, ambient) if meta else ambient
+    if parent is ambient and (not headers or _offers_nothing(headers)):
+        return ambient, []
     around = trace.get_current_span(ambient).get_span_context()
-    parent = _extracted(meta, ambient)
     caller = trace.get_current_span(parent).get_span_context() if parent is not ambient else around
     if headers and not caller.is_valid:
         parent = _extracted(meta, _extracted(headers, ambient))
@@ -59,10 +74,8 @@ def propagated(
 
 def injected() -> dict[str, str]:
     """Return the current context as the configured propagators write it, for a `_meta`."""
-    from opentelemetry.propagate import inject
-
     carrier: dict[str, str] = {}
-    inject(carrier)
+    _propagation().inject(carrier)
     return carrier
 
 
@@ -78,16 +91,31 @@ def fail(
         span.add_event("exception", described)
 
 
+@cache
+def _propagation() -> Any:
+    """Importing it loads the propagators, which takes a while."""
+    return import_module("opentelemetry.propagate")
+
+
+def _offers_nothing(offered: Mapping[str, Any]) -> bool:
+    """Other propagators than the default may read keys that they do not name, as B3 does."""
+    return _W3C_KEYS.isdisjoint(offered) and _is_w3c(_propagation().get_global_textmap())
+
+
+@per_provider
+def _is_w3c(propagator: Any) -> bool:
+    return bool(propagator.fields == _W3C_KEYS)
+
+
 def _extracted(offered: Mapping[str, Any], context: Context) -> Context:
+    if _offers_nothing(offered):
+        return context
     # The protocol's own keys have a prefix, and propagators' keys have none.
     carrier = {
         key: value
         for key, value in islice(offered.items(), _MOST_HEADERS)
         if type(value) is str and "/" not in key and len(value) <= _LONGEST_HEADER
     }
-    if not carrier:
-        return context
-    from opentelemetry.propagate import extract
-
     with diverting():  # A propagator warns of each malformed value, and quotes it.
-        return extract(carrier, context)
+        extracted: Context = _propagation().extract(carrier, context)
+    return extracted

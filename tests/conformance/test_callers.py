@@ -2,8 +2,6 @@
 
 import signal
 
-import pytest
-
 from mcp_otel.core import names
 from tests.support.host import LEGACY
 from tests.support.http import HttpHost

@@ -165,7 +165,7 @@ def test_without_providers_of_its_own_its_spans_and_metrics_go_out_with_ours(ser
     "broken",
     [
         "runtime.lines.orjson",
-        "telemetry.spans.tracer",
+        "telemetry.spans.start_served",
         "server.endings.of_result",
         "telemetry.metrics.observe",
         "telemetry.metrics.count",

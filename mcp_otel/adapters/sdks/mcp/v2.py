@@ -175,11 +175,10 @@ def _declare_logging(server: Any, wanted: bool) -> None:
         del server._request_handlers[_SET_LEVEL]
 
 
-def _request_of(context: Any) -> tuple[Request, Any] | None:
+def _request_of(context: Any) -> Request | None:
     # The properties go through pydantic's `__getattr__`, which would double the cost of a line.
     ctx = context.__pydantic_private__["_request_context"]
-    request = ctx and session.request_of(ctx.session)
-    return (request, ctx.session) if request else None
+    return session.request_of(ctx.session) if ctx else None
 
 
 # These two go around the methods' deprecation warnings, for the requests that we have taken over.
@@ -189,21 +188,24 @@ def _logging(stock: Any) -> Any:
     @wraps(stock)
     async def log(self: Any, level: Any, data: Any, *, logger_name: str | None = None) -> None:
         if ours := _request_of(self):
-            request, peer = ours
-            send = partial(_notify, peer, request.arrival.id)
-            await asking.log(request, level, data, logger_name, send=send)
+            await asking.log(ours, level, data, logger_name)
         else:
             await stock(self, level, data, logger_name=logger_name)
 
     return log
 
 
+_OUR_LOG = _logging(_accept_level).__code__
+
+
 def _at(level: str, stock: Any) -> Any:
     @wraps(stock)
     async def method(self: Any, data: Any, *, logger_name: str | None = None) -> None:
-        if _request_of(self):
-            await self.log(level, data, logger_name=logger_name)
-        else:
+        if not (ours := _request_of(self)):
             await stock(self, data, logger_name=logger_name)
+        elif getattr(self.log, "__code__", None) is _OUR_LOG:  # Nobody has replaced it.
+            await asking.log(ours, level, data, logger_name)
+        else:
+            await self.log(level, data, logger_name=logger_name)
 
     return method
