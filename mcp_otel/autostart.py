@@ -31,6 +31,7 @@ def install() -> None:
         for module, name in registry.adapter_of(package).SERVER_CLASSES.items():
             register_post_import_hook(partial(_hook, package, name), module)
     register_post_import_hook(_hook_client, clients.SESSION_MODULE)
+    clients.watch()  # A transport is opened before its session is built.
     _await_first_span()
     startup.guard_stdout_early()
     startup.trace_libraries()  # A connection may be opened before the server is built.

@@ -1,7 +1,6 @@
 """The telemetry of one request that this process sends, from sending it to its response."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Mapping
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import INVALID_SPAN, NonRecordingSpan, Span, SpanKind
 
 from mcp_otel.client import endings
+from mcp_otel.client.contexts import has_span, under, within
 from mcp_otel.client.peers import Peer, code_label, method_label
 from mcp_otel.client.rounds import Waiting
 from mcp_otel.core import names
@@ -66,7 +66,7 @@ class Call:
 
     async def send(self, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]) -> T:
         """Run `send` once, with this call's span current. Its result or error passes through."""
-        with _within(self._begin()):
+        with within(self._begin()):
             try:
                 result = await send()
             except BaseException as error:
@@ -87,7 +87,7 @@ class Call:
         if not runtime.part(_Open).calls.pop(self, False):
             return
         spent_s = perf_counter() - self._started_s + (self._earlier.spent_s if self._earlier else 0)
-        ending, last = self._judge(error), self._describe_peer()
+        ending, last = self._judge(error), self.peer.describe()
         last[names.OUTCOME] = ending.outcome
         interim = self._interim(spent_s, last) if ending is OK else None
         if interim or self._is_retry:
@@ -117,7 +117,7 @@ class Call:
             self.span = NonRecordingSpan(trace.get_current_span(parent).get_span_context())
         else:
             name = f"{method} {self._name}" if self._name else method
-            attributes = {names.METHOD: method, **self._describe_peer(), **self._describe_target()}
+            attributes = {names.METHOD: method, **self.peer.describe(), **self._describe_target()}
             self.span = spans.tracer().start_span(name, parent, SpanKind.CLIENT, attributes)
         runtime.part(_Open).calls[self] = True
         return context.set_value(_CALL, self, trace.set_span_in_context(self.span, parent))
@@ -125,15 +125,11 @@ class Call:
     def _parent(self) -> Context:
         """The open span; else the call's first round; else a context that the caller passes on."""
         ambient, meta = context.get_current(), self._params.get("_meta")
-        if _has_span(ambient):
+        if has_span(ambient):
             return ambient
         if self._earlier:
-            return trace.set_span_in_context(NonRecordingSpan(self._earlier.first_span), ambient)
+            return under(self._earlier.first_span, ambient)
         return spans.propagated(meta, ambient)[0] if isinstance(meta, Mapping) else ambient
-
-    def _describe_peer(self) -> dict[str, Any]:
-        known = {names.CALLED_SERVER: self.peer.label, names.PROTOCOL: self.peer.protocol}
-        return {key: value for key, value in known.items() if value}
 
     def _describe_target(self) -> dict[str, Any]:
         if self._kind == "tools":
@@ -198,7 +194,7 @@ class Call:
         code = None if ending.code is None else code_label(ending.code)
         labels = (
             *(self.peer.label, method_label(self.method), tool, prompt, tool and "execute_tool"),
-            *(self.peer.protocol, None, code or ending.error_type, code, code),
+            *(self.peer.protocol, self.peer.transport, code or ending.error_type, code, code),
             ending.outcome,
         )
         exemplar = trace.set_span_in_context(self.span, Context())
@@ -210,35 +206,3 @@ def being_sent() -> Call | None:
     """Return the call whose `send` is running."""
     call = context.get_value(_CALL)
     return call if isinstance(call, Call) else None
-
-
-async def answer(
-    peer: Peer, input_key: object, meta: Json, callback: Callable[[], Awaitable[T]]
-) -> T:
-    """Run the client's callback for a server's request in the trace of the call that caused it."""
-    with _within(_context_of_asking(peer, input_key, meta)):
-        return await callback()
-
-
-@guarded
-def _context_of_asking(peer: Peer, input_key: object, meta: Json) -> Context:
-    ambient, first_span = context.get_current(), peer.rounds.asking(input_key)
-    if first_span and not _has_span(ambient):
-        return trace.set_span_in_context(NonRecordingSpan(first_span), ambient)
-    # Only the span is taken. Baggage from a server would go on to whatever the callback calls.
-    asker = trace.get_current_span(spans.propagated(meta, ambient)[0])
-    return trace.set_span_in_context(asker, ambient)
-
-
-def _has_span(found: Context) -> bool:
-    return trace.get_current_span(found).get_span_context().is_valid
-
-
-@contextmanager
-def _within(inner: Context | None) -> Iterator[None]:
-    outer = context.get_current()
-    context.attach(outer if inner is None else inner)
-    try:
-        yield
-    finally:
-        context.attach(outer)  # Not by a token, for the reason that `Flight.leave` gives.

@@ -1,7 +1,10 @@
 """The server at the other end of a connection, and the names that may become labels."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from time import perf_counter
 from typing import Any
+from urllib.parse import urlsplit
 
 from mcp_otel.client.rounds import Rounds
 from mcp_otel.core import names, protocol
@@ -35,11 +38,36 @@ class Peer:
     def __init__(self) -> None:
         self.label = names.UNKNOWN
         self.protocol: str | None = None
+        self.transport: str | None = None
         self.rounds = Rounds()
         self.error_type: str | None = None
         """Set once the connection has broken."""
+        self._address: dict[str, Any] = {}
+        self._session_id: Callable[[], object] = lambda: None
         self._lists_in_full: dict[str, set[str]] = {}
         self._session_started_s: float | None = None
+
+    def locate(self, transport: str, url: object, session_id: Callable[[], object]) -> None:
+        """Take the way to the server. Of a URL, only the host and the port are kept."""
+        self.transport, self._session_id = transport, session_id
+        with suppress(ValueError):
+            if (parts := urlsplit(str(url or ""))).hostname:
+                self._address = {
+                    names.NETWORK_PROTOCOL: "http",
+                    names.SERVER_ADDRESS: clean_name(parts.hostname),
+                    names.SERVER_PORT: parts.port or (443 if parts.scheme == "https" else 80),
+                }
+
+    def describe(self) -> dict[str, Any]:
+        """Return the attributes of a span to this server, as far as they are known by now."""
+        session_id = self._session_id()
+        known = {
+            names.CALLED_SERVER: self.label,
+            names.PROTOCOL: self.protocol,
+            names.TRANSPORT: self.transport,
+            names.SESSION: session_id and clean_name(session_id),
+        }
+        return {key: value for key, value in known.items() if value} | self._address
 
     def introduce(self, name: object, revision: object) -> None:
         """Take the server's name and the revision in use, as far as they are known."""
@@ -82,7 +110,7 @@ class Peer:
         """Record the session's length, on a revision that has sessions."""
         started_s, self._session_started_s = self._session_started_s, None
         if started_s is not None:
-            labels = (self.label, self.protocol, self.error_type)
+            labels = (self.label, self.protocol, self.transport, self.error_type)
             metrics.observe(names.CLIENT_SESSION_DURATION, labels, perf_counter() - started_s)
             metrics.settle()
 

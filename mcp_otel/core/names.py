@@ -147,7 +147,7 @@ CLIENT_SESSION_DURATION = Metric(
     "mcp.client.session.duration",
     "s",
     "Time that a client's session lasted, on a revision that has sessions",
-    (CALLED_SERVER, PROTOCOL, ERROR_TYPE),
+    (CALLED_SERVER, PROTOCOL, TRANSPORT, ERROR_TYPE),
     _SECONDS,
 )
 RESULT_SIZE = Metric(

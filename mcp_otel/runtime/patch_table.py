@@ -259,6 +259,12 @@ MCP2_CLIENT_ENTRY = Feature("mcp", _NO_CLIENT_SPANS, (f"{_CLIENT}.__aenter__",))
 MCP2_CLIENT_DISPATCHER = Feature(
     "mcp", _NO_CLIENT_SPANS, ("self:_dispatcher.send_raw_request(method, params)",)
 )
+_NO_WAY = "its client's spans do not name the transport"
+CLIENT_WAY = Feature("mcp", _NO_WAY, (f"{_CLIENT}.__init__",))
+CLIENT_STDIO = Feature("mcp", _NO_WAY, ("mcp.client.stdio:_create_platform_compatible_process",))
+CLIENT_HTTP = Feature(
+    "mcp", _NO_WAY, ("mcp.client.streamable_http:StreamableHTTPTransport.__init__",)
+)
 CLIENT_UNDER_RUN = Feature("mcp", _NO_CLIENT_SPANS, (f"{_CLIENT}.__init__",))
 FASTMCP_CLIENT_SPANS = Feature(
     "fastmcp", "its client's spans repeat ours", ("fastmcp.client.telemetry:get_tracer",)

@@ -14,12 +14,12 @@ DURATION = "mcp.client.operation.duration"
 
 @pytest.fixture
 def agent(row, collector):
-    def agent(revision, plan, run=False):
+    def agent(revision, plan, run=False, **env):
         command = [row.python, SERVERS / "agent.py", row.flavour, revision, plan]
         if run:
             command = [row.python, "-m", "mcp_otel", "run", "--", *command]
         env = environment(
-            OTEL_EXPORTER_OTLP_ENDPOINT=collector.endpoint, UNMODIFIED="1" if run else ""
+            OTEL_EXPORTER_OTLP_ENDPOINT=collector.endpoint, UNMODIFIED="1" if run else "", **env
         )
         done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=110)
         assert done.returncode == 0, done.stderr[-3000:]
@@ -64,6 +64,7 @@ def test_each_request_has_one_client_span_that_says_how_it_ended(agent, row, rev
         "gen_ai.operation.name": "execute_tool",
         "jsonrpc.request.id": chatty["jsonrpc.request.id"],
         "mcp_otel.peer.name": "main",
+        "network.transport": "pipe",
         "mcp_otel.outcome": "ok",
     }
     crash, made_up = by_name["tools/call crash"], by_name["tools/call"]
@@ -109,6 +110,8 @@ def test_agent_gateway_and_server_are_one_trace(agent, revision, collector, run)
         ("agent", "CLIENT", "tools/call chatty"),
         ("agent", "INTERNAL", "turn"),
     ]
+    sent = [span for span in collector.spans if span.kind == "CLIENT"]
+    assert {span.attributes["network.transport"] for span in sent} == {"pipe"}
     assert len(collector.named("tools/call chatty")) == 4
     (log,) = [log for log in collector.logs if "warning upstream" in str(log.body)]
     assert (log.trace_id, log.resource["service.name"]) == (innermost.trace_id, "main")
@@ -123,3 +126,21 @@ def test_agent_gateway_and_server_are_one_trace(agent, revision, collector, run)
         )
         == 0
     )
+
+
+def test_over_http_the_span_names_the_address_and_the_session(agent, http, revision, collector):
+    server = http("stateful")
+
+    agent(
+        revision, "over_http", URL=f"http://ann:hunter2@127.0.0.1:{server.port}/main{server.path}"
+    )
+
+    collector.wait_for(lambda: len(collector.named("tools/call chatty")) == 2)
+    sent, served = sorted(collector.named("tools/call chatty"), key=lambda span: span.kind)
+    assert served.parent_id == sent.span_id
+    assert sent.attributes.get("mcp.session.id") == served.attributes.get("mcp.session.id")
+    address = [
+        sent.attributes[key] for key in ("network.transport", "server.address", "server.port")
+    ]
+    assert address == ["tcp", "127.0.0.1", server.port]
+    assert "hunter2" not in repr(of(collector, "agent"))

@@ -37,13 +37,24 @@ async def think(*_):
 def fast_transport(args):
     from fastmcp.client.transports import StdioTransport
 
-    return StdioTransport(sys.executable, args, dict(os.environ), keep_alive=False)
+    return os.environ.get("URL") or StdioTransport(
+        sys.executable, args, dict(os.environ), keep_alive=False
+    )
+
+
+def transport(args):
+    if url := os.environ.get("URL"):
+        from mcp.client import streamable_http as http
+
+        return (getattr(http, "streamable_http_client", None) or http.streamablehttp_client)(url)
+    return stdio_client(
+        StdioServerParameters(command=sys.executable, args=args, env=dict(os.environ))
+    )
 
 
 @asynccontextmanager
 async def connect(args):
     """Yields a function that calls a tool, and the client."""
-    parameters = StdioServerParameters(command=sys.executable, args=args, env=dict(os.environ))
     if flavour == "fast":
         from fastmcp import Client
 
@@ -52,12 +63,12 @@ async def connect(args):
     elif MCP_2:
         from mcp import Client
 
-        async with Client(stdio_client(parameters), sampling_callback=think, **ERA) as client:
+        async with Client(transport(args), sampling_callback=think, **ERA) as client:
             yield client.call_tool, client
     else:
         async with (
-            stdio_client(parameters) as streams,
-            ClientSession(*streams, sampling_callback=think) as session,
+            transport(args) as streams,
+            ClientSession(*streams[:2], sampling_callback=think) as session,
         ):
             await session.initialize()
             yield session.call_tool, session
@@ -77,6 +88,11 @@ async def calls():
             await client.read_resource("notes://broken")
         with anyio.move_on_after(0.2):
             await call("hang", {})
+
+
+async def over_http():
+    async with connect(SERVER) as (call, _):
+        await call("chatty", {})
 
 
 async def gateway_calls():
@@ -112,7 +128,7 @@ def gateway():
 if plan == "gateway":
     gateway()
 else:
-    if is_modified and plan == "calls":
+    if is_modified and plan != "gateway_calls":
         import mcp_otel
 
         mcp_otel.setup()

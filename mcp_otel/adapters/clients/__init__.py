@@ -9,6 +9,7 @@ from types import ModuleType
 
 from wrapt import register_post_import_hook
 
+from mcp_otel.adapters.clients import transports
 from mcp_otel.runtime.diagnostics import guarded
 
 SESSION_MODULE = "mcp.client.session"
@@ -18,6 +19,9 @@ SESSION_MODULE = "mcp.client.session"
 def watch() -> None:
     """Patch each client as its module is imported, or now if it has been."""
     register_post_import_hook(_patch_session, SESSION_MODULE)
+    register_post_import_hook(transports.watch_sessions, SESSION_MODULE)
+    register_post_import_hook(transports.watch_stdio, "mcp.client.stdio")
+    register_post_import_hook(transports.watch_http, "mcp.client.streamable_http")
     register_post_import_hook(_patch_fastmcp, "fastmcp.client.telemetry")  # From 3.0.
 
 

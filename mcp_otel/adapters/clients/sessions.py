@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from mcp_otel.adapters.clients.transports import way_of
+from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import current
 from mcp_otel.runtime.owner import runtime
 
@@ -33,7 +36,16 @@ def peer_of(session: Any) -> Peer:
     peer: Peer | None = vars(session).get(_PEER)
     if peer is None:
         peer = vars(session)[_PEER] = calls().Peer()
+        if way := way_of(session):
+            peer.locate(way.transport, way.url, lambda: getattr(way.http, "session_id", None))
     return peer
+
+
+async def answer(session: Any, input_key: object, meta: Json, callback: Callable[[], Any]) -> Any:
+    """Run the client's callback for a request from the server."""
+    from mcp_otel.client import contexts
+
+    return await contexts.answer(peer_of(session), input_key, meta, callback)
 
 
 async def closing(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:

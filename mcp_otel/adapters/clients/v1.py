@@ -71,7 +71,7 @@ async def _received_request(wrapped: Any, session: Any, args: Any, kwargs: Any) 
     if not (args and sessions.is_traced()):
         return await callback()
     meta = _fields(getattr(args[0], "request_meta", None))
-    return await sessions.calls().answer(sessions.peer_of(session), None, meta, callback)
+    return await sessions.answer(session, None, meta, callback)
 
 
 def _fields(value: Any) -> Json:

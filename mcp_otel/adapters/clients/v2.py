@@ -55,7 +55,7 @@ async def _dispatch_input_request(wrapped: Any, session: Any, args: Any, kwargs:
     if not (args and sessions.is_traced()):
         return await callback()
     key, meta = getattr(args[0], "request_id", None), getattr(args[0], "meta", None)
-    return await sessions.calls().answer(sessions.peer_of(session), key, meta or {}, callback)
+    return await sessions.answer(session, key, meta or {}, callback)
 
 
 class _Tracer:
