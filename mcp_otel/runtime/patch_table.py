@@ -262,6 +262,7 @@ MCP2_CLIENT_DISPATCHER = Feature(
 _NO_WAY = "its client's spans do not name the transport"
 CLIENT_WAY = Feature("mcp", _NO_WAY, (f"{_CLIENT}.__init__",))
 CLIENT_STDIO = Feature("mcp", _NO_WAY, ("mcp.client.stdio:_create_platform_compatible_process",))
+CLIENT_SSE = Feature("mcp", _NO_WAY, ("mcp.client.sse:remove_request_params(url)",))
 CLIENT_HTTP = Feature(
     "mcp", _NO_WAY, ("mcp.client.streamable_http:StreamableHTTPTransport.__init__",)
 )

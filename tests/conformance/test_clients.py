@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from mcp_otel.runtime.diagnostics import INTERNAL_ERROR
-from tests.support.host import MODERN
+from tests.support.host import LEGACY, MODERN
 from tests.support.process import SERVERS, environment
 
 pytestmark = [pytest.mark.slow, pytest.mark.only(where=lambda row: row.flavour != "low")]
@@ -42,7 +42,7 @@ def lineage(collector, span):
 
 
 def test_each_request_has_one_client_span_that_says_how_it_ended(agent, row, revision, collector):
-    agent(revision, "calls")
+    done = agent(revision, "calls")
 
     sent = [span for span in of(collector, "agent") if span.name != "model"]
     assert {(span.kind, span.scope) for span in sent} == {("CLIENT", "mcp_otel")}
@@ -95,10 +95,13 @@ def test_each_request_has_one_client_span_that_says_how_it_ended(agent, row, rev
     numbers = [span.attributes.get("mcp_otel.round") for span in rounds]
     assert numbers == ([1, 2] if revision == MODERN else [None])
     assert len([log for log in collector.logs if "warning upstream" in str(log.body)]) == 1
+    if row.flavour == "fast" and revision == MODERN:  # Its client opts in, and logs what it gets.
+        assert "Received WARNING from server" in done.stderr
 
 
-@pytest.mark.parametrize("run", [False, True], ids=["setup", "run"])
-def test_agent_gateway_and_server_are_one_trace(agent, revision, collector, run):
+def test_agent_gateway_and_server_are_one_trace(agent, row, revision, collector):
+    # Each major version has a row for its oldest release and one for its newest.
+    run = "==" in row.requirement or (row.requirement == "installed" and revision == LEGACY)
     done = agent(revision, "gateway_calls", run)
 
     assert done.stdout == '"done"\n'
@@ -114,6 +117,8 @@ def test_agent_gateway_and_server_are_one_trace(agent, revision, collector, run)
     assert {span.attributes["network.transport"] for span in sent} == {"pipe"}
     assert len(collector.named("tools/call chatty")) == 4
     (log,) = [log for log in collector.logs if "warning upstream" in str(log.body)]
+    if row.flavour == "fast" and revision == MODERN:
+        assert "Received WARNING from server" in done.stderr
     assert (log.trace_id, log.resource["service.name"]) == (innermost.trace_id, "main")
     assert (
         collector.total(
@@ -144,3 +149,11 @@ def test_over_http_the_span_names_the_address_and_the_session(agent, http, revis
     ]
     assert address == ["tcp", "127.0.0.1", server.port]
     assert "hunter2" not in repr(of(collector, "agent"))
+
+
+def test_over_sse_the_span_names_the_address(agent, http, collector):
+    server = http("sse")
+
+    agent(LEGACY, "over_http", URL=f"http://127.0.0.1:{server.port}/sse")
+
+    assert {span.attributes["server.port"] for span in of(collector, "agent")} == {server.port}

@@ -32,7 +32,8 @@ async def call_tool(ctx, params):
     return types.CallToolResult(content=content, is_error=params.name == "sorry")
 
 async def list_tools(*_):
-    return types.ListToolsResult(tools=[types.Tool(name="listed", input_schema={{"type": "object"}})])
+    tool = types.Tool(name="listed", input_schema={{"type": "object"}})
+    return types.ListToolsResult(tools=[tool])
 
 server = Server("any", on_call_tool=call_tool, on_list_tools=list_tools)
 mcp_otel.setup()
@@ -130,7 +131,8 @@ def test_the_configured_propagator_the_callers_meta_and_its_middleware_apply(age
         class Short(TextMapPropagator):
             fields = {"span"}
             def inject(self, carrier, context=None, setter=None):
-                carrier["span"] = f"{trace.get_current_span(context).get_span_context().span_id:016x}"
+                ids = trace.get_current_span(context).get_span_context()
+                carrier["span"] = f"{ids.span_id:016x}"
             def extract(self, carrier, context=None, getter=None):
                 return context
 

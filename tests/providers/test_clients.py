@@ -52,6 +52,7 @@ logs.set_logger_provider(own_logs)
         pytest.param([ALL, INSTRUMENT, OWN_PROVIDERS], {}, id="providers of the application"),
     ],
 )
+@pytest.mark.slow
 def test_each_call_is_one_span_under_its_tool_with_tokens_and_cost(
     serve, collector, steps, options
 ):
@@ -90,6 +91,7 @@ def test_each_call_is_one_span_under_its_tool_with_tokens_and_cost(
     assert "mcp-otel:" not in host.stderr
 
 
+@pytest.mark.slow
 def test_cost_follows_what_was_billed_or_else_is_left_out(serve, collector):
     cache_write = (300 * 1 + 400 * 0.1 + 100 * 1.25 + 200 * 2 + 100 * 5) / 1e6
     expected = {
@@ -127,6 +129,7 @@ def test_cost_follows_what_was_billed_or_else_is_left_out(serve, collector):
     ]
 
 
+@pytest.mark.slow
 def test_captured_content_and_errors_are_redacted_on_the_applications_provider(serve, collector):
     capture = "mcp_otel.instrument(mcp, capture_content=True)"
     with serve(OWN_PROVIDERS, ALL, capture, under_run=True) as host:
@@ -155,6 +158,7 @@ def test_captured_content_and_errors_are_redacted_on_the_applications_provider(s
     assert b"hunter2" not in collector.raw
 
 
+@pytest.mark.slow
 def test_the_instrumentors_own_variables_capture_nothing(serve, collector, tmp_path):
     uploads = tmp_path / "uploads"
     uploads.mkdir()
@@ -179,6 +183,7 @@ def test_the_instrumentors_own_variables_capture_nothing(serve, collector, tmp_p
     assert not list(uploads.iterdir())
 
 
+@pytest.mark.slow
 def test_content_is_captured_only_for_the_server_that_asks_for_it(serve, collector):
     other = "mcp_otel.instrument(MCPServer('other'), capture_content=True)"
     with serve(other, INSTRUMENT, use("openai")) as host:
@@ -188,6 +193,7 @@ def test_content_is_captured_only_for_the_server_that_asks_for_it(serve, collect
     assert b"two and two" not in collector.raw
 
 
+@pytest.mark.slow
 def test_calls_are_counted_when_no_trace_is_sampled(serve, collector):
     with serve(INSTRUMENT, use("openai"), OTEL_TRACES_SAMPLER="always_off") as host:
         call_each(host, ["openai_stream"])
@@ -196,6 +202,7 @@ def test_calls_are_counted_when_no_trace_is_sampled(serve, collector):
     assert figures(collector, "openai_stream") == pytest.approx((1, 1000, 100, PRICES["openai"], 0))
 
 
+@pytest.mark.slow
 def test_models_that_a_caller_makes_up_do_not_mint_series(serve, collector):
     with serve(INSTRUMENT, use("openai")) as host:
         for number in range(60):
@@ -210,6 +217,7 @@ def test_models_that_a_caller_makes_up_do_not_mint_series(serve, collector):
     assert KEY.encode() not in collector.raw
 
 
+@pytest.mark.slow
 def test_call_that_hangs_until_the_server_is_killed_has_its_span(serve, api, collector):
     with serve(INSTRUMENT, use("openai")) as host:
         host.start("openai_async", model="hanging")

@@ -100,6 +100,7 @@ def calls(collector):
     return [span.attributes for span in sorted(spans, key=lambda span: span.start_ns)]
 
 
+@pytest.mark.slow
 def test_every_provider_and_api_agrees_with_genai_prices(serve, api, collector):
     expected = {}
     with serve(INSTRUMENT, use("anywhere")) as host:
@@ -115,6 +116,7 @@ def test_every_provider_and_api_agrees_with_genai_prices(serve, api, collector):
     assert dict(zip(expected, costs, strict=True)) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_reasoning_apart_a_bedrock_prefix_and_an_unknown_endpoint(serve, api, collector):
     sonnet, plain = "claude-sonnet-4-5-20250929", {"input_tokens": 1000, "output_tokens": 100}
     chat = {"prompt_tokens": 1000, "completion_tokens": 100}

@@ -22,6 +22,7 @@ async def ask(provider: str, model: str, usage: dict) -> str:
 """
 
 
+@pytest.mark.slow
 def test_call_is_one_span_under_its_tool_and_is_priced_even_at_a_quick_exit(server, collector):
     with server(ASK) as host:
         usage = {"input_tokens": 1000, "output_tokens": 100}
@@ -36,6 +37,7 @@ def test_call_is_one_span_under_its_tool_and_is_priced_even_at_a_quick_exit(serv
     assert tokens == {"input": 1000, "output": 100}
 
 
+@pytest.mark.slow
 def test_price_depends_on_provider_model_and_cache_and_is_never_guessed(server, collector):
     plain = {"input_tokens": 1000, "output_tokens": 100}
     cached = plain | {"cache_read_tokens": 400, "cache_write_tokens": 300}
@@ -100,6 +102,7 @@ PRICED["usage"] = {"input_tokens": 1000, "output_tokens": 100}
 
 
 @pytest.mark.parametrize("providers", ["", OWN_PROVIDERS], ids=["ours", "the application's"])
+@pytest.mark.slow
 def test_server_answers_while_prices_load_and_exit_waits_for_them(server, collector, providers):
     end = "mcp.run(); prices_may_load.set()"
     with server(ASK, before=SLOW_PRICES + providers, end=end) as host:
@@ -109,6 +112,7 @@ def test_server_answers_while_prices_load_and_exit_waits_for_them(server, collec
     assert collector.total(names.LLM_COST.name) == pytest.approx(2 * 0.0035)
 
 
+@pytest.mark.slow
 def test_call_is_unpriced_but_not_lost_if_a_signal_comes_before_the_prices(server, collector):
     with server(ASK, before=SLOW_PRICES, OTEL_METRIC_EXPORT_INTERVAL="50") as host:
         host.call("ask", **PRICED)
@@ -119,6 +123,7 @@ def test_call_is_unpriced_but_not_lost_if_a_signal_comes_before_the_prices(serve
     assert collector.total(names.LLM_UNPRICED_CALLS.name) == 1
 
 
+@pytest.mark.slow
 def test_pricing_opens_no_connection(server, collector):
     watch = """
     reached = set()
@@ -138,6 +143,7 @@ def test_pricing_opens_no_connection(server, collector):
     assert names.COST in collector.span("chat gpt-4o").attributes
 
 
+@pytest.mark.slow
 def test_without_the_prices_a_call_is_unpriced(launch, collector, tmp_path):
     script = tmp_path / "server.py"
     start = "import mcp_otel\nfrom mcp.server.mcpserver import MCPServer\n"
@@ -150,6 +156,7 @@ def test_without_the_prices_a_call_is_unpriced(launch, collector, tmp_path):
     assert "mcp-otel:" not in host.stderr
 
 
+@pytest.mark.slow
 def test_exception_passes_through_and_is_redacted_like_the_content(server, collector):
     tools = f"""
     @mcp.tool()
@@ -192,6 +199,7 @@ def test_exception_passes_through_and_is_redacted_like_the_content(server, colle
     assert collector.total(names.LLM_UNPRICED_CALLS.name) == 0
 
 
+@pytest.mark.slow
 def test_bad_values_are_ignored_with_a_warning_and_labels_stay_bounded(server, collector):
     tools = """
     class Hostile:
@@ -224,6 +232,7 @@ def test_bad_values_are_ignored_with_a_warning_and_labels_stay_bounded(server, c
     assert b"private" not in collector.raw
 
 
+@pytest.mark.slow
 def test_concurrent_calls_and_generators_keep_their_own_parents(server, collector):
     tools = """
     async def chunks(model):
@@ -250,6 +259,7 @@ def test_concurrent_calls_and_generators_keep_their_own_parents(server, collecto
     assert "detach" not in host.stderr
 
 
+@pytest.mark.slow
 def test_forked_child_prices_its_own_calls_and_not_its_parents(server, collector):
     tools = """
     def call(model):
@@ -289,6 +299,7 @@ def test_with_nobody_listening_it_is_silent_and_loads_no_prices():
     assert run(SCRIPT + then) == (0, "1 False\n", "")
 
 
+@pytest.mark.slow
 def test_with_no_server_it_uses_the_applications_providers(collector):
     assert run(OWN_PROVIDERS + SCRIPT, OTEL_EXPORTER_OTLP_ENDPOINT=collector.endpoint) == (
         0,
@@ -309,6 +320,7 @@ def test_disabled_it_does_nothing(collector):
     assert (collector.spans, collector.points) == ([], [])
 
 
+@pytest.mark.slow
 def test_example_in_the_manual_is_priced(collector):
     page = (ROOT / "docs" / "llm-providers.md").read_text()
     (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)

@@ -47,6 +47,7 @@ def hints(host):
     return [it["event"] for it in host.records if str(it["event"]).startswith("mcp-otel:")]
 
 
+@pytest.mark.slow
 def test_server_that_imports_no_client_loads_nothing_for_one(serve):
     with serve(INSTRUMENT, MODULES) as host:
         loaded = host.call("modules").text.split()
@@ -59,6 +60,7 @@ def test_server_that_imports_no_client_loads_nothing_for_one(serve):
 
 
 @ORDERS
+@pytest.mark.slow
 def test_official_instrumentor_of_the_application_is_left_in_charge(serve, collector, first):
     steps = in_order(first, OWN_PROVIDERS, IMPORT_OFFICIAL, SWITCH_ON)
     asks_for_content = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY"}
@@ -73,6 +75,7 @@ def test_official_instrumentor_of_the_application_is_left_in_charge(serve, colle
     assert "already instrumented" not in host.stderr
 
 
+@pytest.mark.slow
 def test_instrumentor_that_the_application_only_imports_or_cannot_start_is_on(serve, collector):
     too_new_for_it = """
     from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
@@ -86,6 +89,7 @@ def test_instrumentor_that_the_application_only_imports_or_cannot_start_is_on(se
 
 
 @ORDERS
+@pytest.mark.slow
 def test_other_librarys_instrumentor_makes_the_span_and_we_count(serve, collector, first):
     python = python_with(*CLIENTS, *OFFICIAL, *RIVALS)
     # OpenLLMetry never ends the span of a stream that is read only through `get_final_text`.
@@ -102,6 +106,7 @@ def test_other_librarys_instrumentor_makes_the_span_and_we_count(serve, collecto
     assert collector.total("gen_ai.client.operation.duration", {names.PROVIDER: "openai"}) == 0
 
 
+@pytest.mark.slow
 def test_logfire_makes_the_span_and_we_count(serve, collector):
     python = python_with("logfire", "openai", "genai-prices", OFFICIAL[0])
     logfire = """
@@ -117,6 +122,7 @@ def test_logfire_makes_the_span_and_we_count(serve, collector):
     assert the_span(collector, "openai_sync").scope == "logfire.openai"
 
 
+@pytest.mark.slow
 def test_span_that_a_framework_makes_for_a_call_is_not_doubled(serve, collector):
     framework = """
     import use_openai
@@ -140,6 +146,7 @@ def test_span_that_a_framework_makes_for_a_call_is_not_doubled(serve, collector)
     assert beside_sampling == ["chat gpt-4o", "its own"]
 
 
+@pytest.mark.slow
 def test_without_extras_openai_gets_one_hint_and_anthropic_its_own_span(serve, collector):
     with serve(INSTRUMENT, use("openai", "anthropic"), python=python_with(*CLIENTS)) as host:
         call_each(host, ["openai_sync", "openai_async", *ANTHROPIC])
@@ -156,6 +163,7 @@ def test_without_extras_openai_gets_one_hint_and_anthropic_its_own_span(serve, c
 @pytest.mark.parametrize(
     "quiet", [{"MCP_OTEL_LOG_LEVEL": "warning"}, {"OTEL_EXPORTER_OTLP_ENDPOINT": ""}]
 )
+@pytest.mark.slow
 def test_hint_is_left_out_where_it_is_not_wanted(serve, quiet):
     with serve(INSTRUMENT, use("openai"), python=python_with(*CLIENTS), **quiet) as host:
         call_each(host, ["openai_sync"])
@@ -163,6 +171,7 @@ def test_hint_is_left_out_where_it_is_not_wanted(serve, quiet):
     assert hints(host) == []
 
 
+@pytest.mark.slow
 def test_client_that_is_too_old_for_its_instrumentor_is_left_alone_with_a_warning(serve):
     python = python_with("anthropic==0.40.0", OFFICIAL[1])
     patched = """
@@ -187,6 +196,7 @@ def test_client_that_is_too_old_for_its_instrumentor_is_left_alone_with_a_warnin
         (f"{INSTRUMENT}; import openai; mcp_otel.instrument(mcp, enabled=False)", {}),
     ],
 )
+@pytest.mark.slow
 def test_tracing_of_a_client_can_be_turned_off(serve, collector, step, variables):
     with serve(step, use("openai"), **variables) as host:
         call_each(host, ["openai_sync", "openai_stream"])
@@ -195,6 +205,7 @@ def test_tracing_of_a_client_can_be_turned_off(serve, collector, step, variables
     assert collector.total(names.LLM_CALLS.name) == 0
 
 
+@pytest.mark.slow
 def test_instrumentor_starts_where_warnings_are_errors(serve, collector):
     strict = "import warnings; warnings.simplefilter('error')"
     with serve(INSTRUMENT, strict, use("openai")) as host:

@@ -44,8 +44,11 @@ def fast_transport(args):
 
 def transport(args):
     if url := os.environ.get("URL"):
+        from mcp.client import sse
         from mcp.client import streamable_http as http
 
+        if url.endswith("/sse"):
+            return sse.sse_client(url)
         return (getattr(http, "streamable_http_client", None) or http.streamablehttp_client)(url)
     return stdio_client(
         StdioServerParameters(command=sys.executable, args=args, env=dict(os.environ))

@@ -22,6 +22,7 @@ def watch() -> None:
     register_post_import_hook(transports.watch_sessions, SESSION_MODULE)
     register_post_import_hook(transports.watch_stdio, "mcp.client.stdio")
     register_post_import_hook(transports.watch_http, "mcp.client.streamable_http")
+    register_post_import_hook(transports.watch_sse, "mcp.client.sse")
     register_post_import_hook(_patch_fastmcp, "fastmcp.client.telemetry")  # From 3.0.
 
 

@@ -28,7 +28,8 @@ _opened: ContextVar[tuple[Way, ...]] = ContextVar("mcp_otel.opened", default=())
 
 def way_of(session: Any) -> Way | None:
     """Return how a session is connected, if that is known."""
-    return vars(session).get(_WAY)
+    way: Way | None = vars(session).get(_WAY)
+    return way
 
 
 @guarded
@@ -49,6 +50,12 @@ def watch_http(_: ModuleType) -> None:
     patches.apply(patch_table.CLIENT_HTTP, __init__=wrapping(_make_http))
 
 
+@guarded
+def watch_sse(_: ModuleType) -> None:
+    """Patch `mcp.client.sse`, which calls this function once as it connects."""
+    patches.apply(patch_table.CLIENT_SSE, remove_request_params=wrapping(_connect_sse))
+
+
 def _make_session(wrapped: Any, session: Any, args: Any, kwargs: Any) -> None:
     wrapped(*args, **kwargs)
     opened = _opened.get()
@@ -67,6 +74,12 @@ async def _spawn(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 def _make_http(wrapped: Any, http: Any, args: Any, kwargs: Any) -> None:
     wrapped(*args, **kwargs)
     _note(Way("tcp", getattr(http, "url", None), http))
+
+
+def _connect_sse(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    url = wrapped(*args, **kwargs)
+    _note(Way("tcp", url))
+    return url
 
 
 def _note(way: Way) -> None:
