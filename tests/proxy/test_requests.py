@@ -73,6 +73,17 @@ def test_the_hosts_trace_goes_on_to_the_server(puppet, collector):
     assert span.attributes[names.PROTOCOL] == LEGACY
 
 
+def test_the_server_is_told_which_calls_are_sampled(puppet, collector):
+    sampler = {"OTEL_TRACES_SAMPLER": "traceidratio", "OTEL_TRACES_SAMPLER_ARG": "0.5"}
+
+    with puppet(**sampler) as host:
+        told = [do(host).result["_meta"]["traceparent"].split("-") for _ in range(40)]
+
+    sampled = {(trace_id, span_id) for _, trace_id, span_id, flags in told if int(flags, 16) & 1}
+    assert sampled == {(span.trace_id, span.span_id) for span in collector.named("tools/call do")}
+    assert 0 < len(sampled) < 40
+
+
 def test_without_a_name_the_server_is_called_what_it_calls_itself(launch, collector, tmp_path):
     with launch([*PROXY, "--", *PUPPET], cwd=tmp_path) as host:
         do(host)

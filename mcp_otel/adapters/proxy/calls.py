@@ -7,17 +7,16 @@ from contextvars import Context, copy_context
 from functools import partial
 from typing import Any
 
-from mcp_otel.adapters.proxy import answers
+from mcp_otel.adapters.proxy import answers, tracing
 from mcp_otel.adapters.proxy.answers import RelayedError, RpcError, ServerExited
 from mcp_otel.adapters.proxy.peers import Peers
 from mcp_otel.core import protocol
-from mcp_otel.core.levels import NEVER, level_of_number, parse_level
+from mcp_otel.core.levels import LEVELS, NEVER, level_of_number, parse_level
 from mcp_otel.core.protocol import LOG_LEVEL_KEY, Json
 from mcp_otel.core.request import Request
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.server import serving, stand_ins
-from mcp_otel.telemetry import spans
 from mcp_otel.wire import splice
 from mcp_otel.wire.messages import JsonObject, as_line
 from mcp_otel.wire.relay import Message, Relay, report
@@ -31,11 +30,13 @@ def own_id() -> str:
     return f"mcp-otel-proxy-{next(_numbers)}"
 
 
-def trace_context() -> Merge:
-    """Return the current span for a `_meta`. The sender's baggage stays as it was written."""
-    carrier = spans.injected()
-    carrier.pop("baggage", None)
-    return Merge(carrier)
+def level_asked(request: Request) -> int:
+    """Return the lowest level that a request opts in to, before it has a bridge to tell."""
+    mode, arrival = request.server.settings.bridge, request.arrival
+    level = parse_level(arrival.meta.get(LOG_LEVEL_KEY))
+    if not level and mode == "session" and arrival.session:
+        level = arrival.session.log_level
+    return LEVELS[level] if level and mode != "off" else NEVER
 
 
 class Call:
@@ -64,7 +65,13 @@ class Call:
 
     async def start(self, on_end: Callable[[], object]) -> None:
         """Begin to serve. The request is passed on now, unless a model must answer first."""
-        self.task = asyncio.create_task(self._serve(on_end))
+        has_rounds = self.request.arrival.protocol >= protocol.MODERN
+        has_rounds = has_rounds and stand_ins.are_on(self.request.server)
+        context = copy_context()
+        if not has_rounds and (chosen := tracing.choose(self.request)):
+            self._message.forward(self._additions(chosen[1]))
+            context.run(tracing.promised.set, chosen[0])
+        self.task = asyncio.create_task(self._serve(has_rounds, on_end), context=context)
         await asyncio.sleep(0)
         self._message.hold()
 
@@ -88,11 +95,11 @@ class Call:
             else:
                 self._answer.set_result(outcome)
 
-    async def _serve(self, on_end: Callable[[], object]) -> None:
+    async def _serve(self, has_rounds: bool, on_end: Callable[[], object]) -> None:
         request = self.request
         try:
             handler = partial(self._round, request.arrival.params)
-            if stand_ins.are_on(request.server) and request.arrival.protocol >= protocol.MODERN:
+            if has_rounds:
                 handler = partial(stand_ins.in_rounds, request, self._round)
             result = await serving.serve(request, handler, lambda result: result)
             self._respond(result)
@@ -109,19 +116,12 @@ class Call:
             on_end()
 
     async def _round(self, params: Json) -> Json:
-        request, message = self.request, self._message
+        request, is_retry = self.request, self._answer is not None
         self.context, self._response = copy_context(), None
         self._answer = asyncio.get_running_loop().create_future()
-        raw = message.raw
-        if params is not request.arrival.params:
-            raw = splice.merged(raw, Merge(params=params))
-        if changes := self._additions():
-            raw = splice.merged(raw, changes)
-        if message.is_settled:
-            self.server_id = own_id()
-            raw = splice.merged(raw, Merge(id=self.server_id))
+        if is_retry or not self._message.is_settled:
+            self._send(params, is_retry=is_retry)
         self._awaited[self.server_id] = self
-        message.replace(raw)
         try:
             response = await self._answer
         except ServerExited:
@@ -137,17 +137,28 @@ class Call:
             self._peers.note_served(request.arrival.method)
         return result
 
-    def _additions(self) -> Merge | None:
+    def _send(self, params: Json, *, is_retry: bool) -> None:
+        raw = self._message.raw
+        if params is not self.request.arrival.params:
+            raw = splice.merged(raw, Merge(params=params))
+        if changes := self._additions(tracing.carrier()):
+            raw = splice.merged(raw, changes)
+        if is_retry:
+            self.server_id = own_id()
+            raw = splice.merged(raw, Merge(id=self.server_id))
+        self._message.replace(raw)
+
+    def _additions(self, meta: Merge) -> Merge | None:
         request, arrival = self.request, self.request.arrival
         shape = self._message.body.get("params")
         if not (isinstance(shape, dict) and isinstance(shape.get("_meta", {}), dict)):
             return None
         if arrival.method not in protocol.CLIENT_METHODS:
             return None
-        meta, asked = trace_context(), arrival.meta.get(LOG_LEVEL_KEY)
+        asked = arrival.meta.get(LOG_LEVEL_KEY)
         # A level that is not valid is the server's to refuse.
         if arrival.method != protocol.LISTEN and (asked is None or parse_level(asked)):
-            meta[LOG_LEVEL_KEY] = level_of_number(min(runtime.threshold, self.level))
+            meta[LOG_LEVEL_KEY] = level_of_number(min(runtime.threshold, level_asked(request)))
         if stand_ins.CAPABILITIES_KEY in arrival.meta and stand_ins.are_on(request.server):
             declared = arrival.meta[stand_ins.CAPABILITIES_KEY]
             meta[stand_ins.CAPABILITIES_KEY] = stand_ins.widened(request.server, declared)

@@ -6,11 +6,11 @@ from typing import Any
 
 from mcp_otel.adapters.proxy import announcement, answers, logs
 from mcp_otel.adapters.proxy.answers import RelayedError, ServerExited
-from mcp_otel.adapters.proxy.calls import Call
+from mcp_otel.adapters.proxy.calls import Call, level_asked
 from mcp_otel.adapters.proxy.peers import Peers
 from mcp_otel.adapters.proxy.questions import Questions
 from mcp_otel.core import protocol
-from mcp_otel.core.levels import LEVELS, NEVER, parse_level
+from mcp_otel.core.levels import NEVER
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Request
 from mcp_otel.runtime.owner import runtime
@@ -171,13 +171,9 @@ class Observer:
         return self._peers.takes_set_level and not self._is_instrumented
 
     async def _set_level_for(self, request: Request) -> None:
-        mode, others = request.server.settings.bridge, self._working()
-        level = parse_level(request.arrival.meta.get(protocol.LOG_LEVEL_KEY))
-        level = level or (self._peers.session.log_level if mode == "session" else None)
-        if request.method == "logging/setLevel":  # The call sets the operator's level.
-            level, others = None, []
-        wanted = LEVELS[level] if level and mode != "off" else NEVER
-        self._level.ask_for(min([wanted, *(call.level for call in others)]))
+        levels = [level_asked(request), *(call.level for call in self._working())]
+        # The host's own `logging/setLevel` is passed on with the operator's level.
+        self._level.ask_for(NEVER if request.method == "logging/setLevel" else min(levels))
         if not self._calls:  # A busy server may be waiting for a message that is behind this one.
             await self._level.wait()
 

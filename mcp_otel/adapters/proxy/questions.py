@@ -4,9 +4,8 @@ import asyncio
 from contextvars import Context
 from typing import Any
 
-from mcp_otel.adapters.proxy import answers
+from mcp_otel.adapters.proxy import answers, tracing
 from mcp_otel.adapters.proxy.answers import RelayedError, RpcError
-from mcp_otel.adapters.proxy.calls import trace_context
 from mcp_otel.core.protocol import ELICITATION, SAMPLING, Json
 from mcp_otel.core.request import Request
 from mcp_otel.server import asking
@@ -62,7 +61,7 @@ class Questions:
         async def send() -> Json:
             has_span = method in (SAMPLING, ELICITATION) and params
             is_open = has_span and isinstance(params.get("_meta", {}), dict)
-            meta = trace_context() if is_open else None
+            meta = tracing.carrier() if is_open else None
             message.forward(Merge(params=Merge(_meta=meta)) if meta else None)
             answer = self._answers[body["id"]] = asyncio.get_running_loop().create_future()
             try:
