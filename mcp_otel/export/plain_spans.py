@@ -56,12 +56,13 @@ class PlainSpans:
     def start(self, name: str, around: Context, attributes: dict[str, Any], start_ns: int) -> Span:
         """Start a span, which keeps `attributes` and changes them."""
         parent = trace.get_current_span(around).get_span_context() if around else None
-        bits = self.ids.bits
+        new = self.ids
         if not (parent and parent.is_valid):
-            parent, ids = None, SpanContext(bits(128) or 1, bits(64) or 1, False, _FLAGS[_RANDOM])
+            parent, flags = None, _FLAGS[_RANDOM]
+            ids = SpanContext(new.generate_trace_id(), new.generate_span_id(), False, flags)
         elif parent.trace_flags.sampled:
-            flags = _FLAGS[parent.trace_flags & _RANDOM]
-            ids = SpanContext(parent.trace_id, bits(64) or 1, False, flags, parent.trace_state)
+            flags, span_id = _FLAGS[parent.trace_flags & _RANDOM], new.generate_span_id()
+            ids = SpanContext(parent.trace_id, span_id, False, flags, parent.trace_state)
         else:
             return self.tracer.start_span(name, around, SpanKind.SERVER)
         return _PlainSpan(self, name, ids, parent, attributes, start_ns)

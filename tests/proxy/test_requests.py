@@ -43,6 +43,8 @@ def test_each_ending_has_its_outcome(puppet, collector):
     assert outcomes(collector) == [*(outcome for _, outcome in endings), "cancelled", "ok"]
     [cancelled] = host.logged("request cancelled")
     assert "too slow" in cancelled["reason"]
+    spans = {span.attributes[names.REQUEST_ID]: span.span_id for span in collector.spans}
+    assert all(log.span_id == spans[log.attributes[names.REQUEST_ID]] for log in collector.logs)
     assert b"quota" not in collector.raw
     assert not any("exception.stacktrace" in log.attributes for log in collector.logs)
 

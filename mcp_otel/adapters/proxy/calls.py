@@ -56,6 +56,7 @@ class Call:
         self.context: Context | None = None
         self._response: Message | None = None
         self._answer: asyncio.Future[JsonObject] | None = None
+        self._give_ids: Callable[[], None] = lambda: None
         request.arrival.send = self._notify
 
     @property
@@ -67,11 +68,10 @@ class Call:
         """Begin to serve. The request is passed on now, unless a model must answer first."""
         has_rounds = self.request.arrival.protocol >= protocol.MODERN
         has_rounds = has_rounds and stand_ins.are_on(self.request.server)
-        context = copy_context()
         if not has_rounds and (chosen := tracing.choose(self.request)):
             self._message.forward(self._additions(chosen[1]))
-            context.run(tracing.promised.set, chosen[0])
-        self.task = asyncio.create_task(self._serve(has_rounds, on_end), context=context)
+            self._give_ids = chosen[0]
+        self.task = asyncio.create_task(self._serve(has_rounds, on_end))
         await asyncio.sleep(0)
         self._message.hold()
 
@@ -101,6 +101,7 @@ class Call:
             handler = partial(self._round, request.arrival.params)
             if has_rounds:
                 handler = partial(stand_ins.in_rounds, request, self._round)
+            self._give_ids()
             result = await serving.serve(request, handler, lambda result: result)
             self._respond(result)
         except (RelayedError, ServerExited):

@@ -3,7 +3,7 @@
 A request's ids are chosen ahead of its span, so that the span starts while the server is at work.
 """
 
-from contextvars import ContextVar
+from collections.abc import Callable
 from typing import Any
 
 from opentelemetry import trace
@@ -18,29 +18,6 @@ from mcp_otel.wire.splice import Merge
 
 _RANDOM_ID = getattr(TraceFlags, "RANDOM_TRACE_ID", 0)
 
-promised: ContextVar[SpanContext | None] = ContextVar("mcp_otel.promised", default=None)
-"""The ids of the next span in this context."""
-
-
-class _Ids:
-    """Stands in for a tracer's id generator."""
-
-    def __init__(self, stock: Any) -> None:
-        self._stock = stock
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stock, name)
-
-    def generate_trace_id(self) -> Any:
-        ids = promised.get()
-        return ids.trace_id if ids else self._stock.generate_trace_id()
-
-    def generate_span_id(self) -> Any:
-        if ids := promised.get():
-            promised.set(None)
-            return ids.span_id
-        return self._stock.generate_span_id()
-
 
 def carrier(context: Context | None = None) -> Merge:
     """Return a span, by default the current, for a `_meta`. Baggage stays as it was written."""
@@ -51,13 +28,12 @@ def carrier(context: Context | None = None) -> Merge:
 
 
 @guarded
-def choose(request: Request) -> tuple[SpanContext, Merge] | None:
-    """Return the ids that the request's span will have, and their carrier, if they can be told."""
+def choose(request: Request) -> tuple[Callable[[], None], Merge] | None:
+    """Return what gives the next span of this thread new ids, and the carrier of those ids."""
     tracer: Any = spans.tracer()
-    if not hasattr(tracer, "sampler") or request.method in request.server.settings.untraced:
+    new = getattr(tracer, "id_generator", None)
+    if not (new and hasattr(new, "given")) or request.method in request.server.settings.untraced:
         return None
-    if type(new := tracer.id_generator) is not _Ids:
-        tracer.id_generator = _Ids(new)
     context = spans.propagated(request.arrival.meta, Context())[0]
     parent = trace.get_current_span(context).get_span_context()
     trace_id = parent.trace_id if parent.is_valid else new.generate_trace_id()
@@ -66,4 +42,8 @@ def choose(request: Request) -> tuple[SpanContext, Merge] | None:
     flags = (parent.trace_flags & _RANDOM_ID) if parent.is_valid else _RANDOM_ID
     flags = TraceFlags(flags | sampling.decision.is_sampled())
     ids = SpanContext(trace_id, new.generate_span_id(), False, flags, sampling.trace_state)
-    return ids, carrier(trace.set_span_in_context(NonRecordingSpan(ids), context))
+
+    def give() -> None:
+        new.given.trace_id, new.given.span_id = 0 if parent.is_valid else trace_id, ids.span_id
+
+    return give, carrier(trace.set_span_in_context(NonRecordingSpan(ids), context))
