@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from mcp_otel.runtime.diagnostics import INTERNAL_ERROR
-from tests.support.process import ROOT
+from tests.support.process import ROOT, SERVERS
 
 OPTION = "--mcp-otel-fail-on-deprecated"
 
@@ -17,7 +17,7 @@ class Project:
         shutil.copytree(Path(__file__).with_name("project"), pytester.path, dirs_exist_ok=True)
         for name in [it for it in os.environ if it.startswith(("OTEL_", "MCP_OTEL_"))]:
             monkeypatch.delenv(name)
-        monkeypatch.setenv("PYTHONPATH", str(ROOT))
+        monkeypatch.setenv("PYTHONPATH", f"{ROOT}{os.pathsep}{SERVERS}")
         monkeypatch.setenv("FASTMCP_CHECK_FOR_UPDATES", "off")
 
     def run(self, *arguments, **env):
