@@ -5,13 +5,28 @@ BIN := $(CURDIR)/$(VENV)/bin
 export PATH := $(CURDIR)/.cache/uv/bin:$(PATH)
 export FASTMCP_CHECK_FOR_UPDATES := off
 
-.PHONY: demo test lint test-sdks test-ecosystem test-stack bench
+.PHONY: demo test test-slow test-stock coverage lint test-sdks test-ecosystem test-stack bench
 
 demo: $(VENV)/.demo
 	@$(BIN)/mcp-otel demo
 
+# The quick loop. It builds no other environment.
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto -m "not slow"
+
+# The conformance suite is left to test-sdks.
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto -m slow --ignore tests/conformance
+
+# Ordinary programs, with and without mcp-otel.
+test-stock: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto --timeout 600 tests/stock
+
+coverage: $(VENV)/.dev
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest -q -n auto
+	$(BIN)/coverage combine -q
+	$(BIN)/coverage report
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

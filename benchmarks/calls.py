@@ -1,78 +1,99 @@
 """CPU and latency per call. The contestants take turns, and each ratio is taken within a round."""
 
 import time
-from collections import defaultdict
 from statistics import median, quantiles
+from typing import NamedTuple
 
 from benchmarks.contestants import CONTESTANTS, Running, heading, row, spread
 
-CALLS = {"stdio": {0: 1500, 3: 1500, 100: 100}, "http": {0: 750, 3: 750, 100: 250}}
-_TURNS = 5
+# By transport and lines a call: the calls of one turn, and the turns of one round.
+_WORK = {
+    "stdio": {0: (100, 15), 3: (100, 15), 100: (20, 5)},
+    "http": {0: (150, 6), 3: (150, 6), 100: (50, 3)},
+}
 _DELIVERY_S = 12
+_OURS = "mcp-otel"
+
+
+class _Result(NamedTuple):
+    cpu_s: float
+    latencies: list[float]
+
+
+Round = dict[str, _Result]
 
 
 def main(rounds: int) -> None:
-    for transport, workloads in CALLS.items():
-        servers = [
-            Running(it, transport) for it in CONTESTANTS.values() if it.name != "mcp-otel run"
-        ]
+    for transport, workloads in _WORK.items():
+        names = [name for name in CONTESTANTS if name != "mcp-otel run"]
+        servers = [Running(CONTESTANTS[name], transport) for name in names]
         try:
-            _round(servers, 200, 3)
-            for lines, calls in workloads.items():
-                results = [_round(servers, calls, lines) for _ in range(rounds)]
-                _report(f"{transport}, {lines} lines a call", servers, results)
+            _round(servers, 3, 100, 2)
+            results = {
+                lines: [_round(servers, lines, *size) for _ in range(rounds)]
+                for lines, size in workloads.items()
+            }
         finally:
             for server in servers:
                 server.stop()
+        _print_costs(transport, names, results)
+        _print_ratios(transport, results)
 
 
-def _round(servers: list[Running], calls: int, lines: int) -> dict[str, tuple[float, list[float]]]:
-    """Return CPU per call and latencies, for each contestant whose telemetry all arrived."""
+def _round(servers: list[Running], lines: int, calls: int, turns: int) -> Round:
+    """Return a result for each contestant whose telemetry all arrived."""
     before = [server.cpu_s() for server in servers]
     latencies: list[list[float]] = [[] for _ in servers]
-    for _ in range(_TURNS):  # Short turns, so that the machine's drift hits all alike.
+    for _ in range(turns):  # Short turns, so that the machine's drift hits all alike.
         for server, taken in zip(servers, latencies, strict=True):
-            taken += server.call(calls // _TURNS, lines)
+            taken += server.call(calls, lines)
     deadline = time.monotonic() + _DELIVERY_S
+    whole = [server.delivered(deadline) for server in servers]
     return {
-        server.contestant.name: ((server.cpu_s() - cpu_s) / len(taken), taken)
-        for server, cpu_s, taken in zip(servers, before, latencies, strict=True)
-        if server.delivered(deadline)
+        server.contestant.name: _Result((server.cpu_s() - cpu_s) / len(taken), taken)
+        for server, cpu_s, taken, is_whole in zip(servers, before, latencies, whole, strict=True)
+        if is_whole
     }
 
 
-def _report(
-    title: str, servers: list[Running], results: list[dict[str, tuple[float, list[float]]]]
-) -> None:
-    heading(
-        title,
-        "Contestant",
-        "CPU µs",
-        "Added µs",
-        "Ours added / theirs",
-        "p50 ms",
-        "p99 ms",
-        "MB added",
-    )
-    memory = {server.contestant.name: server.memory_mb() for server in servers}
-    for contestant in (server.contestant for server in servers):
-        name, figures = contestant.name, defaultdict(list)
-        for result in (result for result in results if name in result):
-            added = result[name][0] - result[contestant.baseline][0]
-            figures["cpu"].append(result[name][0] * 1e6)
-            figures["added"].append(added * 1e6)
-            figures["latency"] += result[name][1]
-            if contestant.traces and "mcp-otel" in result and added > 0:
-                figures["ratio"].append((result["mcp-otel"][0] - result["bare"][0]) / added)
-        cuts = quantiles(figures["latency"], n=100) if figures["latency"] else None
-        kept = len(figures["cpu"])
-        row(
-            name if kept == len(results) else f"{name} (whole in {kept} of {len(results)} rounds)",
-            spread(figures["cpu"], 0),
-            f"{median(figures['added']):.0f}" if kept else "",
-            spread(figures["ratio"]) if figures["ratio"] and name != "mcp-otel" else "",
-            *((f"{cuts[49] * 1e3:.2f}", f"{cuts[98] * 1e3:.2f}") if cuts else ("", "")),
-            f"{memory[name] - memory[contestant.baseline]:.0f}",
-        )
-    whole = [it for it in results if {"mcp-otel", "stock"} <= it.keys()]
-    print("\nOur CPU over stock:", spread([it["mcp-otel"][0] / it["stock"][0] for it in whole]))
+def _added_s(result: Round, name: str) -> float:
+    baseline = CONTESTANTS[name].baseline
+    return result[name].cpu_s - (0 if name == baseline else result[baseline].cpu_s)
+
+
+def _percentile_s(results: list[Round], name: str, percent: int) -> float:
+    latencies = [value for result in results for value in result[name].latencies]
+    return quantiles(latencies, n=100)[percent - 1]
+
+
+def _print_costs(transport: str, names: list[str], results: dict[int, list[Round]]) -> None:
+    title = "Added CPU in µs (for a bare server, its whole CPU), and latency in ms with 3 lines"
+    heading(title, transport, *(f"{lines} lines" for lines in results), "p50", "p99")
+    for name in names:
+        kept = {lines: [each for each in results[lines] if name in each] for lines in results}
+        costs = [
+            f"{median(_added_s(each, name) for each in some) * 1e6:,.0f}" if some else "dropped"
+            for some in kept.values()
+        ]
+        percents = (50, 99) if kept[3] else ()
+        row(name, *costs, *(f"{_percentile_s(kept[3], name, p) * 1e3:.2f}" for p in percents))
+
+
+def _print_ratios(transport: str, results: dict[int, list[Round]]) -> None:
+    def with_both(lines: int, ours: str, theirs: str) -> list[Round]:
+        return [result for result in results[lines] if ours in result and theirs in result]
+
+    heading("Ratios", "mcp-otel, 3 lines unless stated", transport)
+    for ours in (_OURS, "mcp-otel, opted in"):
+        ratios = [each[ours].cpu_s / each["stock"].cpu_s for each in with_both(3, ours, "stock")]
+        row(f"Whole CPU of {ours}, over stock", spread(ratios))
+    others = [(3, name) for name in ("hand-written", "Logfire", "Sentry", "fastmcp telemetry")]
+    for lines, name in ((0, "hand-written"), *others):
+        both = with_both(lines, _OURS, name)
+        ratios = [_added_s(each, _OURS) / _added_s(each, name) for each in both]
+        row(f"Added CPU over {name}, {lines} lines", spread(ratios))
+    ratios = [
+        _percentile_s([each], _OURS, 99) / _percentile_s([each], "hand-written", 99)
+        for each in with_both(3, _OURS, "hand-written")
+    ]
+    row("p99 over hand-written", spread(ratios))

@@ -163,7 +163,11 @@ def main(contestant: str, fd: str | None = None) -> None:
             await log(ctx, f"row {index} of the orders table was read")
         return "done"
 
+    async def big(size: int) -> str:
+        return "a row of the table\n\n" * (size // 20)
+
     server.tool()(work)
+    server.tool()(big)
     if fd:
         import uvicorn
 

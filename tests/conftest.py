@@ -32,6 +32,14 @@ def pytest_addoption(parser):
     )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Starting a server takes a second, so the quick loop has only a few such tests."""
+    for item in items:
+        if "adopt" in item.fixturenames and not item.get_closest_marker("smoke"):
+            item.add_marker("slow")
+
+
 @pytest.fixture(autouse=True)
 def no_internal_errors(request):
     """The guard hides our bugs from a server, so it must not hide them from a test."""

@@ -10,15 +10,17 @@ from tests.conformance.rows import OLDEST, ROWS
 from tests.support.metrics import METRICS
 from tests.support.process import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
 
 
 def page(name):
     return (ROOT / "docs" / name).read_text()
 
 
+@pytest.mark.smoke
 def test_the_readmes_example_logs_and_traces(launch, collector, tmp_path):
-    (code,) = re.findall(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
+    (code,) = re.findall(r"```python\n(.*?)```", README.read_text(), re.DOTALL)
     (tmp_path / "shop.py").write_text(code)
 
     with launch([sys.executable, tmp_path / "shop.py"]) as host:
@@ -34,7 +36,7 @@ def test_the_support_table_lists_exactly_what_the_conformance_suite_runs():
 
 
 def test_the_oldest_rows_run_the_floors_that_the_package_declares():
-    floors = dict(re.findall(r'"([\w-]+)>=([\d.]+)"', (ROOT / "pyproject.toml").read_text()))
+    floors = dict(re.findall(r'"([\w-]+)>=([\d.]+)[";]', (ROOT / "pyproject.toml").read_text()))
     assert [f"{name}=={floors[name]}.0" for name in (it.split("==")[0] for it in OLDEST)] == [
         *OLDEST
     ]
@@ -45,6 +47,11 @@ def test_every_setting_and_metric_is_documented():
     assert [
         it for it in Settings._fields if f"`{variable(it)}`" not in page("configuration.md")
     ] == []
+
+
+def test_the_readme_leads_to_every_page_for_users():
+    linked = set(re.findall(r"\(docs/([\w-]+\.md)", README.read_text())) | {"architecture.md"}
+    assert linked == {path.name for path in (ROOT / "docs").glob("*.md")}
 
 
 @pytest.mark.parametrize("source", PAGES, ids=lambda path: path.name)

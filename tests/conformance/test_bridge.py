@@ -9,6 +9,7 @@ def outcomes(collector):
     return collector.totals_by(names.BRIDGE_MESSAGES.name, names.BRIDGE_OUTCOME)
 
 
+@pytest.mark.smoke
 def test_only_a_request_that_opts_in_gets_messages_at_its_level(stdio, collector, revision):
     with stdio(revision=revision) as host:
         assert "logging" in host.capabilities

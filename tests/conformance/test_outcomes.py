@@ -24,6 +24,7 @@ def spans_by_request(collector):
     return {span.attributes.get(names.REQUEST_ID): span for span in served}
 
 
+@pytest.mark.smoke
 def test_span_point_and_record_agree_on_the_outcome(stdio, collector, row, revision):
     asked = {}
     with stdio(revision=revision, MCP_OTEL_REQUEST_LOG="all") as host:
@@ -54,7 +55,7 @@ def test_span_point_and_record_agree_on_the_outcome(stdio, collector, row, revis
     records, spans = closing_records(host), spans_by_request(collector)
     for request, (outcome, level, reason) in asked.items():
         record, span = records[request], spans[request]
-        assert (record[names.OUTCOME], record["level"]) == (outcome, level), record
+        assert (record[names.OUTCOME], record["level"]) == (outcome, level), str(record)
         assert span.attributes[names.OUTCOME] == outcome
         assert ("exception.stacktrace" in record) == (outcome == "crashed")
         assert (span.description or span.attributes.get("reason")) == record.get("reason")

@@ -13,6 +13,7 @@ from tests.support.environments import python_with
 INSTRUMENTORS = [
     f"opentelemetry-instrumentation-{name}>=0.60b0" for name in ("httpx", "sqlite3", "requests")
 ]
+REQUIREMENTS = ("mcp>=2.4", "httpx", "opentelemetry-sdk>=1.39", *INSTRUMENTORS)
 SERVER = """\
 import os, sqlite3, httpx, requests
 from mcp.server.mcpserver import MCPServer
@@ -61,7 +62,7 @@ trace.set_tracer_provider(provider)
 
 @pytest.fixture
 def shop(launch, collector, tmp_path):
-    python = python_with("mcp>=2.4", "httpx", "opentelemetry-sdk>=1.39", *INSTRUMENTORS)
+    python = python_with(*REQUIREMENTS)
 
     def shop(libraries, before="", after=INSTRUMENT, **env):
         script = tmp_path / "shop.py"

@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from mcp_otel.core import names
 from tests.support.collector import Collector
 
@@ -67,6 +69,7 @@ def points_of(collector):
     )
 
 
+@pytest.mark.smoke
 def test_spans_and_points_are_the_same_either_way(server):
     once = {"OTEL_METRIC_EXPORT_INTERVAL": "600000"}
     (quick, answers), (full, _) = exported(server, **once), exported(server, **once, **BY_THE_SDK)
