@@ -8,7 +8,7 @@ from importlib import import_module
 
 import mcp_otel
 
-PARTS = ("calls", "startup", "memory", "micro", "proxy")
+PARTS = ("calls", "startup", "endings", "memory", "big_result", "micro", "instructions", "proxy")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")

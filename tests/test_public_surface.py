@@ -115,7 +115,9 @@ def test_metrics():
             "gen_ai.operation.name mcp.protocol.version network.transport error.type "
             "rpc.response.status_code rpc.status_code mcp_otel.outcome"
         ),
-        "mcp.client.session.duration s": "mcp_otel.peer.name mcp.protocol.version error.type",
+        "mcp.client.session.duration s": (
+            "mcp_otel.peer.name mcp.protocol.version network.transport error.type"
+        ),
         "mcp.server.session.duration s": (
             "mcp_otel.server.name mcp.protocol.version network.transport error.type"
         ),

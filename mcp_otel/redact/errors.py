@@ -12,6 +12,7 @@ from mcp_otel.redact.values import MAX_TEXT, clean_text
 
 MAX_REASON = 500
 _FRAMES = 50
+_VALIDATORS = ("pydantic", "jsonschema")
 _SDK_PACKAGES = ("mcp", "mcp_types", "fastmcp", "fastmcp_tasks", "docket")
 
 
@@ -28,7 +29,7 @@ def raised_by_sdk(error: BaseException, *, or_its_validation: bool = False) -> b
     files = [
         frame.f_code.co_filename
         for frame, _ in traceback.walk_tb(error.__traceback__)
-        if not (or_its_validation and frame.f_globals.get("__name__", "").startswith("pydantic"))
+        if not (or_its_validation and frame.f_globals.get("__name__", "").startswith(_VALIDATORS))
     ]
     return bool(files) and is_sdk_file(files[-1])
 

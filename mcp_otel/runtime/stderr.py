@@ -21,7 +21,6 @@ _BATCH, _CAPACITY = 64 << 10, 4 << 20
 _ITEM_OVERHEAD = 100
 _MUTE_AFTER_MS = 500
 _LONGEST_FLUSH_S = 10.0
-_BETWEEN_LOOKS_S = 0.1
 
 
 class _Printed(bytes):
@@ -46,7 +45,6 @@ class Stderr:
         self._is_redirected = self._mid_line = False
         self._muted: dict[int, Identity | None] = {}
         self._unreported = 0
-        self._look_again_s = 0.0
 
     def remember_host(self) -> None:
         """Take what descriptor 2 is now as the host's stderr."""
@@ -60,15 +58,9 @@ class Stderr:
             self._fd = descriptors.private_copy(2)
             self.pump.start()
 
-    def follow(self, *, is_routine: bool = False) -> None:
-        """Notice a lasting redirection, as a daemon makes. Call it while no request is running.
-
-        A routine look is left out if the last one was a moment ago.
-        """
-        now_s = monotonic()
-        if not is_routine or self._is_redirected or now_s >= self._look_again_s:
-            self._is_redirected = self._host is not None and not self.is_host(2)
-            self._look_again_s = now_s + (_BETWEEN_LOOKS_S if is_routine else 0)
+    def follow(self) -> None:
+        """Notice a lasting redirection, as a daemon makes. Call it while no request is running."""
+        self._is_redirected = self._host is not None and not self.is_host(2)
 
     def is_host(self, fd: int) -> bool:
         """Whether a write to `fd` is meant for the host's stderr."""

@@ -7,11 +7,12 @@ import anyio.lowlevel
 from opentelemetry import trace
 
 from mcp_otel.core.levels import NEVER, parse_level
-from mcp_otel.core.protocol import ELICITATION, MODERN, SAMPLING, Json
+from mcp_otel.core.protocol import ELICITATION, LISTEN, MODERN, SAMPLING, Json
 from mcp_otel.core.request import Request, Send
 from mcp_otel.logs import bridged
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.server import deprecations, stand_ins
+from mcp_otel.telemetry import in_flight
 
 T = TypeVar("T")
 
@@ -40,6 +41,26 @@ async def log(
     request.logging_calls += 1
     if request.logging_calls % _YIELD_EVERY == 0:
         await anyio.lowlevel.checkpoint()
+
+
+def successor_of(request: Request) -> Request:
+    """Return the request on the same connection that a gateway's backend is now working for.
+
+    Of several, it is the one that asked for the fewest logs, so the client gets only what all did.
+    """
+    arrival = request.arrival
+    is_connection = arrival.session or arrival.transport == "pipe"
+    running = [
+        other
+        for other in list(in_flight.requests())
+        if is_connection and other.server is request.server
+        if other.arrival.session is arrival.session and other.method != LISTEN
+    ]
+    return max(running, key=_level_of, default=request)
+
+
+def _level_of(request: Request) -> int:
+    return request.listener.level if request.listener else NEVER
 
 
 async def ask(

@@ -318,7 +318,7 @@ def _prepare_process() -> None:
         runtime.part(Export).warm_up()
         metrics.settle_soon()
     if not in_flight.requests():
-        stderr.follow(is_routine=True)
+        stderr.follow()
 
 
 def _rounds() -> Any:

@@ -40,8 +40,9 @@ def test_span_point_and_record_agree_on_the_outcome(stdio, collector, row, revis
         call("crashed", "error", "ZeroDivisionError: division by zero", tool="crash")
         call("rejected", "info", "Log in first", tool="login_first")
         ask("rejected", "info", "", "tools/call", arguments={})
-        if row.flavour != "low":  # That one takes any name and any arguments.
+        if row.flavour != "low" or not row.modern:  # That one takes any arguments.
             call("rejected", "info", "", tool="release", n="a-private-word")
+        if row.flavour != "low":  # And any name.
             call("rejected", "info", "", tool="relaese")
             ask("rejected", "info", "", "resources/read", uri="nowhere://at-all")
             ask("rejected", "info", "", "prompts/get", name="greting")

@@ -35,8 +35,8 @@ def test_what_it_holds_does_not_reach_the_developers_collector(project, collecto
     assert_all_pass(project.run("capturing.py", OTEL_EXPORTER_OTLP_ENDPOINT=collector.endpoint))
 
     # One test there calls this tool without the fixture.
-    calls = [it.name for it in collector.spans if it.name.startswith("tools/call")]
-    assert calls == ["tools/call old_style"]
+    calls = [(span.kind, span.name) for span in collector.spans if "tools/call" in span.name]
+    assert calls == [("SERVER", "tools/call old_style"), ("CLIENT", "tools/call old_style")]
     assert [it.body for it in collector.logs if it.attributes["logger"] in ("shop", "ctx")] == [
         "from ctx"
     ]

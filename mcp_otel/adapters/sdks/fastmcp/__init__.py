@@ -107,6 +107,8 @@ def _logging(stock: Any) -> Any:
             is_copy = bool(
                 caller and is_log_handler(caller.f_code.co_name, caller.f_code.co_filename)
             )
+            if is_copy and request.done:  # The backend's connection began in an earlier request.
+                request = asking.successor_of(request)
             await asking.log(
                 request, level, message, logger_name, extra, wrapped=wrapped, is_copy=is_copy
             )
