@@ -81,6 +81,17 @@ def test_server_everything_through_npx(launch, collector, project):
     assert_all_end(family)
 
 
+def test_a_task_of_server_everything_counts_once(launch, collector, project):
+    with launch([*PROXY, "--", *npx("everything")], cwd=project, **NPM) as host:
+        host.request("tools/list")
+        call = {"name": "simulate-research-query", "arguments": {"topic": "tea"}, "task": {}}
+        task = host.request("tools/call", call).result["task"]
+        assert "tea" in host.request("tasks/result", {"taskId": task["taskId"]}).text
+        host.stop(signal.SIGTERM)  # The timer of its task outlives the end of its input.
+
+    assert collector.total(names.OPERATION_DURATION.name, {names.TOOL: call["name"]}) == 1
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_nothing_of_npx_behind(launch, project, number):
     host = launch([*PROXY, "--", *npx("everything")], cwd=project, **NPM).handshake()

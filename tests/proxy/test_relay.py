@@ -207,3 +207,17 @@ def test_it_imports_no_sdk(puppet):
     imported = set(re.findall(r"\| +(\w+)", host.stderr))
     assert "opentelemetry" in imported
     assert imported.isdisjoint({"mcp", "mcp_types", "fastmcp", "pydantic"})
+
+
+def test_calls_in_a_batch_are_recorded_and_stay_a_batch(tmp_path, collector):
+    batch = b"[%b,%b]\n" % (call_line(1, ["log", "error", "a"]).strip(), call_line("b").strip())
+
+    done = through(PUPPET, batch, tmp_path, OTEL_EXPORTER_OTLP_ENDPOINT=collector.endpoint)
+
+    assert [answer["id"] for answer in json.loads(done.stdout)] == [1, "b"]
+    assert outcomes(collector) == ["ok"] * 2
+
+
+def test_a_host_that_does_not_read_our_own_records_is_still_answered(puppet):
+    with puppet(stderr="unread") as host:
+        assert do(host, ["log", "info", "x" * 1000, 1000]).result["content"] == []

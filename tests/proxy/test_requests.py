@@ -138,3 +138,37 @@ def test_a_subscription_does_not_keep_logs_from_their_request(puppet, collector)
         assert do(host, ["log", "info", "a"], level="info").said == ["a"]
 
     assert collector.logs[0].trace_id == collector.span("tools/call do").trace_id
+
+
+def test_the_wait_for_a_person_has_its_own_span(puppet, collector):
+    question = ["ask", "elicitation/create", {"message": "Sure?", "requestedSchema": {}}]
+    host = puppet()
+    receive = host.receive
+
+    def answering(message):
+        if message.get("method") == question[1]:
+            host.transmit({"jsonrpc": "2.0", "id": message["id"], "result": {"action": "decline"}})
+        else:
+            receive(message)
+
+    host.receive = answering
+    with host:
+        assert do(host, question).result["answer"]["result"] == {"action": "decline"}
+
+    span = collector.span(question[1])
+    assert span.attributes[names.ELICITATION_OUTCOME] == "declined"
+    assert span.parent_id == collector.span("tools/call do").span_id
+
+
+def test_a_call_of_two_rounds_counts_once(puppet, collector):
+    questions = {"a": {"method": SAMPLE[1], "params": SAMPLE[2]}}
+    steps = [["answer", {"result": {"resultType": "input_required", "inputRequests": questions}}]]
+
+    with puppet(revision=MODERN) as host:
+        assert do(host, *steps).result["inputRequests"] == questions
+        again = {"name": "do", "arguments": {"steps": steps}, "inputResponses": {"a": ANSWER}}
+        host.request("tools/call", again)
+
+    assert [span.attributes[names.ROUND] for span in collector.named("tools/call do")] == [1, 2]
+    assert collector.total(names.OPERATION_DURATION.name, {names.TOOL: "do"}) == 1
+    assert collector.span("chat").attributes[names.LLM_OUTCOME] == "answered"
