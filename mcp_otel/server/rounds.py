@@ -68,8 +68,9 @@ def suspend(request: Request, result: Json, this: Round | None, elapsed_s: float
     """Take note of an `InputRequiredResult`. If policy refuses it, set `request.refusal`."""
     this = this or Round(1)
     samplings, questions, outcome = {}, {}, "denied"
-    for name, asked in (result.get("inputRequests") or {}).items():
-        method, params = asked.get("method"), asked.get("params") or {}
+    for name, asked in _objects_with("method", result.get("inputRequests")).items():
+        method, params = str(asked["method"]), asked.get("params")
+        params = params if isinstance(params, dict) else {}
         if method == ELICITATION:
             questions[name] = Question(request)
         if deprecations.use_in_asking(request, method, params) or method != SAMPLING:
@@ -129,9 +130,12 @@ def note_missing_capability(request: Request, error: BaseException) -> None:
 
 
 def _answers_with(key: str, params: Json) -> dict[str, Json]:
-    responses = params.get("inputResponses")
-    given = responses.items() if isinstance(responses, dict) else ()
-    return {name: answer for name, answer in given if isinstance(answer, dict) and key in answer}
+    return _objects_with(key, params.get("inputResponses"))
+
+
+def _objects_with(key: str, members: object) -> dict[str, Json]:
+    given = members.items() if isinstance(members, dict) else ()
+    return {name: member for name, member in given if isinstance(member, dict) and key in member}
 
 
 def _key(request: Request, state: object) -> bytes:

@@ -114,7 +114,9 @@ def id_in(result: Json) -> str | None:
     if result.get("resultType") == "task":
         handle: Any = result
     else:
-        handle = result.get("task") or (meta and meta.get("modelcontextprotocol.io/task"))
+        handle = result.get("task") or (
+            isinstance(meta, dict) and meta.get("modelcontextprotocol.io/task")
+        )
     if not handle:
         return None
     found = handle.get("taskId") if isinstance(handle, dict) else getattr(handle, "taskId", None)

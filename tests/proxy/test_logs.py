@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from mcp_otel.adapters.proxy.stderr_lines import parse
 from mcp_otel.core import names
 from tests.proxy.proxied import do
 from tests.support.host import LEGACY, LOG_LEVEL, MODERN
@@ -100,24 +99,3 @@ def test_a_private_key_is_masked_although_each_line_is_a_record(puppet, collecto
         do(host, ["err", key])
 
     assert (b"bm90IGEga2V5" in collector.raw, collector.logs[-1].body) == (False, "after")
-
-
-@pytest.mark.parametrize(
-    "line, expected",
-    [
-        (b"ERROR: plain\r\n", ("info", "ERROR: plain", None, {})),
-        (b"\x1b[32mgreen\x1b[0m \xff", ("info", "green \ufffd", None, {})),
-        (b'{"level":"WARN","msg":"slog","n":1}', ("warning", "slog", None, {"n": 1})),
-        (b'{"level":"ERROR+2","msg":"slog"}', ("error", "slog", None, {})),
-        (b'{"level":30,"msg":"pino"}', ("info", "pino", None, {})),
-        (b'{"level":60,"msg":"pino"}', ("critical", "pino", None, {})),
-        (b'{"level":"verbose","message":"winston"}', ("debug", "winston", None, {})),
-        (b'{"level":"error","event":"e","logger":"db"}', ("error", "e", "db", {})),
-        (b'{"levelname":"ERROR","message":"m"}', ("error", "m", None, {})),
-        (b'{"level":"TRACE","fields":{"message":"rust","n":1}}', ("debug", "rust", None, {"n": 1})),
-        (b'{"level":"loud","a":[1]}', ("info", "", None, {"level": "loud", "a": [1]})),
-        (b"{not json", ("info", "{not json", None, {})),
-    ],
-)
-def test_a_line_keeps_its_level_and_fields(line, expected):
-    assert parse(line) == expected

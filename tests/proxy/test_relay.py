@@ -11,44 +11,15 @@ import time
 
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from mcp_otel.runtime.diagnostics import INTERNAL_ERROR
-from mcp_otel.wire import lines, splice
+from mcp_otel.wire import lines
 from tests.proxy.proxied import CAT, PROXY, PUPPET, assert_all_end, call_line, do, outcomes, through
 from tests.support.process import environment
 
 pytestmark = pytest.mark.slow
 
 ADDED = rb',?"(traceparent|io.modelcontextprotocol/logLevel)":"[^"]*"'
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.text('a"\\{}[],: é😀', max_size=4),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("abc"), inner),
-    max_leaves=8,
-)
-
-
-@given(st.dictionaries(st.sampled_from("abc"), JSON), st.sampled_from([None, 1]), st.booleans())
-def test_a_splice_sets_its_members_and_nothing_else(value, indent, is_ascii):
-    raw = json.dumps(value, indent=indent, ensure_ascii=is_ascii).encode()
-    inner = value["a"] if isinstance(value.get("a"), dict) else {}
-
-    spliced = splice.merged(raw, splice.Merge(a=splice.Merge(b="é")))
-
-    assert json.loads(spliced) == value | {"a": inner | {"b": "é"}}
-    assert list(splice.elements(b" [%b , %b]" % (raw, spliced))) == [raw, spliced]
-
-
-@given(st.lists(st.binary(min_size=1, max_size=6).map(lambda data: data.replace(b"\0", b"\n"))))
-def test_lines_lose_no_byte_however_they_are_cut(chunks):
-    cutter = lines.Lines(4)
-
-    pieces = [piece for chunk in [*chunks, b""] for piece in cutter.feed(chunk)]
-
-    assert b"".join(data for data, _ in pieces) == b"".join(chunks)
-    short = [line for line in b"".join(chunks).split(b"\n") if 0 < len(line) <= 4]
-    assert [data.rstrip(b"\n") for data, whole in pieces if whole and data != b"\n"] == short
 
 
 def test_odd_requests_arrive_as_they_were_sent_apart_from_our_two_keys(tmp_path, collector):

@@ -31,6 +31,7 @@ def test_each_ending_has_its_outcome(puppet, collector):
         (error(-32603), "crashed"),
         (["answer", {"error": "odd"}], "crashed"),
         (["answer", {"result": None}], "ok"),
+        (["answer", {"result": {"_meta": 3}}], "ok"),
     ]
     with puppet() as host:
         replies = [do(host, step) for step, _ in endings]
@@ -105,7 +106,8 @@ def test_sampling_is_audited_and_passes_unchanged(puppet, collector):
 
 
 def test_a_denied_request_never_reaches_the_host(puppet):
-    rounds = {"resultType": "input_required", "inputRequests": {"a": {"method": SAMPLE[1]}}}
+    questions = {"malformed": 7, "a": {"method": SAMPLE[1]}}
+    rounds = {"resultType": "input_required", "inputRequests": questions}
 
     with puppet(sampling={"result": ANSWER}, MCP_OTEL_SAMPLING="deny") as host:
         direct, in_rounds = do(host, SAMPLE), do(host, ["answer", {"result": rounds}])
