@@ -1,10 +1,9 @@
 """The dashboards over a month of 1,200 request series: `python -m benchmarks.queries`.
 
-It needs `tests/stack/install`. The data and the first release's figures take some minutes each,
-and are kept in `.cache/month`. The exit status is 1 if a budget is missed.
+It needs `tests/stack/install`. A run takes some ten minutes, and keeps its data in
+`.cache/month`. The exit status is 1 if a budget is missed.
 """
 
-import json
 import shutil
 import sys
 from pathlib import Path
@@ -81,10 +80,10 @@ def measure(query: Any, process: Any, url: str) -> Cost:
     return Cost(str(query), sum(process.cpu_times()[:2]) - before_s, peak)
 
 
-def page(name: str, boards: dict[str, Any], process: Any, url: str) -> list[Cost]:
-    """Measure every Prometheus query of one dashboard."""
+def promql_of(name: str, boards: dict[str, Any]) -> list[Any]:
+    """Every Prometheus query of one dashboard."""
     found = queries.queries_of({name: boards[name]})
-    return [measure(query, process, url) for query in found if query.source == "prometheus"]
+    return [query for query in found if query.source == "prometheus"]
 
 
 def show(name: str, costs: list[Cost]) -> float:
@@ -95,16 +94,19 @@ def show(name: str, costs: list[Cost]) -> float:
 
 
 def migration() -> tuple[list[Cost], list[Cost]]:
-    """The first release's migration page and today's, on the dense month."""
+    """The first release's migration page and today's, on the dense month.
+
+    They take turns by panel, since CPU time drifts with what else the machine is doing.
+    """
     folder = prepare(month.DENSE_S)
+    pages = queries.read_boards(released.unpack(folder / "released")), queries.BOARDS
+    turns = [(side, query) for side in (0, 1) for query in promql_of("migration", pages[side])]
+    costs: tuple[list[Cost], list[Cost]] = [], []
     program, url = prometheus(folder)
     with program:
-        process, kept = psutil.Process(program.process.pid), folder / "released.json"
-        if not kept.exists():
-            boards = queries.read_boards(released.unpack(folder / "released"))
-            kept.write_text(json.dumps(page("migration", boards, process, url)))
-        before = [Cost(*row) for row in json.loads(kept.read_text())]
-        return before, page("migration", queries.BOARDS, process, url)
+        for side, query in sorted(turns, key=lambda turn: turn[1].panel):
+            costs[side].append(measure(query, psutil.Process(program.process.pid), url))
+    return costs
 
 
 def other_pages() -> dict[str, list[Cost]]:
@@ -113,7 +115,10 @@ def other_pages() -> dict[str, list[Cost]]:
     with program:
         process = psutil.Process(program.process.pid)
         names = (name for name in queries.BOARDS if name != "migration")
-        return {name: page(name, queries.BOARDS, process, url) for name in names}
+        return {
+            name: [measure(query, process, url) for query in promql_of(name, queries.BOARDS)]
+            for name in names
+        }
 
 
 def main() -> int:

@@ -154,7 +154,8 @@ def build() -> Dashboard:
             breakdown(
                 "Requests that clients sent",
                 "As the agents, hosts and gateways that use mcp-otel saw them, with the time on "
-                "the way. The environment is the client's, and the version is not selected on.",
+                "the way. A client takes most error results for failures, even a crash or bad "
+                "arguments. The environment is the client's, and the version is not selected on.",
                 targets,
                 calls.columns(sent, targets),
                 empty=_NO_CLIENT,

@@ -173,7 +173,7 @@ def build() -> Dashboard:
                 "ping and requests from server to client. Last seen covers the last day.",
                 revisions,
                 [
-                    Column("Requests", _used(_REQUESTS, *revisions)),
+                    Column("Requests", nonzero(at_most(_REQUESTS, revisions, "1d"))),
                     last("Last seen", _REQUESTS, revisions, whole_range=False),
                 ],
                 empty="No requests",

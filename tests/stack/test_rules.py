@@ -54,7 +54,7 @@ BUSY = {REQUESTS: "0+1x240"}
     [
         pytest.param({}, None, id="nothing reported"),
         pytest.param({REQUESTS: "_x238 0 900"}, 0, id="one busy hour"),
-        pytest.param({REQUESTS: "0 5x239"}, -1, id="present but idle"),
+        pytest.param({REQUESTS: "0 0 5x238"}, -1, id="present but idle"),
         pytest.param({REQUESTS: "0+1x144 144x95"}, -6, id="six days"),
         pytest.param({REQUESTS: "0+1x168 168x71"}, -7, id="seven days"),
         pytest.param({REQUESTS.replace("}", ', error_type="E"}'): "0+1x240"}, 0, id="only errors"),
@@ -102,5 +102,5 @@ def test_the_last_use_is_at_most_two_minutes_late(evaluate):
 
 def test_a_count_survives_a_reset_from_another_pipeline(evaluate):
     query = find("overview/Requests").text(600)
-    series = {REQUESTS: "0 5x18 0 7x20"}
+    series = {REQUESTS: "0 0 5x17 0 7x20"}
     evaluate(f"round({query})", series, interval="15s", at="10m", expected={"{}": 12})
