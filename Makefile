@@ -5,7 +5,7 @@ BIN := $(CURDIR)/$(VENV)/bin
 export PATH := $(CURDIR)/.cache/uv/bin:$(PATH)
 export FASTMCP_CHECK_FOR_UPDATES := off
 
-.PHONY: demo test test-slow test-stock coverage lint test-sdks test-ecosystem test-stack bench
+.PHONY: demo test test-slow test-stock test-python coverage lint test-sdks test-ecosystem test-stack bench
 
 demo: $(VENV)/.demo
 	@$(BIN)/mcp-otel demo
@@ -21,6 +21,11 @@ test-slow: $(VENV)/.dev
 # Ordinary programs, with and without mcp-otel.
 test-stock: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --timeout 600 tests/stock
+
+# What depends most on the version of Python, which PYTHON and VENV choose.
+test-python: test
+	$(BIN)/pytest -q -n auto -m slow tests/guarantees
+	$(BIN)/pytest -q -n auto tests/stock/test_programs.py -k instrumented_it
 
 coverage: $(VENV)/.dev
 	$(BIN)/coverage erase
