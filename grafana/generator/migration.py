@@ -7,7 +7,16 @@ from grafana_foundation_sdk.builders import table
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from mcp_otel.core import names
-from mcp_otel.core.names import BRIDGE_OUTCOME, CLIENT, FEATURE, OPT_IN, PROTOCOL, SERVER
+from mcp_otel.core.names import (
+    BRIDGE_OUTCOME,
+    CLIENT,
+    ENOUGH_DAYS,
+    FEATURE,
+    FEATURES,
+    OPT_IN,
+    PROTOCOL,
+    SERVER,
+)
 
 from . import health
 from .layout import page
@@ -15,17 +24,6 @@ from .panels import AGO, RATIO, bars, counts, note, number, ref_id
 from .promql import COLLECTOR_UP, RANGE, Series, at_most, equals, last_growth, nonzero, summed
 from .selection import selected
 from .tables import Column, breakdown
-
-# The values of names.FEATURE, and their headings.
-FEATURES = {
-    "logging": "Protocol logging",
-    "set_level": "logging/setLevel",
-    "sampling": "Sampling",
-    "include_context": "includeContext",
-    "roots": "Roots",
-    "ping": "ping",
-}
-ENOUGH_DAYS = 7  # A whole week, so that a weekly job has had its turn.
 
 _REQUESTS = selected(names.OPERATION_DURATION)
 _USES = selected(names.DEPRECATED_USES)

@@ -102,8 +102,18 @@ REASON = "mcp_otel.reason"  # buffer_full, write_failed, export_failed, rejected
 # sent, not_requested, below_level, rate_limited, off, after_response, failed
 BRIDGE_OUTCOME = "mcp_otel.bridge.outcome"
 OPT_IN = "mcp_otel.bridge.opt_in"  # request, session
-# logging, set_level, sampling, include_context, roots, ping
 FEATURE = "mcp_otel.feature"
+FEATURES = {
+    "logging": "Protocol logging",
+    "set_level": "logging/setLevel",
+    "sampling": "Sampling",
+    "include_context": "includeContext",
+    "roots": "Roots",
+    "ping": "ping",
+}
+"""The values of that label, and their headings."""
+ENOUGH_DAYS = 7
+"""Days with requests before a feature counts as unused, so that a weekly job has had its turn."""
 
 
 @dataclass(frozen=True, eq=False)  # Hashed by identity, as each count looks one up.

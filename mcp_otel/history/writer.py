@@ -29,7 +29,7 @@ SIGNAL = "history"
 
 _BEAT_S = 0.4  # Something may wait out a tick and then a linger, and must be on disk in a second.
 _SIZES = Sizes(batch=512 << 10, largest_batch=512 << 10, capacity=4 << 20, burst_capacity=16 << 20)
-_PATIENCE = Patience(producer_s=0.05, exit_s=1.0, stalled_s=2.0)
+_PATIENCE = Patience(producer_s=0.05, exit_s=3.0, stalled_s=3.0)
 _RECORD_OVERHEAD = 500
 _MOST_MEASUREMENTS = 100_000
 _MOST_IN_FLIGHT = 100

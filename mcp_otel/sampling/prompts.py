@@ -31,14 +31,14 @@ class Summary(NamedTuple):
 
 
 def summarize_request(params: Json, capture: bool) -> Summary:
-    """Describe the parameters of `sampling/createMessage`."""
-    preferences = params.get("modelPreferences") or {}
-    hints = [hint.get("name") for hint in preferences.get("hints") or ()]
+    """Describe the parameters of `sampling/createMessage`. Behind the proxy, none is validated."""
+    preferences = next(iter(_blocks(params.get("modelPreferences"))), {})
+    hints = [hint.get("name") for hint in _blocks(preferences.get("hints"))]
     span = _present(
         {
             names.MAX_TOKENS: params.get("maxTokens"),
             names.TEMPERATURE: params.get("temperature"),
-            names.STOP_SEQUENCES: _names(params.get("stopSequences") or []),
+            names.STOP_SEQUENCES: _names(params.get("stopSequences")),
             names.MODEL_HINTS: _names(hints),
             names.COST_PRIORITY: preferences.get("costPriority"),
             names.SPEED_PRIORITY: preferences.get("speedPriority"),
@@ -46,7 +46,7 @@ def summarize_request(params: Json, capture: bool) -> Summary:
             names.INCLUDE_CONTEXT: params.get("includeContext"),
         }
     )
-    system, messages = params.get("systemPrompt") or "", params.get("messages") or []
+    system, messages = str(params.get("systemPrompt") or ""), _blocks(params.get("messages"))
     texts = [system, *(text for message in messages for text in _texts(message.get("content")))]
     whole = json.dumps([system, messages], sort_keys=True, default=str)
     audit = {
@@ -80,8 +80,9 @@ def _present(attributes: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in attributes.items() if value not in (None, [])}
 
 
-def _names(items: list[Any]) -> list[str]:
-    return [clean_name(item) for item in items[:_MOST_ITEMS] if item]
+def _names(items: object) -> list[str]:
+    listed = items[:_MOST_ITEMS] if isinstance(items, list) else []
+    return [clean_name(item) for item in listed if item]
 
 
 def _blocks(body: object) -> list[Json]:

@@ -205,14 +205,6 @@ def test_silence_is_a_verdict_only_after_seven_whole_days(folder, days, silence)
     assert set(verdicts.values()) == {(silence, 0)}
 
 
-def test_the_verdict_has_the_dashboards_features_and_days():
-    from grafana.generator import migration
-    from mcp_otel.views.report import building
-
-    assert building.ENOUGH_DAYS == migration.ENOUGH_DAYS
-    assert set(building.FEATURES) == {"log_opt_ins", *migration.FEATURES}
-
-
 def test_dropped_telemetry_is_reported(folder, command):
     with Made(folder) as made:
         made.call("find")

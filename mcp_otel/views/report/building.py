@@ -17,16 +17,7 @@ from mcp_otel.views.report.details import Details
 from mcp_otel.views.report.model import Cause, Loop, Report, Unfinished, Usage, Verdict
 from mcp_otel.views.requests import is_named
 
-ENOUGH_DAYS = 7
-FEATURES = {
-    LOG_OPT_INS: "Log opt-ins",
-    "logging": "Protocol logging",
-    "set_level": "logging/setLevel",
-    "sampling": "Sampling",
-    "include_context": "includeContext",
-    "roots": "Roots",
-    "ping": "ping",
-}
+FEATURES = {LOG_OPT_INS: "Log opt-ins", **names.FEATURES}
 WORST_FIRST = (names.CRASHED, names.FAILED, names.CANCELLED, names.REJECTED)
 _OUTCOME = names.OUTCOME.encode()
 
@@ -187,7 +178,7 @@ def _verdicts(counts: Counts, until_s: float, tool: str | None) -> Iterator[Verd
         servers &= {target[0] for target in counts.totals if is_named(target[2], tool)}
     for server in sorted(servers):
         days = sum((day + 1) * DAY_S <= until_s for day in counts.days.get(server, ()))
-        silence = model.NOT_USED if days >= ENOUGH_DAYS else model.TOO_LITTLE_DATA
+        silence = model.NOT_USED if days >= names.ENOUGH_DAYS else model.TOO_LITTLE_DATA
         for feature in FEATURES:
             uses = counts.uses[server, feature]
             verdict, clients = model.USED if uses.total() else silence, uses.most_common()

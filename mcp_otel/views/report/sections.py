@@ -9,7 +9,7 @@ from mcp_otel.core import names
 from mcp_otel.core.text import counted, one_line
 from mcp_otel.views import notices
 from mcp_otel.views.report import cells, model
-from mcp_otel.views.report.building import ENOUGH_DAYS, FEATURES, WORST_FIRST
+from mcp_otel.views.report.building import FEATURES, WORST_FIRST
 from mcp_otel.views.report.cells import Cell, Row, Section
 from mcp_otel.views.report.model import Report
 
@@ -60,7 +60,7 @@ def sections(report: Report, most_rows: int) -> list[Section]:
         section("LLM calls", "Costs are list prices." * has_costs, report.llm, _model),
         section(
             "Deprecated features",
-            f"'Not used' takes requests on {ENOUGH_DAYS} whole days, so try --since 30d."
+            f"'Not used' takes requests on {names.ENOUGH_DAYS} whole days, so try --since 30d."
             * any(one.verdict == model.TOO_LITTLE_DATA for one in report.migration),
             [row for found in verdicts for row in _verdicts(found)],
             lambda row: row,
@@ -194,7 +194,7 @@ def _verdicts(verdicts: list[model.Verdict]) -> Iterator[Row]:
         elif first.verdict == model.NOT_USED:
             verdict = Cell("Not used", tone=names.OK)
         else:
-            days = f"{first.days_with_requests} of {ENOUGH_DAYS} days"
+            days = f"{first.days_with_requests} of {names.ENOUGH_DAYS} days"
             verdict = Cell(f"Too little data ({days})", tone=names.FAILED)
         yield {
             "Server": cells.name(first.server),
