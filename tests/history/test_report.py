@@ -17,6 +17,18 @@ from mcp_otel.views.report.spread import Spread
 from tests.history.made import Made, report_of
 
 
+def test_a_new_clients_probe_of_an_older_server_is_no_cause_of_failure(folder):
+    with Made(folder) as made:
+        for code, reason in ("-32601", "Method not found"), ("-32602", "Invalid params"):
+            fields = {names.STATUS_CODE: code}
+            made.call(None, "rejected", reason, method="server/discover", fields=fields)
+
+    report = report_of(folder)
+
+    assert [cause.reason for cause in report.failures] == ["Invalid params"]
+    assert [usage.calls for usage in report.other_requests] == [2]
+
+
 def test_tools_are_counted_by_outcome_with_the_worst_first(folder, command):
     with Made(folder) as made:
         for ms in range(1, 21):

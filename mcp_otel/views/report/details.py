@@ -8,6 +8,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from mcp_otel.core import names
+from mcp_otel.core.protocol import DISCOVER, METHOD_NOT_FOUND
 from mcp_otel.history.window import Window, local
 from mcp_otel.otlp.items import (
     CLIENT_KIND,
@@ -78,7 +79,7 @@ class Details:
                 if end_ns in self._window and (target := self._target(values, origin.service)):
                     duration_ms = (end_ns - int(span["startTimeUnixNano"])) / 1e6
                     outcome = self._note(target, values, span, end_ns, duration_ms)
-                    if outcome != names.OK:
+                    if outcome != names.OK and not _is_probe(target, values):
                         self._failed(target, outcome, values, span, end_ns, duration_ms)
 
     def add_logs(self, document: Json, *, has_closing_records: bool) -> None:
@@ -118,7 +119,7 @@ class Details:
             duration_ms = float(_value(values, names.DURATION_MS) or 0)
             if not sampled:
                 self._note(target, values, record, time_ns, duration_ms)
-            if outcome != names.OK:
+            if outcome != names.OK and not _is_probe(target, values):
                 reason = spelled(_value(values, names.ENDING_REASON) or NO_REASON)
                 self.failures.add_record(target, outcome, reason, seen, sampled=sampled)
                 if not sampled:
@@ -173,6 +174,11 @@ class Details:
             began, ids = local(end_s - duration_ms / 1000), seen[1:]
             ending = "killed" if "was killed" in reason else "exited"
             self.cut_short.append(Unfinished(*target, began, *ids, ending, None, local(end_s)))
+
+
+def _is_probe(target: Target, values: Json) -> bool:
+    """This is how a new client learns that a server is older, so there is nothing to mend."""
+    return target[1] == DISCOVER and _value(values, names.STATUS_CODE) == str(METHOD_NOT_FOUND)
 
 
 def _is_by_exit(values: Json, reason: str) -> bool:
