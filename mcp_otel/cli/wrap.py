@@ -15,7 +15,7 @@ from mcp_otel.core.settings import clean
 from mcp_otel.core.text import counted, one_line, printable
 from mcp_otel.hostfiles import files, servers
 from mcp_otel.hostfiles.editing import quoted
-from mcp_otel.hostfiles.servers import DEFAULTS, Change
+from mcp_otel.hostfiles.servers import DEFAULTS, NOTE, Change
 from mcp_otel.hostfiles.syntax import NotUnderstood
 from mcp_otel.redact.secrets import MASK
 
@@ -122,7 +122,9 @@ def _settings(values: dict[str, Any]) -> list[tuple[str, str]]:
 def _show_settings(sign: str, settings: list[tuple[str, str]]) -> None:
     for name, value in settings:
         is_hidden = name.startswith("env.") and DEFAULTS.get(name[4:]) != value
-        print(printable(f"{sign} {name}: {MASK if is_hidden else quoted(value)}"))
+        # The note may repeat an endpoint's password.
+        hidden = "(what wrap added, for --undo)" if name == f"env.{NOTE}" else MASK
+        print(printable(f"{sign} {name}: {hidden if is_hidden else quoted(value)}"))
 
 
 def _list_files() -> None:

@@ -99,7 +99,9 @@ def listed(path):
 def test_a_file_is_wrapped_once_and_undone_to_the_same_bytes(wrap, config, name):
     path = config(FILES[name], name)
 
-    assert '+ args: "proxy"' in wrap("--diff", path)
+    shown = wrap("--diff", path)
+    assert '+ args: "proxy"' in shown
+    assert "+ env._MCP_OTEL_WRAP: (what wrap added, for --undo)" in shown
     assert path.read_bytes() == FILES[name].encode()
     assert "the text\nof its errors" in wrap(path)
     wrapped, notes = path.read_bytes(), listed(path)["notes"]
