@@ -91,7 +91,8 @@ def test_variables():
         ("stack", ""),
     ],
 )
-def test_commands_and_flags(capsys, command, flags):
+def test_commands_and_flags(capsys, monkeypatch, command, flags):
+    monkeypatch.setenv("COLUMNS", "80")  # An example that is wrapped cannot be pasted.
     try:
         status = cli.main([command, "--help"])
     except SystemExit as stop:
@@ -100,7 +101,7 @@ def test_commands_and_flags(capsys, command, flags):
     text = capsys.readouterr().out
     assert status == 0
     assert set(re.findall(r"--[a-z][a-z-]+", text)) >= set(flags.split())
-    assert re.search(rf"(?is)example.*mcp-otel {command}", text)
+    assert re.search(rf"(?m)^examples?:\s+mcp-otel {command}.*\n(  mcp-otel .*\n)*\Z", text)
 
 
 def test_metrics():

@@ -66,10 +66,10 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mcp-otel migrate",
         description="Rewrite `await ctx.info(...)` and its relatives to calls on an mcp-otel "
-        "logger, and list what else is deprecated or cannot work on protocol 2026-07-28.",
-        epilog="Example: `mcp-otel migrate --instrument --diff src`. Exit status: 0; 1 if --check "
-        "finds work; 2 if a file could not be read, parsed or written. A line marked "
-        "`# mcp-otel: ignore` is neither rewritten nor listed.",
+        "logger, and list what else is deprecated or cannot work on protocol 2026-07-28. A line "
+        "marked `# mcp-otel: ignore` is neither rewritten nor listed. The exit status is 1 if "
+        "--check finds work, and 2 if a file could not be read, parsed or written.",
+        epilog="example: mcp-otel migrate --instrument --diff src",
         allow_abbrev=False,
     )
     add = parser.add_argument

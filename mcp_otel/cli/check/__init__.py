@@ -44,8 +44,7 @@ def _plan(argv: list[str]) -> Plan:
         "Streamable HTTP server or the CMD of a stdio server, also visit it once per protocol era, "
         "and look for junk, log notifications sent without the opt-in, a tool that breaks on "
         "2026-07-28, and a slow exit.",
-        epilog="""example: mcp-otel check --tool forecast --arguments '{"city": "Oslo"}' """
-        "-- python server.py",
+        epilog="example: mcp-otel check --tool forecast -- python server.py",
     )
     parser.add_argument(
         "--header",
@@ -61,7 +60,10 @@ def _plan(argv: list[str]) -> Plan:
         help="really call this tool, up to four times: with the opt-in and without, in each era",
     )
     parser.add_argument(
-        "--arguments", type=_json_object, metavar="JSON", help="the tool's arguments (default: {})"
+        "--arguments",
+        type=_json_object,
+        metavar="JSON",
+        help='such as \'{"city": "Oslo"}\' (default: {})',
     )
     parser.add_argument(
         "--timeout",

@@ -89,7 +89,7 @@ def check_export(settings: Settings, environ: Mapping[str, str], report: Report)
             report.note(f"{signal} are served for Prometheus to scrape, which was not tried")
         else:
             report.note(f"{signal} {'go to stderr only' if to.exporters else 'are not exported'}")
-    report.note("most hosts do not pass these variables on; repeat them in the server's env block")
+    report.note("many hosts do not pass these variables on; repeat them in the server's env block")
 
 
 def _judge_together(settings: Settings, report: Report) -> None:
