@@ -12,7 +12,8 @@ from mcp_otel.redact.values import MAX_TEXT, clean_text
 
 MAX_REASON = 500
 _FRAMES = 50
-_VALIDATORS = ("pydantic", "jsonschema")
+_VALIDATING = ("pydantic", "jsonschema", "anyio.")
+"""The validators, and what runs them in a thread for a sync function."""
 _SDK_PACKAGES = ("mcp", "mcp_types", "fastmcp", "fastmcp_tasks", "docket")
 
 
@@ -29,7 +30,7 @@ def raised_by_sdk(error: BaseException, *, or_its_validation: bool = False) -> b
     files = [
         frame.f_code.co_filename
         for frame, _ in traceback.walk_tb(error.__traceback__)
-        if not (or_its_validation and frame.f_globals.get("__name__", "").startswith(_VALIDATORS))
+        if not (or_its_validation and frame.f_globals.get("__name__", "").startswith(_VALIDATING))
     ]
     return bool(files) and is_sdk_file(files[-1])
 
@@ -44,8 +45,11 @@ def chain(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def real(error: BaseException) -> BaseException:
-    """Peel off the exceptions that an SDK wraps around the server's."""
-    return next((link for link in chain(error) if not raised_by_sdk(link)), error)
+    """Peel off the exceptions that an SDK or a task group wraps around the server's."""
+    found = next((link for link in chain(error) if not raised_by_sdk(link)), error)
+    while isinstance(found, BaseExceptionGroup) and len(found.exceptions) == 1:
+        found = found.exceptions[0]
+    return found
 
 
 def describe(error: BaseException) -> dict[str, str]:
@@ -70,6 +74,9 @@ def reason(error: BaseException) -> str:
         message = _without_instances(str(error), error)
     except Exception:
         message = ""
+    if isinstance(error, BaseExceptionGroup):  # Its own message only counts them.
+        members = (f"{type(each).__name__}: {reason(each)}" for each in error.exceptions[:3])
+        message = "; ".join([message, *members])
     return reason_text(message) or type(error).__name__
 
 

@@ -1,8 +1,10 @@
 """How a request ended, whose fault that was, and why."""
 
+import asyncio
 import logging
 import re
 import traceback
+from contextlib import suppress
 from typing import NamedTuple
 
 from mcp_otel.core import names, protocol
@@ -21,6 +23,7 @@ CALLER_MISTAKES = _NO_ERRORS | {
     *(protocol.WRONG_REVISION, protocol.LOGIN_FIRST),
 }
 _ON_PURPOSE = {"ToolError", "ResourceError", "PromptError", "FastMCPError"}
+_WRAP_A_CRASH = {"UnexpectedToolError", "UnexpectedResourceError"}
 _CALLERS_FAULT = {
     *("NotFoundError", "ResourceNotFoundError", "DisabledError", "AuthorizationError"),
     "InvalidPromptParamsError",
@@ -28,7 +31,9 @@ _CALLERS_FAULT = {
 # The SDKs say these with a plain ValueError or ToolError.
 _CALLERS_WORDS = re.compile(
     "Unknown (tool|prompt|resource)|Missing required arg|Could not convert arg|Invalid arguments"
+    "|invalid literal for int|could not convert string to float|Invalid boolean value"
 )
+_QUOTED_PART_OF_URI = re.compile(r"(Invalid \w+ value for \w+|with base 10|string to float): .*")
 _UNKNOWN_WORDS = re.compile("unknown|not found|no such|unsupported|invalid", re.IGNORECASE)
 UNCAPTURED = (
     "The tool returned an error result. Set MCP_OTEL_CAPTURE_CONTENT=errors to record its text."
@@ -80,6 +85,9 @@ def of_result(request: Request, result: Json) -> Ending:
 def of_error(request: Request, error: BaseException) -> Ending:
     """Judge a request whose handler raised."""
     if not isinstance(error, Exception):
+        if _is_stray_cancellation(request, error):
+            reason = "CancelledError: something that the handler awaited was cancelled"
+            return Ending(names.CRASHED, reason, "CancelledError", error=error)
         return cancelled(request, by_exit=isinstance(error, SystemExit | KeyboardInterrupt))
     ending, code = _of_exception(request, error), code_of(error)
     is_rejected = ending.outcome == names.REJECTED
@@ -87,7 +95,9 @@ def of_error(request: Request, error: BaseException) -> Ending:
         code = protocol.INVALID_PARAMS
     if is_rejected and code in _NO_ERRORS:
         return ending._replace(code=code)
-    error_type = type(errors.real(error)).__qualname__ if code is None else str(code)
+    error_type = (
+        type(ending.error or errors.real(error)).__qualname__ if code is None else str(code)
+    )
     return ending._replace(error_type=error_type, code=code)
 
 
@@ -110,9 +120,14 @@ def error_text(request: Request, text: str) -> str:
 
 def _of_exception(request: Request, error: BaseException) -> Ending:
     cause = errors.real(error)
-    code, reason = code_of(cause), errors.reason(cause)
     if _is_callers_mistake(request, error, cause):
+        reason = _QUOTED_PART_OF_URI.sub(r"\1", errors.reason(cause))
         return Ending(names.REJECTED, reason, handled=error)
+    # What broke may be the SDK's own work, such as serializing the result.
+    for link in errors.chain(cause):
+        if link is cause.__cause__ and _is_sdks_wrapper(cause) and code_of(link) is None:
+            cause = link
+    code, reason = code_of(cause), errors.reason(cause)
     if getattr(cause, "is_relayed", False):  # From another process, so it has no traceback.
         is_crash = code in (None, protocol.INTERNAL_ERROR)
         return Ending(names.CRASHED if is_crash else names.FAILED, reason)
@@ -123,8 +138,9 @@ def _of_exception(request: Request, error: BaseException) -> Ending:
         is_internal = code == protocol.INTERNAL_ERROR and (by_sdk or _is_relayed(cause))
         is_on_purpose = cause is request.refusal or not (is_unexpected or is_internal)
     else:
-        is_on_purpose = _is_kind(cause, _ON_PURPOSE) and "Unexpected" not in type(cause).__name__
-        if is_on_purpose and by_sdk:  # A gateway passes on the error result of its backend.
+        is_on_purpose = _is_kind(cause, _ON_PURPOSE) and not _is_kind(cause, _WRAP_A_CRASH)
+        if is_on_purpose and by_sdk and _is_kind(cause, {"ToolError"}):
+            # A gateway passes on the error result of its backend.
             return Ending(names.FAILED, error_text(request, str(cause)), handled=error)
     if is_on_purpose:
         return Ending(names.FAILED, reason, error=cause, handled=error, level=_level_of(cause))
@@ -133,8 +149,22 @@ def _of_exception(request: Request, error: BaseException) -> Ending:
     return Ending(names.CRASHED, reason, error=cause, handled=error)
 
 
+def _is_sdks_wrapper(error: BaseException) -> bool:
+    return _is_kind(error, _ON_PURPOSE) and errors.raised_by_sdk(error)
+
+
+def _is_stray_cancellation(request: Request, error: BaseException) -> bool:
+    """Whether this came out of a task or a future, while nobody cancelled the request."""
+    if isinstance(error, asyncio.CancelledError) and request.cancel_reason is None:
+        with suppress(RuntimeError):  # There is no loop.
+            task = asyncio.current_task()
+            return task is not None and not task.cancelling()
+    return False
+
+
 def _is_callers_mistake(request: Request, error: BaseException, cause: BaseException) -> bool:
-    if _came_back(request, cause):
+    is_tools_own_read = request.tool and "read_resource" in _steps(*errors.chain(error))
+    if _came_back(request, cause) or (is_tools_own_read and errors.raised_by_sdk(cause)):
         return False
     if code_of(cause) in CALLER_MISTAKES:
         return True
@@ -149,17 +179,21 @@ def _is_callers_mistake(request: Request, error: BaseException, cause: BaseExcep
 
 def _blames_caller(link: BaseException) -> bool:
     if type(link).__name__ == "ValidationError":
-        steps = {frame.f_code.co_name for frame, _ in traceback.walk_tb(link.__traceback__)}
-        return not any("result" in step or "output" in step for step in steps)
+        return not any("result" in step or "output" in step for step in _steps(link))
     is_mistake = code_of(link) in CALLER_MISTAKES or _is_kind(link, _CALLERS_FAULT)
     return is_mistake or bool(_CALLERS_WORDS.match(errors.reason(link)))
 
 
 def _came_back(request: Request, error: BaseException) -> bool:
     """Whether this is the answer to a request that the server made itself."""
-    steps = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
-    is_sent = any(step in ("send_request", "send_raw_request") for step in steps)
+    is_sent = not _steps(error).isdisjoint(("send_request", "send_raw_request"))
     return error is request.client_error or (is_sent and code_of(error) is not None)
+
+
+def _steps(*raised: BaseException) -> set[str]:
+    """Return the names of the functions that these passed through."""
+    frames = (frame for each in raised for frame, _ in traceback.walk_tb(each.__traceback__))
+    return {frame.f_code.co_name for frame in frames}
 
 
 def _is_relayed(error: BaseException) -> bool:

@@ -86,13 +86,20 @@ def test_sse(http, collector):
     assert ann.path.endswith(attributes[names.SESSION])
 
 
-def test_each_of_several_workers_exports(http, collector):
+def test_each_of_several_workers_exports_even_what_a_stop_interrupts(http, collector):
     server = http("workers")
     host = connect(server)
     for request in [host.start("chatty", level="warning") for _ in range(20)]:
         assert host.reply(request).said == ["warning"]
+    for index in range(4):
+        host.start("outlast_a_stop", text=str(index))
+        server.wait_for_stderr(f"began {index}")
     server.stop(signal.SIGTERM)
 
+    ended = [record for record in collector.logs if record.body == "ended"]
+    assert len(collector.named("tools/call outlast_a_stop")) == 4
+    assert collector.total(names.OPERATION_DURATION.name, {names.TOOL: "outlast_a_stop"}) == 4
+    assert len(ended) == len(server.logged("ended")) == 4
     assert len(collector.named("tools/call chatty")) == len(server.logged("warning")) == 20
     assert collector.total(names.OPERATION_DURATION.name, {names.TOOL: "chatty"}) == 20
 

@@ -38,6 +38,9 @@ def test_span_point_and_record_agree_on_the_outcome(stdio, collector, row, revis
         call("ok", "info", None, tool="release")
         call("failed", "warning", "the ledger is closed", tool="on_purpose")
         call("crashed", "error", "ZeroDivisionError: division by zero", tool="crash")
+        call("failed", "warning", "the ledger is closed", tool="in_a_group")
+        call("crashed", "error", "KeyError: 'first'", tool="in_a_group", n=1)
+        call("crashed", "error", "OSError: second", tool="in_a_group", n=2)
         call("rejected", "info", "Log in first", tool="login_first")
         ask("rejected", "info", "", "tools/call", arguments={})
         if row.flavour != "low" or not row.modern:  # That one takes any arguments.
@@ -46,11 +49,17 @@ def test_span_point_and_record_agree_on_the_outcome(stdio, collector, row, revis
             call("rejected", "info", "", tool="relaese")
             ask("rejected", "info", "", "resources/read", uri="nowhere://at-all")
             ask("rejected", "info", "", "prompts/get", name="greting")
+            ask("rejected", "info", "", "resources/read", uri="pages://first")
+            call("crashed", "error", "Circular reference", tool="unserializable")
         hanging = host.start("hang", level="info")
         host.wait_for(lambda: host.logs)
         host.notify("notifications/cancelled", {"requestId": hanging, "reason": "took too long"})
         asked[str(hanging)] = "cancelled", "info", "took too long"
         collector.wait_for(lambda: collector.named("tools/call hang"))
+        if row.modern:  # mcp 1.x dies of it.
+            stray = host.start("awaits_a_cancelled_task")
+            asked[str(stray)] = "crashed", "error", "CancelledError"
+            collector.wait_for(lambda: collector.named("tools/call awaits_a_cancelled_task"))
         host.stop(signal.SIGTERM)
 
     records, spans = closing_records(host), spans_by_request(collector)
@@ -65,7 +74,7 @@ def test_span_point_and_record_agree_on_the_outcome(stdio, collector, row, revis
     assert collector.totals_by(DURATION, names.OUTCOME) == {
         outcome: expected.count(outcome) for outcome in expected
     }
-    assert len([record for record in host.records if record["level"] == "error"]) == 1
+    assert sum(record["level"] == "error" for record in host.records) == expected.count("crashed")
     assert "a-private-word" not in host.stderr
     assert b"a-private-word" not in collector.raw
 
@@ -152,7 +161,7 @@ def test_a_hung_call_shows_before_it_ends(stdio, collector):
         host.stop(signal.SIGTERM)
 
 
-def test_waiting_for_a_person_is_not_the_tools_latency(stdio, collector, revision):
+def test_waiting_for_a_person_is_not_the_tools_latency(stdio, collector, row, revision):
     actions, thinks_s = iter(["accept", "decline", "cancel"]), 0.7
 
     def answer():
@@ -163,8 +172,9 @@ def test_waiting_for_a_person_is_not_the_tools_latency(stdio, collector, revisio
     host = stdio(revision=revision, MCP_OTEL_REQUEST_LOG="all")
     host.elicitation = answer
     with host:
-        for _ in range(3):
-            params = {"name": "ask_a_person", "arguments": {"n": int(revision == MODERN)}}
+        for way in ("" if row.flavour == "low" else "ctx.elicit", "", ""):
+            arguments = {"n": int(revision == MODERN), "text": way}
+            params = {"name": "ask_a_person", "arguments": arguments}
             result = host.request("tools/call", params).result
             if revision == MODERN:
                 params |= {key: result[key] for key in ("requestState",) if key in result}

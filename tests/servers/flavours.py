@@ -89,6 +89,10 @@ class High:
         def note(topic: str) -> str:
             return str(1 / len(topic.removeprefix("broken")))
 
+        @self.server.resource("pages://{number}")
+        def page(number: int) -> str:
+            return "a page"
+
         @self.server.prompt()
         def greeting() -> str:
             return "hello"
@@ -102,7 +106,7 @@ class High:
         def call_sync(text: str = "", n: int = 0) -> str:
             return tool(None, text, n)
 
-        if tool.__name__ == "error_result":  # It has no text for an output schema to describe.
+        if tool.__name__ in ("error_result", "unserializable"):  # No output schema fits these.
             del call.__annotations__["return"]
         self.server.tool(name=tool.__name__)(
             call if inspect.iscoroutinefunction(tool) else call_sync

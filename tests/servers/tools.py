@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 
+import pydantic
 import structlog
 from flavours import rpc_error
 from mcp import types
@@ -75,6 +76,15 @@ async def release(ctx, text, n):
 async def hang(ctx, text, n):
     await ctx.at("info", "hanging")
     await asyncio.Event().wait()
+
+
+async def outlast_a_stop(ctx, text, n):
+    log.info(f"began {text}")
+    try:
+        await asyncio.sleep(0.7)
+    finally:
+        log.info("ended")
+    return "done"
 
 
 async def late(ctx, text, n):
@@ -171,6 +181,29 @@ async def on_purpose(ctx, text, n):
     raise ctx.tool_error("the ledger is closed")
 
 
+async def in_a_group(ctx, text, n):
+    """Fails on purpose, with a class of its own, or else crashes in `n` ways at once."""
+
+    class UnexpectedReply(type(ctx.tool_error(""))):
+        pass
+
+    error = ctx.tool_error("the ledger is closed")
+    error.__class__ = UnexpectedReply
+    raise ExceptionGroup("in a task group", [KeyError("first"), OSError("second")][:n] or [error])
+
+
+async def unserializable(ctx, text, n):
+    loop = {}
+    loop["again"] = loop
+    return loop
+
+
+async def awaits_a_cancelled_task(ctx, text, n):
+    task = asyncio.create_task(asyncio.sleep(60))
+    task.cancel()
+    await task
+
+
 async def login_first(ctx, text, n):
     asked = {"mode": "url", "message": "Log in", "url": "https://a.example", "elicitationId": "1"}
     raise rpc_error(-32042, "Log in first", {"elicitations": [asked]})
@@ -198,6 +231,10 @@ async def for_tenant_slowly(ctx, text, n):
     return await until_released(ctx, text, n)
 
 
+class Person(pydantic.BaseModel):
+    name: str
+
+
 QUESTION = {
     "message": "Your name?",
     "requestedSchema": {"type": "object", "properties": {"name": {"type": "string"}}},
@@ -205,7 +242,9 @@ QUESTION = {
 
 
 async def ask_a_person(ctx, text, n):
-    """`n` chooses the way of 2026-07-28."""
+    """`n` chooses the way of 2026-07-28, and `text` the high-level context's."""
+    if text and not n:
+        return (await ctx.ctx.elicit(QUESTION["message"], Person)).action
     if not n:
         return (await ctx.session.elicit(*QUESTION.values())).action
     if answers := ctx.answers[0]:
@@ -216,6 +255,7 @@ async def ask_a_person(ctx, text, n):
 
 TOOLS = [
     *(on_purpose, login_first, error_result, big, for_tenant, for_tenant_slowly, ask_a_person),
+    *(outlast_a_stop, in_a_group, unserializable, awaits_a_cancelled_task),
     in_rounds,  # For 2026-07-28 only.
     *(with_extra, sample_by_context),  # For fastmcp only.
     *(chatty, every_way, private, in_thread, until_released, release, hang, late, flood),
