@@ -225,6 +225,14 @@ DOCKET_TASKS = Feature(
     ("docket.docket:Docket.register(function)", "docket.docket:Docket.add(function)"),
     ("docket.dependencies:current_execution",),
 )
+FASTMCP3_TASKS = Feature(
+    "fastmcp",
+    "a task's wait for a person counts as its latency",
+    (
+        "fastmcp.server.tasks.elicitation:elicit_for_task",
+        "fastmcp.server.tasks.elicitation:relay_elicitation",
+    ),
+)
 FASTMCP4_TASKS = Feature(
     "fastmcp-tasks",
     "a task that crashes counts as one that failed on purpose",

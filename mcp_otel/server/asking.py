@@ -1,6 +1,7 @@
 """What a server sends to its client in mid-request: log messages, and requests of its own."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
 from typing import TypeVar, cast
 
 import anyio.lowlevel
@@ -17,6 +18,9 @@ from mcp_otel.telemetry import in_flight
 T = TypeVar("T")
 
 _YIELD_EVERY = 64
+
+is_relaying = ContextVar("mcp_otel.is_relaying", default=False)
+"""Whether the SDK is passing on a task's question, which is recorded where the task waits."""
 
 
 async def log(
@@ -89,7 +93,7 @@ async def ask(
             from mcp_otel.sampling import exchanges
 
             return await exchanges.ask(request, params, send, as_json)
-        if method == ELICITATION:
+        if method == ELICITATION and not is_relaying.get():
             return await elicit(request, send, as_json)
         return await send()
     except Exception as error:

@@ -40,6 +40,10 @@ def with_fastmcp():
         log.info("from ctx")
         return await work(how)
 
+    @server.tool(task=True)
+    async def ask(ctx: Context) -> str:
+        return (await ctx.elicit("Your name?", str)).action
+
     server.tool(job_of_version_2 if version("fastmcp") < "3" else job, name="job", task=True)
 
     server.run(show_banner=False)
@@ -53,7 +57,7 @@ def with_mcp_1():
 
     @server.list_tools()
     async def list_tools():
-        return [types.Tool(name="job", inputSchema={"type": "object"})]
+        return [types.Tool(name=name, inputSchema={"type": "object"}) for name in ("job", "ask")]
 
     @server.call_tool()
     async def call_tool(name, arguments):
@@ -64,7 +68,11 @@ def with_mcp_1():
             text = types.TextContent(type="text", text=await work(arguments["how"]))
             return types.CallToolResult(content=[text])
 
-        return await ctx.experimental.run_task(run)
+        async def ask(task):
+            action = (await task.elicit("Your name?", {"type": "object", "properties": {}})).action
+            return types.CallToolResult(content=[types.TextContent(type="text", text=action)])
+
+        return await ctx.experimental.run_task(ask if name == "ask" else run)
 
     anyio.run(serve, server)
 

@@ -17,7 +17,8 @@ from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.parts import Part
 from mcp_otel.runtime.patches import patches, wrapping
-from mcp_otel.server import serving, tasks
+from mcp_otel.server import asking, serving, tasks
+from mcp_otel.telemetry.sizes import wire_fields
 
 # The key of a task ends with its id, its kind and what it runs.
 _KEY = re.compile(r"(?:^|:)([^:]+):(tool|prompt|resource|template):([^:]*)$")
@@ -35,11 +36,20 @@ def watch(served: Server) -> None:
     if not worker.server:
         worker.server = served
         register_post_import_hook(_patch_docket, "docket")
+        register_post_import_hook(_patch_questions, "fastmcp.server.tasks.elicitation")
         register_post_import_hook(_patch_extension, "fastmcp_tasks.input_loop")
 
 
 def _patch_docket(_: object) -> None:
     patches.apply(patch_table.DOCKET_TASKS, register=wrapping(_register), add=wrapping(_add))
+
+
+def _patch_questions(_: object) -> None:
+    patches.apply(
+        patch_table.FASTMCP3_TASKS,
+        elicit_for_task=wrapping(_wait_for_a_person),
+        relay_elicitation=wrapping(_relay_question),
+    )
 
 
 def _patch_extension(_: object) -> None:
@@ -121,6 +131,16 @@ def _error_result(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     if request := current.get():
         request.caught = args[1] if len(args) > 1 else kwargs.get("exc")
     return wrapped(*args, **kwargs)
+
+
+def _wait_for_a_person(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    request, wait = current.get(), partial(wrapped, *args, **kwargs)
+    return asking.elicit(request, wait, wire_fields) if request else wait()
+
+
+async def _relay_question(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    asking.is_relaying.set(True)  # Each question has an asyncio task of its own.
+    return await wrapped(*args, **kwargs)
 
 
 def _ask_a_person(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
