@@ -3,6 +3,7 @@
 import pytest
 
 from mcp_otel.core import names
+from tests.support.process import SERVERS
 
 
 def outcomes(collector):
@@ -156,3 +157,18 @@ def test_fastmcps_extra_becomes_fields(stdio):
 
     assert sent["data"] == {"msg": "with extra", "extra": {"name": "ann", "token": "[REDACTED]"}}
     assert host.logged("with extra")[0]["name"] == "ann"
+
+
+@pytest.mark.only(where=lambda row: row.requirement == "fastmcp<4")
+def test_a_gateway_passes_on_only_what_every_call_in_flight_asked_for(row, launch):
+    with launch([row.python, SERVERS / "gateway.py"]) as host:
+        for level in (None, "info", "error", None, "debug"):
+            said = host.call("work", text=f"at {level}", level=level).said
+            assert said == ([f"at {level}"] if level in ("info", "debug") else [])
+        waiting = host.start("work", text="waiting", level="info", waits=True)
+        host.wait_for_stderr("waiting")
+        host.call("work", text="both asked", level="debug")
+        host.call("work", text="one did not", releases=True)
+        assert host.reply(waiting).said == ["waiting", "both asked"]
+
+    assert len(host.logged("one did not")) == 1

@@ -119,3 +119,31 @@ def test_a_prompt_that_overrides_instructions_is_flagged(server, collector):
     (record,) = host.logged("sampling exchange")
     assert (record["level"], record[names.LLM_FLAGS][0]) == ("warning", "instruction_override")
     assert collector.totals_by(names.LLM_FLAGGED_PROMPTS.name, names.TOOL) == {"ask": 1}
+
+
+def test_two_servers_of_one_name_each_keep_their_own_limit(server):
+    in_turn = """
+        from mcp import Client
+
+        async def answer(context, params):
+            return types.CreateMessageResult.model_validate(ANSWER)
+
+        async def main():
+            servers = [MCPServer("same"), MCPServer("same")]
+            for limit, each in enumerate(servers, 1):
+                mcp_otel.instrument(each, sampling_limit=f"{limit}/hour").tool()(ask)
+            allowed = [0, 0]
+            for turn in range(10):
+                async with Client(servers[turn % 2], sampling_callback=answer) as client:
+                    with suppress(MCPError):
+                        result = await client.call_tool("ask", {"text": "2+2?"})
+                        allowed[turn % 2] += not result.is_error
+            log.info("allowed", times=allowed)
+
+        asyncio.run(main())
+    """
+    before = f"from contextlib import suppress\nfrom mcp import MCPError\nANSWER = {ANSWER}"
+    host = server(TOOLS, before=before, end=in_turn)
+
+    assert host.stop() == 0, host.stderr
+    assert host.logged("allowed")[0]["times"] == [1, 2]

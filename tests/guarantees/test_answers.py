@@ -127,3 +127,27 @@ def test_prometheus_scrapes_on_loopback_and_a_taken_port_costs_one_warning(serve
     assert count.endswith(" 1.0")
     assert "cannot listen" not in first.stderr
     assert second.stderr.count(f"cannot listen on 127.0.0.1:{port}") == 1
+
+
+def test_a_partial_rejection_over_grpc_is_a_loss(server, collector):
+    partly = ExportLogsServiceResponse(partial_success={"rejected_log_records": 2})
+    collector.reply = {}, partly.SerializeToString()
+    env = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": collector.grpc_endpoint(),
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc",
+        "OTEL_BLRP_SCHEDULE_DELAY": "600000",
+    }
+    with server(TOOLS, **env, **ONLY_LOGS) as host:
+        host.call("work", n=5)
+        assert host.call("flush", timeout_s=30).text == "False"
+
+    assert "2 log records did not reach" in host.lines[-1]
+
+
+def test_prometheus_without_its_extra_costs_one_warning(server, collector):
+    hidden = "sys.modules['opentelemetry.exporter.prometheus'] = None"
+    with server(TOOLS, before=hidden, OTEL_METRICS_EXPORTER="prometheus,otlp") as host:
+        assert host.call("work").text == "done"
+
+    assert host.stderr.count("Install mcp-otel[prometheus]") == 1
+    assert collector.total(names.OPERATION_DURATION.name, {names.TOOL: "work"}) == 1

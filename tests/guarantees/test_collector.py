@@ -1,5 +1,6 @@
 """Whatever the collector does, calls go on, little is said, and export resumes."""
 
+import os
 import socket
 
 import pytest
@@ -83,3 +84,50 @@ def test_the_queue_is_bounded_while_the_collector_hangs(server, collector):
         collector.wait_for(lambda: len(collector.logs) + dropped() == 3000)
 
     assert 0 < len(collector.logs) * 16_000 < 36 << 20  # The queue, and the batch on its way.
+
+
+def test_every_span_and_record_of_3000_calls_arrives_or_is_counted(server, refusing):
+    port = refusing.getsockname()[1]
+    with server(TOOLS, OTEL_EXPORTER_OTLP_ENDPOINT=f"http://127.0.0.1:{port}", **QUICK) as host:
+        for _ in range(30):
+            for request in [host.start("work") for _ in range(100)]:
+                host.reply(request)
+        refusing.close()
+        with Collector(port) as returned:
+
+            def accounted_for():
+                lost = returned.totals_by(names.DROPPED.name, names.SIGNAL)
+                spans, logs = len(returned.spans), len(returned.logs)
+                return spans + lost.get("spans", 0), logs + lost.get("logs", 0)
+
+            returned.wait_for(lambda: min(accounted_for()) >= 3000)
+            host.stop()
+
+    assert accounted_for() == (3001, 3000)  # With the handshake.
+    assert returned.total(names.DROPPED.name) > 0
+    assert returned.total(names.OPERATION_DURATION.name, {names.TOOL: "work"}) == 3000
+
+
+FORKING = """
+    import multiprocessing, time
+
+    @mcp.tool()
+    def fork() -> float:
+        child = multiprocessing.get_context("fork").Process(target=logging.warning, args=["child"])
+        began = time.monotonic()
+        child.start()
+        child.join()
+        return time.monotonic() - began
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows cannot fork")
+def test_a_child_does_not_wait_for_a_collector_that_is_known_to_hang(server, collector):
+    collector.answering.clear()
+    with server(TOOLS + FORKING, **QUICK) as host:
+        host.call("work")
+        host.wait_for_stderr("logs could not be exported")
+        waited_s = [float(host.call("fork").text) for _ in range(5)]
+
+    assert min(waited_s) < 0.5  # A single try would take as long as that to time out.
+    assert len(host.logged("child")) == 5

@@ -73,7 +73,7 @@ class Collector:
         def service(signal, name):
             def export(body, _):
                 self._take(signal, body)
-                return b""
+                return self.reply[1]
 
             methods = {"Export": grpc.unary_unary_rpc_method_handler(export)}
             return grpc.method_handlers_generic_handler(
