@@ -50,10 +50,14 @@ def test_the_readmes_host_configuration_works(wheel, launch, collector, tmp_path
     (block,) = re.findall(r"```json\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     (server,) = json.loads(block)["mcpServers"].values()
     arguments = [str(wheel) if "/path/to/" in word else word for word in server["args"]]
-    assert list(server["env"]) == ["OTEL_EXPORTER_OTLP_ENDPOINT"]  # `launch` aims it at our own.
+    env = server["env"] | {"XDG_STATE_HOME": str(tmp_path)}
 
-    with launch([server["command"], *arguments], cwd=tmp_path) as host:
+    with launch([server["command"], *arguments], cwd=tmp_path, **env) as host:
         assert "UTC" in host.call("get_current_time", timezone="UTC").text
 
     assert host.junk == []
     assert collector.span("tools/call get_current_time").status == "UNSET"
+    history = tmp_path / "mcp-otel" / "history"
+    assert "get_current_time" in output(
+        sys.executable, "-m", "mcp_otel", "report", "--dir", history
+    )
