@@ -6,6 +6,9 @@ from enum import Enum, auto
 
 from mcp_otel.runtime.streams import fd_of, streams
 
+_PLAIN_WRITERS = (None, "codecs", "colorama.ansitowin32")
+"""The modules of a stream's `write`. That of a file has none."""
+
 
 class Role(Enum):
     """Where a handler's records end up."""
@@ -32,9 +35,17 @@ def role_of(handler: logging.Handler) -> Role:
     is_standard_fd = (fd == 1 and sys.__stdout__) or (fd == 2 and sys.__stderr__)
     if not (is_standard_fd or is_device or stream is sys.stdout or stream is sys.stderr):
         return Role.OTHER
-    emits_plainly = getattr(handler.emit, "__module__", "") in ("logging", "rich.logging")
-    is_ours = emits_plainly and fd is not None and streams.reaches_host(fd)
+    is_ours = _is_plain(handler, stream) and fd is not None and streams.reaches_host(fd)
     return Role.CONSOLE if is_ours else Role.OWN_CONSOLE
+
+
+def _is_plain(handler: logging.Handler, stream: object) -> bool:
+    """Whether no code of the application's lies on a record's way, which may mask or copy it."""
+    return (
+        type(handler).handle is logging.Handler.handle
+        and getattr(handler.emit, "__module__", "") in ("logging", "rich.logging")
+        and getattr(getattr(stream, "write", None), "__module__", None) in _PLAIN_WRITERS
+    )
 
 
 def lineage(logger: logging.Logger) -> list[logging.Logger]:
