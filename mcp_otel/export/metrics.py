@@ -48,7 +48,7 @@ def build(readers: Sequence[MetricReader]) -> None:
     """Build the provider and put it to use."""
     provider = MeterProvider(readers, resource(), shutdown_on_exit=False)
     runtime.sinks.meter_provider = provider
-    standby.offer_metrics(provider)
+    standby.offer_metrics()
 
 
 def collect(reader: InMemoryMetricReader | None, deltas: Deltas | None) -> tuple[Any, int]:

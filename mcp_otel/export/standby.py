@@ -5,11 +5,13 @@ application sets later.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from opentelemetry import metrics, trace
 
 from mcp_otel.runtime import patch_table
+from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.patches import patches
 from mcp_otel.telemetry import spans
 from mcp_otel.telemetry.providers import application_meters
@@ -52,6 +54,7 @@ def when_a_meter_is_wanted(start: Callable[[], None]) -> None:
         def get_meter(*args: Any, **kwargs: Any) -> Any:
             meter = stock(*args, **kwargs)
             start()
+            _follow(meter)
             return meter
 
         return get_meter
@@ -62,9 +65,35 @@ def when_a_meter_is_wanted(start: Callable[[], None]) -> None:
         start()
 
 
-def offer_metrics(provider: metrics.MeterProvider) -> None:
+def offer_metrics() -> None:
     """Export other libraries' metrics with ours, until the application sets a provider."""
-    # Leaving the proxy in place lets it move every meter on to the application's provider.
-    proxy: Any = metrics.get_meter_provider()
-    if not application_meters() and patches.check(patch_table.STANDBY_METRICS, proxy):
-        proxy.on_set_meter_provider(provider)
+    if not application_meters():
+        for meter in list(getattr(metrics.get_meter_provider(), "_meters", ())):
+            _follow(meter)
+
+
+def _follow(meter: Any) -> None:
+    """Back a proxy meter's instruments with ours, and do not tell the meter.
+
+    It would then hand out our provider's own instruments, which move on neither to the
+    application's provider nor to that of a forked child.
+    """
+    if not application_meters() and patches.check(patch_table.STANDBY_METRICS, meter):
+        instruments = _Instruments(meter._instruments)
+        instruments.scope = meter.name, meter.version, meter.schema_url
+        meter._instruments = instruments
+        for instrument in instruments:
+            instruments.back(instrument)
+
+
+class _Instruments(list[Any]):
+    scope: tuple[str, str | None, str | None]
+
+    def append(self, instrument: Any) -> None:
+        super().append(instrument)
+        self.back(instrument)
+
+    def back(self, instrument: Any) -> None:
+        if provider := runtime.sinks.meter_provider:
+            with suppress(Exception):  # The SDK refuses some names that a proxy takes.
+                instrument.on_meter_set(provider.get_meter(*self.scope))

@@ -68,10 +68,13 @@ STANDBY_TRACES = Feature(
 STANDBY_METRICS = Feature(
     "opentelemetry-api",
     "other libraries' metrics are not exported",
-    used=("self:on_set_meter_provider",),
+    used=("self:_instruments", "self:on_set_meter_provider"),
 )
 WANTED_METERS = Feature(
-    "opentelemetry-api", "the first request is slower", ("self:get_meter",), ("self:_meters",)
+    "opentelemetry-api",
+    "other libraries' metrics may not be exported",
+    ("self:get_meter",),
+    ("self:_meters",),
 )
 UNTRACED_EXPORT = Feature(
     "opentelemetry-api",

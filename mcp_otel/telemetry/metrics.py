@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from mcp_otel.core.names import DROPPED, SCOPE, Metric
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.diversion import diverting
 from mcp_otel.runtime.losses import losses
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.parts import Measurement, Part, Stage
@@ -147,7 +148,8 @@ def _taken(queue: deque[T]) -> Iterator[T]:
 
 @per_provider
 def _recorders(provider: MeterProvider) -> Callable[[Metric], Any]:
-    return cache(partial(_recorder, provider.get_meter(SCOPE)))
+    with diverting():  # At exit, the provider may complain that it has been shut down.
+        return cache(partial(_recorder, provider.get_meter(SCOPE)))
 
 
 def _recorder(meter: Meter, metric: Metric) -> Any:

@@ -1,6 +1,7 @@
 """The application's own logging and providers keep working, and our bugs stay ours."""
 
 import json
+import sys
 
 import pytest
 
@@ -158,6 +159,28 @@ def test_without_providers_of_its_own_its_spans_and_metrics_go_out_with_ours(ser
     assert query.parent_id == collector.span("tools/call work").span_id
     assert host.logged("inside")[0]["span_id"] == query.span_id
     assert collector.total("rows") == 5
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
+def test_a_forked_worker_exports_to_instruments_that_it_inherited(server, collector):
+    tools = """
+        import multiprocessing
+        from opentelemetry import metrics
+
+        rows = metrics.get_meter("app").create_counter("rows")
+        metrics.get_meter("app").create_counter("a name that only the SDK refuses!").add(1)
+
+        @mcp.tool()
+        def work() -> None:
+            rows.add(1)
+            worker = multiprocessing.get_context("fork").Process(target=rows.add, args=[10])
+            worker.start()
+            worker.join()
+    """
+    with server(tools) as host:
+        host.call("work")
+
+    assert collector.total("rows") == 11
 
 
 @pytest.mark.internal_errors
