@@ -184,6 +184,7 @@ class Export(Part):
         while in_flight.idle_for_s() < _QUIET_S and monotonic() < deadline:
             sleep(_QUIET_S)
         self.start_measuring()
+        standby.offer_metrics()  # A forked worker that has become a server now gets them all.
         for outlet in self._outlets:
             with diverting(), suppress(Exception):  # The first export will say what is wrong.
                 outlet.load()

@@ -79,11 +79,14 @@ def _follow(meter: Any) -> None:
     application's provider nor to that of a forked child.
     """
     if not application_meters() and patches.check(patch_table.STANDBY_METRICS, meter):
-        instruments = _Instruments(meter._instruments)
-        instruments.scope = meter.name, meter.version, meter.schema_url
-        meter._instruments = instruments
+        if not isinstance(instruments := meter._instruments, _Instruments):
+            instruments = _Instruments(instruments)
+            instruments.scope = meter.name, meter.version, meter.schema_url
+            meter._instruments = instruments
         for instrument in instruments:
-            instruments.back(instrument)
+            # A worker that ran the callbacks it inherited would report its parent's values again.
+            if not (runtime.is_worker and hasattr(instrument, "_callbacks")):
+                instruments.back(instrument)
 
 
 class _Instruments(list[Any]):

@@ -264,6 +264,7 @@ def _preceded_by(first: Callable[[], object], stock: Any) -> Any:
             result = stock(*args, **kwargs)
         return result
 
+    call.__module__ = "os"  # Where pickle is to find it.
     return call
 
 

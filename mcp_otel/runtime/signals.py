@@ -10,6 +10,7 @@ import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from time import sleep
 from types import FrameType
 from typing import Any
@@ -70,6 +71,7 @@ class Signals:
                 signal.signal(number, handler)
 
     def _setting(self, stock: Any) -> Any:
+        @wraps(stock)  # Pools pickle it by name, as the initializer of their workers.
         def set_handler(number: int, handler: Any) -> Any:
             precedes = self._is_on and number in _ENDING and _can_precede(handler)
             earlier, self._theirs[number] = self._theirs.get(number), handler
@@ -83,6 +85,7 @@ class Signals:
         return set_handler
 
     def _getting(self, stock: Any) -> Any:
+        @wraps(stock)
         def get_handler(number: int) -> Any:
             found = stock(number)
             return self._theirs[number] if found is self._ours else found

@@ -169,6 +169,9 @@ def test_a_forked_worker_exports_to_instruments_that_it_inherited(server, collec
 
         rows = metrics.get_meter("app").create_counter("rows")
         metrics.get_meter("app").create_counter("a name that only the SDK refuses!").add(1)
+        metrics.get_meter("app").create_observable_counter(
+            "reads", [lambda _: [metrics.Observation(7)]]
+        )
 
         @mcp.tool()
         def work() -> None:
@@ -180,7 +183,7 @@ def test_a_forked_worker_exports_to_instruments_that_it_inherited(server, collec
     with server(tools) as host:
         host.call("work")
 
-    assert collector.total("rows") == 11
+    assert (collector.total("rows"), collector.total("reads")) == (11, 7)
 
 
 @pytest.mark.internal_errors
