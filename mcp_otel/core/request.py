@@ -15,7 +15,7 @@ from mcp_otel.core.settings import Settings
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context
-    from opentelemetry.trace import Span
+    from opentelemetry.trace import Span, SpanContext
 
 Send = Callable[[str, Any, str | None], Awaitable[None]]
 """Sends `notifications/message` (level, data, logger) on one request's stream."""
@@ -128,6 +128,8 @@ class Request:
     peer: tuple[str, str, str] = (UNKNOWN, UNKNOWN, UNKNOWN)
     """The server, client and protocol labels."""
     client_name: str | None = None
+    served_in: tuple[Context, SpanContext] | None = None
+    """The context that its handler starts in, and its span's ids, which are slow to look up."""
     listener: Listener | None = None
     logging_calls = 0
     logged_error = False

@@ -5,13 +5,12 @@ building their protobuf messages is half of what export costs. The encoder copie
 into its parent, so a shared one gives the same bytes.
 """
 
-from functools import lru_cache
 from typing import Any
 
 from mcp_otel.runtime import patch_table
 from mcp_otel.runtime.patches import patches
 
-_LONGEST_SHARED = 64
+_LONGEST_SHARED, _MOST_SHARED = 64, 1024
 
 
 def share_repeated_attributes() -> None:
@@ -20,11 +19,17 @@ def share_repeated_attributes() -> None:
 
 
 def _cached(encode: Any) -> Any:
-    encode_once = lru_cache(maxsize=512, typed=True)(encode)
+    """Older encoders pass an option, which makes no difference to a text or a number."""
+    shared: dict[tuple[str, str | int], Any] = {}
 
-    def encode_key_value(key: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
+    def encode_key_value(key: Any, value: Any, *options: Any, **named: Any) -> Any:
         kind = type(value)
-        is_small = (kind is str and len(value) <= _LONGEST_SHARED) or kind is int
-        return (encode_once if is_small else encode)(key, value, *args, **kwargs)
+        if not ((kind is str and len(value) <= _LONGEST_SHARED) or kind is int):
+            return encode(key, value, *options, **named)
+        if (message := shared.get((key, value))) is None:
+            if len(shared) >= _MOST_SHARED:
+                shared.clear()
+            message = shared[key, value] = encode(key, value)
+        return message
 
     return encode_key_value

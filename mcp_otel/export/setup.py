@@ -21,7 +21,6 @@ from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.parts import Part, Stage
 from mcp_otel.telemetry import in_flight
 
-_RECORD_OVERHEAD = 500
 _QUIET_S = 0.02
 _LONGEST_WAIT_FOR_QUIET_S = 1.0
 
@@ -128,7 +127,7 @@ class Export(Part):
         linger_s = variables.milliseconds("OTEL_BLRP_SCHEDULE_DELAY", 1)
         outlet = Outlet(LOGS, to, self.load("logs").prepare, self.importing, linger_s=linger_s)
         self._outlets.append(outlet)
-        runtime.sinks.records = lambda record, size: outlet.put(record, size + _RECORD_OVERHEAD)
+        runtime.sinks.records = outlet.put
 
     def _start_metrics(self, to: Target) -> None:
         self._metrics_to = to.exporters

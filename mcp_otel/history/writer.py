@@ -30,7 +30,6 @@ SIGNAL = "history"
 _BEAT_S = 0.4  # Something may wait out a tick and then a linger, and must be on disk in a second.
 _SIZES = Sizes(batch=512 << 10, largest_batch=512 << 10, capacity=4 << 20, burst_capacity=16 << 20)
 _PATIENCE = Patience(producer_s=0.05, exit_s=3.0, stalled_s=3.0)
-_RECORD_OVERHEAD = 500
 _MOST_MEASUREMENTS = 100_000
 _MOST_IN_FLIGHT = 100
 _IN_FLIGHT_EVERY_NS = 10 * 10**9
@@ -66,7 +65,7 @@ class _Writer:
             losses.add(SIGNAL, "buffer_full")
 
     def record(self, record: Record, size: int) -> None:
-        if not self._pump.put(record, size + _RECORD_OVERHEAD):
+        if not self._pump.put(record, size):
             losses.add(SIGNAL, "buffer_full")
 
     def measurements(self, measurements: Sequence[Measurement]) -> None:

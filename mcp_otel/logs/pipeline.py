@@ -17,6 +17,7 @@ from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.stderr import stderr
 from mcp_otel.telemetry import in_flight, metrics, records
 
+_RECORD_OVERHEAD = 500
 RESERVED = frozenset(
     {"timestamp", "level", "event", "logger", "trace_id", "span_id"}
     | {names.SERVER, names.METHOD, names.TOOL, names.REQUEST_ID, names.CALLER, names.AUTH_CLIENT}
@@ -50,7 +51,9 @@ def write(
         fields = {
             f"field.{key}" if key in RESERVED else key: value for key, value in fields.items()
         }
-    attributes = {"logger": logger, **fields, **(request.log_fields if request else {})}
+    attributes = {"logger": logger, **fields}
+    if request:
+        attributes |= request.log_fields
 
     record = Record(time_ns(), level, event, attributes, _span_of(request))
     line = render(record, console=stderr.console)
@@ -62,7 +65,7 @@ def write(
     if is_copy or not runtime.settings.enabled:
         return
     if export:
-        records.emit(record, len(line), seen_by_application=seen_by_application)
+        records.emit(record, len(line) + _RECORD_OVERHEAD, seen_by_application)
     labels = (request.server.label, request.tool, level) if request else (None, None, level)
     metrics.count(names.LOG_RECORDS, labels)
     if is_outside:
@@ -70,6 +73,9 @@ def write(
 
 
 def _span_of(request: Request | None) -> Any:
+    served_in = request and request.served_in
+    if served_in and served_in[0] is sys.modules["opentelemetry.context"].get_current():
+        return served_in[1]
     # A context object may be used from a thread or task that runs under another request, or none.
     get_span = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
     if get_span and request is current.get():

@@ -85,6 +85,7 @@ class Flight:
         self._context = self._outer[1] if started is None else started
         current.set(request)
         context.attach(self._context)
+        request.served_in = self._context, request.span.get_span_context()
         in_flight.add(request, lambda: self.end(SystemExit()))
         if is_retry and not self._is_turned_away:
             self._round = _rounds().resume(request)
@@ -153,7 +154,8 @@ class Flight:
         request, arrival = self.request, self.request.arrival
         arrival.params, arrival.send, arrival.list_page, arrival.ambient = {}, None, None, None
         request.caught = request.client_error = request.refusal = request.confirm_name = None
-        request.done, request.variables, request.unwound_variables = True, None, None
+        request.variables = request.unwound_variables = request.served_in = None
+        request.done = True
 
     def _elapsed_s(self) -> float:
         return perf_counter() - self.request.started_s

@@ -44,7 +44,7 @@ def api() -> Any:
     return import_module(f"opentelemetry.{spelling()}")
 
 
-def emit(record: Record, size: int, *, seen_by_application: bool = False) -> None:
+def emit(record: Record, size: int, seen_by_application: bool = False) -> None:
     """Pass a record on, unless the application's own log handler has already done so."""
     sinks = runtime.sinks
     if sinks.observer:

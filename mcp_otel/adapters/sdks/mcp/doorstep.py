@@ -200,7 +200,8 @@ class _Post:
 
 def _fields_of(item: Any) -> dict[str, Any]:
     message = getattr(item, "message", None)  # The stream also carries exceptions.
-    return getattr(getattr(message, "root", message), "__dict__", {})
+    fields: dict[str, Any] = getattr(message, "__dict__", {})
+    return vars(fields["root"]) if "root" in fields else fields
 
 
 def _json_object(data: bytearray) -> dict[str, Any]:
