@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from mcp_otel.core.settings import clean
@@ -55,6 +56,13 @@ def target(signal: str, environ: Mapping[str, str] = os.environ) -> Target:
             f"{variable} names {', '.join(sorted(unknown)):.80}, which is skipped. "
             f"Use {', '.join(known)} or none, or set up a provider in the application."
         )
+    if grpc and "otlp" in wanted and not _has_grpc():
+        wanted.remove("otlp")
+        problems.append(
+            "The OTLP protocol is set to grpc, whose exporter is not installed, so nothing is sent "
+            "that way. Set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf and name the collector's HTTP "
+            "port (usually 4318), or install opentelemetry-exporter-otlp-proto-grpc."
+        )
 
     scheme, _, rest = (endpoint or f"localhost:{4317 if grpc else 4318}").rpartition("://")
     if not scheme and rest.lower().startswith(tuple(f"{host}:" for host in _LOOPBACK)):
@@ -72,3 +80,11 @@ def target(signal: str, environ: Mapping[str, str] = os.environ) -> Target:
     protocol = "grpc" if grpc else "http/protobuf"
     compression = option(signal, "COMPRESSION", environ)[1].lower()
     return Target(exporters, protocol, url, compression, tuple(problems))
+
+
+def _has_grpc() -> bool:
+    """It is left out on Windows for ARM, where grpcio has no wheel."""
+    try:
+        return all(map(find_spec, ("grpc", "opentelemetry.exporter.otlp.proto.grpc")))
+    except (ImportError, ValueError):
+        return False
