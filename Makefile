@@ -5,7 +5,8 @@ BIN := $(CURDIR)/$(VENV)/bin
 export PATH := $(CURDIR)/.cache/uv/bin:$(PATH)
 export FASTMCP_CHECK_FOR_UPDATES := off
 
-.PHONY: demo test test-slow test-stock test-python coverage lint test-sdks test-ecosystem test-stack bench
+.PHONY: demo test test-slow test-stock test-python coverage lint test-sdks test-ecosystem
+.PHONY: test-released test-windows test-stack bench
 
 demo: $(VENV)/.demo
 	@$(BIN)/mcp-otel demo
@@ -46,6 +47,14 @@ test-sdks: $(VENV)/.dev
 # Published servers, the TypeScript client, and installs from a wheel, git and uvx. Needs npm.
 test-ecosystem: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto tests/ecosystem
+
+# The first release's examples, and the commands of its manual, against this tree.
+test-released: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto tests/released
+
+# Windows Python under Wine. Needs Debian and micromamba.
+test-windows: | .cache/uv/bin/uv
+	tests/windows/run
 
 test-stack: $(VENV)/.dev
 	tests/stack/run
