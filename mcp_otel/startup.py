@@ -111,7 +111,7 @@ def _forward(logger: object, method: str, event_dict: dict[str, Any]) -> object:
 def _is_a_servers_child() -> bool:
     """A child inherits the setting, but its stdout is for the server to read."""
     if hosts := os.environ.get("_MCP_OTEL_RUN_STDOUT"):
-        return hosts != str(descriptors.identity(1))
+        return not descriptors.is_at(1, hosts)
     with suppress(OSError):  # Without `run`, only Linux shows that the parent has the guard on.
         parent = Path("/proc", str(os.getppid()))
         output, errors = (parent / "fd/1").stat(), (parent / "fd/2").stat()

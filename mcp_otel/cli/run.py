@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 
 from mcp_otel.core.mistakes import CommandError
-from mcp_otel.runtime.descriptors import identity
+from mcp_otel.runtime.descriptors import address
 
 _USAGE = """\
 usage: mcp-otel run -- CMD [ARG ...]
@@ -53,7 +53,7 @@ def main(argv: list[str]) -> int:
         "PATH": os.environ.get("PATH", os.defpath) + os.pathsep + os.path.dirname(sys.executable),  # noqa: PTH120
     }
     if "MCP_OTEL_STDOUT_GUARD" in environment:  # By this, the server is told from its children.
-        environment["_MCP_OTEL_RUN_STDOUT"] = str(identity(1))
+        environment["_MCP_OTEL_RUN_STDOUT"] = address(1)
     try:
         if sys.platform == "win32":
             return _spawn(command, environment)
@@ -104,7 +104,12 @@ def _spawn(command: list[str], environment: dict[str, str]) -> int:
     import signal
     import subprocess
 
+    from mcp_otel.wire import windows
+
     program = shutil.which(command[0], path=environment["PATH"]) or command[0]
-    child = subprocess.Popen([program, *command[1:]], env=environment)
+    spare_descendants = windows.end_descendants_with_us()  # A host ends a server by killing it.
+    child = subprocess.Popen(windows.command_line([program, *command[1:]]), env=environment)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The console sends Ctrl-C to the child as well.
-    return child.wait()
+    status = child.wait()
+    spare_descendants()
+    return status

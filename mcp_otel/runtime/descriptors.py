@@ -2,6 +2,11 @@
 
 import os
 import select
+import sys
+from contextlib import suppress
+
+if sys.platform == "win32":
+    from mcp_otel.runtime import handles
 
 Identity = tuple[int, int]
 
@@ -11,12 +16,41 @@ CAN_POLL = hasattr(select, "poll")
 
 
 def identity(fd: int) -> Identity | None:
-    """Return what tells one open file or pipe from another, or None if `fd` is closed."""
+    """Return what tells one open file or pipe from another, or None if `fd` is closed.
+
+    On Windows all pipes look the same, except those that `remember` was called for.
+    """
     try:
         status = os.fstat(fd)
+        if sys.platform == "win32" and not status.st_ino:
+            return -1, handles.number_of(fd)
     except OSError:
         return None
     return status.st_dev, status.st_ino
+
+
+def remember(fd: int) -> Identity | None:
+    """As `identity`, for a stream of the host's that must be told from every later pipe."""
+    if sys.platform == "win32":
+        with suppress(OSError):
+            if not os.fstat(fd).st_ino:
+                handles.keep(fd)
+    return identity(fd)
+
+
+def address(fd: int) -> str:
+    """Name what `fd` points at, so that a descendant can ask `is_at`."""
+    if sys.platform == "win32" and identity(fd):
+        return handles.address(fd)
+    return str(identity(fd))
+
+
+def is_at(fd: int, address: str) -> bool:
+    """Whether `fd` points at what an ancestor has given the `address` of."""
+    if sys.platform == "win32":
+        with suppress(OSError, ValueError):
+            return handles.is_at(fd, address)
+    return address == str(identity(fd))
 
 
 def private_copy(fd: int) -> int:

@@ -50,7 +50,7 @@ class Stderr:
         """Take what descriptor 2 is now as the host's stderr."""
         # If stderr was closed at start-up, descriptor 2 may by now be some other file or socket.
         if self._host is None and sys.__stderr__ is not None:
-            self._host = identity(2)
+            self._host = descriptors.remember(2)
 
     def hold(self) -> None:
         """Keep a descriptor of our own for the host's stderr, and queue lines from now on."""

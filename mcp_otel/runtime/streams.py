@@ -66,10 +66,15 @@ class Streams:
         self._protocol_fd: int | None = None
         self._is_serving = False
 
+    @property
+    def protocol_fd(self) -> int | None:
+        """Where the host's stdout is, if that is guarded."""
+        return self._protocol_fd
+
     def take_stderr(self) -> None:
         """Keep `sys.stderr` from blocking. A terminal is left alone, for the sake of prompts."""
         if self._host_stdout is None and sys.__stdout__ is not None:
-            self._host_stdout = descriptors.identity(1)
+            self._host_stdout = descriptors.remember(1)
         if not os.isatty(2):
             _aim(2, sys.stderr, sys.__stderr__)
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 
 _EXTENDED_LIMITS = 9
 _KILL_ON_CLOSE, _BREAKAWAY_OK = 0x2000, 0x800
@@ -25,16 +26,24 @@ class _Limits(ctypes.Structure):
     )
 
 
-def end_descendants_with_us() -> None:
-    """Join a job that only this process holds open, so that even being killed ends them all."""
+def end_descendants_with_us() -> Callable[[], object]:
+    """Join a job that only this process holds open, so that even being killed ends them all.
+
+    Return a function that calls this off.
+    """
     if sys.platform == "win32":
         kernel = ctypes.WinDLL("kernel32")
         kernel.CreateJobObjectW.restype = kernel.GetCurrentProcess.restype = ctypes.c_void_p
         job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
-        limits = _Limits(flags=_KILL_ON_CLOSE | _BREAKAWAY_OK)
-        size = ctypes.sizeof(limits)
-        kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, ctypes.byref(limits), size)
+
+        def limit(flags: int) -> None:
+            limits, size = _Limits(flags=flags), ctypes.sizeof(_Limits)
+            kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, ctypes.byref(limits), size)
+
+        limit(_KILL_ON_CLOSE | _BREAKAWAY_OK)
         kernel.AssignProcessToJobObject(job, ctypes.c_void_p(kernel.GetCurrentProcess()))
+        return lambda: limit(_BREAKAWAY_OK)
+    return lambda: None
 
 
 def command_line(command: list[str]) -> str:

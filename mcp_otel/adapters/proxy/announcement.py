@@ -4,6 +4,8 @@ The server sees more (tracebacks, its own spans), so it is the proxy that steps 
 """
 
 import os
+import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
@@ -11,6 +13,7 @@ from mcp_otel.core.protocol import PROXY_VARIABLE
 from mcp_otel.core.request import Server
 from mcp_otel.runtime.descriptors import identity
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.streams import streams
 
 METHOD = "notifications/mcp_otel/instrumented"
 LINE = b'{"jsonrpc":"2.0","method":"%b"}\n' % METHOD.encode()
@@ -27,10 +30,18 @@ def make(server: Server) -> None:
 
 @cache
 def _tell(pipe: str) -> bool:
-    # A guard may have moved the pipe from descriptor 1. The server's children do not have it.
-    for fd in range(1, _MOST_DESCRIPTORS):
-        if ":".join(map(str, identity(fd) or ())) == pipe:
-            with suppress(OSError):
-                os.write(fd, LINE)
-                return True
+    for fd in _descriptors_of(pipe):
+        with suppress(OSError):
+            os.write(fd, LINE)
+            return True
     return False
+
+
+def _descriptors_of(pipe: str) -> Iterator[int]:
+    if sys.platform == "win32":  # There a pipe has no name to know it by.
+        yield streams.protocol_fd or 1
+    else:
+        # A guard may have moved the pipe from descriptor 1. The server's children do not have it.
+        for fd in range(1, _MOST_DESCRIPTORS):
+            if ":".join(map(str, identity(fd) or ())) == pipe:
+                yield fd

@@ -75,8 +75,15 @@ def _is_on(variable: str, *words: str) -> bool:
 def _wants_early_guard() -> bool:
     if not (_is_on("MCP_OTEL_STDOUT_GUARD", "always") and sys.stdout and sys.stderr):
         return False
-    status = os.fstat(1)  # A child of the server has another stdout, which is not ours to take.
-    return os.environ.get("_MCP_OTEL_RUN_STDOUT") == str((status.st_dev, status.st_ino))
+    # A child of the server has another stdout, which is not ours to take.
+    hosts = os.environ.get("_MCP_OTEL_RUN_STDOUT", "")
+    if sys.platform == "win32":
+        try:
+            return bool(import_module("mcp_otel.runtime.descriptors").is_at(1, hosts))
+        except Exception:  # This Python may have another release of the package.
+            return False
+    status = os.fstat(1)
+    return hosts == str((status.st_dev, status.st_ino))
 
 
 def _start() -> None:

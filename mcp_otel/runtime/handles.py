@@ -1,0 +1,48 @@
+"""Tell pipes apart on Windows, where `fstat` says the same of them all.
+
+Only two open handles can be compared there. Unlike a question to the pipe, that never waits for
+a read or write that another thread has begun.
+"""
+
+import sys
+
+if sys.platform == "win32":
+    import _winapi
+    import ctypes
+    import msvcrt
+    import os
+
+    _compare = ctypes.WinDLL("kernelbase").CompareObjectHandles
+    _compare.argtypes = (ctypes.c_void_p, ctypes.c_void_p)
+    _kept: list[int] = []
+
+    def keep(fd: int) -> None:
+        """Hold what `fd` points at open for good, so that `number_of` knows it again."""
+        if not number_of(fd):
+            _kept.append(_copy(_winapi.GetCurrentProcess(), msvcrt.get_osfhandle(fd)))
+
+    def number_of(fd: int) -> int:
+        """Return which of the kept handles `fd` is, from 1, or 0 for any other."""
+        handle = msvcrt.get_osfhandle(fd)
+        return next((n for n, kept in enumerate(_kept, 1) if _compare(handle, kept)), 0)
+
+    def address(fd: int) -> str:
+        """Name `fd` to other processes, for as long as this one has it open."""
+        return f"{os.getpid()}:{msvcrt.get_osfhandle(fd)}"
+
+    def is_at(fd: int, address: str) -> bool:
+        """Whether `fd` points at what another process has given the `address` of."""
+        pid, handle = map(int, address.split(":"))
+        process = _winapi.OpenProcess(_winapi.PROCESS_DUP_HANDLE, False, pid)
+        try:
+            copy = _copy(process, handle)
+        finally:
+            _winapi.CloseHandle(process)
+        try:
+            return bool(_compare(msvcrt.get_osfhandle(fd), copy))
+        finally:
+            _winapi.CloseHandle(copy)
+
+    def _copy(process: int, handle: int) -> int:
+        us, same = _winapi.GetCurrentProcess(), _winapi.DUPLICATE_SAME_ACCESS
+        return _winapi.DuplicateHandle(process, handle, us, 0, False, same)
