@@ -117,7 +117,7 @@ async def noisy(ctx, text, n):
     print("flushed print", flush=True)
     print("buffered print")
     subprocess.run([sys.executable, "-c", "print('child process')"], stdin=subprocess.DEVNULL)
-    ctypes.CDLL(None).puts(b"C library")
+    ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).puts(b"C library")
     structlog.get_logger().info("unconfigured structlog")
     logging.getLogger("to_stdout").warning("stdout handler")
     return "done"
