@@ -32,6 +32,24 @@ jobs:
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: bash .ci/run
 
+  # The tests that `make test-windows` runs under Wine, on the real systems.
+  systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [windows-latest, macos-latest]
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: python -m pip install --editable ".[report]" --requirement tests/windows/requirements.txt
+      - run: python -m tests.windows
+
   compose:
     runs-on: ubuntu-24.04
     timeout-minutes: 20
