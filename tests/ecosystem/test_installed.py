@@ -4,9 +4,11 @@ import json
 import re
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
+from tests.proxy.proxied import PUPPET, do
 from tests.support.process import ROOT, environment
 
 pytestmark = pytest.mark.timeout(600)
@@ -25,25 +27,90 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_empty_environment_runs_the_demo_run_and_stack_init(
-    wheel, launch, collector, tmp_path, source
-):
+@pytest.mark.parametrize("source", ["wheel", "git", "uvx"])
+def test_the_commands_run_outside_the_checkout(wheel, launch, collector, tmp_path, source):
     home, elsewhere = tmp_path / "env", tmp_path / "elsewhere"
     elsewhere.mkdir()
-    output(sys.executable, "-m", "venv", home)
-    output(home / "bin/pip", "install", "-q", wheel if source == "wheel" else f"git+file://{ROOT}")
-    command = home / "bin/mcp-otel"
+    address = f"git+{ROOT.as_uri()}" if source == "git" else wheel.as_uri()
+    wanted = f"mcp-otel[report] @ {address}"
+    if source == "uvx":
+        command = ["uvx", "--quiet", "--from", wanted, "mcp-otel"]
+    else:
+        output(sys.executable, "-m", "venv", home)
+        output(home / "bin/pip", "install", "-q", "--no-compile", wanted)
+        command = [home / "bin/mcp-otel"]
 
-    assert "tools/call" in output(command, "demo", cwd=elsewhere)
-    output(command, "stack", "init", "stack", cwd=elsewhere)
+    assert "tools/call" in output(*command, "demo", cwd=elsewhere)
+
+    output(*command, "stack", "init", "stack", cwd=elsewhere)
     compose = "docker-compose.yml"
     assert (elsewhere / "stack" / compose).read_bytes() == (ROOT / compose).read_bytes()
-    assert list(home.glob("lib/*/site-packages/mcp_otel/py.typed"))
+
     code = "from mcp.server import MCPServer; MCPServer('installed').run()"
-    with launch([command, "run", "--", home / "bin/python", "-c", code], cwd=elsewhere):
+    python = "python" if source == "uvx" else home / "bin/python"
+    with launch([*command, "run", "--", python, "-c", code], cwd=elsewhere):
         pass
     assert collector.span("initialize").resource["service.name"] == "installed"
+
+    proxy = [*command, "proxy", "--name", "proxied-notes", "--", *PUPPET]
+    with launch(proxy, cwd=elsewhere, MCP_OTEL_HISTORY=str(tmp_path / "history")) as host:
+        do(host)
+    assert collector.span("tools/call do").resource["service.name"] == "proxied-notes"
+
+    report = [*command, "report", "--dir", tmp_path / "history"]
+    assert "proxied-notes" in output(*report, cwd=elsewhere)
+    output(*report, "--output", "page.html", cwd=elsewhere)
+    assert "proxied-notes" in (elsewhere / "page.html").read_text()
+
+
+def test_the_wheel_has_every_file_of_the_package_and_of_the_stack(wheel):
+    stack = ["docker-compose.yml", "collector", "grafana/dashboards", "grafana/provisioning"]
+    wanted = {
+        *output("git", "ls-files", "mcp_otel", cwd=ROOT).splitlines(),
+        *(
+            f"mcp_otel/stack_files/{path}"
+            for path in output("git", "ls-files", *stack, cwd=ROOT).splitlines()
+        ),
+    }
+
+    assert {"mcp_otel/py.typed", "mcp_otel/views/report/page.html"} <= wanted
+    with zipfile.ZipFile(wheel) as archive:
+        assert wanted - set(archive.namelist()) == set()
+
+
+def resolved_for(machine):
+    """The pins of an install that compiles nothing."""
+    platform = ["--python-platform", f"{machine}-pc-windows-msvc", "--python-version", "3.12"]
+    options = ["--quiet", "--only-binary", ":all:", "--no-header", "--no-annotate"]
+    pins = output("uv", "pip", "compile", *platform, *options, ROOT / "pyproject.toml")
+    return dict(pin.split("==") for pin in pins.splitlines())
+
+
+def test_only_windows_on_arm_goes_without_grpc():
+    arm = resolved_for("aarch64")
+
+    assert "opentelemetry-exporter-otlp-proto-http" in arm
+    assert [name for name in arm if "grpc" in name] == []
+    assert "grpcio" in resolved_for("x86_64")
+
+
+def test_asking_for_grpc_without_its_exporter_gets_one_warning(wheel, launch, collector, tmp_path):
+    output("uv", "venv", "--python", sys.executable, tmp_path)
+    output("uv", "pip", "install", "--python", tmp_path, wheel)
+    grpc = ["grpcio", "opentelemetry-exporter-otlp-proto-grpc", "opentelemetry-exporter-otlp"]
+    output("uv", "pip", "uninstall", "--python", tmp_path, *grpc)
+    shop = [tmp_path / "bin/python", ROOT / "tests/history/server.py"]
+
+    with launch(shop, cwd=tmp_path, OTEL_EXPORTER_OTLP_PROTOCOL="grpc") as host:
+        assert host.call("find").text == "a private answer"
+
+    (warning,) = [record["event"] for record in host.records if record["event"] != "looking"]
+    assert "not installed" in warning and "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf" in warning
+    assert len(host.lines) == 2
+
+    with launch(shop, cwd=tmp_path, OTEL_EXPORTER_OTLP_PROTOCOL="http/protobuf") as host:
+        host.call("find")
+    assert collector.span("tools/call find")
 
 
 def test_the_readmes_host_configuration_works(wheel, launch, collector, tmp_path):
