@@ -41,8 +41,8 @@ class Contestant(NamedTuple):
 
 
 CONTESTANTS = {
-    it.name: it
-    for it in (
+    contestant.name: contestant
+    for contestant in (
         Contestant("bare", ("mcp",), traces=False, lines=None),
         Contestant("stock", ("mcp",), traces=False, lines="client"),
         Contestant("mcp-otel", ("mcp",)),

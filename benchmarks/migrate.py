@@ -34,7 +34,7 @@ def measure(requirements: list[str]) -> tuple[int, int, float]:
         started = time.perf_counter()
         report = subprocess.run(command, capture_output=True, check=True).stdout
         elapsed_s = time.perf_counter() - started
-    calls = sum(it["status"] == "rewrite" for it in json.loads(report)["findings"])
+    calls = sum(finding["status"] == "rewrite" for finding in json.loads(report)["findings"])
     return lines, calls, elapsed_s
 
 

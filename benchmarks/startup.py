@@ -9,10 +9,10 @@ _SAME_AS_ANOTHER = ("stock", "mcp-otel, opted in")
 
 
 def main(rounds: int) -> None:
-    contestants = [it for it in CONTESTANTS.values() if it.name not in _SAME_AS_ANOTHER]
+    contestants = [each for each in CONTESTANTS.values() if each.name not in _SAME_AS_ANOTHER]
     for contestant in contestants:  # Fills the file and bytecode caches.
         _start(contestant)
-    results = [{it.name: _start(it) for it in contestants} for _ in range(3 * rounds)]
+    results = [{each.name: _start(each) for each in contestants} for _ in range(3 * rounds)]
     heading(
         "Start-up on stdio",
         "Contestant",
@@ -20,11 +20,11 @@ def main(rounds: int) -> None:
         "Over bare",
         "First tool answer, over bare",
     )
-    for it in contestants:
+    for each in contestants:
         row(
-            it.name,
-            f"{median(result[it.name][0] for result in results) * 1e3:.0f}",
-            *(spread([r[it.name][i] / r[it.baseline][i] for r in results]) for i in (0, 1)),
+            each.name,
+            f"{median(result[each.name][0] for result in results) * 1e3:.0f}",
+            *(spread([r[each.name][i] / r[each.baseline][i] for r in results]) for i in (0, 1)),
         )
 
 
