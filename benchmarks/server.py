@@ -163,8 +163,8 @@ def main(contestant: str, fd: str | None = None) -> None:
             await log(ctx, f"row {index} of the orders table was read")
         return "done"
 
-    async def big(size: int) -> str:
-        return "a row of the table\n\n" * (size // 20)
+    async def big(size: int, width: int) -> str:
+        return ("x" * (width - 1) + "\n") * (size // width)
 
     server.tool()(work)
     server.tool()(big)

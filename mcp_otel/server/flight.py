@@ -28,7 +28,7 @@ from mcp_otel.server import (
 )
 from mcp_otel.server.endings import Ending
 from mcp_otel.telemetry import in_flight, metrics, spans
-from mcp_otel.telemetry.sizes import json_bytes
+from mcp_otel.telemetry.sizes import json_bytes, result_size
 
 T = TypeVar("T")
 
@@ -240,7 +240,7 @@ class Flight:
                 tasks.forget(task)
         is_interim = interim is not None
         if result is not None and result is not protocol.UNREAD:
-            last[names.RESULT_BYTES] = len(json_bytes(result))
+            last[names.RESULT_BYTES] = result_size(result)
         if names.OTHER in (request.method, request.tool, request.prompt):
             last[names.UNSERVED_NAME] = clean_name(self._asked_for)
         if self._round:

@@ -7,6 +7,24 @@ from typing import Any
 
 import orjson
 
+_PIECE = 1 << 15
+_MOST_MEMBERS, _DEEPEST = 16, 4
+
+
+def result_size(result: Mapping[str, Any]) -> int:
+    """Return the length of `json_bytes(result)`.
+
+    Long texts are measured in pieces, which saves building a buffer several times their size.
+    A result often holds the same one twice, as text and as structured content.
+    """
+    blocks = result.get("content") or result.get("contents")
+    if not (type(blocks) is list and any(map(_has_long_text, blocks[:_MOST_MEMBERS]))):
+        return len(json_bytes(result))
+    texts: list[str] = []
+    rest = len(json_bytes(_without_long_texts(result, texts, _DEEPEST)))
+    sizes = {key: _text_size(text) for key, text in {id(text): text for text in texts}.items()}
+    return rest + sum(sizes[id(text)] for text in texts)
+
 
 def json_bytes(value: object, *, sorts: bool = False) -> bytes:
     """Return compact JSON. Pydantic models count as they are on the wire."""
@@ -38,3 +56,29 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     return wire_fields(value) if hasattr(value, "__pydantic_extra__") else str(value)
+
+
+def _has_long_text(block: object) -> bool:
+    for value in (block if type(block) is dict else getattr(block, "__dict__", {})).values():
+        if type(value) is str and len(value) > _PIECE:
+            return True
+    return False
+
+
+def _without_long_texts(value: Any, texts: list[str], depth: int) -> Any:
+    """Copy the top of a value, with each long text moved to `texts` and an empty one left."""
+    if type(value) is str and len(value) > _PIECE:
+        texts.append(value)
+        return ""
+    if hasattr(value, "__pydantic_extra__"):
+        value = wire_fields(value)
+    if not (depth and type(value) in (dict, list) and len(value) <= _MOST_MEMBERS):
+        return value
+    if type(value) is list:
+        return [_without_long_texts(item, texts, depth - 1) for item in value]
+    return {key: _without_long_texts(item, texts, depth - 1) for key, item in value.items()}
+
+
+def _text_size(text: str) -> int:
+    pieces = (text[start : start + _PIECE] for start in range(0, len(text), _PIECE))
+    return sum(len(json_bytes(piece)) - 2 for piece in pieces)
