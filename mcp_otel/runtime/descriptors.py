@@ -65,8 +65,11 @@ def private_copy(fd: int) -> int:
 
 def point_at_null(fd: int) -> Identity | None:
     """Make `fd` write to the null device, and return that device's identity."""
-    with open(os.devnull, "wb") as null:  # noqa: PTH123
-        os.dup2(null.fileno(), fd, inheritable=fd <= 2)
+    if sys.platform == "win32":
+        os.dup2(handles.null(), fd, inheritable=fd <= 2)
+    else:
+        with open(os.devnull, "wb") as null:  # noqa: PTH123
+            os.dup2(null.fileno(), fd, inheritable=fd <= 2)
     return identity(fd)
 
 

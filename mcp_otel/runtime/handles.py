@@ -11,6 +11,7 @@ if sys.platform == "win32":
     import ctypes
     import msvcrt
     import os
+    from functools import cache
 
     _compare = ctypes.WinDLL("kernelbase").CompareObjectHandles
     _compare.argtypes = (ctypes.c_void_p, ctypes.c_void_p)
@@ -20,6 +21,13 @@ if sys.platform == "win32":
         """Hold what `fd` points at open for good, so that `number_of` knows it again."""
         if not number_of(fd):
             _kept.append(_copy(_winapi.GetCurrentProcess(), msvcrt.get_osfhandle(fd)))
+
+    @cache
+    def null() -> int:
+        """Return a descriptor of the null device. Opened anew, it would not be known again."""
+        fd = os.open(os.devnull, os.O_WRONLY | os.O_BINARY)
+        keep(fd)
+        return fd
 
     def number_of(fd: int) -> int:
         """Return which of the kept handles `fd` is, from 1, or 0 for any other."""

@@ -6,7 +6,9 @@ descriptor 2 at a file to capture some output, and our lines do not belong in th
 
 import os
 import sys
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from time import monotonic, sleep, time_ns
 
 from mcp_otel.core import names
@@ -140,8 +142,9 @@ class Stderr:
         text = self._joined(items)
         self.pump.sending()
         self._target()
-        if not self._write(text):
-            return False
+        with self._muting_if_stuck():
+            if not self._write(text):
+                return False
         if self._unreported and not self._mid_line:
             lines, self._unreported = self._unreported, 0
             event = "stderr did not keep up, so lines were dropped"
@@ -171,12 +174,32 @@ class Stderr:
         Our lines are what filled it, and they would otherwise block on their first word.
         """
         try:
-            for fd in (1, 2) if self._fd != 2 else ():
-                if self.is_host(fd):
-                    self._muted[fd] = descriptors.point_at_null(fd)
+            self._mute()
             is_writable(self._fd, None)
         finally:
             self._unmute()
+
+    @contextmanager
+    def _muting_if_stuck(self) -> Iterator[None]:
+        """On Windows the write itself waits, so another thread does what `_wait_muted` does."""
+        timer = None
+        if not descriptors.CAN_POLL:
+            with suppress(RuntimeError):  # Python 3.12 starts no thread during exit.
+                timer = threading.Timer(_MUTE_AFTER_MS / 1000, self._mute)
+                timer.start()
+        try:
+            yield
+        finally:
+            if timer and timer.ident:
+                timer.cancel()
+                timer.join()
+                self._unmute()
+
+    def _mute(self) -> None:
+        for fd in (1, 2) if self._fd != 2 else ():
+            if self.is_host(fd):
+                with suppress(OSError):
+                    self._muted[fd] = descriptors.point_at_null(fd)
 
     def _unmute(self) -> None:
         for fd, null in self._muted.items():
