@@ -31,7 +31,7 @@ def wheel(tmp_path_factory):
 def test_the_commands_run_outside_the_checkout(wheel, launch, collector, tmp_path, source):
     home, elsewhere = tmp_path / "env", tmp_path / "elsewhere"
     elsewhere.mkdir()
-    address = f"git+{ROOT.as_uri()}" if source == "git" else wheel.as_uri()
+    address = f"git+file://localhost{ROOT}" if source == "git" else wheel.as_uri()
     wanted = f"mcp-otel[report] @ {address}"
     if source == "uvx":
         command = ["uvx", "--quiet", "--from", wanted, "mcp-otel"]
