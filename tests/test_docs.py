@@ -32,20 +32,22 @@ def test_the_readmes_example_logs_and_traces(launch, collector, tmp_path):
 
 def test_the_support_table_lists_exactly_what_the_conformance_suite_runs():
     table = page("getting-started.md").partition("## Supported SDKs")[2]
-    assert set(re.findall(r"`((?:fast)?mcp[=<][^`]+)`", table)) == {it.requirement for it in ROWS}
+    assert set(re.findall(r"`((?:fast)?mcp[=<][^`]+)`", table)) == {row.requirement for row in ROWS}
 
 
 def test_the_oldest_rows_run_the_floors_that_the_package_declares():
     floors = dict(re.findall(r'"([\w-]+)>=([\d.]+)[";]', (ROOT / "pyproject.toml").read_text()))
-    assert [f"{name}=={floors[name]}.0" for name in (it.split("==")[0] for it in OLDEST)] == [
+    assert [f"{name}=={floors[name]}.0" for name in (pin.split("==")[0] for pin in OLDEST)] == [
         *OLDEST
     ]
 
 
 def test_every_setting_and_metric_is_documented():
-    assert [it.name for it in METRICS if f"`{it.name}`" not in page("telemetry.md")] == []
     assert [
-        it for it in Settings._fields if f"`{variable(it)}`" not in page("configuration.md")
+        metric.name for metric in METRICS if f"`{metric.name}`" not in page("telemetry.md")
+    ] == []
+    assert [
+        name for name in Settings._fields if f"`{variable(name)}`" not in page("configuration.md")
     ] == []
 
 
@@ -60,7 +62,9 @@ def test_links_lead_somewhere(source):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", source.read_text()):
         target = source.parent / path if path else source
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
-        anchors = [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings]
+        anchors = [
+            re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+        ]
         if not target.exists() or (anchor and anchor not in anchors):
             broken.append((path, anchor))
     assert broken == []

@@ -30,7 +30,9 @@ MODEL = f"{TOOL} mcp_otel.llm.source gen_ai.provider.name mcp_otel.llm.model"
 
 def spelled(function):
     signature = inspect.signature(function)
-    bare = [it.replace(annotation=it.empty) for it in signature.parameters.values()]
+    bare = [
+        parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()
+    ]
     return str(signature.replace(parameters=bare, return_annotation=signature.empty))
 
 
@@ -47,8 +49,8 @@ def test_names():
     assert host.__all__ == ["Review", "SamplingGuard", "guard_sampling"]
     assert testing.__all__ == ["Telemetry", "mcp_telemetry"]
     assert list(vars(testing.Telemetry())) == ["records", "spans", "notifications"]
-    assert [it for it in dir(host.SamplingGuard) if it[0] != "_"] == ["paused", "resume"]
-    assert " ".join(it for it in dir(mcp_otel.get_logger()) if it[0] != "_") == (
+    assert [name for name in dir(host.SamplingGuard) if name[0] != "_"] == ["paused", "resume"]
+    assert " ".join(name for name in dir(mcp_otel.get_logger()) if name[0] != "_") == (
         "aalert acritical adebug aemergency aerror aexception afatal ainfo alert alog anotice "
         "awarn awarning bind critical debug emergency error exception fatal info log new notice "
         "try_unbind unbind warn warning"
@@ -105,7 +107,7 @@ def test_commands_and_flags(capsys, monkeypatch, command, flags):
 
 
 def test_metrics():
-    assert {f"{it.name} {it.unit}": " ".join(it.labels) for it in METRICS} == {
+    assert {f"{metric.name} {metric.unit}": " ".join(metric.labels) for metric in METRICS} == {
         "mcp.server.operation.duration s": (
             "mcp_otel.server.name mcp.method.name gen_ai.tool.name gen_ai.prompt.name "
             "gen_ai.operation.name mcp.protocol.version network.transport error.type "

@@ -114,7 +114,7 @@ def _name(path: Path) -> str:
 
 
 def _patch(outcome: Outcome) -> bytes:
-    return b"".join(it.patch(_name(it.path)) for it in outcome.changes)
+    return b"".join(change.patch(_name(change.path)) for change in outcome.changes)
 
 
 def _print_diff(outcome: Outcome) -> None:
@@ -131,7 +131,10 @@ def _print_json(outcome: Outcome, *, written: bool, with_diff: bool) -> None:
         "files": outcome.files,
         "changed": [_name(change.path) for change in outcome.changes],
         "written": written,
-        "findings": [dataclasses.asdict(it) | {"path": _name(it.path)} for it in outcome.findings],
+        "findings": [
+            dataclasses.asdict(finding) | {"path": _name(finding.path)}
+            for finding in outcome.findings
+        ],
     }
     if with_diff:
         report["diff"] = _patch(outcome).decode(errors="surrogateescape")

@@ -63,7 +63,9 @@ def _arguments(call: cst.Call, parts: LogCall) -> list[cst.Arg]:
 
 def _fields(extra: cst.BaseExpression) -> list[cst.Arg]:
     if isinstance(extra, cst.Dict):
-        fields = {name: it.value for it in extra.elements if (name := _keyword_for(it))}
+        fields = {
+            name: element.value for element in extra.elements if (name := _keyword_for(element))
+        }
         if len(fields) == len(extra.elements):
             return [cst.Arg(value, cst.Name(name), _TIGHT_EQUAL) for name, value in fields.items()]
     return [cst.Arg(extra, cst.Name("extra"), _TIGHT_EQUAL)]
@@ -110,7 +112,7 @@ def _without_comments(argument: cst.Arg) -> cst.Arg:
 def _keep_comments(old: cst.BaseExpression, new: cst.Call) -> cst.Call:
     """Move the comments of dropped arguments and brackets to the start of the call."""
     kept = set(matchers.findall(new, matchers.Comment()))
-    lost = [it for it in matchers.findall(old, matchers.Comment()) if it not in kept]
+    lost = [comment for comment in matchers.findall(old, matchers.Comment()) if comment not in kept]
     if not lost:
         return new
     opening = new.whitespace_before_args
@@ -118,6 +120,8 @@ def _keep_comments(old: cst.BaseExpression, new: cst.Call) -> cst.Call:
         breaks = matchers.findall(old, matchers.ParenthesizedWhitespace())
         indent = cst.ensure_type(breaks[0], cst.ParenthesizedWhitespace).last_line
         opening = cst.ParenthesizedWhitespace(last_line=indent)
-    lines = [cst.EmptyLine(False, opening.last_line, cast(cst.Comment, it)) for it in lost]
+    lines = [
+        cst.EmptyLine(False, opening.last_line, cast(cst.Comment, comment)) for comment in lost
+    ]
     opening = opening.with_changes(empty_lines=[*opening.empty_lines, *lines])
     return new.with_changes(whitespace_before_args=opening)

@@ -39,11 +39,15 @@ class Callers:
         callee: Function | ast.ClassDef = function
         positional = [*function.args.posonlyargs, *function.args.args]
         if isinstance(owner := module.parent[function], ast.ClassDef):
-            positional = [it for it in positional if it.arg not in ("self", "cls")]
+            positional = [
+                declared for declared in positional if declared.arg not in ("self", "cls")
+            ]
             callee = owner if function.name == "__init__" else function
         for caller, call in self._calls_to(callee.name).get(Defined(module, callee), ()):
-            found = [it.value for it in call.keywords if it.arg == parameter.arg]
-            if not any(isinstance(it, ast.Starred) for it in call.args):
+            found = [keyword.value for keyword in call.keywords if keyword.arg == parameter.arg]
+            if not any(isinstance(argument, ast.Starred) for argument in call.args):
                 pairs = zip(positional, call.args, strict=False)
-                found += [argument for it, argument in pairs if it is parameter]
-            yield from ((caller, it) for it in found if self._resolver.of(caller, it))
+                found += [argument for declared, argument in pairs if declared is parameter]
+            yield from (
+                (caller, argument) for argument in found if self._resolver.of(caller, argument)
+            )

@@ -74,7 +74,9 @@ def has_no_effect(receiver: ast.expr) -> bool:
 
 def log_methods_of(cls: ast.AST) -> list[Function]:
     body = cls.body if isinstance(cls, ast.ClassDef) else []
-    return [it for it in body if isinstance(it, Function) and it.name in LOG_METHODS]
+    return [
+        member for member in body if isinstance(member, Function) and member.name in LOG_METHODS
+    ]
 
 
 def sdk_of_context_class(name: str) -> str | None:
@@ -103,7 +105,7 @@ class Contexts:
 
     def _evidence(self, module: Module, node: ast.expr) -> Verdict:
         values = self.resolver.of(module, node)
-        return _agree({self._judge(module, it, last_name(node)) for it in values})
+        return _agree({self._judge(module, value, last_name(node)) for value in values})
 
     def _judge(self, module: Module, value: Value, name: str) -> Verdict:
         match value:
@@ -125,16 +127,16 @@ class Contexts:
     def _instance(self, cls: External | Defined) -> Verdict:
         lineage = self.resolver.lineage(cls)
         if isinstance(cls, Defined) and any(
-            log_methods_of(it.node) or it.module.bindings_in("__getattr__", it.node)
-            for it in lineage
-            if isinstance(it, Defined)
+            log_methods_of(base.node) or base.module.bindings_in("__getattr__", base.node)
+            for base in lineage
+            if isinstance(base, Defined)
         ):
             return Verdict(Kind.OWN, class_name=getattr(cls.node, "name", ""))
-        names = [it.name for it in lineage if isinstance(it, External)]
+        names = [base.name for base in lineage if isinstance(base, External)]
         if sdks := {sdk for sdk in map(sdk_of_context_class, names) if sdk}:
             return Verdict(Kind.CONTEXT, sdks.pop() if len(sdks) == 1 else None)
         # Another distribution may pass on an SDK's class under its own name.
-        passed_on = any(re.fullmatch(r"(?!(fast)?mcp\.).*mcp.*\.Context", it) for it in names)
+        passed_on = any(re.fullmatch(r"(?!(fast)?mcp\.).*mcp.*\.Context", name) for name in names)
         return _UNSURE if passed_on else _OTHER
 
     def _parameter(self, module: Module, parameter: ast.arg) -> Verdict:
@@ -144,14 +146,16 @@ class Contexts:
             return _OTHER
         arguments = list(self.callers.arguments_for(module, function, parameter))
         if not is_context_name(parameter.arg):
-            verdict = _agree({self.verdict(*it) for it in arguments})
+            verdict = _agree({self.verdict(*argument) for argument in arguments})
             return _OTHER if verdict.kind is Kind.PRESUMED else verdict
 
-        known = (it for it in arguments if self.resolver.of(*it) != {Opaque.UNKNOWN})
-        passed = {self._evidence(*it) for it in known if not _is_double(it[1])}
+        known = (
+            argument for argument in arguments if self.resolver.of(*argument) != {Opaque.UNKNOWN}
+        )
+        passed = {self._evidence(*argument) for argument in known if not _is_double(argument[1])}
         if not self.own_classes:
             passed.discard(_UNSURE)  # There is nothing else that such a `ctx` is likely to be.
-        if any(it.kind is not Kind.PRESUMED for it in passed):
+        if any(judged.kind is not Kind.PRESUMED for judged in passed):
             return _agree(passed)
         if decorators & SDK_PACKAGES:
             return Verdict(Kind.PRESUMED, _sdk_shown(module))
@@ -214,15 +218,15 @@ class Contexts:
 
 
 def _agree(verdicts: set[Verdict]) -> Verdict:
-    kinds = {it.kind for it in verdicts}
+    kinds = {verdict.kind for verdict in verdicts}
     if len(verdicts) == 1:
         return next(iter(verdicts))
     if kinds and kinds <= {Kind.CONTEXT, Kind.PRESUMED}:
         kind = Kind.CONTEXT if Kind.CONTEXT in kinds else Kind.PRESUMED
-        sdks = {it.sdk for it in verdicts if it.kind is kind}
+        sdks = {verdict.sdk for verdict in verdicts if verdict.kind is kind}
         return Verdict(kind, sdks.pop() if len(sdks) == 1 else None)
     if kinds <= {Kind.OWN, Kind.OTHER}:
-        return max(verdicts, key=lambda it: it.class_name, default=_OTHER)
+        return max(verdicts, key=lambda verdict: verdict.class_name, default=_OTHER)
     return _UNSURE
 
 
@@ -237,11 +241,11 @@ def _other_frameworks(module: Module) -> bool:
 
 def _sdk_shown(module: Module) -> str | None:
     if "fastmcp" in module.imported_packages:
-        both = any(it.startswith("mcp.server.") for it in module.imports)
+        both = any(imported.startswith("mcp.server.") for imported in module.imports)
         return None if both else "fastmcp"
     # A fastmcp server imports `mcp.types` too, so only the server classes tell.
     servers = ("mcp.server.fastmcp", "mcp.server.mcpserver", "mcp.server.MCPServer")
-    return "mcp" if any(it.startswith(servers) for it in module.imports) else None
+    return "mcp" if any(imported.startswith(servers) for imported in module.imports) else None
 
 
 def _parameters_with_foreign_attributes(module: Module) -> set[ast.AST]:

@@ -43,18 +43,20 @@ class Feature:
             is_unique = node.attr in self.unique_methods and module.call_of(node)
             if is_unique or (node.attr in self.methods and _is_sdk_method(contexts, module, node)):
                 yield node
-        renamed = (it.asname for it in module.nodes(ast.alias) if it.name in self.types)
+        renamed = (alias.asname for alias in module.nodes(ast.alias) if alias.name in self.types)
         spellings = {*self.types, *renamed}
         for name in *module.nodes(ast.Name), *module.nodes(ast.Attribute):
             if last_name(name) in spellings:
                 found = _from_sdk(contexts.resolver.names(module, name))
-                if any(it.rpartition(".")[2] in self.types for it in found):
+                if any(dotted.rpartition(".")[2] in self.types for dotted in found):
                     yield name
         for call in module.nodes(ast.Call):
             for keyword in call.keywords:
                 if keyword.arg in self.keywords and _enters_sdk(contexts, module, call):
                     yield keyword
-        yield from (it for it in module.nodes(ast.Constant) if it.value in self.wire_names)
+        yield from (
+            constant for constant in module.nodes(ast.Constant) if constant.value in self.wire_names
+        )
 
 
 def _from_sdk(names: set[str]) -> list[str]:

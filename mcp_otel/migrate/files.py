@@ -36,7 +36,9 @@ class Files:
 
         for name, directories, names in os.walk(directory, onerror=unlistable):
             here = Path(name)
-            directories[:] = sorted(it for it in directories if not self._is_skipped(here / it))
+            directories[:] = sorted(
+                child for child in directories if not self._is_skipped(here / child)
+            )
             yield from self._among(here, names)
 
     def _among(self, directory: Path, names: list[str]) -> Iterator[Path]:
@@ -55,9 +57,9 @@ class Files:
         """Return the files that bear on those in `root`, whether or not the user named them."""
         marked = self._marked_root(root)
         if marked or _is_package(root):
-            return [it for it in self.under(root) if self._marked_root(it.parent) == marked]
+            return [file for file in self.under(root) if self._marked_root(file.parent) == marked]
         # This may be a home directory, so only the neighbours count.
-        return list(self._among(root, [it.name for it in root.glob("*.py")]))
+        return list(self._among(root, [file.name for file in root.glob("*.py")]))
 
     def _find_marked_root(self, directory: Path) -> Path | None:
         if _is_marked(directory):

@@ -53,7 +53,11 @@ def _before(module: Module, sites: Sequence[ast.AST]) -> list[ast.stmt]:
 
 
 def _preamble(module: Module, before_sites: list[ast.stmt]) -> list[ast.stmt]:
-    preamble = list(takewhile(lambda it: not isinstance(it, Function | ast.ClassDef), before_sites))
+    preamble = list(
+        takewhile(
+            lambda statement: not isinstance(statement, Function | ast.ClassDef), before_sites
+        )
+    )
     while preamble and preamble[-1].end_lineno == module.tree.body[len(preamble)].lineno:
         preamble.pop()  # A semicolon joins it to a call.
     return preamble
@@ -107,10 +111,13 @@ def _existing_imports(
 
 
 def _free_package_name(module: Module, sites: Sequence[ast.AST]) -> str:
-    bindings = {it for at in (module.tree, *sites) for it in module.bindings("mcp_otel", at)}
+    bindings = {
+        binding for at in (module.tree, *sites) for binding in module.bindings("mcp_otel", at)
+    }
     if all(
-        isinstance(it, ast.alias) and module.imported_name(it).partition(".")[0] == "mcp_otel"
-        for it in bindings
+        isinstance(binding, ast.alias)
+        and module.imported_name(binding).partition(".")[0] == "mcp_otel"
+        for binding in bindings
     ):
         return "mcp_otel"
     return next(name for name in _numbered("_mcp_otel") if not module.mentions(name))
@@ -125,7 +132,7 @@ def _free_logger_name(resolver: Resolver, module: Module) -> str:
     else:
         names = chain(["log"], _numbered("mcp_log"))
     return next(
-        it for it in names if not (module.mentions(it) or project.has_submodule(module, it))
+        name for name in names if not (module.mentions(name) or project.has_submodule(module, name))
     )
 
 
@@ -135,7 +142,7 @@ def _numbered(name: str) -> Iterator[str]:
 
 def _insertion(module: Module, preamble: list[ast.stmt], lines: list[str]) -> Edit:
     source, body = module.source, module.tree.body
-    imports = [index for index, it in enumerate(preamble) if _is_import_block(it)]
+    imports = [index for index, statement in enumerate(preamble) if _is_import_block(statement)]
     if imports or (preamble and ast.get_docstring(module.tree) is not None):
         index = imports[-1] if imports else 0
         while body[index + 1].lineno == body[index].end_lineno:  # Joined by a semicolon.
@@ -147,21 +154,23 @@ def _insertion(module: Module, preamble: list[ast.stmt], lines: list[str]) -> Ed
         line = _first_line(module)
         lines = [*lines, "", ""]
     at = source.offset(line)
-    return Edit(at, at, "".join(it + source.newline for it in lines))
+    return Edit(at, at, "".join(added + source.newline for added in lines))
 
 
 def _is_import_block(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.If) and "__name__" in ast.unparse(statement.test):
         return False
     if isinstance(statement, ast.If | ast.Try):
-        return any(isinstance(it, _Import) for it in statement.body)
+        return any(isinstance(part, _Import) for part in statement.body)
     return isinstance(statement, _Import)
 
 
 def _first_line(module: Module) -> int:
     """Return where the code starts: after the file's header, before a comment on a statement."""
     lines = module.source.lines
-    code = next(n for n, it in enumerate(lines) if it.strip() and not it.lstrip().startswith("#"))
+    code = next(
+        n for n, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")
+    )
     start = code
     while start and lines[start - 1].strip():
         start -= 1

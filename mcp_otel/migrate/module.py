@@ -51,10 +51,13 @@ class Module:
 
     def functions_around(self, node: ast.AST) -> list[Function]:
         """The innermost comes first."""
-        return [it for it in self.ancestors(node) if isinstance(it, Function)]
+        return [ancestor for ancestor in self.ancestors(node) if isinstance(ancestor, Function)]
 
     def class_around(self, node: ast.AST) -> ast.ClassDef | None:
-        return next((it for it in self.ancestors(node) if isinstance(it, ast.ClassDef)), None)
+        return next(
+            (ancestor for ancestor in self.ancestors(node) if isinstance(ancestor, ast.ClassDef)),
+            None,
+        )
 
     def call_of(self, node: ast.AST) -> ast.Call | None:
         """Return the call in which `node` is the thing called."""
@@ -68,7 +71,7 @@ class Module:
     @cached_property
     def _neighbours(self) -> dict[ast.stmt, list[ast.stmt]]:
         found = defaultdict(list)
-        for holder in {self.parent[it] for it in self.parent if isinstance(it, ast.stmt)}:
+        for holder in {self.parent[node] for node in self.parent if isinstance(node, ast.stmt)}:
             for field in "body", "orelse", "finalbody":
                 for first, second in pairwise(getattr(holder, field, ())):
                     found[first].append(second)
@@ -102,15 +105,23 @@ class Module:
 
     def mentions(self, name: str) -> bool:
         """Whether any scope binds or reads `name`."""
-        return name in self._bindings or any(it.id == name for it in self.nodes(ast.Name))
+        return name in self._bindings or any(node.id == name for node in self.nodes(ast.Name))
 
     @cached_property
     def _globals(self) -> set[tuple[ast.AST, str]]:
-        return {(self._scope[it], name) for it in self.nodes(ast.Global) for name in it.names}
+        return {
+            (self._scope[declaration], name)
+            for declaration in self.nodes(ast.Global)
+            for name in declaration.names
+        }
 
     @cached_property
     def _bindings(self) -> dict[str, dict[ast.AST, list[ast.AST]]]:
-        outer = {(self._scope[it], name) for it in self.nodes(ast.Nonlocal) for name in it.names}
+        outer = {
+            (self._scope[declaration], name)
+            for declaration in self.nodes(ast.Nonlocal)
+            for name in declaration.names
+        }
         found: dict[str, dict[ast.AST, list[ast.AST]]] = {}
         for name, node in self._binders():
             scope = self._scope[node]
@@ -127,13 +138,25 @@ class Module:
         return found
 
     def _binders(self) -> Iterator[tuple[str, ast.AST]]:
-        yield from ((it.id, it) for it in self.nodes(ast.Name) if isinstance(it.ctx, ast.Store))
-        yield from ((it.arg, it) for it in self.nodes(ast.arg))
-        yield from ((it.asname or it.name.split(".")[0], it) for it in self.nodes(ast.alias))
-        yield from ((it.rest, it) for it in self.nodes(ast.MatchMapping) if it.rest)
+        yield from (
+            (variable.id, variable)
+            for variable in self.nodes(ast.Name)
+            if isinstance(variable.ctx, ast.Store)
+        )
+        yield from ((parameter.arg, parameter) for parameter in self.nodes(ast.arg))
+        yield from (
+            (alias.asname or alias.name.split(".")[0], alias) for alias in self.nodes(ast.alias)
+        )
+        yield from (
+            (pattern.rest, pattern) for pattern in self.nodes(ast.MatchMapping) if pattern.rest
+        )
         definitions = ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef
         for kind in *definitions, ast.ExceptHandler, ast.MatchAs, ast.MatchStar:
-            yield from ((it.name, it) for it in self._by_type.get(kind, ()) if it.name)
+            yield from (
+                (definition.name, definition)
+                for definition in self._by_type.get(kind, ())
+                if definition.name
+            )
 
     @cached_property
     def imports(self) -> list[str]:

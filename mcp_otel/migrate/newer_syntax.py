@@ -77,7 +77,9 @@ def _cover_statements(code: str) -> str:
 
     lines = [list(line) for line in code.split("\n")]
     done = (0, 0)
-    for start, end, opening, closing in sorted(covers, key=lambda it: (it[0].line, it[0].column)):
+    for start, end, opening, closing in sorted(
+        covers, key=lambda pair: (pair[0].line, pair[0].column)
+    ):
         if (start.line, start.column) >= done:
             _cover(lines, start, end, opening, closing)
             done = end.line, end.column

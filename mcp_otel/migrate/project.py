@@ -99,7 +99,9 @@ class Project:
     @cached_property
     def _importable(self) -> dict[tuple[str, ...], Path]:
         modules = {path.with_suffix("").parts: path for path in self.paths}
-        return modules | {it.parent.parts: it for it in self.paths if it.name == "__init__.py"}
+        return modules | {
+            path.parent.parts: path for path in self.paths if path.name == "__init__.py"
+        }
 
     @cached_property
     def _import_roots(self) -> list[tuple[str, ...]]:
@@ -109,13 +111,13 @@ class Project:
 
     def top_package(self, path: Path) -> Path:
         """Return the outermost package around a file, or its directory if there is none."""
-        packages = [it for it in path.parents if it in self._packages]
+        packages = [parent for parent in path.parents if parent in self._packages]
         return packages[-1] if packages else path.parent
 
     @cached_property
     def sdk_importers(self) -> list[Module]:
         candidates = self.matching(r"(from\s|import\s|,)\s*(fast)?mcp(_types)?\b")
-        return [it for it in candidates if it.imported_packages & SDK_PACKAGES]
+        return [module for module in candidates if module.imported_packages & SDK_PACKAGES]
 
     @cached_property
     def _sdk_packages(self) -> set[Path]:
@@ -128,7 +130,11 @@ class Project:
     @cached_property
     def server_modules(self) -> set[Module]:
         """The modules that import the server side of an SDK, and the libraries that they import."""
-        pending = [it for it in self.sdk_importers if not it.is_test and _is_server_side(it)]
+        pending = [
+            importer
+            for importer in self.sdk_importers
+            if not importer.is_test and _is_server_side(importer)
+        ]
         reached = set(pending)
         for module in pending:
             for name in module.imports:

@@ -185,7 +185,11 @@ class _ProjectRun:
 
     def _unexempt(self, findings: Iterator[Finding]) -> list[Finding]:
         unique = dict.fromkeys(findings)
-        return [it for it in unique if not self._project.module(it.path).is_exempt(it.line)]
+        return [
+            finding
+            for finding in unique
+            if not self._project.module(finding.path).is_exempt(finding.line)
+        ]
 
 
 def _held_back(finding: Finding) -> Finding:

@@ -26,15 +26,15 @@ class LogCall:
 
 def read_call(call: ast.Call, method: str, sdk: str | None) -> LogCall:
     """Raises `Declined` unless level, message and fields are all certain."""
-    if any(isinstance(it, ast.Starred) for it in call.args) or not all(
-        it.arg for it in call.keywords
+    if any(isinstance(argument, ast.Starred) for argument in call.args) or not all(
+        keyword.arg for keyword in call.keywords
     ):
         raise Declined("`*` or `**` hides the arguments. Spell them out")
     names = _positional_names(call, method, sdk)
-    names += [str(it.arg) for it in call.keywords]
+    names += [str(keyword.arg) for keyword in call.keywords]
     if "message" not in names:
         names = ["message" if name == "data" else name for name in names]
-    values = [*call.args, *(it.value for it in call.keywords)]
+    values = [*call.args, *(keyword.value for keyword in call.keywords)]
     roles = {name: index for index, name in enumerate(names)}
     if len(roles) < len(names) or "message" not in roles:
         raise Declined("these arguments fit no SDK's signature. Correct the call")
@@ -54,7 +54,7 @@ def read_call(call: ast.Call, method: str, sdk: str | None) -> LogCall:
 
 
 def _positional_names(call: ast.Call, method: str, sdk: str | None) -> list[str]:
-    keywords = {it.arg for it in call.keywords}
+    keywords = {keyword.arg for keyword in call.keywords}
     if method == "log" and sdk is None and keywords & {"level", "message", "data"}:
         # With one of the two given by name, only one SDK's order is possible.
         sdk = "fastmcp" if "level" in keywords else "mcp"

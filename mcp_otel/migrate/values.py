@@ -85,7 +85,7 @@ class Resolver:
 
     def names(self, module: Module, node: ast.expr) -> set[str]:
         """Return the external names that an expression may stand for."""
-        return {it.name for it in self.of(module, node) if isinstance(it, External)}
+        return {value.name for value in self.of(module, node) if isinstance(value, External)}
 
     def of(self, module: Module, node: ast.expr) -> Values:
         match node:
@@ -102,7 +102,7 @@ class Resolver:
             case ast.Call():
                 return self._once(node, lambda: self._result(module, node))
             case ast.BoolOp(op=ast.Or(), values=options):
-                return _union(self.of(module, it) for it in options)
+                return _union(self.of(module, option) for option in options)
             case ast.IfExp(body=first, orelse=second):
                 return self.of(module, first) | self.of(module, second)
             case ast.NamedExpr(value=inner) | ast.Await(value=inner):
@@ -114,14 +114,18 @@ class Resolver:
             return self._once((module, name), lambda: self._from_star(module, name))
         return self._once(
             bindings[0],
-            lambda: _union(self._bound(module, it) for it in _without_fallbacks(module, bindings)),
+            lambda: _union(
+                self._bound(module, binding) for binding in _without_fallbacks(module, bindings)
+            ),
         )
 
     def _from_star(self, module: Module, name: str) -> Values:
-        stars = [it.removesuffix("*") for it in module.imports if it.endswith("*")]
+        stars = [
+            imported.removesuffix("*") for imported in module.imports if imported.endswith("*")
+        ]
         found = _union(self._imported(module, star + name) for star in stars)
         # Of another distribution's names we know only the SDKs'.
-        return frozenset(it for it in found if _is_known_export(it)) or _UNKNOWN
+        return frozenset(dotted for dotted in found if _is_known_export(dotted)) or _UNKNOWN
 
     def _bound(self, module: Module, node: ast.AST) -> Values:
         match node, module.parent[node]:
@@ -142,7 +146,8 @@ class Resolver:
                 return self.of(module, value)
             case _, ast.withitem(context_expr=manager):
                 return (
-                    frozenset(it for it in self.of(module, manager) if _is_foreign(it)) or _UNKNOWN
+                    frozenset(value for value in self.of(module, manager) if _is_foreign(value))
+                    or _UNKNOWN
                 )
         return _UNKNOWN
 
@@ -184,14 +189,14 @@ class Resolver:
                     arguments = arguments[:1]
                 elif last_name(generic) != "Union":
                     arguments = [generic]
-                return _union(self.instances(module, it, at) for it in arguments)
+                return _union(self.instances(module, argument, at) for argument in arguments)
             case ast.Name(id="Any" | "object") | ast.Attribute(attr="Any"):
                 return _ANY
             case ast.Name(id=name):
                 return self._named_type(module, name, module.bindings(name, at))
             case ast.Attribute(value=owner, attr=name):
                 owners = self.instances(module, owner, at)
-                return _union(self._type_in(it, name) for it in owners)
+                return _union(self._type_in(owner, name) for owner in owners)
         return _UNKNOWN
 
     def _type_in(self, owner: Value, name: str) -> Values:
@@ -207,7 +212,8 @@ class Resolver:
             return _instantiate(self._variable(module, name, bindings))
         kept = _without_fallbacks(module, bindings)
         return self._once(
-            ("type", bindings[0]), lambda: _union(self._bound_type(module, it) for it in kept)
+            ("type", bindings[0]),
+            lambda: _union(self._bound_type(module, binding) for binding in kept),
         )
 
     def _bound_type(self, module: Module, node: ast.AST) -> Values:
@@ -258,8 +264,8 @@ class Resolver:
 
     def classes(self, module: Module, node: ast.expr) -> set[str]:
         """Return the external classes of which an expression may be an instance."""
-        instances = [it for it in self.of(module, node) if isinstance(it, Instance)]
-        bases = (base for it in instances for base in self.lineage(it.of))
+        instances = [value for value in self.of(module, node) if isinstance(value, Instance)]
+        bases = (base for instance in instances for base in self.lineage(instance.of))
         return {base.name for base in bases if isinstance(base, External)}
 
     def _result(self, module: Module, call: ast.Call) -> Values:
@@ -288,7 +294,8 @@ class Resolver:
 
 def _instantiate(classes: Values) -> Values:
     return frozenset(
-        Instance(it) if isinstance(it, External | Defined) else Opaque.UNKNOWN for it in classes
+        Instance(value) if isinstance(value, External | Defined) else Opaque.UNKNOWN
+        for value in classes
     )
 
 
@@ -304,18 +311,18 @@ def _is_known_export(value: Value) -> bool:
 
 def _is_property(node: ast.AST) -> bool:
     decorators = node.decorator_list if isinstance(node, Function) else []
-    return any(last_name(it).endswith("property") for it in decorators)
+    return any(last_name(decorator).endswith("property") for decorator in decorators)
 
 
 def _without_fallbacks(module: Module, bindings: list[ast.AST]) -> list[ast.AST]:
     """Drop the stub that `except ImportError:` puts in the place of a missing import."""
-    if not any(isinstance(it, ast.alias) for it in bindings):
+    if not any(isinstance(binding, ast.alias) for binding in bindings):
         return bindings
     return [
-        it
-        for it in bindings
-        if isinstance(it, ast.alias)
-        or not any(isinstance(around, ast.ExceptHandler) for around in module.ancestors(it))
+        binding
+        for binding in bindings
+        if isinstance(binding, ast.alias)
+        or not any(isinstance(around, ast.ExceptHandler) for around in module.ancestors(binding))
     ]
 
 

@@ -130,7 +130,7 @@ class CallSpan(Span):
         if _open.pop(id(self), None) is None:
             return
         end_ns, elapsed_s = end_time or time_ns(), perf_counter() - self._started_s
-        self._set({key: it for key, it in self._from_inner.items() if key not in self.seen})
+        self._set({key: value for key, value in self._from_inner.items() if key not in self.seen})
         if not self.is_billed:
             self._real.end(end_ns)
         elif self._outer and self._outer.is_recording():

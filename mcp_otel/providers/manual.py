@@ -89,12 +89,12 @@ class LLMCall:
                 )
             return
         given = {
-            **{key: _count(keyword, it) for keyword, (key, it) in counts.items()},
+            **{key: _count(keyword, count) for keyword, (key, count) in counts.items()},
             names.RESPONSE_MODEL: _name(model),
             names.INPUT_MESSAGES: content.messages("user", prompt),
             names.OUTPUT_MESSAGES: content.messages("assistant", answer),
         }
-        self._span.set_attributes({key: it for key, it in given.items() if it is not None})
+        self._span.set_attributes({key: value for key, value in given.items() if value is not None})
 
     @guarded
     def _finish(self, error: BaseException | None) -> None:

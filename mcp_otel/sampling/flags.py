@@ -137,7 +137,9 @@ def flags(text: str) -> list[str]:
     return [
         reason
         for reason, patterns in (("instruction_override", _OVERRIDES), ("fake_role", _ROLES))
-        if any(_is_meant(found) for it in patterns for found in _compile(it).finditer(plain))
+        if any(
+            _is_meant(found) for pattern in patterns for found in _compile(pattern).finditer(plain)
+        )
     ]
 
 
@@ -152,7 +154,9 @@ def _fold(text: str) -> str:
     text = _ends(text)
     if not text.isascii():
         # One at a time, as normalising a long run of combining marks takes quadratic time.
-        text = text.translate({ord(it): unicodedata.normalize("NFKD", it) for it in set(text)})
+        text = text.translate(
+            {ord(character): unicodedata.normalize("NFKD", character) for character in set(text)}
+        )
     text = _UNSEEN.sub("", _ends(text).casefold().translate(_PLAIN))
     text = _VOICED_KANA.sub(lambda pair: unicodedata.normalize("NFC", pair[0]), text)
     return "\n".join(filter(None, (" ".join(line.split()) for line in text.splitlines())))

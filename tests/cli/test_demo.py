@@ -105,8 +105,10 @@ def test_it_ends_with_the_report_of_its_own_calls(tour):
 def test_only_the_receiver_on_loopback_is_ever_connected_to(tour):
     port = re.search(r"receiver on http://127.0.0.1:(\d+)", tour.stdout)[1]
 
-    assert {it for it in tour.sockets if "connect" in it} == {f"socket.connect 127.0.0.1 {port}"}
-    assert {it.split()[1] for it in tour.sockets} <= {"127.0.0.1", "::1"}
+    assert {line for line in tour.sockets if "connect" in line} == {
+        f"socket.connect 127.0.0.1 {port}"
+    }
+    assert {line.split()[1] for line in tour.sockets} <= {"127.0.0.1", "::1"}
 
 
 @pytest.fixture(scope="module")

@@ -239,7 +239,7 @@ def test_a_grpc_sender_is_explained_once(tail):
 def test_it_listens_on_loopback_only(tail):
     sockets = psutil.Process(tail.process.pid).net_connections()
 
-    assert [tuple(it.laddr) for it in sockets] == [("127.0.0.1", tail.port)]
+    assert [tuple(connection.laddr) for connection in sockets] == [("127.0.0.1", tail.port)]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -23,12 +23,12 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(config, items):
     """A test of another SDK alone has no row in the installed environment."""
     rowless = [
-        it
-        for it in items
-        if getattr(it, "callspec", None) and it.callspec.params.get("row", 1) is None
+        test
+        for test in items
+        if getattr(test, "callspec", None) and test.callspec.params.get("row", 1) is None
     ]
     config.hook.pytest_deselected(items=rowless)
-    items[:] = [it for it in items if it not in rowless]
+    items[:] = [test for test in items if test not in rowless]
 
 
 @pytest.fixture

@@ -135,11 +135,11 @@ def test_a_mounted_server_logs_as_part_of_its_parent(stdio, row, collector, run)
         assert host.call("far_chatty", text="far").text == "done"
 
     calls = [
-        it
-        for it in collector.spans
-        if it.kind == "SERVER" and it.attributes.get(names.SERVER) == "parent"
+        span
+        for span in collector.spans
+        if span.kind == "SERVER" and span.attributes.get(names.SERVER) == "parent"
     ]
-    assert [it.name for it in calls if it.name.startswith("tools/call")] == [
+    assert [span.name for span in calls if span.name.startswith("tools/call")] == [
         "tools/call child_chatty",
         "tools/call child_chatty",
         "tools/call far_chatty",
@@ -147,7 +147,7 @@ def test_a_mounted_server_logs_as_part_of_its_parent(stdio, row, collector, run)
     assert len(host.logged("info near")) == 1
     assert len(host.logged("info far")) == row.wraps  # The proxy of 2.10 passes no logs on.
     assert collector.total(names.OPERATION_DURATION.name, {names.METHOD: "tools/call"}) == 3
-    assert {it.resource["service.name"] for it in calls} == {"parent"}
+    assert {span.resource["service.name"] for span in calls} == {"parent"}
 
 
 @pytest.mark.only(where=lambda row: row.wraps)

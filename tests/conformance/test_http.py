@@ -35,7 +35,7 @@ def test_a_message_goes_on_its_own_requests_stream(http, collector, revision, tr
     server.stop(signal.SIGTERM)
     assert server.logged("released a")[0]["trace_id"] == "1" * 32
     assert server.logged("released b")[0]["trace_id"] == "2" * 32
-    (span,) = [it for it in collector.spans if it.trace_id == "1" * 32]
+    (span,) = [traced for traced in collector.spans if traced.trace_id == "1" * 32]
     assert (span.attributes[names.TRANSPORT], span.attributes[names.PROTOCOL]) == ("tcp", revision)
     assert bool(ann.session_id) == (transport == "stateful" and revision == LEGACY)
     assert span.attributes.get(names.SESSION) == ann.session_id
@@ -112,8 +112,8 @@ def test_the_http_span_is_the_parent_or_else_a_link(http, collector, revision):
     requests = 3 + (revision == LEGACY)
     collector.wait_for(lambda: len(collector.spans) >= 3 + requests)
 
-    posts = [it for it in collector.spans if it.name.startswith("POST")]
-    posts.sort(key=lambda it: it.start_ns)
+    posts = [span for span in collector.spans if span.name.startswith("POST")]
+    posts.sort(key=lambda span: span.start_ns)
     alone, continued = collector.span("tools/call release"), collector.span("tools/call chatty")
     assert (alone.parent_id, alone.links) == (posts[-2].span_id, [])
     assert (continued.parent_id, continued.links) == ("1" * 16, [posts[-1].span_id])

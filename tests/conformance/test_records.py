@@ -31,9 +31,9 @@ def test_every_way_to_log_gives_one_record_in_each_output(stdio, collector, revi
         host.call("every_way")
 
     span = collector.span("tools/call every_way")
-    records = [it for it in host.records if it.get(names.TOOL)]
-    assert [it["event"] for it in records] == [*EVERY_WAY, {"direct": 1}]
-    assert [it["logger"] for it in records] == [*EVERY_WAY.values(), "ctx"]
+    records = [record for record in host.records if record.get(names.TOOL)]
+    assert [record["event"] for record in records] == [*EVERY_WAY, {"direct": 1}]
+    assert [record["logger"] for record in records] == [*EVERY_WAY.values(), "ctx"]
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+Z", records[2].pop("timestamp"))
     assert records[2] == {
         "level": "info",
@@ -48,8 +48,8 @@ def test_every_way_to_log_gives_one_record_in_each_output(stdio, collector, revi
         "gen_ai.tool.name": "every_way",
         "jsonrpc.request.id": "1",
     }
-    exported = [it for it in collector.logs if it.span_id == span.span_id]
-    assert [it.body for it in exported] == [*EVERY_WAY, {"direct": 1}]
+    exported = [log for log in collector.logs if log.span_id == span.span_id]
+    assert [log.body for log in exported] == [*EVERY_WAY, {"direct": 1}]
     assert (exported[0].level, exported[0].severity) == ("notice", 10)
     assert exported[2].attributes["rows"] == 3
     assert collector.total(names.LOG_RECORDS.name, {names.TOOL: "every_way"}) == 7
@@ -62,7 +62,11 @@ def test_a_request_that_succeeds_adds_no_line(stdio):
         host.call("release")
         host.request("tools/list")
 
-    assert [it for it in host.records if names.METHOD in it or it["logger"].startswith("mcp")] == []
+    assert [
+        record
+        for record in host.records
+        if names.METHOD in record or record["logger"].startswith("mcp")
+    ] == []
 
 
 def test_debug_does_not_make_the_sdk_print_arguments(stdio, collector):

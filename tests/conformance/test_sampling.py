@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 
 def audit(host):
-    return [it for it in host.records if it["logger"] == names.AUDIT_LOGGER]
+    return [record for record in host.records if record["logger"] == names.AUDIT_LOGGER]
 
 
 def outcomes(collector):
@@ -73,7 +73,7 @@ def test_an_exchange_without_an_answer_says_why(stdio, collector, answer, outcom
         assert host.call("sample").text.startswith("no answer")
 
     assert collector.span("chat").attributes[names.LLM_OUTCOME] == outcome
-    assert [it[names.LLM_OUTCOME] for it in audit(host)] == [outcome]
+    assert [record[names.LLM_OUTCOME] for record in audit(host)] == [outcome]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,9 @@ def test_create_message_on_a_modern_connection_names_the_ways_out(stdio, collect
     with stdio(revision=MODERN, sampling=ANSWERS) as host:
         host.call("sample")
 
-    (advice,) = [it["event"] for it in host.records if "InputRequiredResult" in it["event"]]
+    (advice,) = [
+        record["event"] for record in host.records if "InputRequiredResult" in record["event"]
+    ]
     assert "provider" in advice
     assert outcomes(collector) == {"no_back_channel": 1}
 
@@ -148,6 +150,9 @@ def test_a_request_that_travels_in_a_result_is_one_exchange_and_one_call(stdio, 
         state = {"requestState": first["requestState"]}
         assert host.request("tools/call", retry | state).text == "mine: four"
 
-    assert [it.attributes[names.ROUND] for it in collector.named("tools/call in_rounds")] == [1, 2]
+    assert [span.attributes[names.ROUND] for span in collector.named("tools/call in_rounds")] == [
+        1,
+        2,
+    ]
     assert collector.span("chat").attributes[names.MAX_TOKENS] == 9
     assert collector.total(names.OPERATION_DURATION.name, {names.TOOL: "in_rounds"}) == 1

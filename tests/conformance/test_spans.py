@@ -16,7 +16,9 @@ def test_each_request_has_one_server_span(stdio, collector, revision):
         host.request("prompts/get", {"name": "greeting"})
         host.request("resources/read", {"uri": "notes://birds"})
 
-    assert [(it.kind, it.name) for it in collector.spans if "docket" not in it.scope][1:] == [
+    assert [(span.kind, span.name) for span in collector.spans if "docket" not in span.scope][
+        1:
+    ] == [
         ("SERVER", "tools/call release"),
         ("SERVER", "tools/list"),
         ("SERVER", "prompts/get greeting"),
@@ -43,7 +45,9 @@ def test_each_request_has_one_server_span(stdio, collector, revision):
     assert collector.span("resources/read").attributes[names.RESOURCE_URI] == "notes://birds"
     assert collector.total(DURATION) == 5
     (point,) = [
-        it for it in collector.points if it.name == DURATION and names.TOOL in it.attributes
+        measured
+        for measured in collector.points
+        if measured.name == DURATION and names.TOOL in measured.attributes
     ]
     assert (point.unit, point.delta, point.exemplars) == ("s", True, [call.span_id])
     assert point.bounds == [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300]
@@ -54,8 +58,12 @@ def test_a_crash_gets_one_record_and_the_real_exception(stdio, collector, revisi
         called = host.call("crash").message
         host.request("resources/read", {"uri": "notes://broken"})
 
-    failures = [it for it in host.records if it["level"] != "info" or "exception.type" in it]
-    assert [(it["level"], it[names.METHOD], it["exception.type"]) for it in failures] == [
+    failures = [
+        record for record in host.records if record["level"] != "info" or "exception.type" in record
+    ]
+    assert [
+        (record["level"], record[names.METHOD], record["exception.type"]) for record in failures
+    ] == [
         ("error", "tools/call", "ZeroDivisionError"),
         ("error", "resources/read", "ZeroDivisionError"),
     ]
@@ -101,7 +109,7 @@ def test_made_up_names_become_no_span_name_or_label(stdio, collector, revision):
     assert "made-up" not in str([point.attributes for point in collector.points])
     assert collector.totals_by(DURATION, names.TOOL).keys() == {None, "_OTHER", "release"}
     assert collector.named("tools/call")[0].attributes[names.UNSERVED_NAME] == "made-up-0"
-    assert not [it for it in host.records if it["level"] == "error"]
+    assert not [record for record in host.records if record["level"] == "error"]
 
 
 def test_content_is_captured_when_asked_for_and_redacted(stdio, collector):
@@ -122,6 +130,6 @@ def test_sigterm_loses_nothing_not_even_the_call_that_hangs(stdio, collector):
         assert host.stop(signal.SIGTERM) == -signal.SIGTERM
 
     assert len(collector.named("tools/call chatty")) == 20
-    assert len([it for it in collector.logs if it.body == "warning"]) == 20
+    assert len([log for log in collector.logs if log.body == "warning"]) == 20
     assert collector.total(DURATION, {names.TOOL: "chatty"}) == 20
     assert collector.span("tools/call hang").attributes[names.ERROR_TYPE] == "cancelled"

@@ -166,7 +166,7 @@ def test_extra_holds_fields_whatever_their_keys(server):
             log.info("other", extra="cheese")
     """
     with server(tools) as host:
-        mapping, nothing, other = (it["data"] for it in host.call("work", level="info").logs)
+        mapping, nothing, other = (log["data"] for log in host.call("work", level="info").logs)
 
     assert mapping == {"msg": "mapping", "extra": {"404": 1, "exc_info": 2, "rows": 3}}
     assert nothing == "nothing"

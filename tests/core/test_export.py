@@ -27,7 +27,7 @@ def test_all_three_signals_arrive(server, collector, protocol):
         host.call("work")
 
     span = collector.span("tools/call work")
-    assert [(it.body, it.span_id) for it in collector.logs] == [("working", span.span_id)]
+    assert [(log.body, log.span_id) for log in collector.logs] == [("working", span.span_id)]
     assert collector.total(names.OPERATION_DURATION.name, {names.TOOL: "work"}) == 1
     assert bool(collector.headers) == (protocol != "grpc")
 
@@ -87,10 +87,10 @@ def test_mistyped_variables_are_each_named_once_and_lose_nothing(server, collect
     with server(TOOLS, OTEL_EXPORTER_OTLP_ENDPOINT=endpoint, **bad, **untidy) as host:
         host.call("work")
 
-    warnings = [it["event"] for it in host.records if it["level"] != "info"]
-    assert sorted(it.split()[1].split("=")[0] for it in warnings) == sorted(bad)
+    warnings = [record["event"] for record in host.records if record["level"] != "info"]
+    assert sorted(warning.split()[1].split("=")[0] for warning in warnings) == sorted(bad)
     assert collector.span("tools/call work")
-    assert "working" in [it.body for it in collector.logs]
+    assert "working" in [log.body for log in collector.logs]
     assert {point.delta for point in collector.points} == {True}
 
 
@@ -101,7 +101,9 @@ def test_a_temporality_set_after_instrument_keeps_the_metrics(server, collector,
         host.call("work")
 
     assert {point.delta for point in collector.points} == {delta}
-    assert sum("is not valid" in it["event"] for it in host.records) == (typed == "cumulativ")
+    assert sum("is not valid" in record["event"] for record in host.records) == (
+        typed == "cumulativ"
+    )
 
 
 def test_a_console_exporter_writes_to_stderr(server, collector):

@@ -47,7 +47,9 @@ def test_any_interleaving_keeps_each_requests_messages_its_own(server):
                     for index, (_, logged_at, _) in enumerate(plan)
                     if level and LEVELS[logged_at] >= LEVELS[level]
                 ]
-                assert [it for it in host.reply(request).said if it[0] == str(tag)] == expected
+                assert [
+                    message for message in host.reply(request).said if message[0] == str(tag)
+                ] == expected
                 sent += len(expected)
             assert len(host.logs) - already == sent
 

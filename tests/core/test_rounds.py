@@ -35,7 +35,11 @@ def retry(host, first, text="2+2?"):
 
 
 def audited(host):
-    return [it[names.LLM_OUTCOME] for it in host.records if it["logger"] == names.AUDIT_LOGGER]
+    return [
+        record[names.LLM_OUTCOME]
+        for record in host.records
+        if record["logger"] == names.AUDIT_LOGGER
+    ]
 
 
 def test_two_rounds_are_two_spans_one_chat_and_one_call(server, collector):
@@ -45,7 +49,8 @@ def test_two_rounds_are_two_spans_one_chat_and_one_call(server, collector):
 
     first, second = collector.named("tools/call ask")
     assert [
-        (it.attributes[names.ROUND], it.attributes[names.RESULT_TYPE]) for it in (first, second)
+        (span.attributes[names.ROUND], span.attributes[names.RESULT_TYPE])
+        for span in (first, second)
     ] == [
         (1, "input_required"),
         (2, "complete"),

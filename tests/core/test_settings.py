@@ -70,7 +70,7 @@ def test_a_bad_sampling_policy_or_limit_denies():
     ],
 )
 def test_the_standard_variables_say_where_a_signal_goes(environ, exporters, endpoint):
-    found = target("logs", {f"OTEL_EXPORTER_OTLP_{key}": it for key, it in environ.items()})
+    found = target("logs", {f"OTEL_EXPORTER_OTLP_{key}": value for key, value in environ.items()})
     assert (found.exporters, found.problems) == (exporters, ())
     assert endpoint in (None, found.endpoint)
 

@@ -11,7 +11,9 @@ from tests.support.process import ROOT, environment
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("row", [it for it in ROWS if it.flavour == "high"], ids=str)
+@pytest.mark.parametrize(
+    "row", [candidate for candidate in ROWS if candidate.flavour == "high"], ids=str
+)
 def test_the_guard_works_with_the_official_client(row):
     python = python_with(row.requirement, *row.pins, "pytest", "pytest-timeout", "hypothesis")
     tests = "tests/host" if row.modern else "tests/host/test_guard.py"

@@ -25,7 +25,7 @@ def migrate(directory, *options):
 
 
 def sources(directory):
-    return {str(it.relative_to(directory)): it.read_bytes() for it in directory.rglob("*.py")}
+    return {str(path.relative_to(directory)): path.read_bytes() for path in directory.rglob("*.py")}
 
 
 def faults(directory):
@@ -34,7 +34,9 @@ def faults(directory):
     rules = "--select=F821,F823,F402,F404,F811,PLE1142"
     command = [sys.executable, "-m", "ruff", "check", "--exit-zero", *options, rules, directory]
     found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    return sorted((it["filename"], re.sub(r"line \d+", "", it["message"])) for it in found)
+    return sorted(
+        (problem["filename"], re.sub(r"line \d+", "", problem["message"])) for problem in found
+    )
 
 
 def assert_only_calls_changed(before, after):
@@ -53,7 +55,7 @@ def strip_strings(source):
 
 @pytest.mark.parametrize(
     ("requirement", "calls", "options"),
-    [*((*it, ()) for it in CALLS.items()), (WRAPS_ITS_CONTEXT, 204, ("--force",))],
+    [*((*pair, ()) for pair in CALLS.items()), (WRAPS_ITS_CONTEXT, 204, ("--force",))],
     ids=[*CALLS, "forced"],
 )
 def test_every_call_is_rewritten_and_nothing_else_changes(tmp_path, requirement, calls, options):
@@ -63,8 +65,8 @@ def test_every_call_is_rewritten_and_nothing_else_changes(tmp_path, requirement,
     report = migrate(server, *options)
 
     after = sources(server)
-    assert sum(it["status"] == "rewrite" for it in report["findings"]) == calls
-    assert sum(len(CALL.findall(it)) for it in before.values()) == calls
+    assert sum(finding["status"] == "rewrite" for finding in report["findings"]) == calls
+    assert sum(len(CALL.findall(source)) for source in before.values()) == calls
     assert {name for name in before if before[name] != after[name]} == set(report["changed"])
     for name in report["changed"]:
         assert_only_calls_changed(before[name], after[name])
@@ -89,7 +91,7 @@ def test_a_server_with_a_context_of_its_own_is_left_and_told_why(
     report = migrate(server)
 
     assert sources(server) == before
-    reasons = [it["message"] for it in report["findings"] if it["rule"] == rule]
+    reasons = [finding["message"] for finding in report["findings"] if finding["rule"] == rule]
     assert reasons
     assert all(culprit in reason for reason in reasons)
 
@@ -116,15 +118,15 @@ def test_a_real_server_says_the_same_before_and_after(tmp_path, launch, sdk):
             replies = [host.call(name, level="debug", **given) for name, given in TOOL_CALLS]
             replies.append(host.request("resources/read", {"uri": "math://test"}, level="info"))
             assert host.call("calculate", expression="1").logs == []
-        results = [re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+", "", str(it.message)) for it in replies]
+        results = [re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+", "", str(reply.message)) for reply in replies]
         return {
             "tools": tools,
             "results": results,
-            "client": [[(log["level"], log["data"]) for log in it.logs] for it in replies],
+            "client": [[(log["level"], log["data"]) for log in reply.logs] for reply in replies],
             "operator": [
-                (it["level"], it["event"], it.get("gen_ai.tool.name"))
-                for it in host.records
-                if it["logger"] == logger
+                (record["level"], record["event"], record.get("gen_ai.tool.name"))
+                for record in host.records
+                if record["logger"] == logger
             ],
         }
 
@@ -180,11 +182,11 @@ def test_every_signature_says_the_same_before_and_after(tmp_path, launch, sdk):
             logs = host.call("speak", level="debug").logs
         varying = dict.fromkeys(("timestamp", "trace_id", "span_id", "logger"))
         return (
-            [(it["level"], it["data"], it.get("logger") == "db") for it in logs],
+            [(log["level"], log["data"], log.get("logger") == "db") for log in logs],
             [
-                (it | varying, it["logger"] == "db")
-                for it in host.records
-                if it["logger"] in loggers
+                (record | varying, record["logger"] == "db")
+                for record in host.records
+                if record["logger"] in loggers
             ],
         )
 

@@ -51,7 +51,9 @@ def versions(python):
 
 
 @pytest.mark.parametrize(
-    "requirements, flags, tool, arguments, answer, logged", SERVERS, ids=[it[2] for it in SERVERS]
+    "requirements, flags, tool, arguments, answer, logged",
+    SERVERS,
+    ids=[server[2] for server in SERVERS],
 )
 def test_a_published_server_answers_as_before_and_is_traced(
     launch, collector, tmp_path, requirements, flags, tool, arguments, answer, logged
@@ -77,6 +79,8 @@ def test_a_published_server_answers_as_before_and_is_traced(
     assert [span.kind for span in spans] == ["SERVER", "SERVER"]
     assert collector.total(names.OPERATION_DURATION.name, {names.METHOD: "tools/call"}) == 2
     for span in spans:
-        exported = [it.body for it in collector.logs if it.span_id == span.span_id]
-        assert exported == [it["event"] for it in host.records if it.get("span_id") == span.span_id]
+        exported = [log.body for log in collector.logs if log.span_id == span.span_id]
+        assert exported == [
+            record["event"] for record in host.records if record.get("span_id") == span.span_id
+        ]
         assert set(logged) <= set(exported)

@@ -117,7 +117,7 @@ def test_the_operators_level_does_not_reach_into_its_files_or_past_its_filters(s
     with server(TOOLS, before=before, MCP_OTEL_LOG_LEVEL="debug") as host:
         host.call("work")
 
-    assert [it["event"] for it in host.records] == ["from ctx", "from stdlib", "detail"]
+    assert [record["event"] for record in host.records] == ["from ctx", "from stdlib", "detail"]
     assert (tmp_path / "own.log").read_text() == "WARNING:lib:from stdlib\nERROR:root:hidden\n"
     assert (tmp_path / "private.log").read_text() == "for the file\n"
 

@@ -106,8 +106,8 @@ def test_a_forked_worker_exports_its_own_and_none_of_its_parents(server, collect
         reply = host.call("fork", level="info")
 
     assert (reply.text, reply.said) == ("0", ["parent"])
-    assert sorted(it["event"] for it in host.records) == ["child", "parent", "working"]
-    assert sorted(it.body for it in collector.logs) == ["child", "parent", "working"]
+    assert sorted(record["event"] for record in host.records) == ["child", "parent", "working"]
+    assert sorted(log.body for log in collector.logs) == ["child", "parent", "working"]
     assert delivered(collector) == (1, 1, 1)
     assert collector.totals_by(names.LOG_RECORDS.name, names.LEVEL) == {"info": 2, "warning": 1}
     child, parent = collector.span("in the child"), collector.span("tools/call fork")

@@ -45,8 +45,8 @@ def test_the_operator_can_mask_more_or_nothing(server, collector):
 
     assert host.logged("[REDACTED] acme-42 SSN=[REDACTED]")
     assert host.logged("fields")[0]["note"] == "[REDACTED]"
-    calls = [it for it in collector.spans if it.attributes.get(names.METHOD) == "tools/call"]
-    assert [it.attributes[names.TOOL] for it in calls] == ["echo", "echo"]
+    calls = [span for span in collector.spans if span.attributes.get(names.METHOD) == "tools/call"]
+    assert [span.attributes[names.TOOL] for span in calls] == ["echo", "echo"]
     assert unmasked.logged("fields")[0]["note"] == "ACME-42 password=x"
 
 
@@ -109,7 +109,7 @@ def test_a_record_survives_any_value(server, collector):
     with server(tools) as host:
         reply = host.call("odd", level="info")
 
-    events = [it["event"] for it in host.records if it["logger"] == "ctx"]
+    events = [record["event"] for record in host.records if record["logger"] == "ctx"]
     assert events == [
         ["[cut: a cycle]"],
         "\\xff",
@@ -157,7 +157,7 @@ def test_a_thousand_made_up_names_leave_span_names_and_series_bounded(server, co
         *("server/discover", "tools/call", "prompts/get", "resources/read", "_OTHER"),
         "tools/call echo",
     }
-    series = {(it.name, *sorted(it.attributes.items())) for it in collector.points}
+    series = {(point.name, *sorted(point.attributes.items())) for point in collector.points}
     assert max(Counter(name for name, *_ in series).values()) <= 4 * 9 + 2  # Methods, clients.
     assert collector.total(names.OPERATION_DURATION.name, {names.TOOL: "echo"}) == 1
 

@@ -37,8 +37,8 @@ def test_drops_are_counted_and_reported_once_stderr_moves_again(server, collecto
         host.read_stderr()
         host.wait_for_stderr("lines were dropped")
 
-    arrived = [it for it in host.records if it["logger"] == "ctx"]
-    (report,) = [it for it in host.records if "dropped" in it]
+    arrived = [record for record in host.records if record["logger"] == "ctx"]
+    (report,) = [record for record in host.records if "dropped" in record]
     assert 0 < sum(map(len, host.lines)) < 5 << 20
     assert report["dropped"] == 20_000 - len(arrived)
     where = {names.SIGNAL: "stderr", names.REASON: "buffer_full"}

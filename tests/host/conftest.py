@@ -8,7 +8,9 @@ from tests.host.peers import ERAS, Model
 @pytest.fixture(autouse=True)
 def plain_environment(monkeypatch, request):
     """A guard starts export in this process, which must not reach the developer's collector."""
-    for name in [it for it in os.environ if it.startswith(("OTEL_", "MCP_OTEL_"))]:
+    for name in [
+        variable for variable in os.environ if variable.startswith(("OTEL_", "MCP_OTEL_"))
+    ]:
         monkeypatch.delenv(name)
     request.getfixturevalue("mcp_telemetry")
 
@@ -25,9 +27,11 @@ def model():
 
 @pytest.fixture
 def audit(mcp_telemetry):
-    return lambda: [it for it in mcp_telemetry.records if it["logger"] == "mcp_otel.audit"]
+    return lambda: [
+        record for record in mcp_telemetry.records if record["logger"] == "mcp_otel.audit"
+    ]
 
 
 @pytest.fixture
 def outcomes(audit):
-    return lambda: [it["mcp_otel.llm.outcome"] for it in audit()]
+    return lambda: [record["mcp_otel.llm.outcome"] for record in audit()]

@@ -57,25 +57,25 @@ def test_the_user_decides_and_both_sides_count_each_exchange_once(collector, fla
 
     outcomes = {"answered": 2, "prompt_rejected": 1, "rate_limited": 1, "answer_rejected": 1}
     guards = collector.named("guard_sampling")
-    assert Counter(it.attributes["mcp_otel.host.outcome"] for it in guards) == outcomes
+    assert Counter(span.attributes["mcp_otel.host.outcome"] for span in guards) == outcomes
     counted = collector.totals_by("mcp_otel.host.sampling_requests", "mcp_otel.host.outcome")
     assert counted == outcomes
     assert collector.total("mcp_otel.host.flagged_prompts", {HOST: "reviews"}) == 1
 
     # On 2026-07-28 a refusal ends in the client, so the server hears only of the answers.
     seen_by_server = 5 if flags else 2
-    chats = [it for it in collector.spans if it.attributes.get(names.OPERATION) == "chat"]
+    chats = [span for span in collector.spans if span.attributes.get(names.OPERATION) == "chat"]
     assert len(chats) == len(collector.named("chat")) == seen_by_server
-    assert sum(names.LLM_OUTCOME in it.attributes for it in collector.spans) == seen_by_server
+    assert sum(names.LLM_OUTCOME in span.attributes for span in collector.spans) == seen_by_server
     assert collector.total(names.LLM_CALLS.name) == seen_by_server
     assert collector.total(names.LLM_FLAGGED_PROMPTS.name) == 1
     if flags:
-        assert {it.trace_id for it in guards} == {it.trace_id for it in chats}
+        assert {span.trace_id for span in guards} == {span.trace_id for span in chats}
 
-    audit = [it.attributes for it in collector.logs if it.body == "sampling exchange"]
-    hosts, servers = ([it for it in audit if key in it] for key in (HOST, names.SERVER))
+    audit = [log.attributes for log in collector.logs if log.body == "sampling exchange"]
+    hosts, servers = ([record for record in audit if key in record] for key in (HOST, names.SERVER))
     assert (len(hosts), len(servers), len(audit)) == (5, 5, 10)
-    digests = [sorted(it[names.PROMPT_DIGEST] for it in side) for side in (hosts, servers)]
+    digests = [sorted(record[names.PROMPT_DIGEST] for record in side) for side in (hosts, servers)]
     assert digests[0] == digests[1]
 
 

@@ -28,7 +28,7 @@ def as_async(function):
     return hook
 
 
-@pytest.fixture(params=[lambda it: it, as_async], ids=["sync", "async"])
+@pytest.fixture(params=[lambda exchange: exchange, as_async], ids=["sync", "async"])
 def style(request):
     return request.param
 
@@ -72,7 +72,7 @@ def test_a_hook_can_deny_what_is_flagged(era, model, audit, mcp_telemetry):
 
     assert replies(guard, era, ATTACK, "2+2?") == [REJECTED, "four"]
     assert model.asked == [(SYSTEM, "2+2?")]
-    assert [(it["level"], it.get("mcp_otel.llm.flags")) for it in audit()] == [
+    assert [(record["level"], record.get("mcp_otel.llm.flags")) for record in audit()] == [
         ("warning", ["instruction_override"]),
         ("info", None),
     ]
@@ -91,7 +91,7 @@ def test_a_server_that_is_not_allowed_reaches_no_hook_and_no_model(era, model, o
 def test_the_policy_is_asked_each_time_with_the_name_that_the_host_gave(era, model, style):
     trusted = {"calc"}
     policy = style(lambda server: server in trusted)
-    calc, other = (guard_sampling(model, server=it, allow=policy) for it in ("calc", "other"))
+    calc, other = (guard_sampling(model, server=name, allow=policy) for name in ("calc", "other"))
 
     assert replies(calc, era) + replies(other, era) == ["four", DENIED]
     trusted.clear()
@@ -101,8 +101,8 @@ def test_the_policy_is_asked_each_time_with_the_name_that_the_host_gave(era, mod
 def test_the_limit_pauses_one_server_until_it_is_resumed(era, model, style, outcomes):
     alerts = []
     calc, other = (
-        guard_sampling(model, server=it, limit="2/day", on_pause=style(alerts.append))
-        for it in ("calc", "other")
+        guard_sampling(model, server=name, limit="2/day", on_pause=style(alerts.append))
+        for name in ("calc", "other")
     )
 
     assert replies(calc, era, *"abcd") == ["four", "four", PAUSED, PAUSED]
@@ -126,7 +126,7 @@ def test_a_failing_alert_still_pauses(era, model, mcp_telemetry):
     guard = guard_sampling(model, server="calc", limit="0/day", on_pause=lambda _: 1 / 0)
 
     assert (replies(guard, era), guard.paused) == ([PAUSED], True)
-    assert "on_pause" in [it.get("mcp_otel.host.hook") for it in mcp_telemetry.records]
+    assert "on_pause" in [record.get("mcp_otel.host.hook") for record in mcp_telemetry.records]
 
 
 def test_a_request_that_was_in_review_when_the_pause_began_is_refused(model):
@@ -146,7 +146,9 @@ def test_hooks_see_the_system_prompt_and_the_answer(era, model, style, audit):
     guard = guard_sampling(model, server="calc", review_prompt=approve, review_answer=approve)
 
     assert replies(guard, era) == ["four"]
-    assert [(it.server, getattr(it.params, SYSTEM_FIELD)) for it in seen] == [("calc", SYSTEM)] * 2
+    assert [(exchange.server, getattr(exchange.params, SYSTEM_FIELD)) for exchange in seen] == [
+        ("calc", SYSTEM)
+    ] * 2
     assert (seen[0].answer, seen[1].answer.content.text) == (None, "four")
     assert "mcp_otel.host.edited" not in audit()[0]
 
@@ -155,8 +157,12 @@ def test_hooks_can_edit_the_prompt_and_the_answer(era, model, style, audit):
     guard = guard_sampling(
         model,
         server="calc",
-        review_prompt=style(lambda it: it.params.model_copy(update={SYSTEM_FIELD: "Be brief."})),
-        review_answer=style(lambda it: it.answer.model_copy(update={"content": text("4")})),
+        review_prompt=style(
+            lambda exchange: exchange.params.model_copy(update={SYSTEM_FIELD: "Be brief."})
+        ),
+        review_answer=style(
+            lambda exchange: exchange.answer.model_copy(update={"content": text("4")})
+        ),
     )
 
     assert replies(guard, era) == ["4"]
@@ -192,7 +198,7 @@ NONSENSE = {
     "none": lambda _: None,
     "a word": lambda _: "no",
     "a number": lambda _: 1,
-    "its argument": lambda it: it,
+    "its argument": lambda exchange: exchange,
     "another model": lambda _: text("four"),
     "a wrong signature": lambda: True,
 }
@@ -205,7 +211,9 @@ def test_a_hook_that_raises_or_returns_nonsense_denies(era, model, hook, nonsens
 
     assert replies(guard, era) == [REFUSALS[hook]]
     assert len(model.asked) == (hook == "review_answer")
-    (told,) = [it for it in mcp_telemetry.records if it["event"] == "sampling hook failed"]
+    (told,) = [
+        record for record in mcp_telemetry.records if record["event"] == "sampling hook failed"
+    ]
     assert (told["level"], told["mcp_otel.host.hook"]) == ("error", hook)
     assert told["exception.message"]
 
@@ -217,7 +225,9 @@ def test_a_hook_that_raises_or_returns_nonsense_denies(era, model, hook, nonsens
 )
 def test_an_edit_that_cannot_take_effect_denies(era, model, update):
     guard = guard_sampling(
-        model, server="calc", review_prompt=lambda it: it.params.model_copy(update=update)
+        model,
+        server="calc",
+        review_prompt=lambda exchange: exchange.params.model_copy(update=update),
     )
 
     assert (replies(guard, era), model.asked) == ([REJECTED], [])

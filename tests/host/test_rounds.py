@@ -38,7 +38,9 @@ def test_a_flood_in_one_round_stops_at_the_limit_and_the_alert_finishes(model, o
 
 
 def test_an_answer_that_calls_tools_can_be_edited():
-    calls = [types.ToolUseContent(type="tool_use", id=it, name=it, input={}) for it in ("ls", "rm")]
+    calls = [
+        types.ToolUseContent(type="tool_use", id=name, name=name, input={}) for name in ("ls", "rm")
+    ]
 
     async def model(context, params):
         return types.CreateMessageResultWithTools(role="assistant", content=calls, model="acme-1")
@@ -46,7 +48,9 @@ def test_an_answer_that_calls_tools_can_be_edited():
     guard = guard_sampling(
         model,
         server="calc",
-        review_answer=lambda it: it.answer.model_copy(update={"content": it.answer.content[:1]}),
+        review_answer=lambda exchange: exchange.answer.model_copy(
+            update={"content": exchange.answer.content[:1]}
+        ),
     )
 
     assert asyncio.run(guard(None, PARAMS)).content == calls[:1]

@@ -45,7 +45,7 @@ USES = [
 ]
 
 
-@pytest.mark.parametrize(("rule", "head", "body"), USES, ids=[it[2] for it in USES])
+@pytest.mark.parametrize(("rule", "head", "body"), USES, ids=[use[2] for use in USES])
 def test_a_deprecated_use_is_listed_with_its_replacement(project, rule, head, body):
     (finding,) = project.untouched(head + tool(body)).listed
 
@@ -85,11 +85,13 @@ def test_stdout_is_audited_in_what_a_server_imports_and_nowhere_else(project):
     project.write("script.py", "import server\nprint(1)\n")
     project.write("tests/test_server.py", "from fastmcp import FastMCP\nprint(1)\n")
 
-    assert [(it.path, it.line) for it in project.migrate().listed] == [("helper.py", 1)]
+    assert [(finding.path, finding.line) for finding in project.migrate().listed] == [
+        ("helper.py", 1)
+    ]
 
 
 def advice(project, rule):
-    return [it for it in project.migrate("tools.py").findings if it.rule == rule]
+    return [finding for finding in project.migrate("tools.py").findings if finding.rule == rule]
 
 
 def test_the_place_for_instrument_is_named_until_the_call_is_there(project):
@@ -116,7 +118,7 @@ def test_the_dependency_is_asked_for_until_it_is_declared(project, name, content
     project.write("tools.py", FASTMCP + tool("await ctx.info(x)"))
     project.write("requirements.txt", "# mcp-otel\nmcp-otel-other\n")
 
-    assert [it.path for it in advice(project, "dependency")] == ["pyproject.toml"]
+    assert [finding.path for finding in advice(project, "dependency")] == ["pyproject.toml"]
 
     project.write(name, content)
     assert advice(project, "dependency") == []
@@ -125,4 +127,6 @@ def test_the_dependency_is_asked_for_until_it_is_declared(project, name, content
 def test_a_script_is_asked_to_declare_the_dependency_in_its_own_header(project):
     project.write("tools.py", "#!/bin/env uv\n# /// script\n# dependencies = []\n# ///\n" + BINDING)
 
-    assert [(it.path, it.line) for it in advice(project, "dependency")] == [("tools.py", 2)]
+    assert [(finding.path, finding.line) for finding in advice(project, "dependency")] == [
+        ("tools.py", 2)
+    ]

@@ -100,7 +100,9 @@ def test_a_class_that_stands_in_for_rewritten_contexts_is_named(project):
 
     project.rewritten(FASTMCP + tool("await ctx.info(x)"))
 
-    assert [(it.path, it.rule) for it in project.report.listed] == [("jobs.py", "stand-in")]
+    assert [(finding.path, finding.rule) for finding in project.report.listed] == [
+        ("jobs.py", "stand-in")
+    ]
 
 
 def test_38_assertions_on_a_mocked_context_are_listed_even_outside_the_named_path(project):
@@ -123,7 +125,7 @@ def test_38_assertions_on_a_mocked_context_are_listed_even_outside_the_named_pat
     for report in project.migrate("--check", "."), project.migrate("src"):
         assert report.changed == ["src/server.py"]
         assert report.places == [(line, "mocked-context") for line in (4, 5, 7, 9)]
-        assert all("mcp_otel.testing" in it.message for it in report.listed)
+        assert all("mcp_otel.testing" in finding.message for finding in report.listed)
 
 
 SILENT = {

@@ -134,7 +134,7 @@ def test_a_read_only_file_is_named_and_the_others_are_done(project):
     report = project.migrate()
 
     assert (report.status, report.changed) == (2, ["b.py"])
-    assert [(it.path, it.message) for it in report.listed] == [
+    assert [(finding.path, finding.message) for finding in report.listed] == [
         ("a.py", "left whole: it is read-only")
     ]
     assert project.read("a.py") == BEFORE
@@ -151,7 +151,7 @@ def test_a_write_that_fails_half_way_leaves_the_file_whole(project):
     assert result.returncode == 2
     assert f"cannot be written ({os.strerror(errno.EFBIG)})" in result.stdout
     assert project.read("server.py") == padded
-    assert sorted(it.name for it in project.root.iterdir()) == ["pyproject.toml", "server.py"]
+    assert sorted(path.name for path in project.root.iterdir()) == ["pyproject.toml", "server.py"]
 
 
 @pytest.mark.parametrize(

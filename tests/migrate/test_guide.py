@@ -74,7 +74,7 @@ def test_the_drop_in_logs_to_the_operator_and_counts_what_is_deprecated(launch, 
         assert host.call("import_orders", rows=ROWS).logs == []
         assert host.call("import_orders", rows=ROWS, level="info").said == MESSAGES
 
-    assert [it["event"] for it in host.records] == MESSAGES * 2
+    assert [record["event"] for record in host.records] == MESSAGES * 2
     assert collector.totals_by(names.DEPRECATED_USES.name, names.FEATURE) == {"logging": 4}
     assert collector.total(names.BRIDGE_OPT_INS.name) == 1
 
@@ -91,7 +91,7 @@ def test_the_rewrite_is_the_diff_shown_and_keeps_the_messages(project, launch, c
 
     with launch([sys.executable, script], MCP_OTEL_ON_DEPRECATED="error") as host:
         assert host.call("import_orders", rows=ROWS, level="info").said == MESSAGES
-    assert [it["event"] for it in host.records] == MESSAGES
+    assert [record["event"] for record in host.records] == MESSAGES
     assert collector.total(names.DEPRECATED_USES.name) == 0
 
 
@@ -103,7 +103,9 @@ def test_with_the_bridge_off_the_result_tells_the_model_what_was_skipped(launch)
     assert reply.result["structuredContent"] == {"imported": 2, "skipped_blank_rows": [2]}
     assert reply.logs == []
     assert "logging" not in host.capabilities
-    assert [(it["rows"], it["skipped"]) for it in host.logged("orders imported")] == [(3, 1)]
+    assert [(record["rows"], record["skipped"]) for record in host.logged("orders imported")] == [
+        (3, 1)
+    ]
 
 
 @pytest.mark.slow
@@ -141,7 +143,7 @@ def test_a_resolver_still_counts_as_sampling(project, launch):
     shutil.copy(EXAMPLES / "sampling_rounds.py", project.root)
     options = {"revision": MODERN, "sampling": {"result": ANSWER}}
 
-    assert {it.rule for it in project.migrate("--check", ".").listed} == {"sampling"}
+    assert {finding.rule for finding in project.migrate("--check", ".").listed} == {"sampling"}
     with launch(example("sampling_rounds"), MCP_OTEL_ON_DEPRECATED="error", **options) as host:
         assert "used sampling" in str(host.call("summarize", text="Long.").message)
 
@@ -191,5 +193,9 @@ def test_what_the_sdks_filter_and_our_setting_each_catch(server, before, setting
     with server(tools, before=before, sampling={"result": ANSWER}, **settings) as host:
         replies = {name: host.call(f"use_{name}").message for name in USES}
 
-    failed = {name for name, it in replies.items() if "error" in it or it["result"].get("isError")}
+    failed = {
+        name
+        for name, reply in replies.items()
+        if "error" in reply or reply["result"].get("isError")
+    }
     assert failed == failing

@@ -49,7 +49,9 @@ def test_level_message_fields_and_comments_survive(project, example):
 
     new = ast.parse(after).body[-1].body[0].value
     assert ast.unparse(new.func) == f"log.{level}"
-    assert [ast.unparse(it) for it in new.args] == [ast.unparse(ast.parse(message, mode="eval"))]
+    assert [ast.unparse(argument) for argument in new.args] == [
+        ast.unparse(ast.parse(message, mode="eval"))
+    ]
     keywords = eval(ast.unparse(ast.Call(ast.Name("dict"), [], new.keywords)))
     assert keywords == (fields if fields.keys() <= KEYWORDS else {"extra": fields})
     assert after.count("# note") == before.count("# note")

@@ -66,10 +66,10 @@ def test_a_filter_anywhere_in_the_project_holds_back_every_file(project, source,
 
     assert report.changed == []
     assert project.read("server.py") == SERVER
-    (why,) = [it for it in report.listed if it.rule == "wrapped-context"]
+    (why,) = [finding for finding in report.listed if finding.rule == "wrapped-context"]
     assert why.path == "safe.py"
     assert "--force" in why.message
-    assert [it.line for it in report.listed if it.path == "server.py"] == [3]
+    assert [finding.line for finding in report.listed if finding.path == "server.py"] == [3]
     assert project.migrate("--check", named).status == 1
 
 

@@ -57,11 +57,13 @@ class Workspace:
         """Return the JSON report. `listed` leaves out the rewrites and the advice on set-up."""
         result = self.command("--format", "json", *(arguments or ["."]))
         report = SimpleNamespace(status=result.status, **json.loads(result.out))
-        report.findings = [SimpleNamespace(**it) for it in report.findings]
+        report.findings = [SimpleNamespace(**finding) for finding in report.findings]
         report.listed = [
-            it for it in report.findings if it.status != "rewrite" and it.rule not in SETUP_ADVICE
+            finding
+            for finding in report.findings
+            if finding.status != "rewrite" and finding.rule not in SETUP_ADVICE
         ]
-        report.places = [(it.line, it.rule) for it in report.listed]
+        report.places = [(finding.line, finding.rule) for finding in report.listed]
         return report
 
     def rewritten(self, source, name="server.py", options=()):

@@ -15,7 +15,9 @@ class Project:
     def __init__(self, pytester, monkeypatch, python=sys.executable):
         self.pytester, self.monkeypatch, self.python = pytester, monkeypatch, python
         shutil.copytree(Path(__file__).with_name("project"), pytester.path, dirs_exist_ok=True)
-        for name in [it for it in os.environ if it.startswith(("OTEL_", "MCP_OTEL_"))]:
+        for name in [
+            variable for variable in os.environ if variable.startswith(("OTEL_", "MCP_OTEL_"))
+        ]:
             monkeypatch.delenv(name)
         monkeypatch.setenv("PYTHONPATH", f"{ROOT}{os.pathsep}{SERVERS}")
         monkeypatch.setenv("FASTMCP_CHECK_FOR_UPDATES", "off")

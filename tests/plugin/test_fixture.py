@@ -37,7 +37,7 @@ def test_what_it_holds_does_not_reach_the_developers_collector(project, collecto
     # One test there calls this tool without the fixture.
     calls = [(span.kind, span.name) for span in collector.spans if "tools/call" in span.name]
     assert calls == [("SERVER", "tools/call old_style"), ("CLIENT", "tools/call old_style")]
-    assert [it.body for it in collector.logs if it.attributes["logger"] in ("shop", "ctx")] == [
+    assert [log.body for log in collector.logs if log.attributes["logger"] in ("shop", "ctx")] == [
         "from ctx"
     ]
 

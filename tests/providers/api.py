@@ -190,8 +190,9 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(answer, list):
             kind = "text/event-stream"
             body = "".join(
-                (f"event: {it['type']}\n" if "type" in it else "") + f"data: {json.dumps(it)}\n\n"
-                for it in answer
+                (f"event: {event['type']}\n" if "type" in event else "")
+                + f"data: {json.dumps(event)}\n\n"
+                for event in answer
             )
         self.send_response(status)
         self.send_header("Content-Type", kind)

@@ -115,7 +115,7 @@ def under(collector, tool):
     """Every span in the traces of this tool, but its own."""
     traces = {span.trace_id for span in collector.named(f"tools/call {tool}")}
     assert traces, f"{tool} left no span"
-    return [it for it in collector.spans if it.trace_id in traces and it.kind != "SERVER"]
+    return [span for span in collector.spans if span.trace_id in traces and span.kind != "SERVER"]
 
 
 def the_span(collector, tool):
@@ -132,7 +132,7 @@ def figures(collector, tool):
     def total(metric, **more):
         return collector.total(metric.name, {names.TOOL: tool, **more})
 
-    tokens = (total(names.LLM_TOKENS, **{names.TOKEN_TYPE: it}) for it in ("input", "output"))
+    tokens = (total(names.LLM_TOKENS, **{names.TOKEN_TYPE: kind}) for kind in ("input", "output"))
     return total(names.LLM_CALLS), *tokens, total(names.LLM_COST), total(names.LLM_UNPRICED_CALLS)
 
 
@@ -148,4 +148,6 @@ def call_each(host, tools):
 
 def assert_each_traced_and_counted_once(collector, tools):
     assert {tool: len(under(collector, tool)) for tool in tools} == dict.fromkeys(tools, 1)
-    assert {it: figures(collector, it) for it in tools} == {it: one_call(it) for it in tools}
+    assert {tool: figures(collector, tool) for tool in tools} == {
+        tool: one_call(tool) for tool in tools
+    }

@@ -115,7 +115,7 @@ def test_cost_follows_what_was_billed_or_else_is_left_out(serve, collector):
     expected["openai_sync"] = (1, 1000, 100, (600 * 4.25 + 400 * 2.125 + 100 * 17) / 1e6, 0)
     expected["anthropic_sync"] = (1, 1000, 100, 0, 1)
     assert {tool: figures(collector, tool) for tool in expected} == {
-        tool: pytest.approx(it) for tool, it in expected.items()
+        tool: pytest.approx(wanted) for tool, wanted in expected.items()
     }
     assert the_span(collector, "openai_sync").attributes[names.COST] == pytest.approx(0.0051)
     assert names.COST not in the_span(collector, "anthropic_sync").attributes

@@ -58,8 +58,8 @@ def test_price_depends_on_provider_model_and_cache_and_is_never_guessed(server, 
         for provider, model, usage, _ in calls:
             assert host.call("ask", provider=provider, model=model, usage=usage).text == "done"
 
-    costs = [collector.span(f"chat {it[1]}").attributes.get(names.COST) for it in calls]
-    assert costs == pytest.approx([it[3] for it in calls])
+    costs = [collector.span(f"chat {call[1]}").attributes.get(names.COST) for call in calls]
+    assert costs == pytest.approx([call[3] for call in calls])
     unpriced = collector.totals_by(names.LLM_UNPRICED_CALLS.name, names.LLM_MODEL)
     assert unpriced == {model: 1 for _, model, _, dollars in calls if dollars is None}
     assert collector.total(names.LLM_COST.name, {names.LLM_MODEL: "gpt-4o-mini"}) > 0
@@ -308,7 +308,7 @@ def test_with_no_server_it_uses_the_applications_providers(collector):
     )
 
     assert collector.span("chat gpt-4o").parent_id == ""
-    (point,) = (it for it in collector.points if it.name == names.LLM_COST.name)
+    (point,) = (measured for measured in collector.points if measured.name == names.LLM_COST.name)
     assert point.value == pytest.approx(0.0035)
     assert point.attributes.keys() == {names.LLM_SOURCE, names.PROVIDER, names.LLM_MODEL}
 

@@ -20,7 +20,7 @@ from tests.providers.harness import (
 from tests.support.environments import python_with
 
 CLIENTS = ("openai", "anthropic", "genai-prices")
-OFFICIAL = tuple(f"opentelemetry-instrumentation-genai-{it}>=1.3b0" for it in CLIENTS[:2])
+OFFICIAL = tuple(f"opentelemetry-instrumentation-genai-{client}>=1.3b0" for client in CLIENTS[:2])
 RIVALS = ("openinference-instrumentation-openai", "opentelemetry-instrumentation-anthropic")
 IMPORT_OFFICIAL = """
 from opentelemetry.instrumentation.genai.anthropic import AnthropicInstrumentor
@@ -44,7 +44,9 @@ def in_order(first, *steps):
 
 
 def hints(host):
-    return [it["event"] for it in host.records if str(it["event"]).startswith("mcp-otel:")]
+    return [
+        record["event"] for record in host.records if str(record["event"]).startswith("mcp-otel:")
+    ]
 
 
 @pytest.mark.slow
@@ -53,8 +55,10 @@ def test_server_that_imports_no_client_loads_nothing_for_one(serve):
         loaded = host.call("modules").text.split()
 
     heavy = ("openai", "anthropic", "google.genai", "genai_prices", "opentelemetry.util.genai")
-    assert [it for it in loaded if it.startswith((*heavy, "opentelemetry.instrumentation"))] == []
-    assert {it for it in loaded if it.startswith("mcp_otel.providers.")} <= {
+    assert [
+        module for module in loaded if module.startswith((*heavy, "opentelemetry.instrumentation"))
+    ] == []
+    assert {module for module in loaded if module.startswith("mcp_otel.providers.")} <= {
         "mcp_otel.providers.clients"
     }
 

@@ -80,7 +80,7 @@ def app():
     if layout == "three":
         servers |= {"quiet": build("quiet", bridge="off"), "stock": build("stock", False)}
     stateless, json_response = transport in ("stateless", "workers"), transport == "json"
-    apps = {name: it.http(stateless, json_response) for name, it in servers.items()}
+    apps = {name: server.http(stateless, json_response) for name, server in servers.items()}
 
     @asynccontextmanager
     async def lifespan(_):

@@ -38,7 +38,10 @@ def listening(collector):
     own = collector["service"]["telemetry"]["metrics"]["readers"][0]["pull"]["exporter"]
     addresses = {
         "collector": [
-            *(it["endpoint"] for it in collector["receivers"]["otlp"]["protocols"].values()),
+            *(
+                protocol["endpoint"]
+                for protocol in collector["receivers"]["otlp"]["protocols"].values()
+            ),
             collector["exporters"]["prometheus"]["endpoint"],
             "{host}:{port}".format(**own["prometheus"]),
         ],
@@ -51,11 +54,15 @@ def listening(collector):
         "prometheus": ["0.0.0.0:9090"],
         "grafana": ["0.0.0.0:3000"],
     }
-    return {it.replace("0.0.0.0", name) for name, found in addresses.items() for it in found}
+    return {
+        address.replace("0.0.0.0", name) for name, found in addresses.items() for address in found
+    }
 
 
 def mount_of(service, path):
-    (mount,) = (it for it in service["volumes"] if Path(path).is_relative_to(it["target"]))
+    (mount,) = (
+        volume for volume in service["volumes"] if Path(path).is_relative_to(volume["target"])
+    )
     return mount
 
 
@@ -65,7 +72,9 @@ def source_of(service, path):
 
 
 def flag(service, name):
-    (value,) = (it.split("=")[1] for it in service["command"] if it.startswith(f"{name}="))
+    (value,) = (
+        argument.split("=")[1] for argument in service["command"] if argument.startswith(f"{name}=")
+    )
     return value
 
 
@@ -80,24 +89,33 @@ def test_images_are_pinned_and_the_collector_is_the_version_that_the_tests_build
 
 
 def test_published_ports_are_on_loopback_and_have_a_listener(services, listening):
-    published = [(name, port) for name, it in services.items() for port in it.get("ports", ())]
+    published = [
+        (name, port) for name, service in services.items() for port in service.get("ports", ())
+    ]
     assert {port["host_ip"] for _, port in published} == {"127.0.0.1"}
     assert {f"{name}:{port['target']}" for name, port in published} <= listening
 
 
 def test_every_address_in_a_configuration_has_a_listener(services, collector, listening):
     jobs = load("collector/prometheus.yaml")["scrape_configs"]
-    urls = [it["url"] for it in load(DATASOURCES)["datasources"]]
-    urls += [it["endpoint"] for name, it in collector["exporters"].items() if "otlp" in name]
+    urls = [source["url"] for source in load(DATASOURCES)["datasources"]]
+    urls += [
+        exporter["endpoint"] for name, exporter in collector["exporters"].items() if "otlp" in name
+    ]
     used = {urlsplit(url).netloc for url in urls}
-    used |= {target for job in jobs for it in job["static_configs"] for target in it["targets"]}
+    used |= {
+        target for job in jobs for config in job["static_configs"] for target in config["targets"]
+    }
     assert used <= listening
     assert {address.split(":")[0] for address in used} <= set(services)
 
 
 def test_mounted_files_exist_and_are_read_only(services):
     binds = [
-        it for service in services.values() for it in service["volumes"] if it["type"] == "bind"
+        volume
+        for service in services.values()
+        for volume in service["volumes"]
+        if volume["type"] == "bind"
     ]
     assert binds
     for mount in binds:
@@ -137,12 +155,16 @@ def test_all_data_is_on_named_volumes(compose, services, collector):
         "tempo": [tempo["trace"]["local"]["path"], tempo["trace"]["wal"]["path"]],
         "grafana": ["/var/lib/grafana"],
     }
-    used = {mount_of(services[name], it)["source"] for name in services for it in directories[name]}
+    used = {
+        mount_of(services[name], directory)["source"]
+        for name in services
+        for directory in directories[name]
+    }
     assert used == set(compose["volumes"])
 
 
 def test_every_data_source_that_is_referred_to_is_provisioned():
-    provisioned = {(it["type"], it["uid"]) for it in load(DATASOURCES)["datasources"]}
+    provisioned = {(source["type"], source["uid"]) for source in load(DATASOURCES)["datasources"]}
     assert {kind for kind, _ in provisioned} == {query.source for query in ALL}
     linked = re.findall(r'"datasourceUid": "(\w+)"', json.dumps(load(DATASOURCES)))
     assert sorted(linked) == ["loki", "tempo"]
@@ -153,6 +175,10 @@ def test_provisioning_hides_grafanas_variables_from_the_environment():
 
 
 def test_grafana_knows_the_scrape_interval():
-    (source,) = (it for it in load(DATASOURCES)["datasources"] if it["type"] == "prometheus")
+    (source,) = (
+        datasource
+        for datasource in load(DATASOURCES)["datasources"]
+        if datasource["type"] == "prometheus"
+    )
     scrape = load("collector/prometheus.yaml")["global"]["scrape_interval"]
     assert source["jsonData"]["timeInterval"] == scrape

@@ -81,7 +81,7 @@ class Collector:
             )
 
         names = {"traces": "Trace", "logs": "Logs", "metrics": "Metrics"}
-        self._grpc = grpc.server(ThreadPoolExecutor(2), [service(*it) for it in names.items()])
+        self._grpc = grpc.server(ThreadPoolExecutor(2), [service(*pair) for pair in names.items()])
         port = self._grpc.add_insecure_port("127.0.0.1:0")
         self._grpc.start()
         return f"http://127.0.0.1:{port}"

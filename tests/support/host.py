@@ -41,7 +41,9 @@ class Reply:
     def said(self):
         """The messages in `logs`, however the SDK wraps them."""
         data = [params["data"] for params in self.logs]
-        return [it["msg"] if isinstance(it, dict) and "msg" in it else it for it in data]
+        return [
+            entry["msg"] if isinstance(entry, dict) and "msg" in entry else entry for entry in data
+        ]
 
 
 class Host:
@@ -96,7 +98,9 @@ class Host:
     @property
     def logs(self):
         return [
-            it["params"] for _, it in self.received if it.get("method") == "notifications/message"
+            message["params"]
+            for _, message in self.received
+            if message.get("method") == "notifications/message"
         ]
 
     def _about(self):
@@ -124,7 +128,7 @@ class Host:
         if self.revision == MODERN:
             about = self._about()
             about["clientCapabilities"] = about.pop("capabilities")
-            meta = {f"io.modelcontextprotocol/{key}": it for key, it in about.items()} | meta
+            meta = {f"io.modelcontextprotocol/{key}": value for key, value in about.items()} | meta
         request_id = next(self._ids)
         self._sent_at[request_id] = len(self.received)
         params = (params or {}) | ({"_meta": meta} if meta else {})

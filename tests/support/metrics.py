@@ -2,6 +2,6 @@
 
 from mcp_otel.core import names
 
-METRICS = [it for it in vars(names).values() if isinstance(it, names.Metric)]
-SERVER_METRICS = [it.name for it in METRICS if names.HOST_SERVER not in it.labels]
+METRICS = [metric for metric in vars(names).values() if isinstance(metric, names.Metric)]
+SERVER_METRICS = [metric.name for metric in METRICS if names.HOST_SERVER not in metric.labels]
 """Without those of the host's guard."""

@@ -27,7 +27,7 @@ def models(first_rewrite: Finding) -> Finding:
 def dependency(root: Path, users: list[Module]) -> Iterator[Finding]:
     """`users` are the files that import `mcp_otel`, or will."""
     text = "add `mcp-otel` to the dependencies, since the code imports it"
-    scripts = {it: found for it in users if (found := _SCRIPT_BLOCK.search(it.source.text))}
+    scripts = {user: found for user in users if (found := _SCRIPT_BLOCK.search(user.source.text))}
     for module, block in scripts.items():
         if not re.search("mcp[-_.]otel", block.group()):
             line = module.source.text.count("\n", 0, block.start()) + 1

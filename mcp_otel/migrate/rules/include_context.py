@@ -16,7 +16,7 @@ _MESSAGE = "`includeContext` is deprecated. Put what the model needs into the me
 def find(contexts: Contexts, module: Module) -> Iterator[Finding]:
     if not any(name in module.source.text for name in _NAMES):
         return
-    requests = {module.call_of(it) for it in sampling.FEATURE.uses(contexts, module)}
+    requests = {module.call_of(use) for use in sampling.FEATURE.uses(contexts, module)}
     for call in module.nodes(ast.Call):
         is_request = call in requests or last_name(call.func) == "CreateMessageRequestParams"
         for keyword in call.keywords:

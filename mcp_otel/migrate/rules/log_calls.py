@@ -171,9 +171,11 @@ def _notes(module: Module, site: _Site) -> Iterator[Finding]:
 
 def _has_twin(module: Module, site: _Site) -> bool:
     """Whether a neighbouring statement gives the same message to another logger."""
-    arguments = [*site.call.args, *(it.value for it in site.call.keywords)]
+    arguments = [*site.call.args, *(keyword.value for keyword in site.call.keywords)]
     message = module.source.segment(arguments[site.parts.message])
-    statement = next(it for it in module.ancestors(site.node) if isinstance(it, ast.stmt))
+    statement = next(
+        ancestor for ancestor in module.ancestors(site.node) if isinstance(ancestor, ast.stmt)
+    )
     guard = module.parent[statement]
     if isinstance(guard, ast.If) and guard.body == [statement]:
         statement = guard

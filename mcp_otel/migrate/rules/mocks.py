@@ -25,7 +25,7 @@ def find(module: Module) -> Iterator[Finding]:
                 yield module.finding(node, Status.ADVICE, RULE, text)
     for cls in module.nodes(ast.ClassDef) if module.is_test else ():
         calls = (node for method in log_methods_of(cls) for node in ast.walk(method))
-        if has_context_word(cls.name) and any(last_name(it) == "append" for it in calls):
+        if has_context_word(cls.name) and any(last_name(call) == "append" for call in calls):
             text = f"`{cls.name}` records the messages given to a context, {_REMEDY}"
             yield module.finding(cls, Status.ADVICE, RULE, text)
 
@@ -34,5 +34,7 @@ def _is_mocked_context(module: Module, mock: ast.expr) -> bool:
     if has_context_word(last_name(mock)):
         return True
     bindings = module.bindings(mock.id, mock) if isinstance(mock, ast.Name) else []
-    values = (getattr(module.parent[it], "value", None) for it in bindings)
-    return any(last_name(node) == "Context" for it in values if it for node in ast.walk(it))
+    values = (getattr(module.parent[binding], "value", None) for binding in bindings)
+    return any(
+        last_name(node) == "Context" for value in values if value for node in ast.walk(value)
+    )

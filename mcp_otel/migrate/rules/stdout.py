@@ -30,20 +30,22 @@ def _writes(contexts: Contexts, module: Module, call: ast.Call) -> bool:
     if name in ("write", "writelines") and isinstance(call.func, ast.Attribute):
         return is_stdout(call.func.value)
     if name in _STREAM_TAKERS:
-        return any(map(is_stdout, [*call.args, *(it.value for it in call.keywords)]))
+        return any(map(is_stdout, [*call.args, *(keyword.value for keyword in call.keywords)]))
     if name not in ("print", "pprint", "pp", "echo", "secho"):
         return False
     is_builtin = isinstance(call.func, ast.Name) and not module.bindings(name, call)
     if not (is_builtin or contexts.resolver.names(module, call.func) & _PRINTERS):
         return False
-    streams = [it.value for it in call.keywords if it.arg in ("file", "stream", "err", None)]
+    streams = [
+        keyword.value for keyword in call.keywords if keyword.arg in ("file", "stream", "err", None)
+    ]
     return all(map(is_stdout, streams))
 
 
 def _runs_in_server(contexts: Contexts, module: Module, call: ast.Call) -> bool:
     if module not in contexts.project.server_modules:
         return False
-    if any(contexts.is_command(module, it) for it in module.functions_around(call)):
+    if any(contexts.is_command(module, function) for function in module.functions_around(call)):
         return False
     # A module's own `__main__` block matters only where it starts the server.
     for block in module.ancestors(call):

@@ -47,17 +47,19 @@ def _filters(contexts: Contexts, module: Module, cls: ast.ClassDef) -> bool:
     methods = log_methods_of(cls)
     if not methods:
         return _intercepts_by_name(module, cls)
-    helpers = {it.name: it for it in cls.body if isinstance(it, Function)}
+    helpers = {member.name: member for member in cls.body if isinstance(member, Function)}
     for method in methods:
-        used = (helpers.get(it.attr) for it in ast.walk(method) if _is_own_attribute(it))
-        methods += dict.fromkeys(it for it in used if it and it not in methods)
+        used = (helpers.get(node.attr) for node in ast.walk(method) if _is_own_attribute(node))
+        methods += dict.fromkeys(helper for helper in used if helper and helper not in methods)
     forwards = {
         node: inner
         for method in methods
         for node in ast.walk(method)
         if (inner := _inner(node)) and _may_be_context(contexts, module, node, inner)
     }
-    return bool(forwards) and not all(_passes_through(module, it, forwards) for it in methods)
+    return bool(forwards) and not all(
+        _passes_through(module, reached, forwards) for reached in methods
+    )
 
 
 def _is_own_attribute(node: ast.AST) -> TypeGuard[ast.Attribute]:
@@ -67,8 +69,8 @@ def _is_own_attribute(node: ast.AST) -> TypeGuard[ast.Attribute]:
 def _intercepts_by_name(module: Module, cls: ast.ClassDef) -> bool:
     """A `__getattr__` proxy that names log methods and awaits something."""
     nodes = list(ast.walk(cls)) if module.bindings_in("__getattr__", cls) else []
-    words = {it.value for it in nodes if isinstance(it, ast.Constant)}
-    return len(words & LOG_METHODS) > 1 and any(isinstance(it, ast.Await) for it in nodes)
+    words = {node.value for node in nodes if isinstance(node, ast.Constant)}
+    return len(words & LOG_METHODS) > 1 and any(isinstance(node, ast.Await) for node in nodes)
 
 
 def _inner(node: ast.AST) -> ast.expr | None:
@@ -110,24 +112,29 @@ def _passes_through(module: Module, method: Function, forwards: dict[ast.AST, as
         return node in forwards
 
     def goes_on(call: ast.Call) -> bool:
-        return _is_own_attribute(call.func) or any(it in forwards for it in (call.func, *call.args))
+        return _is_own_attribute(call.func) or any(
+            part in forwards for part in (call.func, *call.args)
+        )
 
     def is_harmless(call: ast.Call) -> bool:
         if goes_on(call):
-            return all(map(is_untouched, [*call.args, *(it.value for it in call.keywords)]))
+            return all(
+                map(is_untouched, [*call.args, *(keyword.value for keyword in call.keywords)])
+            )
         return isinstance(call.func, ast.Attribute) and "log" in last_name(call.func.value).lower()
 
     def may_drop(branch: ast.If | ast.IfExp | ast.BoolOp) -> bool:
         test = branch.values[0] if isinstance(branch, ast.BoolOp) else branch.test
         return ast.unparse(test) not in guards and any(
-            isinstance(it, ast.Return | ast.Raise) or (isinstance(it, ast.Call) and goes_on(it))
-            for it in ast.walk(branch)
+            isinstance(node, ast.Return | ast.Raise)
+            or (isinstance(node, ast.Call) and goes_on(node))
+            for node in ast.walk(branch)
         )
 
     nodes = [node for statement in method.body for node in ast.walk(statement)]
     plumbing = {*forwards, *forwards.values()}
-    calls = [it for it in nodes if isinstance(it, ast.Call) and it not in plumbing]
-    branches = [it for it in nodes if isinstance(it, ast.If | ast.IfExp | ast.BoolOp)]
+    calls = [node for node in nodes if isinstance(node, ast.Call) and node not in plumbing]
+    branches = [node for node in nodes if isinstance(node, ast.If | ast.IfExp | ast.BoolOp)]
     return (
         any(map(goes_on, calls))
         and all(map(is_harmless, calls))
@@ -137,7 +144,7 @@ def _passes_through(module: Module, method: Function, forwards: dict[ast.AST, as
 
 def _extends_context(contexts: Contexts, module: Module, cls: ast.ClassDef | None) -> bool:
     lineage = contexts.resolver.lineage(Defined(module, cls)) if cls else []
-    return any(isinstance(it, External) and sdk_of_context_class(it.name) for it in lineage)
+    return any(isinstance(base, External) and sdk_of_context_class(base.name) for base in lineage)
 
 
 def _may_stand_in(contexts: Contexts, module: Module, cls: ast.ClassDef) -> bool:
@@ -170,18 +177,18 @@ def _may_escape(contexts: Contexts, makers: list[str], *, is_declared: bool) -> 
 def _is_handed_on(module: Module, name: str) -> bool:
     uses: list[ast.Name | ast.Attribute] = [*module.nodes(ast.Name), *module.nodes(ast.Attribute)]
     return any(
-        last_name(it) == name
-        and isinstance(it.ctx, ast.Load)
-        and not isinstance(module.parent[it], ast.Attribute | ast.If)
-        for it in uses
+        last_name(use) == name
+        and isinstance(use.ctx, ast.Load)
+        and not isinstance(module.parent[use], ast.Attribute | ast.If)
+        for use in uses
     )
 
 
 def _replaced_methods(contexts: Contexts, module: Module) -> Iterator[ast.AST]:
     stores: list[tuple[ast.AST, ast.expr]] = [
-        (it, it.value)
-        for it in module.nodes(ast.Attribute)
-        if it.attr in LOG_METHODS and isinstance(it.ctx, ast.Store)
+        (attribute, attribute.value)
+        for attribute in module.nodes(ast.Attribute)
+        if attribute.attr in LOG_METHODS and isinstance(attribute.ctx, ast.Store)
     ]
     for call in module.nodes(ast.Call):
         match call.args if last_name(call.func) in ("setattr", "__setattr__") else []:

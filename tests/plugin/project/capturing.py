@@ -11,12 +11,12 @@ earlier = []
 
 
 def named(telemetry, name):
-    (span,) = [it for it in telemetry.spans if it.name == name]
+    (span,) = [recorded for recorded in telemetry.spans if recorded.name == name]
     return span
 
 
 def events(telemetry, logger="shop"):
-    return [it["event"] for it in telemetry.records if it["logger"] == logger]
+    return [record["event"] for record in telemetry.records if record["logger"] == logger]
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -26,8 +26,8 @@ def test_a_call_gives_records_spans_and_notifications(mcp_telemetry, make, mode)
 
     span = named(mcp_telemetry, "tools/call order")
     assert span.attributes["gen_ai.tool.name"] == "order"
-    assert [it.name for it in mcp_telemetry.spans if "MCP send" in it.name] == []
-    (record,) = [it for it in mcp_telemetry.records if it["logger"] == "shop"]
+    assert [sent.name for sent in mcp_telemetry.spans if "MCP send" in sent.name] == []
+    (record,) = [written for written in mcp_telemetry.records if written["logger"] == "shop"]
     expected = {
         "level": "warning",
         "event": "stock is low",
@@ -59,7 +59,7 @@ def test_a_crash_is_a_record_and_a_failed_span(mcp_telemetry):
     with suppress(Exception):  # A low-level server of mcp 2.x answers with a protocol error.
         shop.call(shop.server, "crash")
 
-    (record,) = [it for it in mcp_telemetry.records if it["level"] == "error"]
+    (record,) = [written for written in mcp_telemetry.records if written["level"] == "error"]
     assert record["exception.type"] == "ZeroDivisionError"
     assert not named(mcp_telemetry, "tools/call crash").status.is_ok
 
@@ -99,7 +99,7 @@ def test_a_variable_applies(monkeypatch, mcp_telemetry):
 def test_neither_reaches_a_test_without_the_fixture(capfd):
     from mcp_otel.runtime.stderr import stderr
 
-    before = [len(it) for it in vars(earlier[0]).values()]
+    before = [len(captured) for captured in vars(earlier[0]).values()]
     shop.call(shop.server, "old_style", level="debug")
     shop.log.debug("at debug")
     stderr.flush()
@@ -107,7 +107,7 @@ def test_neither_reaches_a_test_without_the_fixture(capfd):
     written = capfd.readouterr().err
     assert "from ctx" in written
     assert "at debug" not in written
-    assert [len(it) for it in vars(earlier[0]).values()] == before
+    assert [len(captured) for captured in vars(earlier[0]).values()] == before
 
 
 def test_a_test_starts_with_nothing(mcp_telemetry):
@@ -120,5 +120,8 @@ def test_the_sampling_limit_starts_afresh(mcp_telemetry, again):
     shop.call(server, "sample")
     shop.call(server, "sample")
 
-    chats = [it for it in mcp_telemetry.spans if it.name == "chat"]
-    assert [it.attributes["mcp_otel.llm.outcome"] for it in chats] == ["answered", "rate_limited"]
+    chats = [span for span in mcp_telemetry.spans if span.name == "chat"]
+    assert [span.attributes["mcp_otel.llm.outcome"] for span in chats] == [
+        "answered",
+        "rate_limited",
+    ]

@@ -73,5 +73,5 @@ def call(server, tool, *, mode="legacy", level=None, meta=None, **arguments):
     params = {"name": tool, "arguments": arguments, "_meta": meta}
     request = types.CallToolRequest.model_validate({"method": "tools/call", "params": params})
     request = request if MCP_2 else types.ClientRequest(request)
-    result = talk(server, lambda it: it.send_request(request, types.CallToolResult), mode)
+    result = talk(server, lambda session: session.send_request(request, types.CallToolResult), mode)
     return result.content[0].text

@@ -20,12 +20,14 @@ async def anthropic_async():
 
 def anthropic_stream():
     events = client.messages.create(**ASK, stream=True)
-    return "".join(it.delta.text for it in events if it.type == "content_block_delta")
+    return "".join(event.delta.text for event in events if event.type == "content_block_delta")
 
 
 async def anthropic_async_stream():
     events = await aclient.messages.create(**ASK, stream=True)
-    return "".join([it.delta.text async for it in events if it.type == "content_block_delta"])
+    return "".join(
+        [event.delta.text async for event in events if event.type == "content_block_delta"]
+    )
 
 
 def anthropic_stream_helper():

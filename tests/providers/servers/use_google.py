@@ -25,12 +25,12 @@ async def google_async():
 
 
 def google_stream():
-    return "".join(it.text or "" for it in client.models.generate_content_stream(**ASK))
+    return "".join(chunk.text or "" for chunk in client.models.generate_content_stream(**ASK))
 
 
 async def google_async_stream():
     stream = await client.aio.models.generate_content_stream(**ASK)
-    return "".join([it.text or "" async for it in stream])
+    return "".join([chunk.text or "" async for chunk in stream])
 
 
 def google_chat():
@@ -43,7 +43,7 @@ def google_interaction():
 
 async def google_interaction_stream():
     events = await client.aio.interactions.create(model=ASK["model"], input=PROMPT, stream=True)
-    return [it async for it in events][-1].interaction.steps[0].content[0].text
+    return [event async for event in events][-1].interaction.steps[0].content[0].text
 
 
 def google_embed():

@@ -14,7 +14,7 @@ USAGE = {"stream_options": {"include_usage": True}}
 
 
 def _text(chunks):
-    return "".join(choice.delta.content or "" for it in chunks for choice in it.choices)
+    return "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)
 
 
 def openai_sync(model: str = "gpt-4o", tier: str = "default"):
