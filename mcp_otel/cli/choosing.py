@@ -9,7 +9,7 @@ from pathlib import Path
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.core.settings import clean, resolve
 from mcp_otel.core.text import one_line
-from mcp_otel.history.files import folder_of
+from mcp_otel.history.layout import folder_of
 from mcp_otel.history.reading import History, Progress
 from mcp_otel.history.window import DAY_S, Window, local, moment
 from mcp_otel.views.printing import FORMATS

@@ -13,7 +13,7 @@ from mcp_otel.cli import terminal
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.core.settings import clean
 from mcp_otel.core.text import counted, one_line, printable
-from mcp_otel.hostfiles import files, servers
+from mcp_otel.hostfiles import servers, storage
 from mcp_otel.hostfiles.editing import quoted
 from mcp_otel.hostfiles.servers import DEFAULTS, NOTE, Change
 from mcp_otel.hostfiles.syntax import NotUnderstood
@@ -65,7 +65,7 @@ def _url(text: str) -> str:
 
 
 def _edit(path: Path, options: argparse.Namespace) -> None:
-    document = files.read(path)
+    document = storage.read(path)
     if options.undo:
         text, changes = servers.unwrap(document)
     else:
@@ -74,7 +74,7 @@ def _edit(path: Path, options: argparse.Namespace) -> None:
     if not changes:
         raise NotUnderstood("it lists no server under mcpServers, servers or mcp_servers")
     if text != document.text and not options.diff:
-        files.replace(path, document.text, text)
+        storage.replace(path, document.text, text)
 
     verb = "unwrap" if options.undo else "wrap"
     for change in changes:
@@ -128,10 +128,10 @@ def _show_settings(sign: str, settings: list[tuple[str, str]]) -> None:
 
 
 def _list_files() -> None:
-    found = files.known()
+    found = storage.known()
     for path, host in found.items():
         try:
-            entries = servers.entries(files.read(path))
+            entries = servers.entries(storage.read(path))
             wrapped = sum(entry.added is not None for entry in entries)
             summary = f"{counted(len(entries), 'server')}, {wrapped} wrapped"
         except (NotUnderstood, OSError) as error:

@@ -9,7 +9,7 @@ from contextvars import Context
 from pathlib import Path
 
 from mcp_otel.history import claims
-from mcp_otel.history.files import PRUNED, STATE, File, listing, pruned_until_s
+from mcp_otel.history.layout import PRUNED, STATE, File, listing, pruned_until_s
 from mcp_otel.history.segments import compress, for_the_owner
 
 KEPT_DAYS = 30

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 import orjson
 
 from mcp_otel.history import claims
-from mcp_otel.history.files import STATE, File, compressed, listing, pruned_until_s
+from mcp_otel.history.layout import STATE, File, compressed, listing, pruned_until_s
 from mcp_otel.history.window import Window, local
 
 MAX_LINE_BYTES = 16 * 2**20

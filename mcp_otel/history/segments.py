@@ -6,7 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from mcp_otel.history.files import compressed
+from mcp_otel.history.layout import compressed
 
 _LEVEL = 6
 

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mcp_otel.history import files
+from mcp_otel.history import layout
 from mcp_otel.history.claims import Claim
 from mcp_otel.history.segments import append, compress
 
@@ -45,7 +45,7 @@ class Store:
         self._claimed()
         if signal not in self._open:
             self._opened += 1
-            name = files.data_name(start_s, self._process, self._opened, signal)
+            name = layout.data_name(start_s, self._process, self._opened, signal)
             self._open[signal] = _Open(self._folder / name, time.time())
         if append(self._open[signal].path, line) >= self._largest:
             compress(self._open.pop(signal).path)
@@ -80,5 +80,5 @@ class Store:
         if not self._claim:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
             self._process, self._opened = os.urandom(6).hex(), 0
-            self._claim = Claim(self._folder / files.state_name(time.time(), self._process))
+            self._claim = Claim(self._folder / layout.state_name(time.time(), self._process))
         return self._claim

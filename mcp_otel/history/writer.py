@@ -13,7 +13,7 @@ from mcp_otel.core.record import Record
 from mcp_otel.core.request import Request
 from mcp_otel.export import copies
 from mcp_otel.history import encoding
-from mcp_otel.history.files import folder_of
+from mcp_otel.history.layout import folder_of
 from mcp_otel.history.measures import Measures
 from mcp_otel.history.pruning import Pruner
 from mcp_otel.history.store import Store

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import metadata
 
 from mcp_otel.libraries import official
-from mcp_otel.libraries.tracing import RedactingProvider
+from mcp_otel.libraries.redacting_tracer import RedactingProvider
 from mcp_otel.providers.switch import Switch, instance_of
 from mcp_otel.runtime.diagnostics import guarded, say_once
 

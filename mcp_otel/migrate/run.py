@@ -10,7 +10,7 @@ from pathlib import Path
 from mcp_otel.migrate import guide
 from mcp_otel.migrate.contexts import Contexts
 from mcp_otel.migrate.diff import Change
-from mcp_otel.migrate.files import Files
+from mcp_otel.migrate.discovery import Files
 from mcp_otel.migrate.findings import FileProblem, Finding, Status
 from mcp_otel.migrate.module import Module
 from mcp_otel.migrate.project import Project

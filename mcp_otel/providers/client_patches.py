@@ -8,8 +8,8 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
+from mcp_otel.providers.call_tracer import CallTracer
 from mcp_otel.providers.clients import Client
-from mcp_otel.providers.tracing import CallTracer
 from mcp_otel.runtime import patch_table
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.patches import patches, wrapping

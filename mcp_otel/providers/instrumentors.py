@@ -14,9 +14,9 @@ from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS
 from mcp_otel.logs import pipeline
 from mcp_otel.providers import billing, client_patches, reply_patches
+from mcp_otel.providers.call_tracer import CallMeterProvider, CallTracerProvider
 from mcp_otel.providers.clients import ANTHROPIC, GOOGLE, Client
 from mcp_otel.providers.switch import Switch, instance_of
-from mcp_otel.providers.tracing import CallMeterProvider, CallTracerProvider
 from mcp_otel.runtime import environment
 from mcp_otel.runtime.diagnostics import say_once
 from mcp_otel.runtime.owner import runtime

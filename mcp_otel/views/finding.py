@@ -12,7 +12,7 @@ from operator import attrgetter
 
 import orjson
 
-from mcp_otel.history.files import File
+from mcp_otel.history.layout import File
 from mcp_otel.history.reading import History
 from mcp_otel.history.window import DAY_S
 from mcp_otel.otlp.items import Item, items_of

@@ -7,7 +7,7 @@ from contextvars import Context, copy_context
 from functools import partial
 from typing import Any
 
-from mcp_otel.adapters.proxy import answers, tracing
+from mcp_otel.adapters.proxy import answers, trace_context
 from mcp_otel.adapters.proxy.answers import RelayedError, RpcError, ServerExited
 from mcp_otel.adapters.proxy.peers import Peers
 from mcp_otel.core import protocol
@@ -68,7 +68,7 @@ class Call:
         """Begin to serve. The request is passed on now, unless a model must answer first."""
         has_rounds = self.request.arrival.protocol >= protocol.MODERN
         has_rounds = has_rounds and stand_ins.are_on(self.request.server)
-        if not has_rounds and (chosen := tracing.choose(self.request)):
+        if not has_rounds and (chosen := trace_context.choose(self.request)):
             self._message.forward(self._additions(chosen[1]))
             self._give_ids = chosen[0]
         self.task = asyncio.create_task(self._serve(has_rounds, on_end))
@@ -142,7 +142,7 @@ class Call:
         raw = self._message.raw
         if params is not self.request.arrival.params:
             raw = splice.merged(raw, Merge(params=params))
-        if changes := self._additions(tracing.carrier()):
+        if changes := self._additions(trace_context.carrier()):
             raw = splice.merged(raw, changes)
         if is_retry:
             self.server_id = own_id()

@@ -4,7 +4,7 @@ import asyncio
 from contextvars import Context
 from typing import Any
 
-from mcp_otel.adapters.proxy import answers, tracing
+from mcp_otel.adapters.proxy import answers, trace_context
 from mcp_otel.adapters.proxy.answers import RelayedError, RpcError
 from mcp_otel.core.protocol import ELICITATION, SAMPLING, Json
 from mcp_otel.core.request import Request
@@ -61,7 +61,7 @@ class Questions:
         async def send() -> Json:
             has_span = method in (SAMPLING, ELICITATION) and params
             is_open = has_span and isinstance(params.get("_meta", {}), dict)
-            meta = tracing.carrier() if is_open else None
+            meta = trace_context.carrier() if is_open else None
             message.forward(Merge(params=Merge(_meta=meta)) if meta else None)
             answer = self._answers[body["id"]] = asyncio.get_running_loop().create_future()
             try:

@@ -16,8 +16,8 @@ from mcp import Client, MCPError
 from mcp.types import ElicitRequestParams, ElicitResult
 
 import mcp_otel
-from mcp_otel.cli.demo.calls import HOSTILE_REVIEW, release, tool, work
 from mcp_otel.cli.demo.client import connect, server_stderr, stand_in_model
+from mcp_otel.cli.demo.workload import HOSTILE_REVIEW, release, tool, work
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.core.text import one_line
 from mcp_otel.host import guard_sampling

@@ -19,10 +19,10 @@ from mcp.types import (
 )
 
 from mcp_otel.cli.demo.agent import running_agent
-from mcp_otel.cli.demo.calls import HOSTILE_REVIEW, Request, release, tool, work
 from mcp_otel.cli.demo.client import connect, server_stderr, stand_in_model
 from mcp_otel.cli.demo.environment import ENDPOINT
 from mcp_otel.cli.demo.provider import stand_in_provider
+from mcp_otel.cli.demo.workload import HOSTILE_REVIEW, Request, release, tool, work
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.core.text import counted, one_line
 from mcp_otel.export.targets import SIGNALS, target
