@@ -1,6 +1,8 @@
-"""The one record that says how a request ended."""
+"""The one record, and the metrics, that say how a request ended."""
 
 from typing import Any
+
+from opentelemetry.context import Context
 
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS
@@ -11,7 +13,8 @@ from mcp_otel.redact import errors
 from mcp_otel.redact.values import clean_fields
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
-from mcp_otel.server.endings import Ending
+from mcp_otel.server.endings import OK, Ending
+from mcp_otel.telemetry import metrics
 
 _RECORDS = {
     names.OK: ("info", "request finished"),
@@ -61,3 +64,35 @@ def write(request: Request, ending: Ending, facts: dict[str, Any], duration_s: f
     variables = clean_fields(bound_variables.at_the_end(request, ending.handled))
     theirs = {f"field.{key}" if key in fields else key: value for key, value in variables.items()}
     pipeline.write(level, event, names.SCOPE, fields | theirs, request)
+
+
+def count(
+    request: Request,
+    ending: Ending,
+    facts: dict[str, Any],
+    last: dict[str, Any],
+    duration_s: float,
+    context: Context | None,
+) -> None:
+    """Measure a finished call. `facts` were known before it ended, and `last` only then."""
+    arrival, code = request.arrival, last.get(names.RPC_STATUS)
+    source = (request.server.label, request.method, request.tool)
+    labels = (
+        *source,
+        request.prompt,
+        request.tool and "execute_tool",
+        arrival.protocol,
+        arrival.transport,
+        ending.error_type,
+        code,
+        code,
+        ending.outcome,
+        request.peer[1],
+    )
+    metrics.observe(names.OPERATION_DURATION, labels, duration_s, context)
+    if names.RESULT_BYTES in last:
+        metrics.observe(names.RESULT_SIZE, source, last[names.RESULT_BYTES])
+    if names.REPEATS in facts or names.REPEATS in last:
+        metrics.count(names.REPEATED_CALLS, (request.server.label, request.tool))
+    if request.logged_error and ending is OK:
+        metrics.count(names.HANDLED_FAILURES, source)

@@ -11,7 +11,7 @@ from mcp_otel.core import names, protocol
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Request, current
 from mcp_otel.export.setup import Export
-from mcp_otel.redact.values import clean_name, content
+from mcp_otel.redact.values import clean_name
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.stderr import stderr
@@ -27,7 +27,7 @@ from mcp_otel.server import (
     tasks,
 )
 from mcp_otel.server.endings import Ending
-from mcp_otel.telemetry import in_flight, metrics, spans
+from mcp_otel.telemetry import in_flight, metrics
 from mcp_otel.telemetry.sizes import json_bytes, result_size
 
 T = TypeVar("T")
@@ -257,49 +257,11 @@ class Flight:
         if ending is not endings.OK or request.server.settings.request_log == "all":
             closing.write(request, ending, self.facts | last, duration_s)
         is_polled = task and not task.is_served
-        self._end_span(ending, last, is_interim, duration_s if is_polled else elapsed_s)
+        end_ns = self._start_ns + int((duration_s if is_polled else elapsed_s) * 1e9)
+        request_span.end(request, ending, last, None if is_interim else result, end_ns)
         if not is_interim:  # A call of several rounds, or with a task, counts once it has finished.
-            self._count(ending, last, duration_s)
+            closing.count(request, ending, self.facts, last, duration_s, self._context)
         metrics.settle()
-
-    def _end_span(
-        self, ending: Ending, last: dict[str, Any], is_interim: bool, elapsed_s: float
-    ) -> None:
-        request, span, result = self.request, self.request.span, self._result
-        span.set_attributes(last)
-        if ending.error_type:
-            spans.fail(span, ending.error_type, ending.error, ending.reason)
-        elif ending.reason:  # Only an error status can have a description.
-            span.set_attribute(names.ENDING_REASON, ending.reason)
-        elif (
-            result and request.tool and request.server.settings.captures_content and not is_interim
-        ):
-            answer = result.get("structuredContent") or result.get("content")
-            span.set_attribute(names.TOOL_RESULT, content(answer))
-        span.end(self._start_ns + int(elapsed_s * 1e9))
-
-    def _count(self, ending: Ending, last: dict[str, Any], duration_s: float) -> None:
-        request, arrival, code = self.request, self.request.arrival, last.get(names.RPC_STATUS)
-        source = (request.server.label, request.method, request.tool)
-        labels = (
-            *source,
-            request.prompt,
-            request.tool and "execute_tool",
-            arrival.protocol,
-            arrival.transport,
-            ending.error_type,
-            code,
-            code,
-            ending.outcome,
-            request.peer[1],
-        )
-        metrics.observe(names.OPERATION_DURATION, labels, duration_s, self._context)
-        if names.RESULT_BYTES in last:
-            metrics.observe(names.RESULT_SIZE, source, last[names.RESULT_BYTES])
-        if names.REPEATS in self.facts or names.REPEATS in last:
-            metrics.count(names.REPEATED_CALLS, (request.server.label, request.tool))
-        if request.logged_error and ending is endings.OK:
-            metrics.count(names.HANDLED_FAILURES, source)
 
 
 def _record_task(task: tasks.Task, end: Json | BaseException) -> None:

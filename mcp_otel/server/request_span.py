@@ -8,10 +8,12 @@ from opentelemetry.context import Context
 from opentelemetry.trace import NonRecordingSpan
 
 from mcp_otel.core import names
+from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Request
 from mcp_otel.redact.values import clean_name, clean_text, content
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.server.binding import span_attributes
+from mcp_otel.server.endings import Ending
 from mcp_otel.telemetry import spans
 
 _LONGEST_URI = 1024
@@ -56,6 +58,22 @@ def start(request: Request, start_ns: int, known: dict[str, Any]) -> Context:
         attributes[names.TOOL_ARGUMENTS] = content(arrival.params.get("arguments") or {})
     request.span = spans.start_served(name_of(request), parent, attributes, links, start_ns)
     return trace.set_span_in_context(request.span, parent)
+
+
+def end(
+    request: Request, ending: Ending, last: dict[str, Any], result: Json | None, end_ns: int
+) -> None:
+    """End `request.span`, with these last attributes. `result` is the call's final one, if any."""
+    span = request.span
+    span.set_attributes(last)
+    if ending.error_type:
+        spans.fail(span, ending.error_type, ending.error, ending.reason)
+    elif ending.reason:  # Only an error status can have a description.
+        span.set_attribute(names.ENDING_REASON, ending.reason)
+    elif result and request.tool and request.server.settings.captures_content:
+        answer = result.get("structuredContent") or result.get("content")
+        span.set_attribute(names.TOOL_RESULT, content(answer))
+    span.end(end_ns)
 
 
 @lru_cache(maxsize=256)
