@@ -17,9 +17,9 @@ from opentelemetry.util.re import parse_env_headers
 
 from mcp_otel.core.settings import clean
 from mcp_otel.core.text import one_line
+from mcp_otel.otlp.attempt import masked_url
 from mcp_otel.otlp.decode import request_of
 from mcp_otel.otlp.items import Item, Span
-from mcp_otel.otlp.probe import masked_url
 from mcp_otel.otlp.requests import PROTOBUF
 from mcp_otel.redact.secrets import MASK
 

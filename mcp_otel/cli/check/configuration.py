@@ -10,7 +10,8 @@ from mcp_otel.cli.check.report import Report
 from mcp_otel.core.settings import Resolution, Settings, misspelt, show, variable
 from mcp_otel.export import variables
 from mcp_otel.export.targets import SIGNALS, read, target
-from mcp_otel.otlp.probe import delta_point, masked_url, probe
+from mcp_otel.otlp.attempt import masked_url
+from mcp_otel.otlp.probe import delta_point, probe
 from mcp_otel.redact.secrets import MASK, Redactor
 
 _OTEL_DEFAULTS = {

@@ -7,7 +7,7 @@ from mcp_otel.cli.check.report import Report
 from mcp_otel.cli.check.visit import LEGACY, NotSpoken, Plan, Visit
 from mcp_otel.core.protocol import MODERN
 from mcp_otel.core.text import counted
-from mcp_otel.otlp.probe import why_unreachable
+from mcp_otel.otlp.attempt import why_unreachable
 from mcp_otel.wire.child import EXIT_WAIT_S, HOST_PATIENCE_S, MAX_LINE_BYTES
 from mcp_otel.wire.connection import Connection, NoAnswer, StdioConnection
 from mcp_otel.wire.http import HttpConnection

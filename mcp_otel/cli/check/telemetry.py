@@ -11,7 +11,8 @@ from mcp_otel.cli.check.visit import Plan
 from mcp_otel.core.settings import Settings
 from mcp_otel.core.text import counted
 from mcp_otel.export.targets import target
-from mcp_otel.otlp.probe import masked_url, probe
+from mcp_otel.otlp.attempt import masked_url
+from mcp_otel.otlp.probe import probe
 from mcp_otel.otlp.receiver import Receiver
 from mcp_otel.otlp.requests import REQUESTS
 

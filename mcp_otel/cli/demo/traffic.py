@@ -26,7 +26,8 @@ from mcp_otel.cli.demo.workload import HOSTILE_REVIEW, Request, release, tool, w
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.core.text import counted, one_line
 from mcp_otel.export.targets import SIGNALS, target
-from mcp_otel.otlp.probe import masked_url, probe
+from mcp_otel.otlp.attempt import masked_url
+from mcp_otel.otlp.probe import probe
 
 _ROUND_S = 20
 _USER_DECLINED = -1
