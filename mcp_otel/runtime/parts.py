@@ -28,7 +28,6 @@ class Stage(IntEnum):
     WAITING_FOR_CLIENTS = auto()
     PRICES = auto()
     MEASUREMENTS = auto()
-    FILES = auto()
 
 
 class Part:
