@@ -27,7 +27,7 @@ def python(code, **env):
 
 def test_importing_the_package_loads_nothing_else():
     loaded = python(
-        "print([it for it in sys.modules if it.startswith(('mcp', 'opent', 'structlog'))])"
+        "print([name for name in sys.modules if name.startswith(('mcp', 'opent', 'structlog'))])"
     )
     assert loaded.stdout == "['mcp_otel.api', 'mcp_otel']\n"
 

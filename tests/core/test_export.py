@@ -36,7 +36,7 @@ def test_all_three_signals_arrive(server, collector, protocol):
     "env", [{"OTEL_EXPORTER_OTLP_ENDPOINT": ""}, {"OTEL_SDK_DISABLED": "TRUE"}]
 )
 def test_with_no_target_no_socket_is_opened(server, env):
-    end = "mcp.run(); assert not [it for it in sys.modules if 'opentelemetry.exporter' in it]"
+    end = "mcp.run(); assert not [name for name in sys.modules if 'opentelemetry.exporter' in name]"
     with server(TOOLS, before=WATCH_SOCKETS, end=end, **env) as host:
         host.call("work")
 

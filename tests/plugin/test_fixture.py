@@ -67,8 +67,9 @@ def test_the_first_import_may_be_inside_a_test(project, collector):
             import lazy
 
             lazy.shop.call(lazy.server, "order", n=2)
-            assert [it["left"] for it in mcp_telemetry.records if "left" in it] == ["[REDACTED]"]
-            assert "tools/call order" in [it.name for it in mcp_telemetry.spans]
+            left = [record["left"] for record in mcp_telemetry.records if "left" in record]
+            assert left == ["[REDACTED]"]
+            assert "tools/call order" in [span.name for span in mcp_telemetry.spans]
         """,
     )
     project.run(OTEL_EXPORTER_OTLP_ENDPOINT=collector.endpoint).assert_outcomes(passed=2)
@@ -116,7 +117,7 @@ def test_a_run_that_does_not_use_the_plugin_imports_only_its_front(project):
 
         def test_modules():
             heavy = ("mcp", "opentelemetry", "structlog", "orjson", "wrapt", "pydantic")
-            loaded = sorted(it for it in sys.modules if it.startswith(heavy))
+            loaded = sorted(name for name in sys.modules if name.startswith(heavy))
             assert loaded == ["mcp_otel", "mcp_otel.api", "mcp_otel.testing"]
         """
     )

@@ -170,7 +170,7 @@ def test_the_instrumentors_own_variables_capture_nothing(serve, collector, tmp_p
     show = """
     @mcp.tool()
     def environment():
-        return {key: it for key, it in os.environ.items() if "_GENAI_" in key}
+        return {key: value for key, value in os.environ.items() if "_GENAI_" in key}
     """
     with serve(OWN_PROVIDERS, OWN_LOGS, INSTRUMENT, ALL, show, **theirs) as host:
         call_each(host, SYNC)
