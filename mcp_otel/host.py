@@ -18,7 +18,7 @@ from mcp_otel.core import names
 from mcp_otel.core.limits import Window
 from mcp_otel.core.protocol import DECLINED
 from mcp_otel.core.request import current
-from mcp_otel.core.settings import parse_rate
+from mcp_otel.core.setting_values import parse_rate
 from mcp_otel.logs import pipeline
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime

@@ -102,7 +102,7 @@ async def main() -> None:
     server = StdioServerParameters(
         command=sys.executable,
         args=[str(Path(__file__).with_name("review_server.py"))],
-        env={name: it for name, it in os.environ.items() if name.startswith("OTEL_")},
+        env={name: value for name, value in os.environ.items() if name.startswith("OTEL_")},
     )
     mode = "legacy" if "--legacy" in sys.argv else "auto"
     async with Client(stdio_client(server), mode=mode, sampling_callback=guard) as client:

@@ -4,7 +4,7 @@ from collections import deque
 from time import monotonic
 
 from mcp_otel.core.names import OTHER
-from mcp_otel.core.settings import Rate
+from mcp_otel.core.setting_values import Rate
 
 
 class TokenBucket:

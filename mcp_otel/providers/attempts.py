@@ -15,7 +15,7 @@ from opentelemetry.trace import INVALID_SPAN, SpanKind
 from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import current
-from mcp_otel.core.settings import Profile
+from mcp_otel.core.setting_values import Profile
 from mcp_otel.providers import billing, budget, transcript
 from mcp_otel.providers.call import CallSpan, span_name
 from mcp_otel.providers.failures import ModelError

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.settings import Budget
+from mcp_otel.core.setting_values import Budget
 from mcp_otel.providers import cost, ledger, transcript
 from mcp_otel.providers.failures import ModelError
 from mcp_otel.runtime.diagnostics import say_once

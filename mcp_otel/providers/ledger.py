@@ -14,7 +14,7 @@ from time import time
 
 import platformdirs
 
-from mcp_otel.core.settings import Budget, show
+from mcp_otel.core.setting_values import Budget, show
 from mcp_otel.providers.failures import ModelError
 
 VERSION = 1

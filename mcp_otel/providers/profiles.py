@@ -1,7 +1,7 @@
 """Choose among the models of `MCP_OTEL_MODELS`. What a caller says is never used as a model."""
 
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.settings import Profile
+from mcp_otel.core.setting_values import Profile
 from mcp_otel.providers.failures import ModelError
 from mcp_otel.runtime.owner import runtime
 

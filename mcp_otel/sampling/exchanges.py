@@ -13,7 +13,7 @@ from mcp_otel.core import names
 from mcp_otel.core.limits import Window
 from mcp_otel.core.protocol import DECLINED, INTERNAL_ERROR, MODERN, Json, code_of
 from mcp_otel.core.request import Request, current
-from mcp_otel.core.settings import Rate, show
+from mcp_otel.core.setting_values import Rate, show
 from mcp_otel.logs import audit, pipeline
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime

@@ -1,6 +1,7 @@
 import pytest
 
-from mcp_otel.core.settings import Rate, Settings, resolve
+from mcp_otel.core.setting_values import Rate
+from mcp_otel.core.settings import Settings, resolve
 from mcp_otel.export.targets import target
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from mcp_otel.core.settings import Budget
+from mcp_otel.core.setting_values import Budget
 from mcp_otel.providers import attempts, ledger
 from mcp_otel.providers.failures import ModelError
 from mcp_otel.providers.generate import generate
@@ -161,7 +161,7 @@ def test_the_file_stays_small_however_many_calls_there_are(configure, monkeypatc
 
 
 SPENDER = """
-from mcp_otel.core.settings import Budget
+from mcp_otel.core.setting_values import Budget
 from mcp_otel.providers import ledger
 budget, taken = Budget(100, 86400), 0
 input()

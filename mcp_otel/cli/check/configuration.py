@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from importlib.metadata import PackageNotFoundError, version
 
 from mcp_otel.cli.check.report import Report
-from mcp_otel.core.settings import Resolution, Settings, misspelt, show, variable
+from mcp_otel.core.setting_values import show
+from mcp_otel.core.settings import Resolution, Settings, misspelt, variable
 from mcp_otel.export import variables
 from mcp_otel.export.targets import SIGNALS, read, target
 from mcp_otel.otlp.attempt import masked_url
