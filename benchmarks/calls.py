@@ -8,10 +8,10 @@ from benchmarks.contestants import CONTESTANTS, Running, heading, row, spread
 
 # By transport and lines a call: the calls of one turn, and the turns of one round.
 _WORK = {
-    "stdio": {0: (100, 15), 3: (100, 15), 100: (20, 5)},
-    "http": {0: (150, 6), 3: (150, 6), 100: (50, 3)},
+    "stdio": {0: (100, 10), 3: (100, 10), 100: (20, 3)},
+    "http": {0: (150, 5), 3: (150, 5), 100: (50, 1)},
 }
-_DELIVERY_S = 12
+_DELIVERY_S = 7
 _OURS = "mcp-otel"
 
 
@@ -26,16 +26,17 @@ Round = dict[str, _Result]
 def main(rounds: int) -> None:
     for transport, workloads in _WORK.items():
         names = [name for name in CONTESTANTS if name != "mcp-otel run"]
-        servers = [Running(CONTESTANTS[name], transport) for name in names]
-        try:
-            _round(servers, 3, 100, 2)
-            results = {
-                lines: [_round(servers, lines, *size) for _ in range(rounds)]
-                for lines, size in workloads.items()
-            }
-        finally:
-            for server in servers:
-                server.stop()
+        results: dict[int, list[Round]] = {lines: [] for lines in workloads}
+        for _ in range(rounds):
+            # New processes, as one may be a few percent quicker than its twin for all its life.
+            servers = [Running(CONTESTANTS[name], transport) for name in names]
+            try:
+                _round(servers, 3, 100, 2)
+                for lines, size in workloads.items():
+                    results[lines].append(_round(servers, lines, *size))
+            finally:
+                for server in servers:
+                    server.stop()
         _print_costs(transport, names, results)
         _print_ratios(transport, results)
 

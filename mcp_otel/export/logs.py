@@ -1,6 +1,7 @@
 """Turn queued records into the SDK's log records, off the server's thread."""
 
 import os
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -16,6 +17,7 @@ _sdk = import_module(f"opentelemetry.sdk.{spelling()}")
 _LIMITS = ("OTEL_ATTRIBUTE_", "OTEL_LOGRECORD_ATTRIBUTE_")
 
 
+@cache
 def _limits() -> Any:
     if not any(name.startswith(_LIMITS) for name in os.environ):
         return None

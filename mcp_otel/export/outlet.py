@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cached_property
 from time import monotonic
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -110,6 +111,11 @@ class Outlet(Generic[T]):
         items = losses.of(self._signal.label) + self._pump.queued + self._on_its_way
         return (counted(items, self._signal.item), self._trouble()) if items else None
 
+    @cached_property
+    def _timeout_s(self) -> float:
+        with variables.tidied():
+            return float(option(self._signal.otlp, "TIMEOUT")[1] or 10)
+
     def _is_cut_off(self, target: Target) -> bool:
         is_unreachable = self._pump.failing and self._failure and self._failure.is_unreachable
         is_same = origin_of(target.endpoint) == origin_of(self._target.endpoint)
@@ -140,9 +146,7 @@ class Outlet(Generic[T]):
         return answer.is_taken
 
     def _send_until_done(self, kind: str, data: Any) -> Answer:
-        with variables.tidied():
-            timeout_s = float(option(self._signal.otlp, "TIMEOUT")[1] or 10)
-        deadline, backoff_s = monotonic() + timeout_s, 1.0
+        deadline, backoff_s = monotonic() + self._timeout_s, 1.0
         while (answer := self._send(kind, data)).is_retryable and not self._is_last:
             self._failure = answer
             # Metrics go on adding up in the provider meanwhile, so waiting loses no count.

@@ -33,6 +33,7 @@ class Export(Part):
     def __init__(self) -> None:
         # The SDK's modules import each other in circles, and a fork must not cut that short.
         self._importing = threading.RLock()
+        self._modules: dict[str, Any] = {}
         self._outlets: list[Outlet[Any]] = []
         self._put_span: Any = None
         self._tracer_provider: TracerProvider | None = None
@@ -66,8 +67,10 @@ class Export(Part):
 
     def load(self, module: str) -> Any:
         """Import one of this package's modules that need the SDK."""
-        with self.importing():
-            return import_module(f"{__package__}.{module}")
+        if module not in self._modules:
+            with self.importing():
+                self._modules[module] = import_module(f"{__package__}.{module}")
+        return self._modules[module]
 
     def is_own(self, provider: object) -> bool:
         """Whether a tracer provider is the one that was built here."""
@@ -125,9 +128,14 @@ class Export(Part):
 
     def _start_logs(self, to: Target) -> None:
         linger_s = variables.milliseconds("OTEL_BLRP_SCHEDULE_DELAY", 1)
-        outlet = Outlet(LOGS, to, self.load("logs").prepare, self.importing, linger_s=linger_s)
+        outlet = Outlet(LOGS, to, self._prepare_logs, self.importing, linger_s=linger_s)
         self._outlets.append(outlet)
         runtime.sinks.records = outlet.put
+
+    def _prepare_logs(self, records: list[Any]) -> Any:
+        with _costing("logs are not exported"):
+            return self.load("logs").prepare(records)
+        return None, 0
 
     def _start_metrics(self, to: Target) -> None:
         self._metrics_to = to.exporters

@@ -7,10 +7,11 @@ import re
 from collections.abc import Callable, Iterator
 
 from mcp_otel.redact.naming import LABELS, VALUES, is_count
+from mcp_otel.redact.patterns import compiled
 
 Extent = tuple[int, int]
 
-_ASSIGNMENT = re.compile(
+_ASSIGNMENT = compiled(
     r"""
     (?<![\w.-]) (?:
         (?P<flag>--?[A-Za-z][\w-]*+) (?:\ ++|\\?["'],\s{0,40}+(?=b?\\?["'](?!-))) (?![-<|=:])
@@ -22,7 +23,7 @@ _ASSIGNMENT = re.compile(
     """,
     re.VERBOSE,
 )
-_QUOTED = re.compile(
+_QUOTED = compiled(
     r"""
     b?(?: (?P<three>"{3}|'{3})(.*?)(?=(?P=three)|\Z)
         | "((?:[^"\\]|\\.?)*+) | '((?:[^'\\]|\\.?|''(?=\w))*+)
@@ -32,28 +33,28 @@ _QUOTED = re.compile(
 )
 # A comma may be part of a password, so it ends one only before the next name.
 _NEXT_NAME = r"""[A-Za-z_][\w.-]{0,63}+(?:\ [A-Z]\w{0,20}+)?(?:=(?![=\s]|\Z)|:(?![/\s]))"""
-_BARE = re.compile(
+_BARE = compiled(
     rf"""(?:[^\s&"',;|]|&(?![\w.-]{{1,64}}=)|[,;|](?!{_NEXT_NAME})|["'](?=\w))++""",
 )
-_REST_OF_HEADER = re.compile(r"""(?:="[^"\r\n]{1,512}+"|[^\r\n"'&]|&(?![\w.-]{1,64}=))++""")
-_REST_OF_PHRASE = re.compile(r"""(?:[ \t]++(?![\w.-]{1,64}+[:=]|\#)[^\s"']++)*+""")
-_BRACKET = re.compile(r"""[\[\]{}()]|(?<![\w\\])(?:"[^"\n]{0,256}+"|'[^'\n]{0,256}+')""")
-_IS_HEADER = re.compile(r"(?i)(?:authorization|cookies?[23]?)$")
-_IS_PHRASE = re.compile(r"(?i)phrase$|mnemonic$")
+_REST_OF_HEADER = compiled(r"""(?:="[^"\r\n]{1,512}+"|[^\r\n"'&]|&(?![\w.-]{1,64}=))++""")
+_REST_OF_PHRASE = compiled(r"""(?:[ \t]++(?![\w.-]{1,64}+[:=]|\#)[^\s"']++)*+""")
+_BRACKET = compiled(r"""[\[\]{}()]|(?<![\w\\])(?:"[^"\n]{0,256}+"|'[^'\n]{0,256}+')""")
+_IS_HEADER = compiled(r"(?i)(?:authorization|cookies?[23]?)$")
+_IS_PHRASE = compiled(r"(?i)phrase$|mnemonic$")
 
 _NEW_LINE = r"(?:\r?\n|\\r\\n|\\n)"
-_BLOCK_START = re.compile(
+_BLOCK_START = compiled(
     rf"(?:[!&][!\w]{{1,64}}\ )?(?P<sign>[|>][-+0-9]{{0,2}})?[ \t]*+(?:\#.*+)?(?={_NEW_LINE})"
 )
-_INDENTED = re.compile(r"(?:\r?\n)++([ \t]*+)(.*+)")
-_INDENTED_IN_REPR = re.compile(r"(?:\\r|\\n)++([ ]*+)((?:[^\\\n]|\\[^nr])*+)")
-_MARGIN = re.compile(r"(?:^|\n|\\n|\\$)([ \t]*+(?:-\ )?)$")
-_YAML_TAG = re.compile(r"![!\w]{1,64}+ ")
+_INDENTED = compiled(r"(?:\r?\n)++([ \t]*+)(.*+)")
+_INDENTED_IN_REPR = compiled(r"(?:\\r|\\n)++([ ]*+)((?:[^\\\n]|\\[^nr])*+)")
+_MARGIN = compiled(r"(?:^|\n|\\n|\\$)([ \t]*+(?:-\ )?)$")
+_YAML_TAG = compiled(r"![!\w]{1,64}+ ")
 
-_NOTHING = re.compile(r"(?:None|null|nil|[Tt]rue|[Ff]alse|undefined)(?![^\s,;)}\]])")
-_SMALL_NUMBER = re.compile(r"[0-9]{1,3}(?![^\s,;)}\]])")
+_NOTHING = compiled(r"(?:None|null|nil|[Tt]rue|[Ff]alse|undefined)(?![^\s,;)}\]])")
+_SMALL_NUMBER = compiled(r"[0-9]{1,3}(?![^\s,;)}\]])")
 # After a colon, a sentence may simply go on.
-_PROSE = re.compile(
+_PROSE = compiled(
     r"""
     \[(?:Errno|WinError|SSL:)\ | [(\[{]\ [a-z]++\ (?![=:]) | ['"]?[^\w\s*]{1,2}['"]?(?:\ [a-z]|\Z)
     | [45][0-9][0-9]\ [A-Z][a-z]
@@ -68,10 +69,10 @@ _PROSE = re.compile(
     """,
     re.VERBOSE,
 )
-_NOT_A_FIELD = re.compile(r"(?:\b(?:[Tt]ool|[Pp]rompt) \\?['\"]?|(?P<parser>[Ee]xpected ))$")
-_SHORT_WORD = re.compile(r"""(['"]?)(?:[A-Za-z_]{1,12}|[^\w\s]{1,3})\1(?![^\s,.])""")
+_NOT_A_FIELD = compiled(r"(?:\b(?:[Tt]ool|[Pp]rompt) \\?['\"]?|(?P<parser>[Ee]xpected ))$")
+_SHORT_WORD = compiled(r"""(['"]?)(?:[A-Za-z_]{1,12}|[^\w\s]{1,3})\1(?![^\s,.])""")
 _SECRET_IN_QUERY = {"key", "sig", "signature", "x-amz-signature", "x-goog-signature", "code"}
-_LABEL = re.compile(r"""b?\\{0,3}["']?([\w.-]{1,128}+)""")
+_LABEL = compiled(r"""b?\\{0,3}["']?([\w.-]{1,128}+)""")
 _LOOK_BACK, _PAIR_DISTANCE = 80, 200
 
 

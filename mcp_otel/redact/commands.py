@@ -1,9 +1,9 @@
 """Find the secrets of a command line whose flag does not say so, such as `mysql -pSECRET`."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from mcp_otel.redact.assignments import Extent
+from mcp_otel.redact.patterns import compiled
 
 # For each program: the flags whose value is the next argument, and the one that it is joined to.
 _FLAGS = {
@@ -15,11 +15,9 @@ _FLAGS = {
     **dict.fromkeys(("mysql", "mysqldump", "mysqladmin", "mariadb"), ((), "-p")),
     **dict.fromkeys(("zip", "unzip", "sqlcmd"), (("-P",), None)),
 }
-_PROGRAM = re.compile(rf"""\b(?:{"|".join(_FLAGS)})(?:\.exe)?(?=\ |(["']),)""")
-_ARGUMENT = re.compile(
-    r"""[ ]++(?:'([^']*+)'?|"([^"]*+)"?|((?:[^\s'"|;&]|(?<=-[pu])'[^']*+')++))"""
-)
-_ITEM = re.compile(r"""["'],\s*+(?:'((?:[^'\\]|\\.)*+)|"((?:[^"\\]|\\.)*+))""")
+_PROGRAM = compiled(rf"""\b(?:{"|".join(_FLAGS)})(?:\.exe)?(?=\ |(["']),)""")
+_ARGUMENT = compiled(r"""[ ]++(?:'([^']*+)'?|"([^"]*+)"?|((?:[^\s'"|;&]|(?<=-[pu])'[^']*+')++))""")
+_ITEM = compiled(r"""["'],\s*+(?:'((?:[^'\\]|\\.)*+)|"((?:[^"\\]|\\.)*+))""")
 
 
 def command_secrets(text: str) -> Iterator[Extent]:

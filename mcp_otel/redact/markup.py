@@ -1,19 +1,19 @@
 """Find secrets between angle brackets: in XML, and in the way cookie jars print themselves."""
 
-import re
 from collections.abc import Callable, Iterator
 
 from mcp_otel.redact.assignments import Extent
 from mcp_otel.redact.naming import LABELS
+from mcp_otel.redact.patterns import compiled
 
-_OPENING = re.compile(r"<([A-Za-z_][\w:.-]{0,127}+)([^<>]{0,1024}+)(>?)")
-_CLOSING = re.compile(r"</([\w:.-]{1,128}+)")
-_NAMED = re.compile(r"""\b(?i:name|key)=\\?["']([\w.:-]{1,128}+)""")
+_OPENING = compiled(r"<([A-Za-z_][\w:.-]{0,127}+)([^<>]{0,1024}+)(>?)")
+_CLOSING = compiled(r"</([\w:.-]{1,128}+)")
+_NAMED = compiled(r"""\b(?i:name|key)=\\?["']([\w.:-]{1,128}+)""")
 # As in a property list: <key>Password</key><string>...</string>
-_LABEL_THEN_TAG = re.compile(r"([\w.-]{1,128}+)</[\w:]{1,64}+>\s{0,200}+(?=<[A-Za-z])")
-_CUT_SHORT = re.compile(r"\w[^<]*+\Z")
+_LABEL_THEN_TAG = compiled(r"([\w.-]{1,128}+)</[\w:]{1,64}+>\s{0,200}+(?=<[A-Za-z])")
+_CUT_SHORT = compiled(r"\w[^<]*+\Z")
 _COOKIE_TAGS = {"Cookie", "Morsel:", "SimpleCookie:", "BaseCookie:"}
-_COOKIE_VALUE = re.compile(r"""(?<==)(?:'(?:[^'\\]|\\.)*+'?|"[^"]*+"?|[^\s;>]++)""")
+_COOKIE_VALUE = compiled(r"""(?<==)(?:'(?:[^'\\]|\\.)*+'?|"[^"]*+"?|[^\s;>]++)""")
 
 
 def marked_up_secrets(text: str, is_secret: Callable[[str], bool]) -> Iterator[Extent]:

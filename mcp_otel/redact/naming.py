@@ -2,9 +2,11 @@
 
 import re
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+from mcp_otel.redact.patterns import compiled
+
+_WORD = compiled(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Wherever one of these stands in a name, it means a secret...
-_STRONG = re.compile(
+_STRONG = compiled(
     r"""
     (?:pass(?:word|wd|phrase|code)s?|secrets?|credentials?|\bcreds|\bmnemonic|seed\ phrase
       | (?:api|access|priv|private|secret|signing|encryption|decryption|master|account|license
@@ -15,14 +17,14 @@ _STRONG = re.compile(
     re.VERBOSE,
 )
 # ...unless the name ends by saying that it is only about one.
-_ABOUT = re.compile(
+_ABOUT = compiled(
     r"""\ (?:count|len|length|size|type|names?|ids?|arn|ur[il]|file|path|dir|policy|required|stdin
         | error|exception|warning|at|expires\ in|ttl|expiry|expires|expiration|lifetime|seconds|ms
         | days|status|version|scopes?|enabled|endpoint|limit|attempts|method)$""",
     re.VERBOSE,
 )
 # These mean a secret only at the end of a name, or before words that tell one copy from another.
-_WEAK = re.compile(
+_WEAK = compiled(
     r"""
     (?:\b(?:pwd|(?<=\ )(?:pass|pw|pat)|auth|jwt|bearer|t?otp|cv[cv]|psk|(?:j|php)?sess(?:ion)?id)
       | authorization | cookies?(?:\ ?jar)? | ^pass | ^connect\ sid
@@ -38,8 +40,8 @@ _WEAK = re.compile(
     re.VERBOSE,
 )
 # A variable or a header that ends in KEY holds a secret, unless it is a key to look things up by.
-_VARIABLE = re.compile(r"[A-Z0-9_]+_KEY(?:_(?:[0-9]+|PROD|LIVE|DEV|STAGING|TEST))?|(?i:x-.+-key)")
-_LOOKUP_KEY = re.compile(
+_VARIABLE = compiled(r"[A-Z0-9_]+_KEY(?:_(?:[0-9]+|PROD|LIVE|DEV|STAGING|TEST))?|(?i:x-.+-key)")
+_LOOKUP_KEY = compiled(
     r"""\b(?:sort|primary|foreign|partition|range|hash|cache|object|s|row|routing|idempotency|unique
         | public|publishable|index|lookup|group|shard|project|issue|space|config|state|lock|dedupe?
         | redis|message|metadata|field|file|blob|item|context|bucket|tag|label|id)\ key\b""",

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 
+from mcp_otel.redact.patterns import compiled
 from mcp_otel.redact.secrets import MASK
 
 _STATEMENTS = ("db.statement", "db.query.text")
 ATTRIBUTES = frozenset({*_STATEMENTS, "url.full", "url.query", "http.url", "http.target"})
 PARAMETERS = ("db.query.parameter.", "db.operation.parameter.", "db.statement.parameters")
 
-_LITERAL = re.compile(
+_LITERAL = compiled(
     r"""
       (?P<kept>--[^\n]*+ | /\*.*?(?:\*/|\Z) | `[^`]*+`? | (?:[$?@]|(?<![\w"']):)[0-9]++
         | (?!(?i:[bnex]|u&)')[^\W0-9][\w$]*+)
@@ -20,10 +21,10 @@ _LITERAL = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_QUERY_IN_TEXT = re.compile(r"""(?<=[\w/.~%-]\?)[\w%.\[\]-]++=[^\s"']*+""")
-_COMPARED = re.compile(r"(?i)(?:[=<>]|\blike)\s*$")
-_KEY_OF_DOCUMENT = re.compile(r"\s*+:(?!:)")
-_DOCUMENT_START = re.compile(r"""[\w.\s(\[]{0,200}+\{\s*+["']""")
+_QUERY_IN_TEXT = compiled(r"""(?<=[\w/.~%-]\?)[\w%.\[\]-]++=[^\s"']*+""")
+_COMPARED = compiled(r"(?i)(?:[=<>]|\blike)\s*$")
+_KEY_OF_DOCUMENT = compiled(r"\s*+:(?!:)")
+_DOCUMENT_START = compiled(r"""[\w.\s(\[]{0,200}+\{\s*+["']""")
 _STRINGS_IN_DOUBLE_QUOTES = {"mysql", "mariadb", "bigquery", "hive", "neo4j", "couchbase"}
 _COMMAND_AND_WORDS = {"redis", "valkey", "memcached"}
 

@@ -7,43 +7,44 @@ What is left still says which declared argument was wrong, and why.
 import re
 
 from mcp_otel.redact.declared import is_field
+from mcp_otel.redact.patterns import compiled
 
 HIDDEN = "*"
 
 # A message may sit in a `repr`, or in the margin of an exception group's traceback.
-_LINE_BREAK = re.compile(r"(\n(?: {2,40}\| )?|\\n)")
-_PYDANTIC_HEADING = re.compile(r"\b([0-9]{1,9}) validation errors? for (.*)")
-_PYDANTIC_DETAILS = re.compile(r" \[type=([\w.-]{1,64})(?:, input_value=(.{0,200}), input_|[],])")
-_INPUT_VALUE = re.compile(r"input_value=.{0,200}, input_type=")
+_LINE_BREAK = compiled(r"(\n(?: {2,40}\| )?|\\n)")
+_PYDANTIC_HEADING = compiled(r"\b([0-9]{1,9}) validation errors? for (.*)")
+_PYDANTIC_DETAILS = compiled(r" \[type=([\w.-]{1,64})(?:, input_value=(.{0,200}), input_|[],])")
+_INPUT_VALUE = compiled(r"input_value=.{0,200}, input_type=")
 _PYDANTIC_LINK = "    For further information visit "
-_STEP = re.compile(r"`[^`]*+`|[^.]++")
-_HARMLESS_STEP = re.compile(r"[0-9]{1,3}|\[key\]|(?:str|int|float|bool|list|dict)(?:\[.*\])?")
-_KEYED_BY_CALLER = re.compile(r"(?i)dict\[|mapping\[|counter\[|rootmodel")
+_STEP = compiled(r"`[^`]*+`|[^.]++")
+_HARMLESS_STEP = compiled(r"[0-9]{1,3}|\[key\]|(?:str|int|float|bool|list|dict)(?:\[.*\])?")
+_KEYED_BY_CALLER = compiled(r"(?i)dict\[|mapping\[|counter\[|rootmodel")
 _UNDECLARED = {"extra_forbidden", "unexpected_keyword_argument", "no_such_attribute", "invalid_key"}
 _QUOTE_AFTER_COLON = {"byte_size_unit", "bytes_invalid_encoding", "import_error", "uuid_parsing"}
 _FIXED_WORDING = ("  Input should ", "  String should ", "  Field required", "  Extra inputs ")
 
-_SCHEMA_RULE = re.compile(
+_SCHEMA_RULE = compiled(
     r"""\ (?:is\ (?:not\ (?:of\ type|one\ of|an?|valid\ under)|too\ (?:long|short)|valid\ under
                 | (?:less|greater)\ than|expected\ to\ be\ empty)
           | (?:does|do)\ not\ (?:match|contain)|has\ (?:non-unique|too\ many)
           | should\ (?:not\ be\ valid|be\ non-empty))\b""",
     re.VERBOSE,
 )
-_SCHEMA_ONLY = re.compile(r"(?:is a required property|is a dependency of '[^']*+'|was expected)$")
-_SCHEMA_EXTRAS = re.compile(
+_SCHEMA_ONLY = compiled(r"(?:is a required property|is a dependency of '[^']*+'|was expected)$")
+_SCHEMA_EXTRAS = compiled(
     r"(?:Additional|Unevaluated) \w+ are not [a-z ]*[a-z]|Expected at most \d+ items?"
     r"|False schema does not allow"
 )
 _LITERAL = (
     r"""(?:['"\[{]|-?[0-9]|True\b|False\b|None\b|Additional |Unevaluated |Expected at most )"""
 )
-_SCHEMA_RESULT = re.compile(rf"((?:In|Out)put validation error: )({_LITERAL}.*)")
-_SCHEMA_MESSAGE = re.compile(rf"(?:^|(?<=: )){_LITERAL}.*")
+_SCHEMA_RESULT = compiled(rf"((?:In|Out)put validation error: )({_LITERAL}.*)")
+_SCHEMA_MESSAGE = compiled(rf"(?:^|(?<=: )){_LITERAL}.*")
 
 # How each quote begins, the quote, and what stays of it. The last four are zod's, from Node.
 _QUOTES = [
-    (start, re.compile(f"({re.escape(start)}){quote}"), replacement)
+    (start, compiled(f"({re.escape(start)}){quote}"), replacement)
     for start, quote, replacement in [
         ("Input tag ", r"\\?'(?s:.*?)(?:' found using|\Z)", r"\1found using"),
         ("not convert argument ", r"(\S{1,130}) with value (?s:.*?)(?= to expected |\Z)", r"\1\2"),
@@ -56,9 +57,9 @@ _QUOTES = [
         ('"unrecognized_keys"', r',\s*+"keys": \[[^\]]*+\]?', r"\1"),
     ]
 ]
-_REJECTED_FIELDS = re.compile(r"(?<= rejected arguments: \[).*")
-_ERROR_LIST = re.compile(r"\[\{'type': '\w+', 'loc': \(.*")
-_LISTED_ERROR = re.compile(r"\{'type': '(\w+)', 'loc': \((?:'(\w+)')?")
+_REJECTED_FIELDS = compiled(r"(?<= rejected arguments: \[).*")
+_ERROR_LIST = compiled(r"\[\{'type': '\w+', 'loc': \(.*")
+_LISTED_ERROR = compiled(r"\{'type': '(\w+)', 'loc': \((?:'(\w+)')?")
 
 
 def without_input(text: str) -> str:

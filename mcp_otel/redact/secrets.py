@@ -12,12 +12,13 @@ from mcp_otel.redact.assignments import Extent, assigned_secrets
 from mcp_otel.redact.commands import command_secrets
 from mcp_otel.redact.markup import marked_up_secrets
 from mcp_otel.redact.naming import names_a_secret
+from mcp_otel.redact.patterns import compiled
 
 MASK = "[REDACTED]"
 
 # Most text has none of these, and `in` finds that out sooner than a pattern does.
 _TOKEN_HINTS = ("_", "-", "eyJ", "IA", "AIza", "SG.", "ya29.", "earer", "EARER", "Basic", "hooks.")
-_TOKEN = re.compile(
+_TOKEN = compiled(
     r"""
     -----BEGIN[ A-Z0-9]{0,30}PRIVATE\ KEY[ A-Z]{0,10}-----.*?(?:-----END[ A-Z0-9]{0,50}-----|\Z)
     | (?:(?<![A-Za-z0-9_-])|(?<=\\[nrt])|(?<=%3D)|(?<=%20)) (?:
@@ -40,7 +41,7 @@ _TOKEN = re.compile(
 )
 # A password runs to the last @ before the query, as people do not escape the ones in it.
 # A long user name with no password is a token.
-_URL_PASSWORD = re.compile(
+_URL_PASSWORD = compiled(
     r"""
     (://[^\s:/?\#"'\[]{0,256}+:)(?![0-9]{1,5}[/?\#,])
         (?:[^\s"@:]|:(?!//)){1,512}+(?:@[^\s"@?]{0,256}+(?=@)){0,8}+(?=@)
@@ -50,7 +51,7 @@ _URL_PASSWORD = re.compile(
 )
 # What stands before the secret in formats that have no sign between a name and its value.
 _AFTER_A_PHRASE = [
-    (hint, re.compile(pattern))
+    (hint, compiled(pattern))
     for hint, pattern in [
         ("\tFALSE\t", r"(\t(?:TRUE|FALSE)\t[0-9]*+\t[^\t\n]++\t)[^\t\r\n]++"),  # cookies.txt
         ("\tTRUE\t", r"(\tTRUE\t[0-9]*+\t[^\t\n]++\t)[^\t\r\n]++"),
@@ -59,7 +60,7 @@ _AFTER_A_PHRASE = [
         ("PASSWORD '", r"(PASSWORD ')(?:[^']|'')++"),
     ]
 ]
-_FLAG = re.compile(r"-(?<![\w-]-)-?[A-Za-z]")
+_FLAG = compiled(r"-(?<![\w-]-)-?[A-Za-z]")
 _OUR_NAMESPACES = ("mcp.", "mcp_otel.", "gen_ai.", "jsonrpc.", "network.", "error.", "exception.")
 _LONGEST_NAME = 128
 

@@ -105,7 +105,7 @@ class Sender:
         self._queue: deque[tuple[Send, str, Any, str | None]] = deque()
         self._budget = TokenBucket(BURST, PER_SECOND)
         self._left_out = 0
-        self._turn = anyio.Lock()
+        self._turn = anyio.Lock(fast_acquire=True)
         self._thread = threading.get_ident()
         self._sender: asyncio.Task[None] | None = None
         self._wake_pending = False
