@@ -128,14 +128,10 @@ class Export(Part):
 
     def _start_logs(self, to: Target) -> None:
         linger_s = variables.milliseconds("OTEL_BLRP_SCHEDULE_DELAY", 1)
-        outlet = Outlet(LOGS, to, self._prepare_logs, self.importing, linger_s=linger_s)
+        prepare = self.load("logs").prepare  # Not later: importing the logs SDK starts threads.
+        outlet = Outlet(LOGS, to, prepare, self.importing, linger_s=linger_s)
         self._outlets.append(outlet)
         runtime.sinks.records = outlet.put
-
-    def _prepare_logs(self, records: list[Any]) -> Any:
-        with _costing("logs are not exported"):
-            return self.load("logs").prepare(records)
-        return None, 0
 
     def _start_metrics(self, to: Target) -> None:
         self._metrics_to = to.exporters
