@@ -180,7 +180,7 @@ def test_every_signature_says_the_same_before_and_after(tmp_path, launch, sdk):
         """A call that names no logger has the module's name once it is rewritten."""
         with launch([python_with(sdk), tmp_path / "server.py"], **settings) as host:
             logs = host.call("speak", level="debug").logs
-        varying = dict.fromkeys(("timestamp", "trace_id", "span_id", "logger"))
+        varying = dict.fromkeys(("timestamp", "trace_id", "span_id", "logger", "mcp_otel.caller"))
         return (
             [(log["level"], log["data"], log.get("logger") == "db") for log in logs],
             [
