@@ -79,7 +79,9 @@ def _transaction() -> Iterator[sqlite3.Connection]:
     try:
         file = path()
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with closing(sqlite3.connect(file, _LONGEST_WAIT_S, isolation_level=None)) as ledger:
+        with closing(
+            sqlite3.connect(file, timeout=_LONGEST_WAIT_S, isolation_level=None)
+        ) as ledger:
             ledger.execute("BEGIN IMMEDIATE")
             (version,) = ledger.execute("PRAGMA user_version").fetchone()
             if version == 0:
