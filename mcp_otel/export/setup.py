@@ -23,6 +23,7 @@ from mcp_otel.telemetry import in_flight
 
 _QUIET_S = 0.02
 _LONGEST_WAIT_FOR_QUIET_S = 1.0
+_LONGEST_IMPORT_S = 5.0
 
 
 class Export(Part):
@@ -33,6 +34,8 @@ class Export(Part):
     def __init__(self) -> None:
         # The SDK's modules import each other in circles, and a fork must not cut that short.
         self._importing = threading.RLock()
+        self._loader: threading.Thread | None = None
+        self._is_ending = False
         self._modules: dict[str, Any] = {}
         self._outlets: list[Outlet[Any]] = []
         self._put_span: Any = None
@@ -94,7 +97,15 @@ class Export(Part):
             self._is_warm = True
             self._start_deltas()
             load = (self._load_when_quiet,)
-            threading.Thread(target=Context().run, args=load, name="mcp-otel", daemon=True).start()
+            loader = threading.Thread(target=Context().run, args=load, name="mcp-otel", daemon=True)
+            loader.start()
+            self._loader = loader
+
+    def finish(self) -> None:
+        """Python can hang at exit if it stops a daemon thread in the middle of an import."""
+        self._is_ending = True
+        if self._loader:
+            self._loader.join(_LONGEST_IMPORT_S)
 
     def before_fork(self) -> None:
         self._importing.acquire()
@@ -106,6 +117,7 @@ class Export(Part):
     def forked(self) -> None:
         self._importing = threading.RLock()
         self._tracer_provider, self._is_warm = None, False
+        self._loader, self._is_ending = None, False
         if self._scrape_server:
             self._scrape_server.socket.close()
             self._scrape_server = None
@@ -185,6 +197,8 @@ class Export(Part):
     def _load_when_quiet(self) -> None:
         deadline = monotonic() + _LONGEST_WAIT_FOR_QUIET_S
         while in_flight.idle_for_s() < _QUIET_S and monotonic() < deadline:
+            if self._is_ending:  # Each outlet loads what it needs for the last delivery.
+                return
             sleep(_QUIET_S)
         self.start_measuring()
         standby.offer_metrics()  # A forked worker that has become a server now gets them all.

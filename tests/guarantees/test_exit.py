@@ -113,3 +113,24 @@ def test_a_forked_worker_exports_its_own_and_none_of_its_parents(server, collect
     child, parent = collector.span("in the child"), collector.span("tools/call fork")
     assert child.parent_id == parent.span_id
     assert child.resource["service.instance.id"] != parent.resource["service.instance.id"]
+
+
+def test_the_process_does_not_end_in_the_middle_of_one_of_our_imports(server):
+    before = """
+        import atexit, threading, time
+
+        class Slow:
+            def find_spec(self, name, *_):
+                if name == "requests":
+                    print("importing", file=sys.stderr)
+                    time.sleep(1)
+
+        sys.meta_path.insert(0, Slow())
+        atexit.register(lambda: print([each.name for each in threading.enumerate()]))
+    """
+    nothing_to_send = {"OTEL_METRICS_EXPORTER": "none", "OTEL_TRACES_EXPORTER": "none"}
+    with server(TOOLS, before=before, **nothing_to_send) as host:
+        host.wait_for_stderr("importing")
+
+    assert "'MainThread'" in host.lines[-1]
+    assert "'mcp-otel'" not in host.lines[-1]
