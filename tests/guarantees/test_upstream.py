@@ -61,7 +61,7 @@ def test_a_missing_opentelemetry_module_never_costs_the_server(server, module):
     with server(TOOLS, before=hiding(module)) as host:
         assert host.call("work").text == "done"
 
-    assert 1 <= host.stderr.count("mcp-otel") <= 8
+    assert 1 <= host.stderr.count("mcp-otel: ") <= 8
     assert "Traceback" not in host.stderr
 
 

@@ -21,6 +21,8 @@ from tests.support.process import StdioHost, environment
 PROGRAMS = Path(__file__).parent / "programs"
 DEADLINE_S = 20
 _LONGEST_DEADLINE_S = 55  # Just short of the host's own, which would leave children behind.
+# The first is a stated difference, as our threads count too. The second heads a crash's frames.
+_SAID_BY_NEWER_PYTHONS = ("is multi-threaded, use of fork()", "C stack trace")
 
 
 @dataclass
@@ -227,6 +229,8 @@ def _messages(lines, program):
                 yield f"{record['exception.type']}: {record.get('exception.message')}"
         elif held := [message for message in stated if message in line]:
             yield max(held, key=len)
+        elif any(words in line for words in _SAID_BY_NEWER_PYTHONS):
+            continue
         elif line and not line.startswith(("  ", "Traceback (most recent call last)")):
             yield line
 
