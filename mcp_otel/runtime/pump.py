@@ -206,7 +206,9 @@ class Pump(Generic[T]):
             if monotonic() < self._eager_until:
                 linger_s = min(linger_s, _EAGER_LINGER_S)
             self._work.wait_for(lambda: self._hurried or self._size >= self._sizes.batch, linger_s)
-        batch, left = [], max(0, self._size - self._sizes.largest_batch)
+        # A batch takes several times its size once it is encoded, and may now be held for long.
+        most = self._sizes.batch if self.failing else self._sizes.largest_batch
+        batch, left = [], max(0, self._size - most)
         while self._size > left:
             batch.append(self._items.popleft())
             self._size -= self._item_sizes.popleft()
