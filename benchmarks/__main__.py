@@ -12,7 +12,7 @@ PARTS = ("calls", "startup", "endings", "memory", "big_result", "micro", "instru
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
-parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--rounds", type=int, default=4)
 options = parser.parse_args()
 if unknown := set(options.parts).difference(PARTS):
     parser.error(f"no such part: {', '.join(unknown)}")
