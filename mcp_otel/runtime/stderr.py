@@ -78,8 +78,8 @@ class Stderr:
                 self._lose(line, "write_failed")
         elif flush or self._fd == 2:
             self._write_through([line])
-        elif not self.pump.put(line, len(line) + _ITEM_OVERHEAD):
-            self._lose(line, "buffer_full")
+        else:
+            self._put(line)
 
     def write_printed(self, data: bytes) -> None:
         """Write bytes that the server flushed from `sys.stdout` or `sys.stderr`."""
