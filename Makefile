@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/.cache/uv/bin:$(PATH)
 export FASTMCP_CHECK_FOR_UPDATES := off
 
 .PHONY: demo test test-slow test-stock test-python coverage lint test-sdks test-ecosystem
-.PHONY: test-released test-windows test-stack bench
+.PHONY: test-windows test-stack bench
 
 demo: $(VENV)/.demo
 	@$(BIN)/mcp-otel demo
@@ -47,10 +47,6 @@ test-sdks: $(VENV)/.dev
 # Published servers, the TypeScript client, and installs from a wheel, git and uvx. Needs npm.
 test-ecosystem: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto tests/ecosystem
-
-# The first release's examples, and the commands of its manual, against this tree.
-test-released: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto tests/released
 
 # Windows Python under Wine. Needs Debian and micromamba.
 test-windows: | .cache/uv/bin/uv

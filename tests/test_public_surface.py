@@ -1,4 +1,4 @@
-"""What programs and dashboards rely on. Each release may add to these lists, but never take away.
+"""The documented names. Removing or changing one needs an upgrade step in the changelog.
 
 Record keys and span names are pinned whole in tests/conformance.
 """

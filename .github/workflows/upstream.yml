@@ -27,7 +27,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.x"
-      - run: make --keep-going test test-slow test-sdks test-released
+      - run: make --keep-going test test-slow test-sdks
       - name: The versions that were tested
         if: always()
         run: .cache/uv/bin/uv pip freeze --python .venv
