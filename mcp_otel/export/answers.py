@@ -5,6 +5,7 @@ The official exporters take a redirect for a success and never read the body.
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC
 from email.utils import parsedate_to_datetime
 from importlib import import_module
 from time import time
@@ -12,6 +13,9 @@ from typing import Any, NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 _RETRYABLE = (429, 502, 503, 504)
+_RETRYABLE_CODES = {
+    *("CANCELLED", "DEADLINE_EXCEEDED", "ABORTED", "OUT_OF_RANGE", "UNAVAILABLE", "DATA_LOSS")
+}
 _KEEPS_THE_BODY = (307, 308)
 _MOST_REDIRECTS = 5
 _LONGEST_RETRY_AFTER_S = 300.0
@@ -79,7 +83,7 @@ def of_response(signal: str, response: Any) -> Answer:
     if status >= 400:
         if signal == "metrics" and b"temporality" in response.content.lower():
             why = f"{why}. {DELTA_MEND}"
-        wait_s = _retry_after_s(response.headers.get("Retry-After"))
+        wait_s = retry_after_s(response.headers.get("Retry-After"))
         return Answer(False, why, 0, status in _RETRYABLE, wait_s, may_have_arrived=status == 504)
     if "html" in kind and response.content:
         return Answer(False, f"{why} with a web page, which no OTLP endpoint sends")
@@ -108,24 +112,38 @@ def of_body(body: Any) -> Answer:
 
 def of_grpc_error(error: Any) -> Answer:
     """Judge a `grpc.RpcError`."""
-    from google.rpc.error_details_pb2 import RetryInfo  # type: ignore[import-untyped]
-
-    code, wait_s = error.code().name, None
-    if advice := dict(error.trailing_metadata() or ()).get("google.rpc.retryinfo-bin"):
-        delay = RetryInfo.FromString(advice).retry_delay
-        wait_s = min(delay.seconds + delay.nanos / 1e9, _LONGEST_RETRY_AFTER_S)
-    is_unreachable = code in ("UNAVAILABLE", "DEADLINE_EXCEEDED")
-    is_passing = code in ("CANCELLED", "ABORTED", "OUT_OF_RANGE", "DATA_LOSS")
-    is_retryable = is_unreachable or is_passing or (code == "RESOURCE_EXHAUSTED" and bool(advice))
+    code, wait_s = error.code().name, _retry_delay_s(dict(error.trailing_metadata() or ()))
+    is_unreachable = code in ("UNAVAILABLE", "DEADLINE_EXCEEDED") and wait_s is None
+    is_retryable = code in _RETRYABLE_CODES or (code == "RESOURCE_EXHAUSTED" and wait_s is not None)
     why = f"{code}: {str(error.details())[:200]}"
     return Answer(False, why, 0, is_retryable, wait_s, is_unreachable, code == "DEADLINE_EXCEEDED")
 
 
-def _retry_after_s(header: str | None) -> float | None:
+def _retry_delay_s(trailers: dict[str, Any]) -> float | None:
+    """OTLP puts `RetryInfo` in the status details. Some servers give it a trailer of its own."""
+    from google.protobuf.message import DecodeError
+    from google.rpc.error_details_pb2 import RetryInfo  # type: ignore[import-untyped]
+    from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
+
+    with suppress(DecodeError):
+        details = Status.FromString(trailers.get("grpc-status-details-bin", b"")).details
+        found = (detail.value for detail in details if detail.Is(RetryInfo.DESCRIPTOR))
+        if (advice := next(found, trailers.get("google.rpc.retryinfo-bin"))) is not None:
+            delay = RetryInfo.FromString(advice).retry_delay
+            return _bounded(delay.seconds + delay.nanos / 1e9)
+    return None
+
+
+def retry_after_s(header: str | None) -> float | None:
+    """Read a `Retry-After` header, which holds seconds or a date."""
     text = (header or "").strip()
     with suppress(ValueError, OverflowError):
-        seconds = (
-            int(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time()
-        )
-        return min(max(seconds, 0), _LONGEST_RETRY_AFTER_S)
+        if text.isdecimal():
+            return _bounded(int(text))
+        date = parsedate_to_datetime(text)  # One of HTTP's forms names no zone, and means UTC.
+        return _bounded(date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time())
     return None
+
+
+def _bounded(wait_s: float) -> float:
+    return min(max(wait_s, 0), _LONGEST_RETRY_AFTER_S)

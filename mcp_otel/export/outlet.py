@@ -158,7 +158,9 @@ class Outlet(Generic[T]):
             if monotonic() > deadline:
                 losses.add(self._signal.label, "buffer_full", self._pump.shed())
             wait_s = min(backoff_s * random.Random().uniform(0.8, 1.2), self._tick_s or 60)
-            self._pump.rest(answer.retry_after_s or wait_s, until_hurried=not answer.retry_after_s)
+            if answer.retry_after_s:  # Refusals in a row back off, however short the delay asked.
+                wait_s = max(answer.retry_after_s, wait_s if backoff_s > 1 else 0)
+            self._pump.rest(wait_s, until_hurried=not answer.retry_after_s)
             backoff_s = min(2 * backoff_s, _LONGEST_BACKOFF_S)
         return answer
 

@@ -72,8 +72,9 @@ class Sender:
         for _ in range(2):  # The other side may have closed an idle connection.
             try:
                 return answers.of_response(self._signal, answers.post(send, url, **options))
-            except exceptions.Timeout:
-                return Answer(False, "no answer in time", 0, True, None, True, True)
+            except exceptions.Timeout as error:
+                was_sent = not isinstance(error, exceptions.ConnectTimeout)
+                return Answer(False, "no answer in time", 0, True, None, True, was_sent)
             except exceptions.ConnectionError as error:
                 why = _root_cause(error)
             except Exception as error:  # A certificate that cannot be read, say.

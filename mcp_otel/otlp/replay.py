@@ -1,6 +1,7 @@
 """Send stored spans and logs to an OTLP/HTTP endpoint, and count what it accepted."""
 
 import logging
+import random
 import re
 import time
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from opentelemetry.util.re import parse_env_headers
 
 from mcp_otel.core.settings import clean
 from mcp_otel.core.text import one_line
+from mcp_otel.export.answers import retry_after_s
 from mcp_otel.otlp.attempt import masked_url
 from mcp_otel.otlp.decode import request_of
 from mcp_otel.otlp.items import Item, Span
@@ -26,7 +28,6 @@ from mcp_otel.redact.secrets import MASK
 BATCH_BYTES = 2**20
 _TIMEOUT_S = 30
 _ATTEMPTS = 4
-_LONGEST_WAIT_S = 30
 _BUSY = (429, 502, 503, 504)
 _LONGEST_ANSWER = 2**16
 _NAMED_PROBLEMS = 3
@@ -137,6 +138,7 @@ class Replay:
         certificate, key = (self._own(signal, f"CLIENT_{part}") for part in ("CERTIFICATE", "KEY"))
         attempt = 1
         while True:
+            asked_s = None
             try:
                 with self._session.post(
                     f"{self._url}/v1/{signal}",
@@ -150,11 +152,17 @@ class Replay:
                 ) as response:
                     content = next(response.iter_content(_LONGEST_ANSWER), b"")
             except (OSError, ValueError) as error:  # Its text may quote a header.
-                raise _Refused(f"no answer ({_cause(error)}).") from None
-            if response.status_code not in _BUSY or attempt == _ATTEMPTS:
-                return response, content
-            asked = response.headers.get("Retry-After", "").strip()[:9]
-            time.sleep(min(int(asked) if asked.isdecimal() else attempt, _LONGEST_WAIT_S))
+                cause = _root_cause(error)
+                has_hung_up = isinstance(cause, ConnectionResetError | BrokenPipeError)
+                if not has_hung_up or attempt == _ATTEMPTS:
+                    why = getattr(cause, "strerror", None) or type(cause).__name__
+                    raise _Refused(f"no answer ({why}).") from None
+            else:
+                if response.status_code not in _BUSY or attempt == _ATTEMPTS:
+                    return response, content
+                asked_s = retry_after_s(response.headers.get("Retry-After"))
+            backoff_s = 2 ** (attempt - 1) * random.uniform(0.8, 1.2)
+            time.sleep(backoff_s if asked_s is None else asked_s)
             attempt += 1
 
     def _own(self, signal: str, suffix: str) -> str:
@@ -179,7 +187,7 @@ def _option(environ: Mapping[str, str], suffix: str) -> str:
     return clean(environ.get(f"OTEL_EXPORTER_OTLP_{suffix}", ""))
 
 
-def _cause(error: BaseException) -> str:
+def _root_cause(error: BaseException) -> BaseException:
     while cause := error.__cause__ or error.__context__:
         error = cause
-    return getattr(error, "strerror", None) or type(error).__name__
+    return error
