@@ -71,4 +71,5 @@ class Deltas:
         series, self._series = self._series, defaultdict(dict)
         if is_held:
             self._lock.release()
-        return series, since_ns, self._since_ns
+        # A point must not end before it starts, even if the clock was set back.
+        return series, min(since_ns, self._since_ns), self._since_ns

@@ -14,6 +14,7 @@ import orjson
 
 from mcp_otel.core import names
 from mcp_otel.core.record import Record
+from mcp_otel.history.layout import SLACK_S
 from mcp_otel.redact.values import clean_attributes
 from mcp_otel.telemetry.records import _SEVERITIES
 
@@ -26,12 +27,13 @@ _KNOWS_IF_REMOTE, _IS_REMOTE = 0x100, 0x200
 
 
 class Line(NamedTuple):
-    """One export request, how many items are in it, and the time of the first."""
+    """One export request, how many items are in it, and the times of the first and last."""
 
     signal: str
     text: bytes
     items: int
     start_s: float
+    end_s: float
 
 
 def span_lines(spans: Sequence[Any]) -> Iterator[Line]:
@@ -42,8 +44,8 @@ def span_lines(spans: Sequence[Any]) -> Iterator[Line]:
             {"resource": _resource(same[0].resource), "scopeSpans": _scopes(same)}
             for same in _runs(some, lambda span: span.resource)
         ]
-        start_s = min(span.end_time for span in some) / 1e9
-        return Line("traces", _dumped({"resourceSpans": resources}), len(some), start_s)
+        text, times = _dumped({"resourceSpans": resources}), [span.end_time for span in some]
+        return Line("traces", text, len(some), min(times) / 1e9, max(times) / 1e9)
 
     return _short_lines(spans, line)
 
@@ -53,7 +55,8 @@ def record_lines(records: Sequence[Record], resource: Any) -> Iterator[Line]:
 
     def line(some: Sequence[Record]) -> Line:
         text = _ours("Logs", "logRecords", [_record(record) for record in some], resource)
-        return Line("logs", text, len(some), min(record.time_ns for record in some) / 1e9)
+        times = [record.time_ns for record in some]
+        return Line("logs", text, len(some), min(times) / 1e9, max(times) / 1e9)
 
     return _short_lines(records, line)
 
@@ -62,7 +65,8 @@ def metric_lines(metrics: Sequence[Json], resource: Any, time_s: float) -> Itera
     """Encode metrics that are in OTLP's form already."""
 
     def line(some: Sequence[Json]) -> Line:
-        return Line("metrics", _ours("Metrics", "metrics", some, resource), len(some), time_s)
+        text = _ours("Metrics", "metrics", some, resource)
+        return Line("metrics", text, len(some), time_s, time_s)
 
     return _short_lines(metrics, line)
 
@@ -78,7 +82,10 @@ def pairs(attributes: Mapping[str, Any]) -> list[Json]:
 def _short_lines(items: Sequence[Any], line: Callable[[Sequence[Any]], Line]) -> Iterator[Line]:
     if not items:
         return
-    if len((whole := line(items)).text) <= LONGEST_LINE or len(items) == 1:
+    whole = line(items)
+    # Items from before and after the clock was set back belong in different files.
+    is_short = len(whole.text) <= LONGEST_LINE and whole.end_s - whole.start_s <= SLACK_S
+    if is_short or len(items) == 1:
         yield whole
     else:
         yield from _short_lines(items[: len(items) // 2], line)

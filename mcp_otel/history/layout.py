@@ -19,6 +19,11 @@ STATE = "state"
 """Stands in the place of a signal, for the file that says that a process is alive."""
 PRUNED = f".mcp-otel-v{VERSION}-pruned"
 """An empty file, dated as the newest one that was deleted to keep the folder within its limit."""
+EXPIRED = f".mcp-otel-v{VERSION}-expired"
+"""The same, for the newest file that was deleted for its age."""
+KEPT_S = 30 * 86_400
+SLACK_S = 60
+"""How far a file's name and modification time may be from the times of what is in it."""
 
 _VERSIONED = re.compile(r"mcp-otel-v([0-9]{1,9})-")
 _NAME = re.compile(
@@ -86,9 +91,16 @@ def listing(folder: Path) -> Listing:
 
 
 def pruned_until_s(folder: Path) -> float:
-    """Return the time up to which the folder may have gaps, for lack of room."""
+    """Return the time up to which files are missing that are not yet old enough to go."""
+    expired_s = date_of(folder / EXPIRED)
+    was_clock_ahead = expired_s > time.time() - KEPT_S
+    return max(date_of(folder / PRUNED), expired_s if was_clock_ahead else 0)
+
+
+def date_of(marker: Path) -> float:
+    """Return the time that a marker file stands for, or 0 if there is none."""
     try:
-        return (folder / PRUNED).stat().st_mtime
+        return marker.stat().st_mtime
     except OSError:
         return 0
 

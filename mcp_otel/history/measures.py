@@ -69,7 +69,8 @@ class Measures:
 
     def metrics(self, now_ns: int) -> list[Json]:
         """Return every metric in OTLP's form."""
-        times = {"startTimeUnixNano": str(self.since_ns), "timeUnixNano": str(now_ns)}
+        start_ns = min(self.since_ns, now_ns)  # The clock may have been set back.
+        times = {"startTimeUnixNano": str(start_ns), "timeUnixNano": str(now_ns)}
         return [_metric(metric, series.items(), times) for metric, series in self._series.items()]
 
 

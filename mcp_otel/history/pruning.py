@@ -9,13 +9,14 @@ from contextvars import Context
 from pathlib import Path
 
 from mcp_otel.history import claims
-from mcp_otel.history.layout import PRUNED, STATE, File, listing, pruned_until_s
+from mcp_otel.history.layout import EXPIRED, KEPT_S, PRUNED, SLACK_S, STATE, File, date_of, listing
 from mcp_otel.history.segments import compress, for_the_owner
 
-KEPT_DAYS = 30
 _SETTLED_S = 60
 """A younger file with no word of its process may be that of one that is just starting or ending."""
 _EVERY_S = 60
+_DOUBT_S = 86_400
+"""How long a clock that jumped forward must stay there before files are aged by it."""
 _AFTER_PRUNING = 0.9
 """The share of the limit that is left, so that the next line does not call for pruning again."""
 
@@ -27,6 +28,8 @@ class Pruner:
         self._folder, self._limit = folder, limit
         self._room, self._written, self._pruned_s = 0, 0, -math.inf
         self._thread: threading.Thread | None = None
+        self._agreed_s = time.monotonic()
+        self._clock_offset_s = time.time() - self._agreed_s
 
     def note(self, size: int) -> None:
         """Hear of bytes that this process writes."""
@@ -53,10 +56,18 @@ class Pruner:
 
     def _prune(self) -> None:
         with suppress(OSError):  # The writer warns of a folder that cannot be used.
-            self._room = prune(self._folder, self._limit)
+            self._room = prune(self._folder, self._limit, self._trusted_now_s())
+
+    def _trusted_now_s(self) -> float:
+        """Return the time, leaving out a recent jump forward, which may yet be taken back."""
+        steady_s = time.monotonic()
+        offset_s = time.time() - steady_s
+        if offset_s < self._clock_offset_s + SLACK_S or steady_s - self._agreed_s > _DOUBT_S:
+            self._clock_offset_s, self._agreed_s = offset_s, steady_s
+        return steady_s + self._clock_offset_s
 
 
-def prune(folder: Path, limit: int) -> int:
+def prune(folder: Path, limit: int, now_s: float | None = None) -> int:
     """Compress what killed processes left, delete what is oldest, and return the room left."""
     files = listing(folder).files
     if plain := [file for file in _spare(files) if file.path.suffix == ".jsonl"]:
@@ -65,19 +76,21 @@ def prune(folder: Path, limit: int) -> int:
         files = listing(folder).files
     size = sum(file.size for file in files)
     goal = limit * _AFTER_PRUNING if size > limit else limit
-    oldest_s = time.time() - KEPT_DAYS * 86_400
-    gaps_until_s = 0.0
+    oldest_s = (now_s or time.time()) - KEPT_S
+    deleted_until_s: dict[str, float] = {}
     for file in sorted(_spare(files), key=lambda file: file.end_s):
-        is_waste = file.end_s < oldest_s or file.path.suffix == ".tmp"
-        if size > goal or is_waste:
+        is_old, is_waste = file.end_s < oldest_s, file.path.suffix == ".tmp"
+        if size > goal or is_old or is_waste:
             with suppress(OSError):  # On Windows, a file that is being read stays until next time.
                 file.path.unlink(missing_ok=True)
                 size -= file.size
-                gaps_until_s = gaps_until_s if is_waste else file.end_s
-    if gaps_until_s > pruned_until_s(folder):
-        with suppress(OSError):
-            os.close(for_the_owner(str(folder / PRUNED), os.O_WRONLY | os.O_CREAT))
-            os.utime(folder / PRUNED, (gaps_until_s, gaps_until_s))
+                if not is_waste:
+                    deleted_until_s[EXPIRED if is_old else PRUNED] = file.end_s
+    for marker, until_s in deleted_until_s.items():
+        if until_s > date_of(folder / marker):
+            with suppress(OSError):
+                os.close(for_the_owner(str(folder / marker), os.O_WRONLY | os.O_CREAT))
+                os.utime(folder / marker, (until_s, until_s))
     return limit - size
 
 

@@ -13,12 +13,10 @@ from typing import Any, BinaryIO, NamedTuple
 import orjson
 
 from mcp_otel.history import claims
-from mcp_otel.history.layout import STATE, File, compressed, listing, pruned_until_s
+from mcp_otel.history.layout import SLACK_S, STATE, File, compressed, listing, pruned_until_s
 from mcp_otel.history.window import Window, local
 
 MAX_LINE_BYTES = 16 * 2**20
-SLACK_S = 60
-"""How far a file's name and modification time may be from the times of what is in it."""
 _BUFFER = 2**18
 _WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
@@ -126,6 +124,8 @@ class History:
 
 def overlaps(file: File, since_s: float, until_s: float) -> bool:
     """Say whether a file may hold something from this stretch of time."""
+    if file.start_s > file.end_s + SLACK_S:  # Release 0.2.0 wrote on after the clock was set back.
+        return True
     return file.end_s >= since_s - SLACK_S and file.start_s <= until_s + SLACK_S
 
 

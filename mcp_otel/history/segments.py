@@ -9,23 +9,39 @@ from pathlib import Path
 from mcp_otel.history.layout import compressed
 
 _LEVEL = 6
+_BLANKS = b" \t" * 128
 
 
-def append(path: Path, line: bytes) -> int:
+def append(path: Path, line: bytes, latest_s: float) -> int:
     """Write a whole line or, if the disk is full, none of it. Return the file's new size.
 
     Nothing is buffered, so the line outlives the process. The file is opened each time, so it does
-    no harm if it was deleted, or if the server has closed every descriptor.
+    no harm if it was deleted, or if the server has closed every descriptor. The file is dated no
+    earlier than `latest_s`, the time of its latest item, even if the clock has been set back.
     """
     with open(path, "ab", buffering=0, opener=for_the_owner) as file:
         size, written = file.tell(), 0
+        if not size:
+            line = _made_unique(line)
         try:
             while written < len(line):
                 written += file.write(line[written:])
         except OSError:
             file.truncate(size)
             raise
+    with suppress(OSError):
+        if path.stat().st_mtime < latest_s - 1:
+            os.utime(path, (latest_s, latest_s))
     return size + written
+
+
+def _made_unique(line: bytes) -> bytes:
+    """Put 64 random spaces and tabs after the opening brace, where no JSON parser sees them.
+
+    The Collector knows a file by its first 1,000 bytes and skips one that begins like another.
+    A resource alone can be longer than that.
+    """
+    return line[:1] + os.urandom(64).translate(_BLANKS) + line[1:]
 
 
 def compress(path: Path) -> None:

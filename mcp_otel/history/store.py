@@ -2,8 +2,10 @@
 
 import os
 import time
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from mcp_otel.history import layout
 from mcp_otel.history.claims import Claim
@@ -15,9 +17,17 @@ _SMALLEST_FILE = 16 * 2**10
 _LONGEST_OPEN_S = 86_400
 
 
-class _Open(NamedTuple):
+@dataclass(slots=True)
+class _Open:
     path: Path
-    since_s: float
+    opened_s: float
+    named_s: float
+    latest_s: float
+
+    def takes(self, start_s: float) -> bool:
+        """Readers need a file's items to be no older than its name, and roughly in order."""
+        was_clock_set_back = self.latest_s > time.time() + layout.SLACK_S
+        return start_s >= (self.latest_s if was_clock_set_back else self.named_s) - layout.SLACK_S
 
 
 class Store:
@@ -40,14 +50,18 @@ class Store:
         """Say whether this signal's next line joins earlier ones in a file."""
         return signal in self._open
 
-    def append(self, signal: str, line: bytes, start_s: float) -> None:
-        """Add a line whose earliest item is from `start_s`. Raises `OSError`."""
+    def append(self, signal: str, line: bytes, start_s: float, end_s: float = 0) -> None:
+        """Add a line whose items are from `start_s` to `end_s`. Raises `OSError`."""
         self._claimed()
+        if signal in self._open and not self._open[signal].takes(start_s):
+            compress(self._open.pop(signal).path)
         if signal not in self._open:
             self._opened += 1
             name = layout.data_name(start_s, self._process, self._opened, signal)
-            self._open[signal] = _Open(self._folder / name, time.time())
-        if append(self._open[signal].path, line) >= self._largest:
+            self._open[signal] = _Open(self._folder / name, time.time(), start_s, start_s)
+        file = self._open[signal]
+        file.latest_s = max(file.latest_s, start_s, end_s)
+        if append(file.path, line, file.latest_s) >= self._largest:
             compress(self._open.pop(signal).path)
 
     def state(self, facts: dict[str, Any]) -> None:
@@ -57,7 +71,12 @@ class Store:
     def close_old_files(self) -> None:
         """Close what has been open for a day, so that it can grow old and be pruned."""
         for signal, file in list(self._open.items()):
-            if time.time() - file.since_s > _LONGEST_OPEN_S:
+            open_for_s = time.time() - file.opened_s
+            if open_for_s > 2 * _LONGEST_OPEN_S:
+                # The clock has jumped forward, so the file would look older than it is.
+                with suppress(OSError):
+                    os.utime(file.path)
+            if abs(open_for_s) > _LONGEST_OPEN_S:
                 compress(self._open.pop(signal).path)
 
     def close(self) -> None:

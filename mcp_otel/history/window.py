@@ -9,6 +9,8 @@ _UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": DAY_S, "weeks": 7 
 _UNITS |= {"secs": 1, "mins": 60, "hrs": 3600}
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 _LATEST_S = 2**33
+NO_END = _LATEST_S + 1
+"""Ends a window in place of now, as what was written before a clock was set back is dated later."""
 
 
 class Window(NamedTuple):
@@ -16,6 +18,11 @@ class Window(NamedTuple):
 
     since_s: float
     until_s: float
+
+    @property
+    def shown_until_s(self) -> float:
+        """The end to tell people of, which is now if the window has none."""
+        return datetime.now().timestamp() if self.until_s == NO_END else self.until_s
 
     @property
     def nanoseconds(self) -> range:

@@ -118,7 +118,7 @@ class _Writer:
                 self._append([line])
                 unwritten -= line.items
             # In a burst, batches follow each other at once, and the metrics can wait for a beat.
-            is_due = time.time_ns() - self._measures.since_ns >= _BEAT_S * 1e9
+            is_due = abs(time.time_ns() - self._measures.since_ns) >= _BEAT_S * 1e9
             if is_due or not self._pump.queued:
                 self._write_measures(is_last=is_last)
                 self._leave_word()
@@ -136,7 +136,7 @@ class _Writer:
     def _append(self, lines: Iterable[encoding.Line]) -> None:
         for line in lines:
             self._pruner.note(len(line.text))  # Before, as pruning is what may mend a full disk.
-            self._store.append(line.signal, line.text, line.start_s)
+            self._store.append(line.signal, line.text, line.start_s, line.end_s)
 
     def _write_measures(self, *, is_last: bool) -> None:
         """What cannot be written stays in the sums, so that the counts come out right later."""
@@ -153,7 +153,7 @@ class _Writer:
                 measures.add(names.LISTED_TOOLS, labels, 0)
         found = measures.metrics(now_ns)
         # It grows for as long as a call hangs, which is not worth a line at every beat.
-        with_time = is_last or now_ns - self._time_in_flight.since_ns >= _IN_FLIGHT_EVERY_NS
+        with_time = is_last or abs(now_ns - self._time_in_flight.since_ns) >= _IN_FLIGHT_EVERY_NS
         if with_time:
             found += self._time_in_flight.metrics(now_ns)
         self._append(encoding.metric_lines(found, self._resource, now_ns / 1e9))

@@ -13,7 +13,7 @@ def skipped(found: Skipped) -> list[str]:
     if found.pruned_until:
         sentences.append(
             f"Calls before {found.pruned_until:%Y-%m-%d %H:%M:%S} may be missing, as files were "
-            "deleted to keep the folder within MCP_OTEL_HISTORY_LIMIT."
+            "deleted to keep the folder within MCP_OTEL_HISTORY_LIMIT, or while a clock was ahead."
         )
     if found.torn_lines:
         sentences.append(f"Skipped {counted(found.torn_lines, 'torn line')}.")
@@ -36,7 +36,8 @@ def nothing_found(history: History, *, is_filtered: bool) -> list[str]:
             "To keep one, set MCP_OTEL_HISTORY=true in the server's environment (under a desktop "
             "host, in its `env` block), and restart it. To read another folder, give --dir.",
         ]
-    since, until = (f"{local(time_s):%Y-%m-%d %H:%M}" for time_s in history.window)
+    ends = history.window.since_s, history.window.shown_until_s
+    since, until = (f"{local(time_s):%Y-%m-%d %H:%M}" for time_s in ends)
     when = f"from {since} to {until}" if history.window.since_s else f"before {until}"
     advice = "" if history.is_all_in_window else "; --since 30d reads all of it"
     return [

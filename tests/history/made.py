@@ -153,4 +153,4 @@ class Made:
 
     def _write(self, lines):
         for line in lines:
-            self.store.append(line.signal, line.text, line.start_s)
+            self.store.append(line.signal, line.text, line.start_s, line.end_s)

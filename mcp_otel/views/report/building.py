@@ -36,7 +36,7 @@ def build(history: History, server: str | None = None, tool: str | None = None) 
     dropped = [model.Dropped(*key, count) for key, count in counts.dropped.most_common()]
     report = Report(
         since=local(history.window.since_s),
-        until=local(history.window.until_s),
+        until=local(max([history.window.shown_until_s, *counts.timeline])),
         server=server,
         tool=tool,
         notes=[],
@@ -50,7 +50,7 @@ def build(history: History, server: str | None = None, tool: str | None = None) 
         largest_results=details.largest(),
         never_called=list(_never_called(counts, tool)),
         llm=sorted(models, key=lambda use: (-(use.cost_usd or 0), -use.calls, use.model)),
-        migration=list(_verdicts(counts, history.window.until_s, tool)),
+        migration=list(_verdicts(counts, history.window.shown_until_s, tool)),
         lost=model.Lost(dropped, killed, _unexplained(usages, failures), history.skipped),
         timeline=counts.timeline,
     )
