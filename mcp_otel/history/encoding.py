@@ -16,7 +16,7 @@ from mcp_otel.core import names
 from mcp_otel.core.record import Record
 from mcp_otel.history.layout import SLACK_S
 from mcp_otel.redact.values import clean_attributes
-from mcp_otel.telemetry.records import _SEVERITIES
+from mcp_otel.telemetry.records import SEVERITIES
 
 Json = dict[str, Any]
 
@@ -163,7 +163,7 @@ def _link(link: Any) -> Json:
 
 def _record(record: Record) -> Json:
     encoded = {
-        "severityNumber": _SEVERITIES[record.level],
+        "severityNumber": SEVERITIES[record.level],
         "severityText": record.level,
         "body": _value(record.event),
         "attributes": pairs(record.attributes),

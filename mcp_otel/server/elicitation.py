@@ -20,7 +20,7 @@ class Question:
     """One elicitation, from when the server asked."""
 
     def __init__(self, request: Request) -> None:
-        self._start_ns = time_ns()
+        self._start_ns, self._started_s = time_ns(), perf_counter()
         self._asked_in = request.span.get_span_context()
         self._span: Span = INVALID_SPAN
 
@@ -45,7 +45,7 @@ class Question:
         if outcome not in _OUTCOMES.values():
             spans.fail(self._span, outcome)
         self._span.end()
-        waited_s = (time_ns() - self._start_ns) / 1e9
+        waited_s = perf_counter() - self._started_s
         metrics.observe(
             names.ELICITATION_DURATION, (request.server.label, request.tool, outcome), waited_s
         )

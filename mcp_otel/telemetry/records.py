@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from opentelemetry.trace import SpanContext
 
 # The numbers that the OpenTelemetry log data model gives the syslog levels, which MCP uses.
-_SEVERITIES = {
+SEVERITIES = {
     "debug": 5,
     "info": 9,
     "notice": 10,
@@ -50,13 +50,18 @@ def emit(record: Record, size: int, seen_by_application: bool = False) -> None:
     if sinks.observer:
         sinks.observer.record(record)
         return
-    for copier in sinks.copiers:
-        copier.record(record, size)
+    copy(record, size)
     if provider := application_loggers():
         if not seen_by_application:
             _emit_in_turn(provider, record)
     elif sinks.records:
         sinks.records(record, size)
+
+
+def copy(record: Record, size: int) -> None:
+    """Give a record to the history alone."""
+    for copier in runtime.sinks.copiers:
+        copier.record(record, size)
 
 
 def _emit_in_turn(provider: Any, record: Record) -> None:
@@ -96,7 +101,7 @@ def log_record(record: Record, context: Context) -> Any:
 
 @cache
 def _severity(level: str) -> Any:
-    return api().SeverityNumber(_SEVERITIES[level])
+    return api().SeverityNumber(SEVERITIES[level])
 
 
 @per_provider

@@ -157,6 +157,8 @@ def answering(*answers):
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
             status, headers, body = answers.pop(0) if answers[1:] else answers[0]
+            if status is None:  # It hangs up.
+                return
             self.send_response(status)
             for header in headers.items():
                 self.send_header(*header)
@@ -190,6 +192,8 @@ PARTLY_JSON = b'{"partialSuccess": {"rejectedSpans": "2"}}'
         ([(400, {}, b"\x12\x07too old")], 0, "HTTP 400 too old"),
         ([(503, {"Retry-After": "0"}, b"")], 0, "HTTP 503"),
         ([(429, {"Retry-After": "0"}, b""), (200, {}, b"")], 6, ""),
+        ([(503, {"Retry-After": "Sun, 06 Nov 1994 08:49:37 GMT"}, b""), (200, {}, b"")], 6, ""),
+        ([(None, {}, b""), (200, {}, b"")], 6, ""),
     ],
 )
 def test_only_what_was_accepted_is_said_to_be(traces, command, answers, accepted, why):

@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 
+from mcp_otel.history.layout import EXPIRED
 from mcp_otel.history.pruning import prune
 from mcp_otel.history.window import DAY_S
 from tests.history.made import Made, kinds, report_of
@@ -65,7 +66,7 @@ def test_only_our_own_files_are_deleted(folder, tmp_path):
 
     prune(folder, 1)
 
-    assert sorted(path.name for path in folder.iterdir()) == sorted(others)
+    assert sorted(path.name for path in folder.iterdir()) == sorted([*others, EXPIRED])
 
 
 def test_a_file_in_use_stays_however_old_and_large(folder):
@@ -109,7 +110,7 @@ def test_a_file_that_cannot_be_deleted_yet_is_passed_over(folder, monkeypatch):
 
     prune(folder, 10**9)
 
-    assert set(folder.iterdir()) == held
+    assert set(folder.iterdir()) == {*held, folder / EXPIRED}
 
 
 def test_files_are_closed_as_they_grow_and_nothing_is_lost(folder):

@@ -7,21 +7,15 @@ import sys
 import yaml
 
 from mcp_otel.core import names
-from tests.history.made import report_of
+from tests.history.made import Made, report_of
 from tests.stack.programs import OTELCOL, ROOT, Program, free_port, wait_until
 from tests.support.process import StdioHost
 
 SERVER = [sys.executable, ROOT / "tests/history/server.py"]
 
 
-def test_the_collector_reads_closed_and_open_files(adopt, collector, tmp_path):
-    folder, health = tmp_path / "history", f"127.0.0.1:{free_port()}"
-    with adopt(StdioHost(SERVER, {"MCP_OTEL_HISTORY": str(folder)})) as closed:
-        for _ in range(20):
-            closed.call("find", lines=300)
-    running = adopt(StdioHost(SERVER, {"MCP_OTEL_HISTORY": str(folder)})).handshake()
-    running.call("crash")
-    wait_until(lambda: len(report_of(folder).tools) == 2, "the crash to be on disk")
+def reading(folder, collector, tmp_path):
+    health = f"127.0.0.1:{free_port()}"
     manual = (ROOT / "docs/history.md").read_text(encoding="utf-8")
     receivers = yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])["receivers"]
     pipeline = {"receivers": list(receivers), "exporters": ["otlp_http"]}
@@ -37,6 +31,17 @@ def test_the_collector_reads_closed_and_open_files(adopt, collector, tmp_path):
     }
     (tmp_path / "collector.yaml").write_text(yaml.safe_dump(configuration))
     command = [OTELCOL, "--config", tmp_path / "collector.yaml"]
+    return Program(command, {"HISTORY": os.fspath(folder)}, f"http://{health}", tmp_path / "log")
+
+
+def test_the_collector_reads_closed_and_open_files(adopt, collector, tmp_path):
+    folder = tmp_path / "history"
+    with adopt(StdioHost(SERVER, {"MCP_OTEL_HISTORY": str(folder)})) as closed:
+        for _ in range(20):
+            closed.call("find", lines=300)
+    running = adopt(StdioHost(SERVER, {"MCP_OTEL_HISTORY": str(folder)})).handshake()
+    running.call("crash")
+    wait_until(lambda: len(report_of(folder).tools) == 2, "the crash to be on disk")
 
     def calls():
         return collector.total(names.OPERATION_DURATION.name, {names.METHOD: "tools/call"})
@@ -47,7 +52,7 @@ def test_the_collector_reads_closed_and_open_files(adopt, collector, tmp_path):
     def spans():
         return [span for span in collector.spans if span.name.startswith("tools/call")]
 
-    with Program(command, {"HISTORY": os.fspath(folder)}, f"http://{health}", tmp_path / "log"):
+    with reading(folder, collector, tmp_path):
         collector.wait_for(
             lambda: calls() >= 21 and len(spans()) >= 21 and len(lines()) >= 6001, 90
         )
@@ -57,3 +62,29 @@ def test_the_collector_reads_closed_and_open_files(adopt, collector, tmp_path):
     (record,) = (log for log in lines() if log.body == "request failed")
     assert (crash.status, crash.resource["service.name"]) == ("ERROR", "shop")
     assert (record.trace_id, record.span_id) == (crash.trace_id, crash.span_id)
+
+
+def test_files_with_one_long_resource_are_each_read_once(collector, tmp_path):
+    folder, written = tmp_path / "history", []
+
+    def write(made, lines):
+        for _ in range(lines):
+            written.append(f"line {len(written)}")
+            made.log("info", written[-1])
+
+    def wait_for_all():
+        collector.wait_for(lambda: len(collector.logs) >= len(written), 60)
+
+    # Under this limit a file holds about seven lines.
+    first, second = (Made(folder, server="shop" * 500, limit=1) for _ in range(2))
+    write(first, 30)
+    write(second, 30)
+    with reading(folder, collector, tmp_path):
+        wait_for_all()
+        write(first, 1)
+        first.store.close()  # A file that the Collector has read in part is now compressed.
+        wait_for_all()
+        write(second, 10)
+        wait_for_all()
+
+    assert sorted(log.body for log in collector.logs) == sorted(written)
