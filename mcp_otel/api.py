@@ -34,6 +34,7 @@ def instrument(
     llm_max_tokens: int | str | None = None,
     llm_budget: str | None = None,
     roots: str | Mapping[str, str | Path] | None = None,
+    caller_key: str | None = None,
     bridge: str | bool | None = None,
     capture_content: bool | str | None = None,
     sampling: str | None = None,

@@ -18,7 +18,7 @@ from tests.support.metrics import METRICS
 
 SETTINGS = (
     "enabled log_level log_format stdout_guard redact redact_keys redact_pattern "
-    "libraries history history_limit models llm_max_tokens llm_budget roots "
+    "libraries history history_limit models llm_max_tokens llm_budget roots caller_key "
     "bridge capture_content sampling sampling_limit on_deprecated request_log untraced capture_user"
 )
 PEER = "mcp_otel.server.name mcp_otel.client.name mcp.protocol.version"

@@ -43,6 +43,8 @@ class Root(NamedTuple):
 def show(name: str, value: object) -> str:
     """Spell a setting's value as it would be typed in the environment."""
     match value:
+        case str() if name == "caller_key":
+            return "[REDACTED]"
         case int() if name == "history_limit":
             unit = next(unit for unit in ("GB", "MB", "KB", "B") if value % _SIZES[unit] == 0)
             return f"{value // _SIZES[unit]}{unit}"
@@ -206,6 +208,7 @@ PARSERS: dict[str, Callable[[object], object]] = {
     "llm_max_tokens": _or_none(_tokens),
     "llm_budget": _or_none(_budget),
     "roots": _or_none(_roots, ()),
+    "caller_key": str,  # It refuses nothing, as a warning would quote the value.
     "bridge": _choice("request", "session", "off", true="request", false="off"),
     "capture_content": _choice("false", "errors", "true", true="true", false="false"),
     "sampling": _choice("allow", "deny", "fallback", "provider", true="allow", false="deny"),

@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     llm_max_tokens: int | None = None
     llm_budget: Budget | None = None
     roots: tuple[Root, ...] = ()
+    caller_key: str | None = None
     bridge: str = "request"
     capture_content: str = "false"
     sampling: str = "allow"

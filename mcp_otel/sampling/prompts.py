@@ -1,6 +1,5 @@
 """Read sampling requests and results, as they are on the wire, into gen_ai attributes."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
 from mcp_otel.redact.values import MAX_DEPTH, clean_name, content
+from mcp_otel.runtime import keyed_hash
 from mcp_otel.sampling.flags import flags
 
 _MOST_ITEMS = 16
@@ -49,10 +49,8 @@ def summarize_request(params: Json, capture: bool) -> Summary:
     system, messages = str(params.get("systemPrompt") or ""), _blocks(params.get("messages"))
     texts = [system, *(text for message in messages for text in _texts(message.get("content")))]
     whole = json.dumps([system, messages], sort_keys=True, default=str)
-    audit = {
-        names.PROMPT_SIZE: sum(map(len, texts)),
-        names.PROMPT_DIGEST: hashlib.sha256(whole.encode()).hexdigest(),
-    }
+    digest = keyed_hash.digest(whole.encode())
+    audit = _present({names.PROMPT_SIZE: sum(map(len, texts)), names.PROMPT_DIGEST: digest})
     offered = [str(tool.get("description", "")) for tool in _blocks(params.get("tools"))]
     shared: dict[str, Any] = _present({names.LLM_FLAGS: flags("\n".join([*texts, *offered]))})
     if capture:

@@ -1,20 +1,20 @@
 """Who is asking, and whether they keep asking the same thing."""
 
 import os
-from functools import lru_cache
 from hashlib import blake2b
 
 from mcp_otel.core import names
 from mcp_otel.core.limits import Labels
 from mcp_otel.core.request import Request
 from mcp_otel.redact.values import clean_name
-from mcp_otel.runtime import identity
+from mcp_otel.runtime import identity, keyed_hash
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.parts import Part
 from mcp_otel.telemetry.sizes import json_bytes
 
 MOST_CALLERS = 4096
 _MOST_CLIENT_LABELS = 8
+_CALLER_BYTES = 6
 
 
 class _Callers(Part):
@@ -22,7 +22,7 @@ class _Callers(Part):
 
     def __init__(self) -> None:
         self.clients = Labels(_MOST_CLIENT_LABELS)
-        self.on_stdio = os.urandom(6).hex()
+        self.on_stdio = os.urandom(_CALLER_BYTES).hex()
         self.last_calls: dict[tuple[str, str], tuple[int, int]] = {}
         """By server and caller, least recent first: a digest of the call, and how many in a row."""
 
@@ -41,9 +41,12 @@ def identify(request: Request) -> None:
     fields = request.log_fields = {names.SERVER: server.label}
     http = arrival.http
     if arrival.session_id:
-        fields[names.CALLER] = _opaque("session", arrival.session_id[:256])
+        # A session's id is random and is on the span anyway, so its hash needs no key.
+        session = json_bytes(["session", arrival.session_id[:256]])
+        fields[names.CALLER] = blake2b(session, digest_size=_CALLER_BYTES).hexdigest()
     elif http and (http.auth_client or http.subject):
-        fields[names.CALLER] = _opaque("principal", http.auth_client, http.subject)
+        if digest := keyed_hash.digest(json_bytes(["principal", http.auth_client, http.subject])):
+            fields[names.CALLER] = digest[: 2 * _CALLER_BYTES]
     elif arrival.transport == "pipe":
         fields[names.CALLER] = callers.on_stdio
     if http and http.auth_client:
@@ -65,9 +68,3 @@ def calls_in_a_row(request: Request) -> int:
     if len(last_calls) > MOST_CALLERS:
         del last_calls[next(iter(last_calls))]
     return count
-
-
-@lru_cache(maxsize=1024)
-def _opaque(*parts: str | None) -> str:
-    """The same in every process, so that one conversation is one caller over several workers."""
-    return blake2b(json_bytes(parts), digest_size=6).hexdigest()

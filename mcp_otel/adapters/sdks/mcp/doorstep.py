@@ -19,7 +19,7 @@ from mcp_otel.adapters.sdks.mcp import stdio, translation
 from mcp_otel.adapters.sdks.mcp.translation import TAG
 from mcp_otel.core import protocol
 from mcp_otel.core.request import Arrival, Request, Server
-from mcp_otel.runtime import patch_table
+from mcp_otel.runtime import keyed_hash, patch_table
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.patches import patches, wrapping
 from mcp_otel.server import binding, serving
@@ -84,6 +84,8 @@ async def _handle(handle: Any, manager: Any, args: Any, kwargs: Any) -> Any:
         return await handle(*args, **kwargs)
     post = _Post(served, *args)
     post.scope[ANSWERS_IN_JSON] = getattr(manager, "json_response", False)
+    if getattr(post.scope.get("user"), "access_token", None):
+        await keyed_hash.ready()  # The caller may be a hash of who the token is for.
     try:
         return await handle(post.scope, post.receive, post.send)
     finally:
