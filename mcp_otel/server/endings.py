@@ -10,6 +10,7 @@ from typing import NamedTuple
 from mcp_otel.core import names, protocol
 from mcp_otel.core.levels import level_of_number, parse_level
 from mcp_otel.core.protocol import Json, code_of
+from mcp_otel.core.refusals import Refusal
 from mcp_otel.core.request import Request
 from mcp_otel.redact import errors
 
@@ -120,6 +121,10 @@ def error_text(request: Request, text: str) -> str:
 
 def _of_exception(request: Request, error: BaseException) -> Ending:
     cause = errors.real(error)
+    # An adapter may have turned a refusal into the SDK's error.
+    for refusal in (cause, cause.__cause__ if code_of(cause) is not None else None):
+        if isinstance(refusal, Refusal):
+            return Ending(names.FAILED, errors.reason(refusal), error=refusal, handled=error)
     if _is_callers_mistake(request, error, cause):
         reason = _QUOTED_PART_OF_URI.sub(r"\1", errors.reason(cause))
         return Ending(names.REJECTED, reason, handled=error)

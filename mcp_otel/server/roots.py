@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path, PurePath, PureWindowsPath
 
 from mcp_otel.core.protocol import Json
+from mcp_otel.core.refusals import refusal
 from mcp_otel.runtime.owner import runtime
 
 LONGEST_PATH = 4096
@@ -28,12 +29,12 @@ def resolve_path(root: str, path: str | os.PathLike[str]) -> Path:
     name, text = str(root).strip().lower(), os.fspath(path)
     folder = _folder(name)
     if len(text) > LONGEST_PATH:
-        raise ValueError(f"The path is refused: it is longer than {LONGEST_PATH} characters.")
+        raise _refused(f"The path is refused: it is longer than {LONGEST_PATH} characters.")
     if why := objection(text, PurePath(text)):
-        raise ValueError(f"The path is refused: {why}. Give one relative to the root {name!r}.")
+        raise _refused(f"The path is refused: {why}. Give one relative to the root {name!r}.")
     found = _followed(folder / text)
     if found is None or not found.is_relative_to(folder):
-        raise ValueError(f"The path is refused: it leads to no place inside the root {name!r}.")
+        raise _refused(f"The path is refused: it leads to no place inside the root {name!r}.")
     return found
 
 
@@ -53,17 +54,21 @@ def objection(text: str, path: PurePath) -> str | None:
     return None
 
 
+def _refused(why: str) -> Exception:
+    return refusal(ValueError, why)
+
+
 def _folder(name: str) -> Path:
     folders = {root.name: root.folder for root in runtime.settings.roots}
     if name not in folders:
         known = f"The roots are {', '.join(folders)}" if folders else "There are none"
-        raise ValueError(
+        raise _refused(
             f"No root is named {name!r:.80}. {known}. "
             "Add it to MCP_OTEL_ROOTS, as in docs=/srv/docs."
         )
     folder = _real(folders[name])
     if not os.path.isdir(folder):  # noqa: PTH112  `Path.is_dir` can raise, and name the folder.
-        raise ValueError(f"The root {name!r} is not a folder. Correct it in MCP_OTEL_ROOTS.")
+        raise _refused(f"The root {name!r} is not a folder. Correct it in MCP_OTEL_ROOTS.")
     return folder
 
 

@@ -1,0 +1,37 @@
+"""Errors that mcp-otel raises on purpose in the server's code, and whose text is for the model.
+
+An SDK hides the text of any exception but its own and calls it a crash. So a refusal is an
+instance both of its documented type and of the loaded SDKs' errors for a deliberate failure.
+"""
+
+import logging
+import sys
+from functools import cache
+from typing import Any
+
+_SDK_MODULES = ("fastmcp.exceptions", "mcp.server.mcpserver.exceptions")
+_SDK_ERRORS = ("ToolError", "ResourceError", "PromptError")
+
+
+class Refusal(Exception):
+    """What all refusals have in common."""
+
+    log_level = logging.WARNING
+    """fastmcp reads this from each of its errors."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Let it leave a process pool, although its class has no importable name."""
+        return refusal, (type(self).__bases__[1], str(self)), vars(self)
+
+
+def refusal(kind: type[Exception], message: str) -> Exception:
+    """Return an exception of this kind that every SDK passes on to the client."""
+    found = (
+        getattr(sys.modules.get(home), name, None) for home in _SDK_MODULES for name in _SDK_ERRORS
+    )
+    return _mixed(kind, *filter(None, found))(message)
+
+
+@cache
+def _mixed(kind: type[Exception], *sdk_errors: type[Exception]) -> type[Exception]:
+    return type(kind.__name__, (Refusal, kind, *sdk_errors), {"__module__": kind.__module__})
