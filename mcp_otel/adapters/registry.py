@@ -4,6 +4,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Mapping
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -18,13 +19,20 @@ from mcp_otel.runtime.owner import runtime
 
 
 def packages() -> list[str]:
-    """Return the top-level package of each SDK that has an adapter."""
+    """Return the top-level package of each SDK that has an adapter. This reads the disk."""
     return [module.name for module in pkgutil.iter_modules(sdks.__path__)]
 
 
+@cache
 def adapter_of(package: str) -> Any:
-    """Import an SDK's adapter."""
-    return import_module(f"{sdks.__name__}.{package}")
+    """Import an SDK's adapter, or return None if the package has none."""
+    name = f"{sdks.__name__}.{package}"
+    try:
+        return import_module(name)
+    except ModuleNotFoundError as error:
+        if error.name != name:
+            raise
+        return None
 
 
 def is_watched(server: Server) -> bool:
@@ -76,10 +84,8 @@ def configure(served: Server, keywords: Mapping[str, object]) -> None:
 
 
 def _adapter_for(server: object) -> Any:
-    known = packages()
     for package in (kind.__module__.partition(".")[0] for kind in type(server).__mro__):
-        if package in known:
-            adapter = adapter_of(package)
+        if adapter := adapter_of(package):
             homes = adapter.SERVER_CLASSES.items()
             if any(isinstance(server, getattr(sys.modules.get(m), name, ())) for m, name in homes):
                 return adapter

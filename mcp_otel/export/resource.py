@@ -8,6 +8,7 @@ from uuid import uuid4
 from opentelemetry.sdk import resources
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.sdk.version import __version__ as sdk_version
 
 from mcp_otel.core import names
 from mcp_otel.runtime import identity
@@ -53,6 +54,18 @@ def _instance_id(pid: int) -> str:
 
 @cache
 def resource() -> Resource:
-    """Return the resource. Detection uses threads, so the first call must come before exit."""
-    detected = Resource.create()
-    return _ProcessResource(detected.attributes, detected.schema_url)
+    """Return the resource. Named detectors use threads, so the first call must come before exit."""
+    if os.environ.get("OTEL_EXPERIMENTAL_RESOURCE_DETECTORS"):
+        detected = Resource.create()
+        return _ProcessResource(detected.attributes, detected.schema_url)
+    # `Resource.create` would wait for a thread pool, and this may be a running event loop.
+    found: dict[str, Any] = {
+        resources.TELEMETRY_SDK_LANGUAGE: "python",
+        resources.TELEMETRY_SDK_NAME: "opentelemetry",
+        resources.TELEMETRY_SDK_VERSION: sdk_version,
+    }
+    if instance := getattr(resources, "ServiceInstanceIdResourceDetector", None):  # In newer SDKs.
+        found |= instance().detect().attributes
+    found |= resources.OTELResourceDetector().detect().attributes
+    found[resources.SERVICE_NAME] = found.get(resources.SERVICE_NAME) or "unknown_service"
+    return _ProcessResource(found)
