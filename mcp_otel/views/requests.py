@@ -97,6 +97,8 @@ def requests_in(tree: Tree) -> Iterator[Request]:
                 stack += reversed(node.children)
         closing = (item for item in items if isinstance(item, Log) and _is_closing(item))
         is_whole = isinstance(items[0], Span) and (items[0].is_entry or top is not tree.roots)
+        if len(items) == 1 and _is_quiet_notification(items[0]):
+            continue
         yield Request(items[0] if is_whole else next(closing, items[0]), items)
 
 
@@ -130,6 +132,14 @@ def inert(document: bytes) -> str:
 
 def _is_request(item: Item, *kinds: int) -> bool:
     return isinstance(item, Span) and item.kind in kinds and names.METHOD in item.attributes
+
+
+def _is_quiet_notification(item: Item) -> bool:
+    """mcp 2.x gives each notification a span, which is worth showing only if it failed."""
+    telling = item.attributes.keys() & {names.REQUEST_ID, names.OUTCOME, names.ERROR_TYPE}
+    method = str(item.attributes.get(names.METHOD))
+    is_notification = method.startswith("notifications/") or method == names.OTHER
+    return _is_request(item, SERVER_KIND) and is_notification and not telling
 
 
 def _is_closing(log: Log) -> bool:
