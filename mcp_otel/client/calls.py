@@ -16,7 +16,8 @@ from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import current
 from mcp_otel.export.setup import Export
-from mcp_otel.redact.values import clean_name, clean_text, content
+from mcp_otel.redact.errors import without_uri
+from mcp_otel.redact.values import clean_name, content
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.parts import Part, Stage
@@ -27,7 +28,6 @@ from mcp_otel.telemetry import metrics, spans
 
 T = TypeVar("T")
 
-_LONGEST_URI = 1024
 _CALL = context.create_key("mcp_otel.call")
 
 
@@ -138,8 +138,11 @@ class Call:
                 target[names.TOOL_ARGUMENTS] = content(self._params.get("arguments") or {})
             return target
         if self.method.startswith("resources/") and "uri" in self._params:
-            return {names.RESOURCE_URI: clean_text(str(self._params["uri"]), _LONGEST_URI)}
+            return {names.RESOURCE_URI: self._shown_uri()}
         return {names.PROMPT: self._name} if self._name else {}
+
+    def _shown_uri(self) -> str:
+        return self.peer.resources.shown(self._params["uri"], self._settings.captures_content)
 
     @guarded
     def _take(self, result: T, as_json: Callable[[T], Json]) -> None:
@@ -151,6 +154,9 @@ class Call:
             ending = endings.of_error(self.method, error)
             if ending.outcome == names.CRASHED and endings.is_broken_connection(error):
                 self.peer.error_type = ending.error_type
+            if ending.reason and "uri" in self._params:
+                reason = without_uri(ending.reason, self._params["uri"], self._shown_uri())
+                return ending._replace(reason=reason)
             return ending
         if self._kind != "tools":
             return OK

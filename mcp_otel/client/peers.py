@@ -14,6 +14,7 @@ from mcp_otel.redact.values import clean_name
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.parts import Part
+from mcp_otel.server import resources
 from mcp_otel.server.catalog import LISTS
 from mcp_otel.telemetry import metrics
 
@@ -39,7 +40,7 @@ class Peer:
         self.label = names.UNKNOWN
         self.protocol: str | None = None
         self.transport: str | None = None
-        self.rounds = Rounds()
+        self.rounds, self.resources = Rounds(), resources.Resources()
         self.error_type: str | None = None
         """Set once the connection has broken."""
         self._address: dict[str, Any] = {}
@@ -84,6 +85,8 @@ class Peer:
             self.introduce(_field(info, "name"), result.get("protocolVersion"))
             if method == "initialize":
                 self._session_started_s = perf_counter()
+        elif method in resources.LISTS:
+            self.resources.learn(method, result)
         elif (kind := LISTS.get(method)) and isinstance(items := result.get(kind), list):
             page = {name for item in items if isinstance(name := _field(item, "name"), str)}
             listed = runtime.part(_Names).listed

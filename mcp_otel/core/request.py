@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
@@ -36,6 +36,8 @@ class Server:
     """Whether the SDK's `ctx.info` sends `{"msg": ..., "extra": ...}` rather than the message."""
     is_registered: Callable[[str, str], bool] | None = None
     """Looks for a name in `tools` or `prompts`, without running any code of the server."""
+    declared_resources: Callable[[], Iterable[str]] | None = None
+    """Gives the URIs and templates of its resources, without running any code of the server."""
     fails_unknown_names: bool = False
     """Whether a success proves that a name is served. Many low-level servers answer any name."""
 
@@ -121,6 +123,10 @@ class Request:
 
     tool: str | None = None
     prompt: str | None = None
+    resource: str | None = None
+    """The URI that it asks for, or the template that stands for it in telemetry."""
+    arguments: Any = None
+    """Its `redact.arguments.Arguments`, unless it has none or content is captured."""
     is_unserved: bool = False
     """Whether the name that it asks for is known not to be served, rather than not known yet."""
     confirm_name: Callable[[], None] | None = None

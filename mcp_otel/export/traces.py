@@ -8,11 +8,12 @@ import orjson
 from opentelemetry.sdk.trace import Event, ReadableSpan, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.sampling import DEFAULT_ON
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
-from opentelemetry.trace import NoOpTracer, SpanContext, SpanKind, Status, StatusCode
+from opentelemetry.trace import Link, NoOpTracer, SpanContext, SpanKind, Status, StatusCode
 
 from mcp_otel.core import names
 from mcp_otel.export.plain_spans import Ids, PlainSpans
 from mcp_otel.export.resource import resource
+from mcp_otel.redact import library_spans
 from mcp_otel.redact.values import clean_attributes, clean_text
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
@@ -48,11 +49,19 @@ class Redacting(SpanProcessor):
             return
         name, attributes = span.name, span.attributes.copy()  # Far quicker than iterating.
         scope, status = span.instrumentation_scope, span.status
+        text, fields = _text, clean_attributes
+        if scope.name.startswith(library_spans.SCOPES):
+            text, fields = library_spans.library_text, library_spans.library_attributes
         if scope.name != names.SCOPE or not attributes.keys() <= _CLEAN_ON_OUR_SPANS:
-            name, attributes = clean_text(name, _LONGEST_NAME), clean_attributes(attributes)
+            name, attributes = text(name), fields(attributes)
         if status.description:
-            status = Status(status.status_code, clean_text(status.description, _LONGEST_NAME))
-        events, size = tuple(map(_redacted, span.events)), _SPAN_OVERHEAD + _size(attributes)
+            status = Status(status.status_code, text(status.description))
+        events = tuple(
+            Event(text(event.name), fields(event.attributes or {}), event.timestamp)
+            for event in span.events
+        )
+        links = tuple(Link(link.context, fields(link.attributes or {})) for link in span.links)
+        size = _SPAN_OVERHEAD + _size(attributes)
         for event in events:
             size += _EVENT_OVERHEAD + _size(event.attributes)
         copy = ReadableSpan(
@@ -62,7 +71,7 @@ class Redacting(SpanProcessor):
             span.resource,
             attributes,
             events,
-            span.links,
+            links,
             span.kind,
             status=status if status.status_code is not StatusCode.UNSET else _UNSET,
             start_time=span.start_time,
@@ -100,9 +109,8 @@ class Redacting(SpanProcessor):
             copier.span(copy, size)
 
 
-def _redacted(event: Event) -> Event:
-    name, attributes = clean_text(event.name, _LONGEST_NAME), event.attributes or {}
-    return Event(name, clean_attributes(attributes), event.timestamp)
+def _text(text: object) -> str:
+    return clean_text(str(text), _LONGEST_NAME)
 
 
 def _size(attributes: object) -> int:

@@ -10,14 +10,12 @@ from opentelemetry.trace import NonRecordingSpan, Span, SpanKind, Status, Tracer
 from wrapt import ObjectProxy
 
 from mcp_otel.redact import errors
-from mcp_otel.redact.queries import without_queries
-from mcp_otel.redact.values import clean_attributes, clean_text, is_redacting
+from mcp_otel.redact.library_spans import library_attributes, library_text
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.telemetry import spans
 from mcp_otel.telemetry.providers import per_provider
 
-_LONGEST_TEXT = 1024
 _SYSTEM = ("db.system", "db.system.name")
 
 
@@ -58,8 +56,10 @@ class _Tracer(Tracer):
         parent = trace.get_current_span(context)
         if not runtime.settings.enabled or self._is_repeated(parent, name, kind):
             return NonRecordingSpan(parent.get_span_context())
-        attributes, tracer = clean_attributes(attributes or {}), self._tracer_of(spans.provider())
-        return _Span(tracer.start_span(_text(name), context, kind, attributes, *args, **kwargs))
+        attributes, tracer = library_attributes(attributes or {}), self._tracer_of(spans.provider())
+        return _Span(
+            tracer.start_span(library_text(name), context, kind, attributes, *args, **kwargs)
+        )
 
     def _is_repeated(self, parent: Any, name: str, kind: SpanKind) -> bool:
         """The application may have put the same instrumentor on one client object."""
@@ -87,32 +87,24 @@ class _Span(ObjectProxy):  # type: ignore[type-arg]
     def set_attributes(self, attributes: Mapping[str, Any]) -> None:
         known = getattr(self.__wrapped__, "attributes", None) or {}
         dialect = {key: known[key] for key in _SYSTEM if key in known}
-        self.__wrapped__.set_attributes(clean_attributes({**dialect, **attributes}))
+        self.__wrapped__.set_attributes(library_attributes({**dialect, **attributes}))
 
     @guarded
     def add_event(self, name: str, attributes: Any = None, timestamp: int | None = None) -> None:
-        self.__wrapped__.add_event(_text(name), clean_attributes(attributes or {}), timestamp)
+        self.__wrapped__.add_event(
+            library_text(name), library_attributes(attributes or {}), timestamp
+        )
 
     @guarded
     def update_name(self, name: str) -> None:
-        self.__wrapped__.update_name(_text(name))
+        self.__wrapped__.update_name(library_text(name))
 
     @guarded
     def set_status(self, status: Any, description: str | None = None) -> None:
         given = status if isinstance(status, Status) else Status(status, description)
-        why = given.description and _text(given.description)
+        why = given.description and library_text(given.description)
         self.__wrapped__.set_status(Status(given.status_code, why))
 
     @guarded
     def record_exception(self, exception: BaseException, *_: Any, **__: Any) -> None:
-        described = errors.describe(exception).items()
-        self.__wrapped__.add_event("exception", {key: _masked(text) for key, text in described})
-
-
-def _text(text: object) -> str:
-    return _masked(clean_text(str(text), _LONGEST_TEXT))
-
-
-def _masked(text: str) -> str:
-    """An HTTP client's error quotes its URL."""
-    return without_queries(text) if is_redacting() else text
+        self.add_event("exception", errors.describe(exception))

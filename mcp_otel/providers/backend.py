@@ -14,9 +14,12 @@ from pydantic_ai.models import infer_model
 
 from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
+from mcp_otel.core.request import current
 from mcp_otel.providers import mapping
 from mcp_otel.providers.failures import ModelError
+from mcp_otel.redact import errors
 from mcp_otel.redact.values import clean_text
+from mcp_otel.runtime.owner import runtime
 
 _PROVIDERS = {
     "azure": "azure.ai.openai",
@@ -96,6 +99,9 @@ class Prepared:
         if isinstance(error, exceptions.ModelAuthenticationError):
             # The provider's own words often quote the key.
             why = f"it refused the credentials. Check {' or '.join(self._variables()) or 'them'}."
+        elif _may_echo(error) and not _captures_content():
+            why = errors.refusal_of(error) or kind
+            why += ". Set MCP_OTEL_CAPTURE_CONTENT=true to see the provider's message."
         else:
             why = self._detail(error)
         return ModelError(
@@ -118,6 +124,16 @@ class Prepared:
             if key := os.environ.get(variable, "").strip():
                 text = text.replace(key, "[REDACTED]")
         return clean_text(text, _LONGEST_DETAIL)
+
+
+def _captures_content() -> bool:
+    request = current.get()
+    return (request.server.settings if request else runtime.settings).captures_content
+
+
+def _may_echo(error: Exception) -> bool:
+    """Whether the error's text may hold the provider's answer, which may repeat the prompt."""
+    return not isinstance(error, exceptions.ModelConnectionError | exceptions.ModelRequestTimeout)
 
 
 def _reported(response: ModelResponse) -> dict[str, Any]:

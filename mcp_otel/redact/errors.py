@@ -1,20 +1,35 @@
 """Find the exception that the server's own code raised, and describe it without its secrets."""
 
 import os
+import re
 import sys
 import traceback
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 
+from mcp_otel.core.request import current
+from mcp_otel.redact import arguments
+from mcp_otel.redact.queries import without_url_data
 from mcp_otel.redact.quoted import on_one_line, schema_message
-from mcp_otel.redact.values import MAX_TEXT, clean_text
+from mcp_otel.redact.values import MAX_TEXT, clean_text, is_redacting
 
 MAX_REASON = 500
 _FRAMES = 50
+_MAX_LINKS = 32
 _VALIDATING = ("pydantic", "jsonschema", "anyio.")
 """The validators, and what runs them in a thread for a sync function."""
 _SDK_PACKAGES = ("mcp", "mcp_types", "fastmcp", "fastmcp_tasks", "docket")
+_PROVIDER_CLIENTS = (
+    *("openai.", "anthropic.", "google.genai.", "pydantic_ai.", "litellm.", "groq.", "mistralai."),
+    *("cohere.", "ollama."),
+)
+_OTHER_CLIENTS = (
+    *("httpx", "httpcore", "requests.", "urllib", "aiohttp.", "niquests.", "http.client."),
+    *("sqlite3.", "psycopg", "asyncpg.", "sqlalchemy.", "pymysql.", "MySQLdb.", "mysql."),
+    *("pymongo.", "redis.", "botocore.", "googleapiclient.", "subprocess."),
+)
+"""Their exceptions quote the URL, the values or the command that they were given."""
 
 
 @lru_cache(maxsize=1024)
@@ -57,7 +72,7 @@ def describe(error: BaseException) -> dict[str, str]:
     kind = type(error)
     report = traceback.TracebackException.from_exception(error, limit=-_FRAMES, compact=True)
     message, stack = str(report), "".join(report.format()).rstrip()
-    message, stack = _without_instances(message, error), _without_instances(stack, error)
+    message, stack = without_quotes(message, error), without_quotes(stack, error)
     module = "" if kind.__module__ == "builtins" else f"{kind.__module__}."
     return {
         "exception.type": module + kind.__qualname__,
@@ -71,7 +86,7 @@ def reason(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
     try:
-        message = _without_instances(str(error), error)
+        message = without_quotes(str(error), error)
     except Exception:
         message = ""
     if isinstance(error, BaseExceptionGroup):  # Its own message only counts them.
@@ -89,13 +104,55 @@ def reason_text(text: str) -> str:
     return cleaned[: MAX_REASON - len(mark)] + mark
 
 
-def _without_instances(text: str, error: BaseException) -> str:
-    """jsonschema's errors quote the whole input, and others repeat what they say."""
-    for link in chain(error):
-        from_jsonschema = type(link).__module__.startswith("jsonschema.")
-        if from_jsonschema and (message := str(getattr(link, "message", ""))):
+def refusal_of(error: BaseException) -> str:
+    """Return the type and code in a provider's error. Its message may echo the prompt."""
+    body = getattr(error, "body", None) or getattr(error, "details", None)
+    if isinstance(body, dict) and isinstance(body.get("error"), dict):
+        body = body["error"]
+    said = map(body.get, ("type", "code", "status")) if isinstance(body, dict) else ()
+    words = (word for word in said if isinstance(word, str) and re.fullmatch(r"[\w.-]{1,64}", word))
+    return ", ".join(dict.fromkeys(words))
+
+
+def without_quotes(text: str, error: BaseException | None) -> str:
+    """Take out of `text` the input that libraries quote in `error`, which others repeat."""
+    for link in _links(error):
+        module = f"{type(link).__module__}."
+        if module.startswith(_PROVIDER_CLIENTS) and not arguments.are_captured():
+            text = _without_answer(text, link)
+        elif module.startswith(_OTHER_CLIENTS) and is_redacting():
+            for line in str(link)[:MAX_TEXT].splitlines()[:_FRAMES]:
+                text = text.replace(line, arguments.hidden(without_url_data(line)))
+        elif module.startswith("jsonschema.") and (message := str(getattr(link, "message", ""))):
             steps = pairwise(getattr(link, "absolute_schema_path", ()))
             place = ".".join(str(name) for keyword, name in steps if keyword == "properties")
             plain = f"{place} ({schema_message(message)})" if place else schema_message(message)
             text = plain.join(part.replace(message, plain) for part in text.split(str(link)))
+    request = current.get()
+    if request and request.resource:
+        text = without_uri(text, request.arrival.params.get("uri"), request.resource)
     return text
+
+
+def without_uri(text: str, uri: object, shown: str) -> str:
+    """Return `text` with a resource's URI as telemetry shows it."""
+    # A URI without a scheme may be a plain word, which would be found by chance.
+    return text.replace(uri, shown) if isinstance(uri, str) and ":" in uri else text
+
+
+def _links(error: BaseException | None) -> list[BaseException]:
+    """Return the exceptions that a traceback shows: the chain, and those of its groups."""
+    links = list(chain(error))
+    for link in islice(links, _MAX_LINKS):  # The list grows as it is read.
+        for member in link.exceptions[:_MAX_LINKS] if isinstance(link, BaseExceptionGroup) else ():
+            links += chain(member)
+    return links
+
+
+def _without_answer(text: str, error: BaseException) -> str:
+    status = getattr(error, "status_code", None) or getattr(error, "code", None)
+    if not (str(error) and (status or getattr(error, "body", None))):
+        return text  # The provider gave no answer.
+    refusal = refusal_of(error)
+    summary = f"HTTP {status}" if isinstance(status, int) else "The provider reported an error"
+    return text.replace(str(error), f"{summary} ({refusal})" if refusal else summary)

@@ -6,6 +6,8 @@ What is left still says which declared argument was wrong, and why.
 
 import re
 
+from mcp_otel.core.request import current
+from mcp_otel.redact import arguments
 from mcp_otel.redact.declared import is_field
 from mcp_otel.redact.patterns import compiled
 
@@ -61,9 +63,28 @@ _REJECTED_FIELDS = compiled(r"(?<= rejected arguments: \[).*")
 _ERROR_LIST = compiled(r"\[\{'type': '\w+', 'loc': \(.*")
 _LISTED_ERROR = compiled(r"\{'type': '(\w+)', 'loc': \((?:'(\w+)')?")
 
+# The SDKs' words about a resource, and its URI, which is quoted or has a scheme.
+_RESOURCE = compiled(
+    r"""( (?:Unknown|Error\ (?:reading|creating)|(?:failed\ for|denied\ to))\ resource
+          (?:\ from\ template)?:?\x20
+        | \bResource\ (?:not\ found:\x20
+            |(?=\S++\ (?:not\ found|failed:|raised\ an|requires|does\ not)))
+        )(\\?'[^\n]*?'(?!\w)|\\?"[^"\n]*+"|[a-zA-Z][\w+.-]{0,32}+:\S*[^\s:'"\\]|(?<=:\ )[^\n]++)""",
+    re.VERBOSE,
+)
+# The clients of OpenAI and Anthropic, of Google, and pydantic-ai quote the body of a refusal.
+_PROVIDERS_ANSWER = compiled(
+    r"(Error code: \d{3}(?= - )|\b\d{3} [A-Z][\w ]{1,32}(?=\. \{')"
+    r"|status_code: \d{3}, model_name: [^\s,]++(?=, body: )).*"
+)
+
 
 def without_input(text: str) -> str:
-    """Return `text` without the input that a known kind of validation message quotes."""
+    """Return `text` without the input that a known kind of message quotes."""
+    if "esource" in text and not arguments.are_captured():
+        text = _RESOURCE.sub(_resource, text)
+    if ("code: " in text or ". {'" in text) and not arguments.are_captured():
+        text = _PROVIDERS_ANSWER.sub(r"\1", text)
     if not ("alidat" in text or "nput" in text or "argument" in text or "not convert" in text):
         return text
     for start, pattern, replacement in _QUOTES:
@@ -106,6 +127,17 @@ def schema_message(message: str) -> str:
         return message
     rules = [found.start() for found in _SCHEMA_RULE.finditer(message)]
     return "the input" + (message[rules[-1] :] if rules else " does not fit the schema")
+
+
+def _resource(found: re.Match[str]) -> str:
+    request, uri = current.get(), found[2].strip("\\'\"")
+    if (
+        request
+        and request.resource
+        and uri in (request.resource, request.arrival.params.get("uri"))
+    ):
+        return found[1] + request.resource
+    return found[1] + HIDDEN
 
 
 def _pydantic_lines(lines: list[str]) -> list[str]:

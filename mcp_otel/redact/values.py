@@ -112,6 +112,8 @@ def _scrub(text: str) -> str:
         text = text.encode(errors="backslashreplace").decode()
     if len(text) >= _SHORTEST_QUOTE:
         text = without_input(text)
+    if _redactor:
+        text = queries.without_requested_urls(text)
     return _redactor.text(text) if _redactor else text
 
 

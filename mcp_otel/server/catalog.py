@@ -16,6 +16,7 @@ import anyio
 from mcp_otel.core.limits import TokenBucket
 from mcp_otel.core.protocol import LISTEN, Json
 from mcp_otel.core.request import Arrival, Server
+from mcp_otel.server.resources import Resources
 from mcp_otel.telemetry import in_flight
 
 KINDS = {"tools/call": "tools", "prompts/get": "prompts"}
@@ -32,6 +33,7 @@ class Catalog:
 
     def __init__(self) -> None:
         self.names: dict[str, set[str]] = {kind: set() for kind in KINDS.values()}
+        self.resources = Resources()
         self.listed: set[str] = set()
         """The kinds whose list has been seen to its end."""
         self.listing: anyio.Event | None = None

@@ -10,13 +10,13 @@ from opentelemetry.trace import NonRecordingSpan
 from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Request
-from mcp_otel.redact.values import clean_name, clean_text, content
+from mcp_otel.redact import arguments
+from mcp_otel.redact.values import clean_name, content
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.server import catalog, resources
 from mcp_otel.server.binding import span_attributes
 from mcp_otel.server.endings import Ending
 from mcp_otel.telemetry import spans
-
-_LONGEST_URI = 1024
 
 
 def name_of(request: Request) -> str:
@@ -29,6 +29,11 @@ def name_of(request: Request) -> str:
 def start(request: Request, start_ns: int, known: dict[str, Any]) -> Context:
     """Start `request.span`, with these attributes too. Return the context to serve it in."""
     arrival, settings = request.arrival, request.server.settings
+    if request.method.startswith("resources/") and "uri" in arrival.params:
+        request.resource = catalog.of(request.server).resources.shown(
+            arrival.params["uri"], settings.captures_content, request.server.declared_resources
+        )
+    arguments.note(request, known.get(names.REQUEST_BYTES))
     http = arrival.http
     ambient = context.get_current() if arrival.ambient is None else arrival.ambient
     parent, links = spans.propagated(arrival.meta, ambient, http.headers if http else None)
@@ -52,8 +57,8 @@ def start(request: Request, start_ns: int, known: dict[str, Any]) -> Context:
             names.CLIENT_PORT: http.port,
         }
         attributes.update({key: value for key, value in network.items() if value})
-    if request.method.startswith("resources/") and "uri" in arrival.params:
-        attributes[names.RESOURCE_URI] = clean_text(str(arrival.params["uri"]), _LONGEST_URI)
+    if request.resource:
+        attributes[names.RESOURCE_URI] = request.resource
     if request.tool and settings.captures_content and not request.task:
         attributes[names.TOOL_ARGUMENTS] = content(arrival.params.get("arguments") or {})
     request.span = spans.start_served(name_of(request), parent, attributes, links, start_ns)
@@ -64,6 +69,8 @@ def end(
     request: Request, ending: Ending, last: dict[str, Any], result: Json | None, end_ns: int
 ) -> None:
     """End `request.span`, with these last attributes. `result` is the call's final one, if any."""
+    if result and request.method in resources.LISTS:
+        catalog.of(request.server).resources.learn(request.method, result)
     span = request.span
     span.set_attributes(last)
     if ending.error_type:

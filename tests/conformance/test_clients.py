@@ -72,7 +72,7 @@ def test_each_request_has_one_client_span_that_says_how_it_ended(agent, row, rev
     assert "division" not in crash.description
     assert made_up.attributes["mcp_otel.unserved.name"] == "made_up"
     read = by_name["resources/read"].attributes
-    assert read["mcp.resource.uri"] == "notes://broken"
+    assert read["mcp.resource.uri"] == "_OTHER"  # This client has not listed the templates.
     assert read["error.type"] == read["rpc.status_code"]
 
     sampling = "in_rounds" if revision == MODERN else "sample"

@@ -8,7 +8,7 @@ TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 DURATION = names.OPERATION_DURATION.name
 
 
-def test_each_request_has_one_server_span(stdio, collector, revision):
+def test_each_request_has_one_server_span(row, stdio, collector, revision):
     with stdio(revision=revision) as host:
         caller = {"traceparent": f"00-{TRACE}-{PARENT}-01", "tracestate": "acme=1"}
         host.call("release", text="an-argument", meta=caller)
@@ -42,7 +42,8 @@ def test_each_request_has_one_server_span(stdio, collector, revision):
         "mcp_otel.client.name": "test-host",
     }
     assert collector.span("prompts/get greeting").attributes[names.PROMPT] == "greeting"
-    assert collector.span("resources/read").attributes[names.RESOURCE_URI] == "notes://birds"
+    template = names.OTHER if row.flavour == "low" else "notes://{topic}"
+    assert collector.span("resources/read").attributes[names.RESOURCE_URI] == template
     assert collector.total(DURATION) == 5
     (point,) = [
         measured

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from mcp_otel.redact.queries import without_queries
+from mcp_otel.redact.queries import without_url_data
 from tests.support.process import environment
 
 SAID = {
@@ -52,6 +52,6 @@ def test_an_errors_text_loses_the_values_of_a_query_and_keeps_its_questions():
     text = "Why? x=1. No route to url: /a?q=Ann&page=2 (refused)"
 
     assert (
-        without_queries(text)
+        without_url_data(text)
         == "Why? x=1. No route to url: /a?q=[REDACTED]&page=[REDACTED] (refused)"
     )

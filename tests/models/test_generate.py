@@ -130,7 +130,7 @@ def test_a_timeout_goes_to_the_fallback(configure, api, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "status, why", [(400, "no luck with [REDACTED]"), (401, "Check OPENAI_API_KEY"), (404, "luck")]
+    "status, why", [(400, "MCP_OTEL_CAPTURE_CONTENT=true"), (401, "Check OPENAI_API_KEY")]
 )
 def test_a_rejection_is_final_and_shows_no_key(configure, api, status, why):
     configure(models=f"fast={GPT}|{CLAUDE}")

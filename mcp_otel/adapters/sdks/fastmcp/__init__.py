@@ -67,8 +67,10 @@ def _watch_look_ups(server: Any, served: Server) -> None:
     if hasattr(server, "_tool_manager"):
         if patches.apply(patch_table.FASTMCP2_LOOK_UPS, server, **look_ups):
             served.is_registered = partial(_is_in_manager, server)
+        translation.watch_resources(server, served)
     elif patches.check(patch_table.FASTMCP3_REGISTRY, server):
         served.is_registered = partial(_is_local, server)
+        served.declared_resources = partial(_local_resources, server)
 
 
 def _is_in_manager(server: Any, kind: str, name: str) -> bool:
@@ -79,6 +81,13 @@ def _is_in_manager(server: Any, kind: str, name: str) -> bool:
 
 def _is_local(server: Any, kind: str, name: str) -> bool:
     return f"{kind.removesuffix('s')}:{name}@" in server._local_provider._components
+
+
+def _local_resources(server: Any) -> Iterator[str]:
+    for key in list(server._local_provider._components):
+        kind, _, name_and_version = key.partition(":")
+        if kind in ("resource", "template"):
+            yield name_and_version.rpartition("@")[0]
 
 
 async def _look_up(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -179,6 +188,10 @@ class _Attributes(NonRecordingSpan):
         return True
 
     def set_attributes(self, attributes: Any) -> None:
+        # Until fastmcp has found the resource, and after a template made it, its key is the URI.
+        is_uri = attributes.get("fastmcp.component.type") == "resource"
         for key, value in attributes.items():
+            if is_uri and key == "fastmcp.component.key":
+                continue
             if key.startswith(("enduser.scope", "fastmcp.component.", "fastmcp.provider.")):
                 self._ours.set_attribute(key, clean_name(value))

@@ -6,10 +6,18 @@ from typing import Any
 
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Arrival, Http, Server, current
+from mcp_otel.runtime import patch_table
+from mcp_otel.runtime.patches import patches
 from mcp_otel.server import stand_ins
 
 TAG = "_mcp_otel"
 """The attribute under which a low-level server keeps its `Server`, and a session its finder."""
+
+_RESOURCES = patch_table.Feature(
+    "mcp",
+    "a resource is not named until a client has listed it",
+    used=("self:_resource_manager._resources", "self:_resource_manager._templates"),
+)
 
 
 def as_json(value: Any) -> Json:
@@ -44,6 +52,13 @@ def is_registered(owner: Any, kind: str, name: str) -> bool:
     if kind == "tools":
         return owner._tool_manager.get_tool(name) is not None
     return owner._prompt_manager.get_prompt(name) is not None
+
+
+def watch_resources(owner: Any, served: Server) -> None:
+    """Let a request's span name a resource from a high-level server's registry."""
+    if patches.check(_RESOURCES, owner):
+        manager = owner._resource_manager
+        served.declared_resources = lambda: [*manager._resources, *manager._templates]
 
 
 def negotiated(asked: object, revisions: Sequence[str]) -> str:

@@ -49,6 +49,7 @@ def attach(server: Any) -> Server | None:
             served.given_name = None
         served.is_registered = partial(translation.is_registered, server)
         served.fails_unknown_names = True
+        translation.watch_resources(server, served)
     return served
 
 

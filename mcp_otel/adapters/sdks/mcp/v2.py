@@ -38,6 +38,7 @@ def attach(server: Any) -> Server | None:
             served.given_name = None
         served.is_registered = partial(translation.is_registered, server)
         served.fails_unknown_names = True
+        translation.watch_resources(server, served)
         noting = wrapping(translation.noting_errors)
         patches.apply(patch_table.MCP2_HIGH_LEVEL, server, call_tool=noting)
         levels = {level: partial(_at, level) for level in ("debug", "info", "warning", "error")}
