@@ -3,11 +3,14 @@
 The rest of the package, and with it OpenTelemetry, is imported only once it is known to be on.
 """
 
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 
 from mcp_otel.core.settings import PROCESS_WIDE, resolve
 from mcp_otel.runtime.diagnostics import guarded, report, say_once
+from mcp_otel.runtime.loading import off_loop
 from mcp_otel.runtime.owner import runtime
 
 
@@ -17,6 +20,7 @@ def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool =
         return
     is_attached = False
     with _loading():
+        _import_opentelemetry()
         from mcp_otel.adapters import registry
 
         is_attached = registry.instrument(server, keywords, by_run=by_run)
@@ -33,6 +37,7 @@ def setup(keywords: Mapping[str, object]) -> None:
     """Switch on all that needs no server."""
     if _is_on(keywords):
         with _loading():
+            _import_opentelemetry()
             from mcp_otel import startup
             from mcp_otel.adapters import clients
 
@@ -44,6 +49,7 @@ def start_export() -> bool:
     """Switch on export alone, and return whether that worked."""
     if _is_on({}):
         with _loading():
+            _import_opentelemetry()
             from mcp_otel import startup
 
             startup.start_export()
@@ -57,6 +63,11 @@ def _is_on(keywords: Mapping[str, object]) -> bool:
     if runtime.settings.enabled:
         runtime.report_problems()
     return runtime.settings.enabled
+
+
+def _import_opentelemetry() -> None:
+    if "mcp_otel.startup" not in sys.modules:
+        off_loop(lambda: import_module("mcp_otel.startup"))
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from mcp_otel.redact.secrets import Redactor
 from mcp_otel.redact.values import redact_with
 from mcp_otel.runtime import patch_table
 from mcp_otel.runtime.diagnostics import guarded, say_once
+from mcp_otel.runtime.loading import is_importing
 from mcp_otel.runtime.losses import losses
 from mcp_otel.runtime.parts import Observer, Output, Part, Sinks
 from mcp_otel.runtime.patches import patches
@@ -65,7 +66,7 @@ class Runtime:
         """Read the environment again, on top of these keywords and those of earlier calls."""
         self.keywords.update(keywords)
         # A module is imported once, so what it sets must outlive the test that imports it.
-        if self._lasting_keywords is not None and _is_importing():
+        if self._lasting_keywords is not None and is_importing():
             self._lasting_keywords.update(keywords)
         self._put_in_force(os.environ)
 
@@ -266,12 +267,6 @@ def _preceded_by(first: Callable[[], object], stock: Any) -> Any:
 
     call.__module__ = "os"  # Where pickle is to find it.
     return call
-
-
-def _is_importing() -> bool:
-    from traceback import walk_stack
-
-    return any(frame.f_code.co_name == "_find_and_load" for frame, _ in walk_stack(None))
 
 
 runtime = Runtime()

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import FileIO
 from time import monotonic, sleep, time_ns
 
 from mcp_otel.core import names
@@ -159,9 +160,11 @@ class Stderr:
             try:
                 if waits and not is_writable(self._fd, _MUTE_AFTER_MS):
                     self._wait_muted()
-                start += os.write(self._fd, data[start : end or None])
-            except BlockingIOError:
-                sleep(0.01)
+                # As `sys.stderr` writes: a detector of blocking calls would raise in `os.write`.
+                written = FileIO(self._fd, "wb", closefd=False).write(data[start : end or None])
+                if written is None:  # The descriptor is non-blocking, and full.
+                    sleep(0.01)
+                start += written or 0
             except OSError:
                 break
         if start < len(data):
