@@ -10,17 +10,15 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from wrapt import register_post_import_hook
 
 from mcp_otel.export.setup import Export
 from mcp_otel.logs import bound_variables, stdlib
 from mcp_otel.providers import clients
-from mcp_otel.runtime import descriptors, diversion, patch_table
+from mcp_otel.runtime import descriptors, diversion
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
-from mcp_otel.runtime.patches import patches
 from mcp_otel.runtime.streams import streams
 
 collect_llm_content = clients.collect_content
@@ -85,6 +83,7 @@ def _take_over_logging() -> None:
     streams.take_stderr()
     stdlib.install()
     register_post_import_hook(_join_structlog, "structlog")
+    register_post_import_hook(_join_loguru, "loguru")
 
 
 @_once
@@ -93,19 +92,18 @@ def _watch_llm_clients() -> None:
 
 
 @guarded
-def _join_structlog(structlog: ModuleType) -> None:
+def _join_structlog(_: ModuleType) -> None:
+    from mcp_otel.logs import structlog_lines
+
     bound_variables.install()
-    if patches.check(patch_table.UNCONFIGURED_STRUCTLOG) and not structlog.is_configured():
-        # In place: `configure` would make structlog look configured to the application.
-        processors = structlog.get_config()["processors"]
-        processors.insert(0, _forward)
-        patches.on_undo(patch_table.UNCONFIGURED_STRUCTLOG, lambda: processors.remove(_forward))
+    structlog_lines.install()
 
 
-def _forward(logger: object, method: str, event_dict: dict[str, Any]) -> object:
-    from mcp_otel.logs.logger import join_if_unconfigured
+@guarded
+def _join_loguru(_: ModuleType) -> None:
+    from mcp_otel.logs import loguru_lines
 
-    return join_if_unconfigured(logger, method, event_dict)
+    loguru_lines.install()
 
 
 def _is_a_servers_child() -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from mcp_otel.core.levels import ERROR, LEVELS
 from mcp_otel.core.request import Request, Send
-from mcp_otel.logs import pipeline
+from mcp_otel.logs import pipeline, verbosity
 from mcp_otel.redact import errors
 from mcp_otel.redact.values import clean, clean_fields, clean_name
 from mcp_otel.runtime.diagnostics import guarded
@@ -40,13 +40,14 @@ def log(
     if listener and number < listener.level:
         listener.withhold()
         listener = None
-    if number < runtime.threshold and not listener:
+    is_written = number >= runtime.threshold or verbosity.wants_debug()
+    if not (is_written or listener):
         return
 
     message = clean(event)
     name = None if logger is None else clean_name(logger)
     extra: dict[str, Any] | None = None if fields is None else clean_fields(fields)
-    if number >= runtime.threshold:
+    if is_written:
         own = (extra or {}) | errors.describe(error) if error else extra or {}
         pipeline.write(level, message, name or CONTEXT_LOGGER, own, request, is_copy=is_copy)
     if listener:

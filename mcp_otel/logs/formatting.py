@@ -7,6 +7,7 @@ around a message, and what lies between those two ends is the message as the con
 import json
 import logging
 import re
+from collections.abc import Container
 from contextlib import suppress
 from copy import copy
 from itertools import takewhile
@@ -19,6 +20,7 @@ from mcp_otel.redact.values import clean
 _MARKERS = ("AmessageA", "BmessageB")
 # A cut after thousands of characters, which mcp's own format has, is no way to hide anything.
 _WHOLE_MESSAGE = re.compile(r"%\(message\)-?\d*(\.\d{4,})?s|\{message\}|\$\{?message")
+_ESCAPES = re.compile(r"\x1b(\[[\d;]*m|\]8;[^\x1b]*\x1b\\)")  # Colours and links.
 
 
 def may_hide(handler: logging.Handler) -> bool:
@@ -44,6 +46,13 @@ class Shown:
         if _appears(message, self._line):
             return message
         return self._without_frame(self._format(self._bare()))
+
+    def fields(self, fields: dict[str, Any], printed: Container[str]) -> dict[str, Any]:
+        """Return the fields, of which the formatter was given those in `printed` as its message."""
+        return {
+            name: self.field(name, value, is_printed=name in printed)
+            for name, value in fields.items()
+        }
 
     def field(self, name: str, value: object, *, is_printed: bool) -> object:
         """Return a field's value, less what the formatter masks or would mask in a message."""
@@ -95,6 +104,59 @@ class Shown:
             with suppress(ValueError):
                 return str(json.loads(f'"{text}"'))
         return text
+
+
+class Printed:
+    """One record as the application's own code did print it. That code cannot be run again."""
+
+    def __init__(
+        self, text: str, record: logging.LogRecord, *, has_other_fields: bool = False
+    ) -> None:
+        """With `has_other_fields`, only a format lay on the way, so unprinted fields stay."""
+        # Rich folds a long message, and puts the call's place at the end of the first line.
+        place = f" {record.filename}:{record.lineno}\n"
+        self._text = _ESCAPES.sub("", text).replace(place, "\n", 1)
+        self._unfolded = _unfold(self._text)
+        self._has_other_fields = has_other_fields
+
+    def shows(self, value: object) -> bool:
+        """Whether the value was printed whole."""
+        with suppress(Exception):  # The application's value may have no text, or no JSON.
+            return _unfold(str(value)) in self._unfolded or _appears(value, self._text)
+        return False
+
+    def message(self, message: object) -> object:
+        """Return the message, or the printed text if that has it in another form."""
+        if self.shows(message):
+            return message
+        # A traceback may show the values of variables.
+        text = " ".join(self._text.partition("Traceback (most recent call last)")[0].split())
+        # What stands before the message's first word is the time, the level and the like.
+        return text[max(0, text.find(str(message).partition(" ")[0])) :]
+
+    def fields(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """Return the fields that were printed, and those that cannot have been masked."""
+        return {name: value for name, value in fields.items() if self._keeps(name, value)}
+
+    def _keeps(self, name: str, value: object) -> bool:
+        is_named = any(mark in self._text for mark in (f'"{name}":', f"'{name}':", f"{name}="))
+        if self._has_other_fields and not is_named:
+            return True
+        if type(value) in (int, float):  # Its digits may by chance be in the time.
+            return bool(re.search(rf"(?<![\w.:-]){re.escape(str(value))}(?![\w.:-])", self._text))
+        return self.shows(value)
+
+    def exception(self, error: BaseException) -> dict[str, str]:
+        """Describe an exception. What was masked or left out of it stays out."""
+        described = errors.describe(error)
+        if all(map(self.shows, errors.chain(error))):
+            return described
+        kept = ["exception.type", "exception.message"] if self.shows(error) else ["exception.type"]
+        return {name: described[name] for name in kept}
+
+
+def _unfold(text: str) -> str:
+    return "".join(text.replace("|", "").split())  # A bar begins each line of a group's member.
 
 
 def _common_start(*texts: str) -> str:

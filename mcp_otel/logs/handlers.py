@@ -4,9 +4,11 @@ import logging
 import sys
 from enum import Enum, auto
 
+from mcp_otel.logs import printing
 from mcp_otel.runtime.streams import fd_of, streams
 
-_PLAIN_WRITERS = (None, "codecs", "colorama.ansitowin32")
+_PLAIN_HANDLERS = ("logging", "logging.handlers", "rich.logging")
+_PLAIN_WRITERS = (None, "codecs", "colorama.ansitowin32", printing.__name__, streams.__module__)
 """The modules of a stream's `write`. That of a file has none."""
 
 
@@ -16,7 +18,7 @@ class Role(Enum):
     CONSOLE = auto()
     """On the host's stdout or stderr. The pipeline writes in its place."""
     OWN_CONSOLE = auto()
-    """There too, but by code of its own or into a capture, so it is left to do that."""
+    """There too, but by code of its own or into a capture, so it has to run."""
     RELAY = auto()
     """With other handlers, later or in another thread."""
     OTHER = auto()
@@ -35,7 +37,7 @@ def role_of(handler: logging.Handler) -> Role:
     is_standard_fd = (fd == 1 and sys.__stdout__) or (fd == 2 and sys.__stderr__)
     if not (is_standard_fd or is_device or stream is sys.stdout or stream is sys.stderr):
         return Role.OTHER
-    is_ours = _is_plain(handler, stream) and fd is not None and streams.reaches_host(fd)
+    is_ours = _is_plain(handler, stream) and printing.reaches_host(stream)
     return Role.CONSOLE if is_ours else Role.OWN_CONSOLE
 
 
@@ -43,9 +45,21 @@ def _is_plain(handler: logging.Handler, stream: object) -> bool:
     """Whether no code of the application's lies on a record's way, which may mask or copy it."""
     return (
         type(handler).handle is logging.Handler.handle
-        and getattr(handler.emit, "__module__", "") in ("logging", "rich.logging")
-        and getattr(getattr(stream, "write", None), "__module__", None) in _PLAIN_WRITERS
+        and getattr(handler.emit, "__module__", "") in _PLAIN_HANDLERS
+        and is_plain_stream(stream)
     )
+
+
+def is_plain_stream(stream: object) -> bool:
+    """Whether the stream's `write` is no code of the application's."""
+    return getattr(getattr(stream, "write", None), "__module__", None) in _PLAIN_WRITERS
+
+
+def may_print(handler: logging.Handler, role: Role) -> bool:
+    """Whether the handler runs code of its own, which may print a record or pass it to loguru."""
+    if role is not Role.OTHER or type(handler) is logging.NullHandler:
+        return role is Role.OWN_CONSOLE
+    return not _is_plain(handler, getattr(handler, "stream", None))
 
 
 def lineage(logger: logging.Logger) -> list[logging.Logger]:

@@ -1,4 +1,4 @@
-"""The structlog logger that `get_logger` returns, and the way in for an unconfigured structlog."""
+"""The structlog logger that `get_logger` returns."""
 
 import sys
 import traceback
@@ -10,7 +10,7 @@ from structlog.typing import EventDict
 
 from mcp_otel.core.levels import ERROR, LEVELS, level_of_number, parse_level
 from mcp_otel.core.request import current
-from mcp_otel.logs import bridged, pipeline
+from mcp_otel.logs import bridged, pipeline, verbosity
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
 
@@ -65,7 +65,7 @@ def _method(level: str) -> Callable[..., None]:
 
     def log(self: "Logger", event: object = None, /, *args: Any, **fields: Any) -> None:
         sink = self._logger
-        if number < runtime.threshold and number < ERROR:
+        if number < runtime.threshold and number < ERROR and not verbosity.wants_debug():
             request = current.get()
             listener = request and sink.to_client and request.listener
             if not listener:
@@ -130,15 +130,3 @@ def make_logger(name: str, to_client: bool) -> Logger:
     """Return a logger. Without an `instrument` call, this is where a bad setting is reported."""
     runtime.report_problems()
     return Logger(Sink(name, to_client), (), {})
-
-
-def join_if_unconfigured(_: object, method: str, event_dict: EventDict) -> EventDict:
-    """A first processor for structlog's default chain, which would print to stdout."""
-    if structlog.is_configured() or not runtime.settings.enabled:
-        return event_dict
-    if method == "exception":
-        event_dict.setdefault("exc_info", True)
-    level = parse_level(method) or ("error" if method in ("exception", "err") else "info")
-    sink = Sink(str(event_dict.pop("logger", "structlog")), to_client=False)
-    sink.write(level, event_dict.pop("event", None), (), event_dict)
-    raise structlog.DropEvent

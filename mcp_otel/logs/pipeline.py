@@ -36,6 +36,7 @@ def write(
     export: bool = True,
     seen_by_application: bool = False,
     is_copy: bool = False,
+    with_variables: bool = True,
 ) -> None:
     """Give the operator a record whose parts are already clean. The caller checks the level.
 
@@ -45,7 +46,7 @@ def write(
         fields = request.bound | fields
     # Nothing can be bound before structlog is imported, and importing it is slow.
     variables = getattr(sys.modules.get("structlog.contextvars"), "get_contextvars", None)
-    if variables and (ambient := variables()):
+    if with_variables and variables and (ambient := variables()):
         fields = clean_fields(ambient) | fields
     if fields and not RESERVED.isdisjoint(fields):
         fields = {

@@ -45,16 +45,33 @@ STDLIB_LOGGING = Feature(
 )
 
 # structlog.
-UNCONFIGURED_STRUCTLOG = Feature(  # We put a processor first in its default list.
+# Of instances we read a bound logger's `_logger`, `_context` and `_processors`, and an output
+# logger's `_file`.
+STRUCTLOG_LINES = Feature(
     "structlog",
-    "its default logger stays as it is",
-    used=("structlog:get_config", "structlog:is_configured"),
+    "its lines are neither masked nor exported",
+    ("structlog:BoundLoggerBase._process_event(method_name, event, event_kw)",),
+    ("structlog._output:stdout", "structlog:BytesLogger._file"),
 )
 BOUND_VARIABLES = Feature(
     "structlog",
     "a failure's record may lack variables that the tool bound",
     ("structlog.contextvars:_CONTEXT_VARS",),
     ("structlog.contextvars:STRUCTLOG_KEY_PREFIX",),
+)
+
+# loguru. Of instances we read a handler's `_sink` and `_enqueue`, and a sink's `_stream` or
+# `_function`.
+_SINKS = "loguru._simple_sinks"
+LOGURU_LINES = Feature(
+    "loguru",
+    "its lines are neither masked nor exported",
+    (
+        "loguru._logger:Logger._log(level, from_decorator, options)",
+        "loguru._handler:Handler.emit(record)",
+        *(f"{_SINKS}:{kind}Sink.write(message)" for kind in ("Stream", "Callable", "Standard")),
+    ),
+    ("loguru._handler:Handler.levelno",),
 )
 
 # OpenTelemetry.
