@@ -47,6 +47,7 @@ class History:
     """The files of a folder that may hold something from a window of time."""
 
     def __init__(self, folder: Path, window: Window, progress: Progress | None = None) -> None:
+        window = window.with_no_end_if_now()
         self.folder, self.window = folder, window
         self._all, newer, foreign = listing(folder)
         self.skipped = Skipped(newer_files=sorted(newer), foreign_files=sorted(foreign))

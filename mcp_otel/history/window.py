@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, time, timedelta
+from time import time as now
 from typing import NamedTuple
 
 DAY_S = 86_400
@@ -9,8 +10,8 @@ _UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": DAY_S, "weeks": 7 
 _UNITS |= {"secs": 1, "mins": 60, "hrs": 3600}
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 _LATEST_S = 2**33
-NO_END = _LATEST_S + 1
-"""Ends a window in place of now, as what was written before a clock was set back is dated later."""
+_NO_END = _LATEST_S + 1
+_JUST_NOW_S = 5
 
 
 class Window(NamedTuple):
@@ -19,10 +20,15 @@ class Window(NamedTuple):
     since_s: float
     until_s: float
 
+    def with_no_end_if_now(self) -> "Window":
+        """Let "until now" include what is dated later, as happens when a clock is set back."""
+        ends_now = 0 <= now() - self.until_s < _JUST_NOW_S
+        return Window(self.since_s, _NO_END) if ends_now else self
+
     @property
     def shown_until_s(self) -> float:
         """The end to tell people of, which is now if the window has none."""
-        return datetime.now().timestamp() if self.until_s == NO_END else self.until_s
+        return now() if self.until_s == _NO_END else self.until_s
 
     @property
     def nanoseconds(self) -> range:
