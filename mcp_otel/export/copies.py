@@ -10,6 +10,7 @@ from mcp_otel.export import standby
 from mcp_otel.export.setup import Export
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.parts import Copier
+from mcp_otel.telemetry import api_records
 
 
 def add(copier: Copier) -> None:
@@ -18,6 +19,7 @@ def add(copier: Copier) -> None:
         resource()  # It starts threads, which is no longer allowed once the process is exiting.
         runtime.sinks.on_tracer_provider.append(_copy_spans_of)
         standby.offer_traces()
+        api_records.install()
     runtime.sinks.copiers.append(copier)
 
 

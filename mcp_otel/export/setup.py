@@ -139,11 +139,14 @@ class Export(Part):
         standby.offer_traces()
 
     def _start_logs(self, to: Target) -> None:
+        from mcp_otel.telemetry import api_records
+
         linger_s = variables.milliseconds("OTEL_BLRP_SCHEDULE_DELAY", 1)
         prepare = self.load("logs").prepare  # Not later: importing the logs SDK starts threads.
         outlet = Outlet(LOGS, to, prepare, self.importing, linger_s=linger_s)
         self._outlets.append(outlet)
         runtime.sinks.records = outlet.put
+        api_records.install()
 
     def _start_metrics(self, to: Target) -> None:
         self._metrics_to = to.exporters

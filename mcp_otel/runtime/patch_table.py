@@ -93,6 +93,17 @@ WANTED_METERS = Feature(
     ("self:get_meter",),
     ("self:_meters",),
 )
+STANDBY_LOGS = Feature(  # `self` is the logs API's `_internal` module, which has two spellings.
+    "opentelemetry-api",
+    "records made with the logs API are not kept or exported",
+    ("self:ProxyLogger._logger",),
+    (f"self:{SET_LOGGERS}",),
+)
+COPIED_LOGS = Feature(  # `self` is the logs SDK's `_internal` module.
+    "opentelemetry-sdk",
+    "records that go to the application's logger provider are not in the history",
+    ("self:Logger.emit",),
+)
 UNTRACED_EXPORT = Feature(
     "opentelemetry-api",
     "an instrumented HTTP client may trace the export itself",

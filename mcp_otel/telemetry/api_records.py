@@ -1,0 +1,131 @@
+"""Keep the records that the application or a library makes with OpenTelemetry's logs API.
+
+Until the application sets a logger provider, they go where our own records go. After that its
+provider exports them, and the history gets a copy.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from time import time_ns
+from types import FrameType, ModuleType
+from typing import Any
+
+import orjson
+from opentelemetry.trace import SpanContext, TraceFlags, get_current_span
+from wrapt import register_post_import_hook
+
+from mcp_otel.core.levels import LEVELS, parse_level
+from mcp_otel.core.names import SCOPE
+from mcp_otel.core.record import Record
+from mcp_otel.core.request import current
+from mcp_otel.redact import errors
+from mcp_otel.redact.values import clean, clean_attributes, clean_name
+from mcp_otel.runtime import patch_table
+from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.diversion import diverted
+from mcp_otel.runtime.owner import runtime
+from mcp_otel.runtime.patches import patches, wrapping
+from mcp_otel.telemetry import records
+
+_RECORD_OVERHEAD = 500
+_LOGGING_LIBRARIES = ("logging", "structlog", "loguru")
+_BRIDGE_DEPTH = 12
+"""How many frames may lie between a logging library's own code and ours."""
+
+
+@cache
+def install() -> None:
+    """Begin to listen, without importing the logs API or its SDK."""
+    for spelling in ("logs", "_logs"):
+        register_post_import_hook(_stand_in, f"opentelemetry.{spelling}._internal")
+        register_post_import_hook(_copy_from_sdk, f"opentelemetry.sdk.{spelling}._internal")
+
+
+class _StandIn:
+    """The logger behind one of the API's proxies, for as long as no provider is set."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def emit(self, record: Any = None, **fields: Any) -> None:
+        _keep(self._name, record, fields, records.emit)
+
+    def enabled(self, *, severity_number: Any = None, **_: Any) -> bool:
+        return LEVELS[_level(severity_number, None)] >= runtime.threshold
+
+
+@guarded
+def _stand_in(api: ModuleType) -> None:
+    def replace(stock: Any) -> property:
+        def logger(proxy: Any) -> Any:
+            found = stock.fget(proxy)
+            return found if getattr(api, patch_table.SET_LOGGERS) else _StandIn(proxy._name)
+
+        return property(logger)
+
+    patches.apply(patch_table.STANDBY_LOGS, api, _logger=replace)
+
+
+@guarded
+def _copy_from_sdk(sdk: ModuleType) -> None:
+    def emit(stock: Any, logger: Any, args: tuple[Any, ...], fields: dict[str, Any]) -> Any:
+        if runtime.sinks.copiers:
+            record = args[0] if args else fields.get("record")
+            _keep(getattr(logger, "_name", ""), record, fields, records.copy)
+        return stock(*args, **fields)
+
+    patches.apply(patch_table.COPIED_LOGS, sdk, emit=wrapping(emit))
+
+
+@guarded
+def _keep(
+    scope: str, record: Any, fields: dict[str, Any], pass_on: Callable[[Record, int], None]
+) -> None:
+    """`Logger.emit` takes either a whole record or its fields."""
+    if scope == SCOPE or diverted.get() is not None or _is_bridged():
+        return
+    record = getattr(record, "log_record", record)  # The SDK wraps the API's record.
+
+    def field(name: str) -> Any:
+        return getattr(record, name, None) if record else fields.get(name)
+
+    level = _level(field("severity_number"), field("severity_text"))
+    if LEVELS[level] < runtime.threshold:
+        return
+    attributes = clean_attributes(field("attributes") or {}) | {"logger": clean_name(scope)}
+    if name := field("event_name"):
+        attributes["event.name"] = clean_name(name)
+    if error := field("exception"):
+        attributes |= errors.describe(error)
+    if request := current.get():
+        attributes |= request.log_fields
+    if record:
+        flags = TraceFlags(record.trace_flags or 0)
+        span = SpanContext(record.trace_id or 0, record.span_id or 0, False, flags)
+    else:
+        span = get_current_span(field("context") or None).get_span_context()
+    body = clean(name if field("body") is None else field("body"))
+    now_ns = time_ns()
+    at_ns = min(int(field("timestamp") or now_ns), now_ns)
+    size = len(orjson.dumps([body, attributes])) + _RECORD_OVERHEAD
+    pass_on(Record(at_ns, level, body, attributes, span if span.is_valid else None), size)
+
+
+def _level(severity: Any, text: object) -> str:
+    if not (number := getattr(severity, "value", severity)):
+        return parse_level(text) or "info"
+    reached = (level for level, floor in reversed(records.SEVERITIES.items()) if number >= floor)
+    return next(reached, "debug")
+
+
+def _is_bridged() -> bool:
+    """Whether a handler of a logging library made the record, from a line that we have already."""
+    frame: FrameType | None = sys._getframe()
+    for _ in range(_BRIDGE_DEPTH):
+        if frame is None:
+            break
+        if frame.f_globals.get("__name__", "").partition(".")[0] in _LOGGING_LIBRARIES:
+            return True
+        frame = frame.f_back
+    return False
