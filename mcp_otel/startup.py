@@ -18,6 +18,7 @@ from mcp_otel.logs import bound_variables, stdlib
 from mcp_otel.providers import clients
 from mcp_otel.runtime import descriptors, diversion
 from mcp_otel.runtime.diagnostics import guarded
+from mcp_otel.runtime.loading import off_loop
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.streams import streams
 
@@ -68,7 +69,7 @@ def _once(step: Callable[[], None]) -> Callable[[], None]:
 @_once
 def _start_outlets() -> None:
     diversion.install()
-    runtime.part(Export).start()
+    off_loop(runtime.part(Export).start)
 
 
 @_once
