@@ -19,7 +19,7 @@ from mcp_otel.core.levels import LEVELS, parse_level
 from mcp_otel.core.names import SCOPE
 from mcp_otel.core.record import Record
 from mcp_otel.core.request import current
-from mcp_otel.redact import errors
+from mcp_otel.redact import errors, library_spans
 from mcp_otel.redact.values import clean, clean_attributes, clean_name
 from mcp_otel.runtime import patch_table
 from mcp_otel.runtime.diagnostics import guarded
@@ -93,8 +93,18 @@ def _keep(
     level = _level(field("severity_number"), field("severity_text"))
     if LEVELS[level] < runtime.threshold:
         return
-    attributes = clean_attributes(field("attributes") or {}) | {"logger": clean_name(scope)}
-    if name := field("event_name"):
+    given = field("attributes") or {}
+    name = field("event_name") or given.get("event.name")
+    if str(name).startswith("gen_ai.") and not runtime.settings.captures_content:
+        return  # An instrumentor's events are there to hold prompts and completions.
+    body = name if field("body") is None else field("body")
+    if scope.startswith(library_spans.SCOPES):
+        attributes = library_spans.library_attributes(given)
+        body = library_spans.library_text(body) if isinstance(body, str) else clean(body)
+    else:
+        attributes, body = clean_attributes(given), clean(body)
+    attributes["logger"] = clean_name(scope)
+    if name:
         attributes["event.name"] = clean_name(name)
     if error := field("exception"):
         attributes |= errors.describe(error)
@@ -105,7 +115,6 @@ def _keep(
         span = SpanContext(record.trace_id or 0, record.span_id or 0, False, flags)
     else:
         span = get_current_span(field("context") or None).get_span_context()
-    body = clean(name if field("body") is None else field("body"))
     now_ns = time_ns()
     at_ns = min(int(field("timestamp") or now_ns), now_ns)
     size = len(orjson.dumps([body, attributes])) + _RECORD_OVERHEAD
