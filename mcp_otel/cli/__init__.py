@@ -1,7 +1,7 @@
 """The `mcp-otel` command.
 
-Each subcommand is a module with a `main(argv) -> int`, imported only when it is named:
-`run` stands in front of a server, whose start-up must not pay for the others.
+Each subcommand is a module with a `main(argv) -> int`, which is imported only when it is named.
+`run` and `proxy` start a server, and importing the other commands would delay it.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""The options by which `report`, `history` and `tail` choose what to show."""
+"""The options that `report`, `history` and `tail` share, to select what they show."""
 
 import argparse
 import os
@@ -62,7 +62,7 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
 
 
 def filters(options: argparse.Namespace) -> Filters:
-    """Return the filters that were asked for."""
+    """Build the filters from the parsed options."""
     return Filters(
         options.server,
         options.tool,
@@ -76,7 +76,7 @@ def filters(options: argparse.Namespace) -> Filters:
 def open_history(
     options: argparse.Namespace, progress: Progress, *, whole: bool = False
 ) -> History:
-    """Open the history that was asked for. Without `--since` that is a day, or the `whole`."""
+    """Open the selected history. Without `--since` it covers a day, or everything if `whole`."""
     until_s = time.time() if options.until is None else options.until
     since_s = options.since
     if since_s is None:
@@ -96,12 +96,12 @@ def open_history(
 
 
 def word(text: str) -> str:
-    """Read one of a few choices, in any case."""
+    """Parse an option that has fixed choices, ignoring case and surrounding spaces."""
     return clean(text).lower()
 
 
 def path(text: str) -> Path:
-    """Read the name of a file or folder. A shell leaves the `~` in `--dir=~/x` as it is."""
+    """Parse a path, and expand `~`, which a shell does not do in `--dir=~/x`."""
     if not clean(text):
         raise argparse.ArgumentTypeError("give a path")
     return folder_of(clean(text))
@@ -128,7 +128,7 @@ def _milliseconds(text: str) -> float:
 
 
 def _trace(text: str) -> str:
-    # A whole `traceparent` is what a client's log has.
+    # A whole `traceparent` is accepted too, because that is what a client's log shows.
     found = re.fullmatch(r"(?:0x)?([0-9a-f]{1,32})|..-([0-9a-f]{32})-.{16}-..", word(text))
     if not found:
         raise argparse.ArgumentTypeError("give a trace id of up to 32 hexadecimal digits")

@@ -42,7 +42,7 @@ def main(argv: list[str]) -> int:
     paths = [_checked(name) for name in options.paths]
     writes = not (options.check or options.diff)
     chosen = Options(writes, options.force, options.sampling, options.instrument, options.strict)
-    # Syntax trees are millions of objects that all stay alive, so collecting often is wasted.
+    # The syntax trees are millions of objects that stay alive, so frequent collection is wasted.
     gc.set_threshold(200_000)
     with _progress() as progress:
         outcome = migrate(paths, chosen, progress)
@@ -144,7 +144,7 @@ def _print_json(outcome: Outcome, *, written: bool, with_diff: bool) -> None:
 def _print_report(outcome: Outcome, stream: TextIO, *, written: bool) -> None:
     verb = "rewrote" if written else "would rewrite"
     rewrites = [finding for finding in outcome.findings if finding.status is Status.REWRITE]
-    # One line a file says enough of what is done, and what is to do comes last, in view.
+    # Rewrites get one line for each file. Remaining work is printed last, where it stays in view.
     lines = []
     for path, group in groupby(rewrites, key=lambda finding: finding.path):
         done = list(group)
@@ -167,7 +167,7 @@ def _counts(rewrites: list[Finding]) -> str:
 
 
 def _to_do(findings: list[Finding]) -> Iterator[str]:
-    """Yield a line for each finding, but one for most of a finding that repeats many times."""
+    """Yield a line for each finding, but summarise a finding that repeats many times."""
     alike = defaultdict(list)
     for finding in findings:
         alike[finding.rule, finding.message].append(finding)

@@ -1,6 +1,6 @@
-"""`mcp-otel proxy -- CMD...`: stand between a host and a stdio server in any language.
+"""`mcp-otel proxy -- CMD...`: relay between a host and a stdio server in any language.
 
-The server is started before anything heavy is imported, so that the two load side by side.
+The server is started before any large import, so that the server and the proxy load in parallel.
 """
 
 import os
@@ -23,7 +23,7 @@ _LAUNCHERS = r"npx|npm|pnpm|yarn|bunx?|node|deno|uvx?|pipx|python[\d.]*|java|go|
 
 
 def main(argv: list[str]) -> int:
-    """Relay until the server ends, and end as it did."""
+    """Relay until the server exits, and then exit with the same status or signal."""
     if argv[:1] in (["-h"], ["--help"]):
         print(_USAGE)
         return 0
@@ -40,7 +40,7 @@ def main(argv: list[str]) -> int:
 
     import asyncio
 
-    # Not `asyncio.run`, which would take SIGINT and cancel the requests still in flight.
+    # `asyncio.run` would handle SIGINT and cancel the requests that are still in flight.
     asyncio.new_event_loop().run_until_complete(_relay(child, name, _program(command)))
     return 0
 
@@ -62,7 +62,7 @@ def _options(argv: list[str]) -> tuple[str | None, list[str]]:
 
 
 def _program(command: list[str]) -> str:
-    """A name for a server that gives none. An option's value might be a secret, so none is used."""
+    """Guess a server's name from its command. Option values may be secrets, so none is used."""
     name = ""
     for word in command:
         if word.startswith("-") and word not in ("-y", "--yes", "-m", "-u", "-jar"):

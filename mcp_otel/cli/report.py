@@ -37,7 +37,7 @@ def main(argv: list[str]) -> int:
 
 
 def require_the_extra() -> None:
-    """Refuse at once if the page cannot be drawn here."""
+    """Raise `CommandError` if the packages that draw the HTML report are missing."""
     if not (find_spec("jinja2") and find_spec("matplotlib")):
         raise CommandError(
             "the page needs jinja2 and matplotlib. Install mcp-otel with its `report` extra, "

@@ -1,4 +1,4 @@
-"""`mcp-otel run -- CMD...`: become CMD, with every MCP server that it builds instrumented."""
+"""`mcp-otel run -- CMD...`: execute CMD, with every MCP server that it builds instrumented."""
 
 import os
 import sys
@@ -52,7 +52,8 @@ def main(argv: list[str]) -> int:
         # A host often starts us by our full path, with a PATH that lacks our environment.
         "PATH": os.environ.get("PATH", os.defpath) + os.pathsep + os.path.dirname(sys.executable),  # noqa: PTH120
     }
-    if "MCP_OTEL_STDOUT_GUARD" in environment:  # By this, the server is told from its children.
+    # The start-up hook compares its stdout with this, to tell the server from its children.
+    if "MCP_OTEL_STDOUT_GUARD" in environment:
         environment["_MCP_OTEL_RUN_STDOUT"] = address(1)
     try:
         if sys.platform == "win32":
@@ -67,6 +68,7 @@ def main(argv: list[str]) -> int:
 
 
 def _isolating_flag(command: list[str]) -> str | None:
+    """Return the Python flag, if any, that keeps our `sitecustomize` from loading."""
     if os.path.basename(command[0]).lower().startswith("python"):  # noqa: PTH119
         for word in command[1:]:
             if not word.startswith("-") or word[1:2] in ("", "-", "c", "m", "W", "X"):
@@ -77,6 +79,7 @@ def _isolating_flag(command: list[str]) -> str | None:
 
 
 def _other_runtime(command: list[str]) -> str | None:
+    """Return the name of the command's runtime, if it is known not to be Python."""
     for words in (command, _interpreter_of(command[0])):
         for word in words:
             name = word.replace("\\", "/").rpartition("/")[2].lower()
@@ -89,7 +92,7 @@ def _other_runtime(command: list[str]) -> str | None:
 
 
 def _interpreter_of(program: str) -> list[str]:
-    """Return the words of a script's `#!` line, as npm's commands have one."""
+    """Return the words of a script's `#!` line. The commands that npm installs have one."""
     for folder in [""] if os.sep in program else os.get_exec_path():
         path = os.path.join(folder, program)  # noqa: PTH118
         if os.path.isfile(path):  # noqa: PTH113
@@ -100,6 +103,7 @@ def _interpreter_of(program: str) -> list[str]:
 
 
 def _spawn(command: list[str], environment: dict[str, str]) -> int:
+    """Run the command as a child and wait for it, since Windows cannot replace a process."""
     import shutil
     import signal
     import subprocess
@@ -107,7 +111,8 @@ def _spawn(command: list[str], environment: dict[str, str]) -> int:
     from mcp_otel.wire import windows
 
     program = shutil.which(command[0], path=environment["PATH"]) or command[0]
-    spare_descendants = windows.end_descendants_with_us()  # A host ends a server by killing it.
+    # A host ends a server by killing this process, which must end the child too.
+    spare_descendants = windows.end_descendants_with_us()
     child = subprocess.Popen(windows.command_line([program, *command[1:]]), env=environment)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The console sends Ctrl-C to the child as well.
     status = child.wait()

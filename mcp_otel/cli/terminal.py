@@ -1,4 +1,4 @@
-"""What the commands share in talking to a person."""
+"""Terminal output, progress and argument types that several commands share."""
 
 import argparse
 import io
@@ -15,7 +15,7 @@ _QUIET_S, _REDRAW_S = 0.5, 0.1
 
 @contextmanager
 def output() -> Iterator[None]:
-    """Print UTF-8 a line at a time, and end quietly when the reader, such as `head`, has gone."""
+    """Make stdout line-buffered UTF-8, and exit quietly if its reader, such as `head`, exits."""
     stdout = cast(io.TextIOWrapper, sys.stdout)
     stdout.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
     try:
@@ -27,7 +27,7 @@ def output() -> Iterator[None]:
 
 
 def seconds(text: str) -> float:
-    """Read a duration from the command line."""
+    """Parse a number of seconds from the command line."""
     value = float(text.strip().lower().removesuffix("s"))
     if not 0 < value <= MAX_SECONDS:
         raise argparse.ArgumentTypeError(f"give more than 0 and at most {MAX_SECONDS} seconds")
@@ -36,7 +36,7 @@ def seconds(text: str) -> float:
 
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Yield a function that shows how far long work has come, if stderr is a terminal.
+    """Yield a function that shows the progress of long work, if stderr is a terminal.
 
     The line is erased when the work is done, so that output can follow it.
     """

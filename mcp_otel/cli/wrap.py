@@ -90,7 +90,7 @@ def _edit(path: Path, options: argparse.Namespace) -> None:
 
 
 def _launcher() -> list[str]:
-    """This command by its full path, since a host may have another PATH."""
+    """Return the command that starts mcp-otel, by its full path, since a host's PATH may differ."""
     started = Path(sys.argv[0])
     folder = started.parent.resolve() if started.stem == "mcp-otel" else None
     script = shutil.which(Path(folder or sysconfig.get_path("scripts"), "mcp-otel").as_posix())
@@ -98,7 +98,7 @@ def _launcher() -> list[str]:
 
 
 def _show_differences(path: Path, changes: list[Change]) -> None:
-    """Compare values, not lines: a line of the file may hold a secret beside the change."""
+    """Print the changed values. A diff of lines could show a secret that is beside a change."""
     print(printable(f"--- {path}"), printable(f"+++ {path}"), sep="\n")
     for entry, after, _ in changes:
         if after:
@@ -122,7 +122,7 @@ def _settings(values: dict[str, Any]) -> list[tuple[str, str]]:
 def _show_settings(sign: str, settings: list[tuple[str, str]]) -> None:
     for name, value in settings:
         is_hidden = name.startswith("env.") and DEFAULTS.get(name[4:]) != value
-        # The note may repeat an endpoint's password.
+        # The record of additions is hidden too, because it may repeat an endpoint's password.
         hidden = "(what wrap added, for --undo)" if name == f"env.{NOTE}" else MASK
         print(printable(f"{sign} {name}: {hidden if is_hidden else quoted(value)}"))
 

@@ -1,4 +1,4 @@
-"""Small edits to a document, in its own style. Removing what was added gives back its bytes."""
+"""Edit a JSON or TOML document in its own style. Removing an addition restores the same bytes."""
 
 import json
 import re
@@ -7,14 +7,14 @@ from collections.abc import Collection, Mapping
 from mcp_otel.hostfiles.syntax import Document, Group, Item, Key
 
 Value = str | list[str] | dict[str, str]
-"""Text as it will be written, or an array or a table of such."""
+"""A value that is already in source form, or an array or table of such values."""
 
 _REST_OF_LINE = re.compile(r"[ \t]*+(?:/\*.*?\*/[ \t]*+)?(?:(?://|#)[^\r\n]*+)?(?=[\r\n]|\Z)")
 _SPACE = re.compile(r"\s*")
 
 
 def quoted(text: str) -> str:
-    """Write a string as both JSON and TOML read it."""
+    """Return a string literal that is valid in both JSON and TOML."""
     return json.dumps(text, ensure_ascii=False)
 
 
@@ -36,12 +36,12 @@ class Editor:
         return "".join([*pieces, self._text[done:]])
 
     def replace(self, key: Key, source: str) -> None:
-        """Write another value in the place of one."""
+        """Replace the value at `key` with `source`."""
         item = self._document.items[key]
         self._edits.append((item.value_start, item.end, source))
 
     def prepend(self, array: Key, sources: list[str]) -> None:
-        """Put elements at the start of an array."""
+        """Insert elements at the start of an array."""
         group = self._document.groups[array]
         if not group.items:
             self._insert(group.start, ", ".join(sources))
@@ -52,7 +52,7 @@ class Editor:
         self._insert(first.start, "".join(f"{source},{gap}" for source in sources))
 
     def add(self, table: Key, members: Mapping[str, Value], sibling: str | None) -> None:
-        """Add members to a table, written in the same way as its member `sibling`."""
+        """Add members to a table, with the same layout and dotted prefix as `sibling`."""
         if sibling is None:
             group, dotted = self._document.groups[table], ""
         else:
@@ -79,7 +79,7 @@ class Editor:
             self._insert(at, "".join(f"{gap}{member}," for member in written))
 
     def remove(self, keys: Collection[Key]) -> None:
-        """Take items out, with their commas and space. Comments stay."""
+        """Remove items with their commas and whitespace, and keep comments."""
         doomed = {self._document.items[key] for key in keys}
         for group in {item.group for item in doomed}:
             self._remove_from(group, doomed)
@@ -94,7 +94,8 @@ class Editor:
             comma_end = after
             if kept or not group.has_commas:
                 space_start = self._space_before(start)
-                # Otherwise what follows would join the line above, which may end in a comment.
+                # The line break stays if more follows on this line, because the line above may end
+                # in a comment.
                 shares_line = self._indent(item) is None
                 if shares_line or _REST_OF_LINE.match(self._text, after):
                     start = space_start
@@ -107,7 +108,7 @@ class Editor:
             self._edits.append((kept.comma, kept.comma + 1, ""))
 
     def _space_before(self, at: int) -> int:
-        """Where the indent before a position begins, with the one line break before that."""
+        """Return the start of the indent before `at`, including one line break before it."""
         while at and self._text[at - 1] in " \t":
             at -= 1
         for newline in ("\r\n", "\n", "\r"):
@@ -116,7 +117,7 @@ class Editor:
         return at
 
     def _indent(self, item: Item) -> str | None:
-        """The space before an item that begins a line."""
+        """Return an item's indent, or None if the item does not begin a line."""
         start = self._space_before(item.start)
         space = self._text[start : item.start]
         if space[:1] in ("\r", "\n") or self._text[: min(start, 2)] in ("", "\ufeff"):

@@ -1,7 +1,7 @@
-"""Put the stdio servers of a document behind the proxy, and take them out again.
+"""Put the stdio servers of a host's file behind the proxy, and take them out again.
 
-What was added is noted in the entry itself, so undoing needs no backup and survives a host that
-rewrites its file.
+`wrap` records its additions in the entry itself, so undoing needs no backup and still works after a
+host has rewritten its file.
 """
 
 import os
@@ -39,7 +39,7 @@ class Entry(NamedTuple):
 
     @property
     def added(self) -> dict[str, str] | None:
-        """What `wrap` added, or None if it has not wrapped this entry."""
+        """The additions that `wrap` recorded, or None if it has not wrapped this entry."""
         match self.values:
             case {"env": dict(env), "args": list(args)} if NOTE in env and _own_words(args):
                 return dict(word.partition("=")[::2] for word in str(env[NOTE]).split())
@@ -47,7 +47,7 @@ class Entry(NamedTuple):
 
 
 class Change(NamedTuple):
-    """What became of an entry. `after` is None where it was left alone."""
+    """The result for one entry. `after` holds its new values, or None if it is unchanged."""
 
     entry: Entry
     after: dict[str, Any] | None
@@ -55,7 +55,7 @@ class Change(NamedTuple):
 
 
 def entries(document: Document) -> list[Entry]:
-    """List the servers of any host that we know."""
+    """List the servers in a document, under any key that a known host uses."""
     found = []
     for key, section in _sections(document.data):
         if not isinstance(section, dict):
@@ -95,13 +95,14 @@ def _at(data: Any, key: Key) -> Any:
 
 
 def _own_words(args: list[Any]) -> int:
-    """How many arguments stand before the server's command, if this is a call of `proxy`."""
+    """Count the arguments before the server's command, or return 0 if they do not run `proxy`."""
     if "--" not in args[:-1] or "proxy" not in args[: args.index("--")]:
         return 0
     return args.index("--") + 1
 
 
 def _reason_to_leave(document: Document, entry: Entry) -> str | None:
+    """Return why an entry cannot be wrapped, or None if it can."""
     values = entry.values
     if not isinstance(values, dict):
         return "it is not a server's entry"
@@ -171,13 +172,14 @@ def _renew(
     launcher: list[str],
     variables: Mapping[str, str],
 ) -> Change:
-    """Bring a wrapped entry up to date: our command may have moved, or the endpoint."""
+    """Update an entry that is already wrapped, since our path or the endpoint may have changed."""
     key, values = entry
     env, after = values["env"], dict(values)
     fresh = {
         name: value
         for name, value in variables.items()
-        if env.get(name) == added.get(name) != value  # Ours or absent, and not the user's edit.
+        # A variable that the user set or edited is kept.
+        if env.get(name) == added.get(name) != value
     }
     if fresh:
         fresh[NOTE] = _note(added | fresh)
@@ -222,7 +224,7 @@ def _unwrap(document: Document, editor: Editor, entry: Entry) -> Change:
     }
     doomed: list[Key] = []
     for name, inner in parts.items():
-        # A host that rewrote its TOML may have made `env` a table of its own, which stays.
+        # A host that rewrote its TOML may have given `env` a table header, which is kept.
         if name in added and not after[name] and (*key, name) in document.items:
             doomed.append((*key, name))
             del after[name]
@@ -235,7 +237,7 @@ def _unwrap(document: Document, editor: Editor, entry: Entry) -> Change:
 
 
 def _verified(document: Document, editor: Editor, changes: list[Change]) -> str:
-    """Read the edited text back: a host that cannot read its file loses every server."""
+    """Return the edited text after parsing it again, since a broken file loses every server."""
     text, expected = editor.result(), deepcopy(document.data)
     for entry, after, _ in changes:
         if after is not None:

@@ -15,7 +15,7 @@ MAX_BYTES = 32 * 2**20
 
 
 def known() -> dict[Path, str]:
-    """Return the files of this user and this folder that exist, each with its host."""
+    """Return the host files of this user and this folder that exist, each with its host's name."""
     home, here, settings = Path.home(), Path.cwd(), user_config_path(roaming=True)
     places = {
         "Claude Desktop": [settings / "Claude/claude_desktop_config.json"],
@@ -51,7 +51,7 @@ def read(path: Path) -> Document:
 
 
 def replace(path: Path, old: str, new: str) -> None:
-    """Swap the text in one step. A symbolic link, the mode and the owner stay."""
+    """Replace the file's text atomically, keeping a symbolic link, the mode and the owner."""
     target = path.resolve()
     handle, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
     draft = Path(name)

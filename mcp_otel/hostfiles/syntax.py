@@ -1,7 +1,7 @@
-"""Read JSON with comments, or TOML, and note where in the text each value stands.
+"""Parse JSON with comments, or TOML, and record the position of each value in the text.
 
-The libraries give the values but no positions, and their writers do not give back the same bytes.
-No message here quotes the text, which holds secrets.
+`json` and `tomlkit` give values but no positions, and their writers do not reproduce the same
+bytes. No error message quotes the text, because host files hold secrets.
 """
 
 import json
@@ -13,7 +13,7 @@ import tomlkit
 from tomlkit.exceptions import ParseError, TOMLKitError
 
 Key = tuple[str | int, ...]
-"""The way from the top of a document to one value."""
+"""The path from the top of a document to one value."""
 
 _BASIC = r'"(?:[^"\\\n]|\\.)*+"'
 _JSON_COMMENT = r"//[^\r\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
@@ -29,7 +29,7 @@ _SCALAR = re.compile(
 
 
 class NotUnderstood(Exception):
-    """What is wrong with a file, and where."""
+    """A host's file cannot be read or edited. The message says why, and where."""
 
 
 @dataclass(eq=False)
@@ -37,7 +37,7 @@ class Group:
     """The items between two brackets, or the lines under a TOML header."""
 
     start: int
-    """Just after the opening bracket, or the header."""
+    """The position just after the opening bracket or the header."""
     has_commas: bool
     items: list["Item"] = field(default_factory=list)
 
@@ -49,7 +49,7 @@ class Item:
     group: Group
     start: int
     name_start: int
-    """Later than `start` in a dotted TOML key."""
+    """The position of the key's last part, which differs from `start` in a dotted TOML key."""
     value_start: int = 0
     end: int = 0
     comma: int | None = None
@@ -73,7 +73,7 @@ class Document:
             raise NotUnderstood("it is nested too deeply") from None
 
     def place(self, key: Key) -> str:
-        """Name a value for a message."""
+        """Return a value's key and line number, for an error message."""
         name = ".".join(map(str, key))
         if key not in self.items:
             return name
@@ -107,7 +107,7 @@ class Document:
             at = self._skip(at)
 
     def _key(self, at: int) -> tuple[Key, int, int]:
-        """Return the key's parts, where the last begins, and where the next token is."""
+        """Parse a key. Return its parts, the last part's position, and the next token's position."""
         parts: list[str] = []
         while True:
             name = self._match(_NAME, at)
@@ -132,6 +132,7 @@ class Document:
         return item
 
     def _value(self, key: Key, at: int) -> int:
+        """Record the items of the value that starts at `at`, and return where it ends."""
         opening = self.text[at]
         if opening not in "[{":
             return self._match(_SCALAR, at).end()
@@ -165,5 +166,6 @@ def _toml(text: str) -> Any:
         return tomlkit.parse(text.removeprefix("\ufeff").replace("\r\n", "\n")).unwrap()
     except ParseError as error:
         raise NotUnderstood(f"line {error.line}, column {error.col + 1}: not valid TOML") from None
-    except TOMLKitError as error:  # A key that is there twice; the message holds only the key.
+    # tomlkit raises this for a duplicate key, and its message quotes only the key.
+    except TOMLKitError as error:
         raise NotUnderstood(f"not valid TOML ({error})") from None

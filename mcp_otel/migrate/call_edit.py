@@ -21,7 +21,8 @@ def rewrite_call(text: str, parts: LogCall, logger: str, package: str) -> str:
     `package` is the file's name for `mcp_otel`, for a call that names its own logger.
     """
     try:
-        module = cst.parse_module(f"({text})")  # The text may rely on brackets around it.
+        # The parentheses let a call that spans lines parse alone.
+        module = cst.parse_module(f"({text})")
         statement = cst.ensure_type(module.body[0], cst.SimpleStatementLine).body[0]
         old = cst.ensure_type(statement, cst.Expr).value
         call = cst.ensure_type(old.expression if isinstance(old, cst.Await) else old, cst.Call)
@@ -37,6 +38,7 @@ def rewrite_call(text: str, parts: LogCall, logger: str, package: str) -> str:
 
 
 def _receiver(call: cst.Call, parts: LogCall, logger: str, package: str) -> cst.BaseExpression:
+    """Return the file's logger, or a `get_logger(...)` call if the old call named a logger."""
     if parts.logger_name is None:
         return cst.Name(logger)
     factory = cst.Attribute(cst.Name(package), cst.Name("get_logger"))
@@ -47,7 +49,7 @@ def _receiver(call: cst.Call, parts: LogCall, logger: str, package: str) -> cst.
 
 
 def _or_module_name(value: cst.BaseExpression) -> cst.BooleanOperation:
-    """The SDKs take None for a logger's name, where `get_logger` does not."""
+    """Return `value or __name__`: the SDKs accept None as a logger name, `get_logger` does not."""
     if isinstance(value, cst.IfExp | cst.Lambda | cst.NamedExpr) and not value.lpar:
         value = value.with_changes(**_BRACKETS)
     return cst.BooleanOperation(value, cst.Or(), cst.Name("__name__"))
@@ -62,6 +64,7 @@ def _arguments(call: cst.Call, parts: LogCall) -> list[cst.Arg]:
 
 
 def _fields(extra: cst.BaseExpression) -> list[cst.Arg]:
+    """Turn an `extra` dict into keyword arguments if every key can be one, or pass it whole."""
     if isinstance(extra, cst.Dict):
         fields = {
             name: element.value for element in extra.elements if (name := _keyword_for(element))
@@ -75,7 +78,7 @@ def _keyword_for(element: cst.BaseDictElement) -> str | None:
     if not (isinstance(element, cst.DictElement) and isinstance(element.key, cst.SimpleString)):
         return None
     name = element.key.raw_value
-    # Python normalises a name that is not ASCII, which could change the key.
+    # Python normalises non-ASCII identifiers, which could change the field's name.
     is_name = name.isascii() and name.isidentifier() and "b" not in element.key.prefix
     reserved = keyword.iskeyword(name) or name in _RESERVED
     return name if is_name and not reserved else None

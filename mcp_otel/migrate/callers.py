@@ -1,4 +1,4 @@
-"""What a project's own code passes for a parameter."""
+"""Find the arguments that a project's own code passes for a parameter."""
 
 import ast
 from collections import defaultdict
@@ -10,13 +10,15 @@ from mcp_otel.migrate.values import Defined, Resolver, Value
 
 
 class Callers:
+    """An index of the project's calls, by what they call."""
+
     def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
         self._calls_to = cache(self._calls_by_callee)
 
     @cached_property
     def by_name(self) -> dict[str, list[tuple[Module, ast.Call]]]:
-        """Every call outside the tests, under the last name of what it calls."""
+        """Every call outside the tests, keyed by the last part of the callee's name."""
         calls = defaultdict(list)
         for module in self._resolver.project.matching(r"\("):
             for call in () if module.is_test else module.nodes(ast.Call):
@@ -33,7 +35,7 @@ class Callers:
     def arguments_for(
         self, module: Module, function: ast.AST, parameter: ast.arg
     ) -> Iterator[tuple[Module, ast.expr]]:
-        """Yield the argument of each direct call outside the tests, unless it is `None`."""
+        """Yield what each direct call outside the tests passes for `parameter`, except `None`."""
         if not isinstance(function, Function):
             return
         callee: Function | ast.ClassDef = function

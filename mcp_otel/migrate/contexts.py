@@ -1,4 +1,4 @@
-"""Whether an expression is an MCP context, and of which SDK."""
+"""Decide whether an expression is an MCP context, and of which SDK."""
 
 import ast
 import re
@@ -17,7 +17,7 @@ DEFINES_LOG_METHOD = rf"def\s+({'|'.join(LOG_METHODS)})\s*\("
 _CONTEXT_NAME = re.compile(r"_*((fast)?mcp_)?(ctx|context)_?", re.IGNORECASE)
 _CONTEXT_WORD = re.compile(r"ctx|context", re.IGNORECASE)
 _TEST_DOUBLE = re.compile(r"_*(Mock|Fake|Dummy|Stub|Null|No[Oo]p|Test)")
-# Their functions take a `ctx` too. The first group's has nothing to await.
+# These frameworks also pass a `ctx`. The synchronous ones never pass it to an async function.
 _SYNC_FRAMEWORKS = frozenset({"click", "rich_click", "typer", "invoke", "fabric", "dagster"})
 _FRAMEWORKS = _SYNC_FRAMEWORKS | {
     *("discord", "nextcord", "disnake", "redbot", "interactions", "lightbulb", "hikari"),
@@ -34,11 +34,13 @@ _CONTEXT_ATTRIBUTES = LOG_METHODS | {
 
 
 class Kind(Enum):
+    """How sure the analysis is that an expression is an MCP context."""
+
     CONTEXT = auto()
     PRESUMED = auto()
-    """Untyped, but named like a context, in a package that uses an SDK."""
+    """The expression is untyped, but named like a context, in a package that uses an SDK."""
     OWN = auto()
-    """An instance of the project's own class, which has log methods."""
+    """The expression is an instance of one of the project's classes that has log methods."""
     UNSURE = auto()
     OTHER = auto()
 
@@ -47,7 +49,7 @@ class Kind(Enum):
 class Verdict:
     kind: Kind
     sdk: str | None = None
-    """`mcp` or `fastmcp`, where the code shows which."""
+    """`mcp` or `fastmcp`, or None if the code does not show which SDK it uses."""
     class_name: str = ""
 
 
@@ -63,7 +65,7 @@ def has_context_word(name: str) -> bool:
 
 
 def has_no_effect(receiver: ast.expr) -> bool:
-    """Whether a rewrite may drop this way of getting a context."""
+    """Whether evaluating `receiver` has no side effect, so that a rewrite may drop it."""
     match receiver:
         case ast.Attribute(value=owner):
             return has_no_effect(owner)
@@ -85,6 +87,8 @@ def sdk_of_context_class(name: str) -> str | None:
 
 
 class Contexts:
+    """Classifies expressions, and holds the project and the resolver that the rules share."""
+
     def __init__(self, project: Project) -> None:
         self.project = project
         self.resolver = Resolver(project)
@@ -113,7 +117,7 @@ class Contexts:
                 return self._instance(cls)
             case Untyped(home, parameter):
                 if parameter not in self._parameters:
-                    # What a function that calls itself finds out about its own parameter.
+                    # A recursive function asks about its own parameter, and gets this guess.
                     by_name = Verdict(Kind.PRESUMED) if is_context_name(parameter.arg) else _OTHER
                     self._parameters[parameter] = by_name
                     self._parameters[parameter] = self._parameter(home, parameter)
@@ -135,11 +139,12 @@ class Contexts:
         names = [base.name for base in lineage if isinstance(base, External)]
         if sdks := {sdk for sdk in map(sdk_of_context_class, names) if sdk}:
             return Verdict(Kind.CONTEXT, sdks.pop() if len(sdks) == 1 else None)
-        # Another distribution may pass on an SDK's class under its own name.
+        # Another distribution may re-export an SDK's `Context` under its own name.
         passed_on = any(re.fullmatch(r"(?!(fast)?mcp\.).*mcp.*\.Context", name) for name in names)
         return _UNSURE if passed_on else _OTHER
 
     def _parameter(self, module: Module, parameter: ast.arg) -> Verdict:
+        """Classify an untyped parameter by its callers, its decorators and its name."""
         function = module.parent[module.parent[parameter]]
         decorators = self._decorator_packages(module, function)
         if decorators & _FRAMEWORKS or module.is_test:
@@ -154,7 +159,8 @@ class Contexts:
         )
         passed = {self._evidence(*argument) for argument in known if not _is_double(argument[1])}
         if not self.own_classes:
-            passed.discard(_UNSURE)  # There is nothing else that such a `ctx` is likely to be.
+            # The project has no context class of its own, so an unsure `ctx` is an SDK's.
+            passed.discard(_UNSURE)
         if any(judged.kind is not Kind.PRESUMED for judged in passed):
             return _agree(passed)
         if decorators & SDK_PACKAGES:
@@ -168,6 +174,7 @@ class Contexts:
         return _UNSURE if has_doubt and verdict is not _OTHER else verdict
 
     def _presume(self, module: Module) -> Verdict:
+        """Classify an expression when its name is the only evidence."""
         if _other_frameworks(module) or not self.project.uses_sdk(module):
             return _OTHER
         return _UNSURE if self.own_classes else Verdict(Kind.PRESUMED, _sdk_shown(module))
@@ -188,7 +195,7 @@ class Contexts:
         ]
 
     def is_declared(self, cls: ast.ClassDef) -> bool:
-        """Whether a parameter is annotated with this class, so its callers know what they have."""
+        """Whether any parameter in the project is annotated with this class."""
         return cls.name in self._declared_names
 
     @cached_property
@@ -209,7 +216,8 @@ class Contexts:
             if isinstance(callee, ast.Attribute):
                 names |= self.resolver.classes(module, callee.value)
                 if callee.attr in ("command", "group", "slash_command", "hybrid_command"):
-                    names.add("click")  # Whoever's `bot` or `cli` this is, no SDK has commands.
+                    # No MCP SDK has commands, so this decorator belongs to a CLI or bot framework.
+                    names.add("click")
         return {name.partition(".")[0] for name in names}
 
     def is_command(self, module: Module, function: Function) -> bool:
@@ -218,6 +226,7 @@ class Contexts:
 
 
 def _agree(verdicts: set[Verdict]) -> Verdict:
+    """Combine the verdicts on the values that one expression may have."""
     kinds = {verdict.kind for verdict in verdicts}
     if len(verdicts) == 1:
         return next(iter(verdicts))
@@ -240,16 +249,17 @@ def _other_frameworks(module: Module) -> bool:
 
 
 def _sdk_shown(module: Module) -> str | None:
+    """Return the SDK that the file's imports point to, if they point to exactly one."""
     if "fastmcp" in module.imported_packages:
         both = any(imported.startswith("mcp.server.") for imported in module.imports)
         return None if both else "fastmcp"
-    # A fastmcp server imports `mcp.types` too, so only the server classes tell.
+    # A fastmcp server imports `mcp.types` too, so only a server class identifies mcp.
     servers = ("mcp.server.fastmcp", "mcp.server.mcpserver", "mcp.server.MCPServer")
     return "mcp" if any(imported.startswith(servers) for imported in module.imports) else None
 
 
 def _parameters_with_foreign_attributes(module: Module) -> set[ast.AST]:
-    """Return the bindings of each `ctx` that is asked for something no MCP context has."""
+    """Return the binding of each `ctx` that is used with an attribute no MCP context has."""
     return {
         binding
         for node in module.nodes(ast.Attribute)

@@ -14,7 +14,7 @@ _CONTEXT_LINES = 3
 
 
 class Block(NamedTuple):
-    """The old lines from `start` up to `end`, counted from 0, grow by `gain` lines."""
+    """A run of changed lines: old lines `start` to `end`, from 0, grow by `gain` lines."""
 
     start: int
     end: int
@@ -23,13 +23,15 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True)
 class Change:
+    """One file's content before and after the rewrite."""
+
     path: Path
     before: bytes
     after: bytes
     blocks: list[Block]
 
     def patch(self, name: str) -> bytes:
-        """The patch is bytes, like the file, so that it keeps the encoding and the line ends."""
+        """Return the patch as bytes, so that it keeps the file's encoding and line ends."""
         label = os.fsencode(name) + (b"\t" if " " in name else b"")
         lines = [b"--- a/%s\n+++ b/%s\n" % (label, label), *self._hunks()]
         return b"".join(
@@ -54,7 +56,7 @@ class Change:
 
 
 def _groups(blocks: list[Block]) -> list[list[Block]]:
-    """Join blocks that share a line, and gather those whose context would overlap."""
+    """Group blocks into hunks: merge those that touch, and group those whose context overlaps."""
     groups: list[list[Block]] = []
     for block in blocks:
         previous = groups[-1][-1] if groups else None

@@ -1,4 +1,4 @@
-"""Which Python files a path stands for, and which project each belongs to."""
+"""Find the Python files under a path, and the project that each belongs to."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
 
 
 class Files:
-    """Answers for one run, remembering what it has seen of each directory."""
+    """Finds files for one run, and caches each directory's ignore rules and project root."""
 
     def __init__(self) -> None:
         self._rules = cache(self._read_rules)
@@ -27,7 +27,7 @@ class Files:
     def under(
         self, directory: Path, on_problem: Callable[[Path, FileProblem], None] | None = None
     ) -> Iterator[Path]:
-        """Yield the `.py` files below, except in environments, behind links or ignored by git."""
+        """Yield the `.py` files below, skipping environments, symlinks and what git ignores."""
 
         def unlistable(error: OSError) -> None:
             if on_problem:
@@ -54,11 +54,11 @@ class Files:
         return root
 
     def in_project(self, root: Path) -> list[Path]:
-        """Return the files that bear on those in `root`, whether or not the user named them."""
+        """Return all files of the project at `root`, including those the user did not name."""
         marked = self._marked_root(root)
         if marked or _is_package(root):
             return [file for file in self.under(root) if self._marked_root(file.parent) == marked]
-        # This may be a home directory, so only the neighbours count.
+        # A directory that is no project may be a home directory, so subdirectories are skipped.
         return list(self._among(root, [file.name for file in root.glob("*.py")]))
 
     def _find_marked_root(self, directory: Path) -> Path | None:
@@ -87,7 +87,7 @@ class Files:
         own = _ignore_file(directory, ".gitignore")
         if _has_any(directory, (".git",)):
             return own + _ignore_file(directory, ".git/info/exclude")
-        # A walk gets into an ignored directory only when the user names it, and means it.
+        # An ignored directory is entered only if the user named it, so outer rules do not apply.
         if directory == directory.parent or self._is_ignored(directory, "/"):
             return own
         return own + self._rules(directory.parent)
@@ -98,7 +98,10 @@ def _is_package(directory: Path) -> bool:
 
 
 def _is_marked(directory: Path) -> bool:
-    """An unpacked wheel counts as a project, and a mere module named `setup` does not."""
+    """Whether a directory is a project's root.
+
+    An unpacked wheel counts as a project. A `setup.py` counts only if it mentions setuptools.
+    """
     return (
         _has_any(directory, _PROJECT_MARKS)
         or _holds(lambda: any(directory.glob("*.dist-info")))
@@ -111,6 +114,7 @@ def _has_any(directory: Path, names: tuple[str, ...]) -> bool:
 
 
 def _holds(question: Callable[[], bool]) -> bool:
+    """Run a check on the file system, and treat an `OSError` as False."""
     try:
         return question()
     except OSError:
@@ -126,7 +130,7 @@ def _ignore_file(directory: Path, name: str) -> _Rules:
 
 
 def _is_pattern(line: str) -> bool:
-    """Git passes over a malformed line, where pathspec refuses the whole file."""
+    """Whether pathspec accepts a line. Git skips a malformed one, but pathspec would raise."""
     try:
         GitIgnoreSpec.from_lines([line])
     except (ValueError, re.error):

@@ -1,4 +1,4 @@
-"""The ways in which code can use a protocol feature, for the rules that audit one."""
+"""Describe a protocol feature by the names that code uses for it, and find those uses."""
 
 import ast
 import re
@@ -15,17 +15,17 @@ _PEER_NAME = re.compile(r"(^|_)(session|connection)$")
 
 @dataclass(frozen=True)
 class Feature:
-    """A deprecated or removed part of the protocol, and how code spells it."""
+    """A deprecated or removed part of the protocol, and the names by which code uses it."""
 
     rule: str
     message: str
     methods: Collection[str] = ()
     """Methods of a context, session, client or server of an SDK."""
     unique_methods: Collection[str] = ()
-    """Methods that only an SDK has, so the receiver does not matter."""
+    """Method names that only an SDK has, which count on any receiver."""
     types: Collection[str] = ()
     keywords: Collection[str] = ()
-    """Keywords of a call into an SDK."""
+    """Keyword arguments that count in a call into an SDK."""
     wire_names: Collection[str] = ()
 
     def find(self, contexts: Contexts, module: Module) -> Iterator[Finding]:
@@ -72,7 +72,7 @@ def _enters_sdk(contexts: Contexts, module: Module, call: ast.Call) -> bool:
 
 def _is_sdk_method(contexts: Contexts, module: Module, method: ast.Attribute) -> bool:
     if isinstance(module.parent[method], ast.Attribute) or not isinstance(method.ctx, ast.Load):
-        return False  # A mock being set up or asked.
+        return False  # The code configures or inspects a mock, and does not call the method.
     owner = method.value
     if classes := contexts.resolver.classes(module, owner):
         if _from_sdk(classes):
@@ -83,5 +83,5 @@ def _is_sdk_method(contexts: Contexts, module: Module, method: ast.Attribute) ->
         return False
     if contexts.verdict(module, owner).kind is not Kind.OTHER:
         return True
-    # Database and socket connections have `ping` too, so for it the name is not enough.
+    # Database and socket connections have `ping` too, so the receiver's name does not prove it.
     return method.attr != "ping" and _PEER_NAME.search(last_name(owner)) is not None

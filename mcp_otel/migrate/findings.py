@@ -1,4 +1,4 @@
-"""What a run has to say, one finding for each place."""
+"""The findings that `migrate` reports, and the exceptions that turn into findings."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -16,7 +16,7 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, order=True)
 class Finding:
-    """The field names are the keys of `--format json`, and the rule names are public too."""
+    """One remark about one line. The field names and rule names are public in `--format json`."""
 
     path: Path
     line: int
@@ -26,7 +26,7 @@ class Finding:
 
 
 class FileProblem(Exception):
-    """A file cannot be read, understood or written, so it is left whole."""
+    """A file cannot be read, parsed or written, so it is left unchanged."""
 
     def __init__(self, reason: str, line: int = 1) -> None:
         super().__init__(reason, line)
@@ -37,4 +37,4 @@ class FileProblem(Exception):
 
 
 class Declined(Exception):
-    """A call cannot be rewritten safely. The text says why, and what to do."""
+    """A call cannot be rewritten safely. The message says why, and what the user can do."""

@@ -1,4 +1,4 @@
-"""The section of the migration guide that says what to do about each rule."""
+"""Link each rule to its section of the migration guide."""
 
 from dataclasses import replace
 
@@ -24,7 +24,7 @@ SECTIONS = {rule: section for section, rules in _RULES.items() for rule in rules
 
 
 def linked(finding: Finding, section: str = "") -> Finding:
-    """End the message of a finding that leaves work to do with its place in the guide."""
+    """Append a link to the guide to a finding that leaves the user work to do."""
     if finding.status in (Status.REWRITE, Status.ERROR) or PAGE in finding.message:
         return finding
     section = section or SECTIONS[finding.rule]

@@ -1,4 +1,4 @@
-"""Give a file its logger: under a name that nothing else uses, bound before any call can run."""
+"""Add `import mcp_otel` and a logger to a file, under unused names and before their first use."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -14,18 +14,21 @@ _Import = ast.Import | ast.ImportFrom
 
 @dataclass(frozen=True)
 class Binding:
+    """The names that rewritten calls use in one file, and the edits that define them."""
+
     logger: str
     package: str
-    """The file's name for `mcp_otel`."""
+    """The name under which the file imports `mcp_otel`."""
     edits: list[Edit]
 
 
 def bind_logger(
     resolver: Resolver, module: Module, sites: Sequence[ast.AST], *, needs_package: bool
 ) -> Binding:
+    """Reuse or add a logger that is defined before any of the calls in `sites` can run."""
     body = module.tree.body
     before_sites = _before(module, sites)
-    # No call can have run before the first later statement that does more than define things.
+    # Definitions run no code, so a logger is in time up to the first other statement after them.
     definitions = list(takewhile(_only_defines, body[len(before_sites) :]))
     in_time = body[: len(before_sites) + len(definitions) + 1]
     logger = next(_existing_loggers(resolver, module, in_time, sites), None)
@@ -41,32 +44,35 @@ def bind_logger(
 
 
 def bind_package(module: Module, sites: Sequence[ast.AST]) -> Binding:
-    """Give a file the import alone."""
+    """Reuse or add `import mcp_otel`, for a file that needs no logger."""
     preamble = _preamble(module, _before(module, sites))
     package, lines = _package(module, preamble, sites)
     return Binding("", package, [_insertion(module, preamble, lines)] if lines else [])
 
 
 def _before(module: Module, sites: Sequence[ast.AST]) -> list[ast.stmt]:
+    """Return the top-level statements before the first one that contains a site."""
     holders = {[site, *module.ancestors(site)][-2] for site in sites}
     return list(takewhile(lambda statement: statement not in holders, module.tree.body))
 
 
 def _preamble(module: Module, before_sites: list[ast.stmt]) -> list[ast.stmt]:
+    """Return the leading statements after which a new import may be inserted."""
     preamble = list(
         takewhile(
             lambda statement: not isinstance(statement, Function | ast.ClassDef), before_sites
         )
     )
     while preamble and preamble[-1].end_lineno == module.tree.body[len(preamble)].lineno:
-        preamble.pop()  # A semicolon joins it to a call.
+        # A semicolon joins this statement to the next, so no line fits between them.
+        preamble.pop()
     return preamble
 
 
 def _package(
     module: Module, preamble: list[ast.stmt], sites: Sequence[ast.AST]
 ) -> tuple[str, list[str]]:
-    """Return the file's name for `mcp_otel`, and the line that it needs for that, if any."""
+    """Return the file's name for `mcp_otel`, and the import line to add if there is none."""
     if package := next(_existing_imports(module, preamble, sites), None):
         return package, []
     package = _free_package_name(module, sites)
@@ -78,6 +84,7 @@ def _only_defines(statement: ast.stmt) -> bool:
 
 
 def _means_only(module: Module, name: str, node: ast.AST, sites: Sequence[ast.AST]) -> bool:
+    """Whether `node` is the only binding of `name` at every site."""
     return all(module.bindings(name, site) == [node] for site in sites)
 
 
@@ -86,7 +93,7 @@ def _existing_loggers(
 ) -> Iterator[str]:
     for statement in statements:
         match statement:
-            # With a keyword it may be `client=False`, which no client would hear.
+            # A logger made with keywords may have `client=False`, and then reaches no client.
             case (
                 ast.Assign(
                     targets=[ast.Name() as target], value=ast.Call(func=factory, keywords=[])
@@ -126,7 +133,8 @@ def _free_package_name(module: Module, sites: Sequence[ast.AST]) -> str:
 def _free_logger_name(resolver: Resolver, module: Module) -> str:
     project = resolver.project
     if module in project.star_imported:
-        names = _numbered("_mcp_log")  # A public name would replace one in the importer.
+        # `import *` would copy a public name over the importer's own.
+        names = _numbered("_mcp_log")
     elif any(name.endswith("*") for name in module.imports):
         names = _numbered("mcp_log")
     else:
@@ -145,7 +153,8 @@ def _insertion(module: Module, preamble: list[ast.stmt], lines: list[str]) -> Ed
     imports = [index for index, statement in enumerate(preamble) if _is_import_block(statement)]
     if imports or (preamble and ast.get_docstring(module.tree) is not None):
         index = imports[-1] if imports else 0
-        while body[index + 1].lineno == body[index].end_lineno:  # Joined by a semicolon.
+        # A semicolon joins the next statement to this one.
+        while body[index + 1].lineno == body[index].end_lineno:
             index += 1
         line = (body[index].end_lineno or 0) + 1
         if lines[0] and not isinstance(body[index], _Import):
@@ -166,7 +175,7 @@ def _is_import_block(statement: ast.stmt) -> bool:
 
 
 def _first_line(module: Module) -> int:
-    """Return where the code starts: after the file's header, before a comment on a statement."""
+    """Return the line for a new first statement: below the header, above the code's own comment."""
     lines = module.source.lines
     code = next(
         n for n, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")

@@ -19,6 +19,8 @@ _IGNORE = re.compile(r"#\s*mcp-otel:\s*ignore\b", re.IGNORECASE)
 
 
 class Module:
+    """One Python file's syntax tree, with the parent, scope and bindings of each node."""
+
     def __init__(self, path: Path, source: Source, *, is_test: bool) -> None:
         self.path, self.source, self.is_test = path, source, is_test
         self.tree = source.tree
@@ -50,7 +52,7 @@ class Module:
             yield node
 
     def functions_around(self, node: ast.AST) -> list[Function]:
-        """The innermost comes first."""
+        """Return the functions that contain `node`, innermost first."""
         return [ancestor for ancestor in self.ancestors(node) if isinstance(ancestor, Function)]
 
     def class_around(self, node: ast.AST) -> ast.ClassDef | None:
@@ -60,7 +62,7 @@ class Module:
         )
 
     def call_of(self, node: ast.AST) -> ast.Call | None:
-        """Return the call in which `node` is the thing called."""
+        """Return the call whose callee is `node`, if there is one."""
         parent = self.parent.get(node)
         return parent if isinstance(parent, ast.Call) and parent.func is node else None
 
@@ -79,7 +81,7 @@ class Module:
         return found
 
     def bindings(self, name: str, at: ast.AST) -> list[ast.AST]:
-        """Return every node that binds the variable which `name` means at the node `at`."""
+        """Return every node that binds the variable that `name` refers to at the node `at`."""
         by_scope = self._bindings.get(name, {})
         scope = first = self._scope[at]
         while scope is not self.tree and (scope, name) not in self._globals:
@@ -183,7 +185,7 @@ class Module:
 
 
 def last_name(node: ast.AST) -> str:
-    """Return `c` for `c` or `a.b.c`, and nothing for any other expression."""
+    """Return `c` for `c` or `a.b.c`, and an empty string for any other expression."""
     match node:
         case ast.Name(id=name) | ast.Attribute(attr=name):
             return name

@@ -1,7 +1,7 @@
 """Let `ast` read syntax that is newer than the running Python.
 
-libcst finds the newer constructs, and each is covered with older syntax of the same extent, so
-every other token keeps its line and column. The result is only ever read, never written.
+libcst finds the newer constructs, and each is masked with older syntax of the same length, so every
+other token keeps its line and column. The masked text is only read, never written.
 """
 
 import ast
@@ -21,7 +21,7 @@ _LIKELY_BOUNDARY = re.compile(r"(?<=\n\n)(?=[\w@])(?!(?:else|elif|except|finally
 
 
 def in_older_syntax(text: str) -> str | None:
-    """Return `text`, whose lines end in LF, with newer syntax covered; None if it is not Python."""
+    """Return `text`, which has LF line ends, with newer syntax masked, or None if it is invalid."""
     try:
         return _worker().submit(_cover_module, text).result()
     except BrokenProcessPool:
@@ -31,14 +31,14 @@ def in_older_syntax(text: str) -> str | None:
 
 @cache
 def _worker() -> ProcessPoolExecutor:
-    # libcst's parser has no limit on nesting and overflows the C stack, which ends the process.
+    # Deep nesting overflows the C stack in libcst's parser, so it runs in a process of its own.
     return ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
     )
 
 
 def _cover_module(text: str) -> str | None:
-    """Go a few top-level statements at a time, because libcst is slow and most need no cover."""
+    """Mask a few top-level statements at a time, because libcst is slow and most need no mask."""
     warnings.simplefilter("ignore")
     pieces = _LIKELY_BOUNDARY.split(text)
     done: list[str] = []
@@ -47,10 +47,10 @@ def _cover_module(text: str) -> str | None:
         try:
             done.append(_cover_statements("".join(pieces[start : start + size])))
             start, size = start + size, 1
-        except Exception:  # libcst refuses with several unrelated types.
+        except Exception:  # libcst raises several unrelated types for bad syntax.
             if start + size >= len(pieces):
                 return None
-            size *= 2  # The cut was inside a string or a statement.
+            size *= 2  # The piece ended inside a string or a statement, so try a longer one.
     return "".join(done)
 
 
@@ -64,7 +64,8 @@ def _cover_statements(code: str) -> str:
 
     covers = []
     for node, extent in ranges.items():
-        match type(node).__name__, node:  # By name, because older libcst lacks the latest.
+        # Node types are matched by name, because an older libcst lacks the newest classes.
+        match type(node).__name__, node:
             case "FormattedString" | "TemplatedString", _:
                 covers.append((extent.start, extent.end, 'f"', '"'))
             case "TypeParameters", _:

@@ -24,6 +24,8 @@ _TEST_CODE = re.compile(rb"\b(pytest|unittest|assert)\b")
 
 
 class Project:
+    """The Python files under one project root."""
+
     def __init__(self, root: Path, paths: Iterable[Path]) -> None:
         self.root = root
         self.paths = sorted(set(paths))
@@ -34,7 +36,7 @@ class Project:
         self._contents: dict[Path, bytes] = {}
 
     def module(self, path: Path) -> Module:
-        """Raises `FileProblem`."""
+        """Return the parsed file, or raise `FileProblem`."""
         if path not in self._modules:
             try:
                 source = Source(self._content(path))
@@ -47,7 +49,8 @@ class Project:
         return found
 
     def _is_test(self, path: Path) -> bool:
-        # A server may well have a tool in `test_runner.py`, so a file's name is not enough.
+        # A server may have a tool in `test_runner.py`, so the file's content must look like a test
+        # too.
         return bool(
             _TEST_SUITE.search(path.relative_to(self.root).as_posix())
             or (_TEST_NAME.fullmatch(path.stem) and _TEST_CODE.search(self._content(path)))
@@ -77,7 +80,8 @@ class Project:
     def locate(self, importer: Module, dotted: str) -> tuple[Module | None, list[str]] | None:
         """Split an imported name into a module of this project and the attributes after it.
 
-        Returns None for another distribution's name, and no module where ours is unreadable.
+        Return None if the name belongs to another distribution. The module is None if it belongs to
+        this project but cannot be found or read.
         """
         name = dotted.lstrip(".")
         parts, level = name.split("."), len(dotted) - len(name)
@@ -87,7 +91,7 @@ class Project:
         elif parts[0] in SDK_PACKAGES or parts[0] in sys.stdlib_module_names:
             return None
         else:
-            # A script's own directory is on the path, and so may be any above it.
+            # A script's own directory is on `sys.path`, and any directory above it may be.
             depths = range(len(home), len(self.root.parts) - 2, -1)
             bases = [*self._import_roots, *(home[:depth] for depth in depths)]
         for base in bases:
@@ -129,7 +133,7 @@ class Project:
 
     @cached_property
     def server_modules(self) -> set[Module]:
-        """The modules that import the server side of an SDK, and the libraries that they import."""
+        """The modules that import an SDK's server side, and the project modules they import."""
         pending = [
             importer
             for importer in self.sdk_importers

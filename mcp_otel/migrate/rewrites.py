@@ -1,4 +1,4 @@
-"""Rewrites that need the name of the package, and so share one import with the logger."""
+"""A planned rewrite whose text depends on the name under which the file imports `mcp_otel`."""
 
 import ast
 from collections.abc import Callable, Sequence
@@ -14,11 +14,11 @@ class Rewrite(NamedTuple):
     node: ast.AST
     finding: Finding
     edits: Callable[[str], list[Edit]]
-    """Takes the file's name for `mcp_otel`."""
+    """Returns the edits, given the file's name for `mcp_otel`."""
 
 
 def with_import(module: Module, rewrites: Sequence[Rewrite]) -> list[Edit]:
-    """Return the edits for a file that needs no logger."""
+    """Return the edits of `rewrites` and the import they need, for a file that needs no logger."""
     if not rewrites:
         return []
     binding = bind_package(module, [rewrite.node for rewrite in rewrites])

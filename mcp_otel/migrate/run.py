@@ -62,14 +62,14 @@ class Outcome:
 def migrate(
     paths: Sequence[Path], options: Options, progress: Callable[[int, int], None]
 ) -> Outcome:
-    """Migrate files and directories. `progress` is told how many files are done, of how many."""
+    """Migrate files and directories. `progress` is called with the files done and the total."""
     outcome, files = Outcome(), Files()
     roots: dict[Path, Path] = {}
 
     def on_problem(path: Path, problem: FileProblem) -> None:
         outcome.findings.append(problem.finding(path))
 
-    # Outer directories first, so that a file named twice belongs to the wider project.
+    # Outer directories sort first, so a file that is named twice belongs to the wider project.
     for named in sorted(path.resolve() for path in paths):
         for path in files.under(named, on_problem) if named.is_dir() else [named]:
             roots.setdefault(path, files.root_of(path, named))
@@ -93,6 +93,8 @@ def migrate(
 
 
 class _ProjectRun:
+    """Migrates the named files of one project, and collects their changes and findings."""
+
     def __init__(self, project: Project, options: Options) -> None:
         self.changes: list[Change] = []
         self._project, self._options = project, options
@@ -154,7 +156,7 @@ class _ProjectRun:
         yield from mocks.find(module) if self._project.sdk_importers else ()
 
     def findings(self) -> list[Finding]:
-        """Lines are those of the files as they are now, which is after any write."""
+        """Return all findings, with the line numbers that hold after any rewrite was written."""
         found = self._findings + (self._wrappers if self._held else [])
         rewrites = [finding for finding in found if finding.status is Status.REWRITE]
         samples = [rewrite for rewrite in rewrites if rewrite.rule == sample_calls.RULE]
@@ -162,7 +164,7 @@ class _ProjectRun:
         found += self._set_up()
         if any(rewrite.rule == log_calls.RULE for rewrite in rewrites):
             found += self._unexempt(stand_ins.find(self._contexts))
-            # The tests that will fail are usually outside the directory that was named.
+            # The tests that the rewrite breaks are usually outside the directory that was named.
             listed = set(found)
             for module in self._project.matching(mocks.WORTH_PARSING):
                 mocked = self._unexempt(mocks.find(module))
@@ -170,6 +172,7 @@ class _ProjectRun:
         return list(map(self._finished, found))
 
     def _set_up(self) -> Iterator[Finding]:
+        """Yield advice on the dependency and the `instrument` call that the project still lacks."""
         if self._users:
             yield from adoption.dependency(self._project.root, self._users)
         is_wanted = self._options.instrument or (self._users and not self._servers.instrumented)
@@ -177,6 +180,7 @@ class _ProjectRun:
             yield from self._unexempt(instrument.advise(self._servers, self._rewritten, fallback))
 
     def _finished(self, finding: Finding) -> Finding:
+        """Correct a finding's line for the edits, apply `--strict`, and link it to the guide."""
         if finding.path in self._movers:
             finding = replace(finding, line=self._movers[finding.path](finding.line))
         if self._options.strict and finding.rule in revision.RULES:
@@ -184,6 +188,7 @@ class _ProjectRun:
         return guide.linked(finding)
 
     def _unexempt(self, findings: Iterator[Finding]) -> list[Finding]:
+        """Drop duplicates, and findings on lines marked `# mcp-otel: ignore`."""
         unique = dict.fromkeys(findings)
         return [
             finding
@@ -193,6 +198,7 @@ class _ProjectRun:
 
 
 def _held_back(finding: Finding) -> Finding:
+    """Turn a rewrite into a manual finding, for a project that wraps its context."""
     if finding.status is not Status.REWRITE:
         return finding
     text = "left: this project wraps its context (the wrapped-context finding)"

@@ -1,4 +1,4 @@
-"""The servers that a project builds, and which of them are mounted on another."""
+"""Find the servers that a project builds, and which of them are mounted on another."""
 
 import ast
 import re
@@ -18,10 +18,12 @@ _TAKES_A_SERVER = (*_MOUNTS, "add_provider", "as_proxy", "create_proxy", "FastMC
 _SERVES = re.compile(r"run(_\w*async)?|(streamable_http|http|sse)_app")
 
 Server = Defined
-"""Its node is the call that builds it."""
+"""A server is identified by the call that builds it, which is its `node`."""
 
 
 class Servers:
+    """The project's servers, and which of them still need `instrument`."""
+
     def __init__(self, contexts: Contexts) -> None:
         self._contexts = contexts
         self._origins = _Origins(contexts)
@@ -38,7 +40,7 @@ class Servers:
 
     @cached_property
     def instrumented(self) -> list[set[Server]]:
-        """For each `instrument` call, the servers that it may be given."""
+        """For each `instrument` call, the servers that its argument may be."""
         return [
             self._given_to(module, call)
             for module in self._contexts.project.matching("mcp_otel")
@@ -49,7 +51,7 @@ class Servers:
 
     @cached_property
     def to_instrument(self) -> list[Server]:
-        """The outermost servers that lack the call. None do if one call's server is unknown."""
+        """The outermost servers without `instrument`, or none if a call's server is unknown."""
         if not all(self.instrumented):
             return []
         return [server for server in self._outermost() if server not in self._done]
@@ -59,6 +61,7 @@ class Servers:
         return set().union(*self.instrumented)
 
     def _outermost(self) -> list[Server]:
+        """Return the servers that are not mounted on, or proxied by, another."""
         inner: set[Server] = set()
         outer: set[Server] = set()
         for module, call, name in self._calls(r"mount|import_server|prox|[Pp]rovider"):
@@ -70,7 +73,7 @@ class Servers:
         candidates = [server for server in self.all if server not in inner]
         if not outer:
             return candidates
-        # Those mount something unknown. Any other server may be it, unless it is served itself.
+        # A server mounts something unknown, which may be any other server that is not run itself.
         for module, call, name in self._calls(r"\.run|_app\b"):
             if _SERVES.fullmatch(name) and not _is_in_main_block(module, call):
                 outer |= self._owners(module, call)
@@ -90,12 +93,13 @@ class Servers:
         return self._behind(module, method.value) if isinstance(method, ast.Attribute) else set()
 
     def _behind(self, module: Module, node: ast.expr) -> set[Server]:
+        """Return the servers that an expression may be or contain."""
         defined = (value for value in self._origins.of(module, node) if isinstance(value, Defined))
         return {value for value in defined if isinstance(value.node, ast.Call)}
 
 
 class _Origins(Resolver):
-    """Answers with the call that built a server, where `Resolver` answers with its class."""
+    """A `Resolver` that resolves a server to the call that built it, instead of to its class."""
 
     def __init__(self, contexts: Contexts) -> None:
         super().__init__(contexts.project)
@@ -153,6 +157,6 @@ def _builds_server(resolver: Resolver, module: Module, call: ast.Call) -> bool:
 
 
 def _is_in_main_block(module: Module, node: ast.AST) -> bool:
-    """A sub-server often has one, so that it can be tried alone."""
+    """Whether `node` is under `if __name__ == ...`, where a mounted server is often run alone."""
     blocks = (block for block in module.ancestors(node) if isinstance(block, ast.If))
     return any("__name__" in ast.unparse(block.test) for block in blocks)

@@ -14,18 +14,18 @@ from mcp_otel.migrate.findings import Declined
 
 @dataclass(frozen=True)
 class LogCall:
-    """Arguments are given by their index in the call, positional ones first."""
+    """The roles of a log call's arguments, each as an index: positional ones, then keywords."""
 
     level: str
     message: int
     logger_name: int | None
     extra: int | None
     fields: list[int]
-    """Keywords that no SDK accepts."""
+    """The keyword arguments that no SDK accepts, which become fields of the record."""
 
 
 def read_call(call: ast.Call, method: str, sdk: str | None) -> LogCall:
-    """Raises `Declined` unless level, message and fields are all certain."""
+    """Read a log call, or raise `Declined` if its level, message or fields are uncertain."""
     if any(isinstance(argument, ast.Starred) for argument in call.args) or not all(
         keyword.arg for keyword in call.keywords
     ):
@@ -56,7 +56,7 @@ def read_call(call: ast.Call, method: str, sdk: str | None) -> LogCall:
 def _positional_names(call: ast.Call, method: str, sdk: str | None) -> list[str]:
     keywords = {keyword.arg for keyword in call.keywords}
     if method == "log" and sdk is None and keywords & {"level", "message", "data"}:
-        # With one of the two given by name, only one SDK's order is possible.
+        # If the level or the message is passed by name, only one SDK's order fits the rest.
         sdk = "fastmcp" if "level" in keywords else "mcp"
     if method != "log":
         names = ["message", "logger_name", "extra"] if sdk == "fastmcp" else ["message"]

@@ -1,4 +1,4 @@
-"""A Python file as text and as a tree, and the way back to the same bytes."""
+"""Decode and parse a Python file, edit its text, and write it back in the same encoding."""
 
 import ast
 import io
@@ -27,7 +27,7 @@ _LINE_END = re.compile(r"\r\n?|\n")
 
 
 class Edit(NamedTuple):
-    """Put `text` in place of the characters from `start` to `end`."""
+    """Replaces the characters from `start` to `end` with `text`."""
 
     start: int
     end: int
@@ -46,12 +46,12 @@ def read_bytes(path: Path) -> bytes:
 
 
 def split_lines(text: str) -> list[str]:
-    """Split where Python does, keeping the ends. `str.splitlines` also splits at form feeds."""
+    """Split lines as Python's parser does. `str.splitlines` also splits at form feeds."""
     return io.StringIO(text, newline="").readlines()
 
 
 class Source:
-    """Raises `FileProblem` unless `data` is Python."""
+    """A file's bytes, text and syntax tree. Raises `FileProblem` if `data` is not Python."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -97,7 +97,7 @@ class Source:
         return self.text[start:end]
 
     def segment_with(self, node: ast.expr, edits: Iterable[Edit]) -> str:
-        """Return the text of a node once these edits, which all lie inside it, are made."""
+        """Return the text of `node` with `edits` applied. The edits must lie inside the node."""
         return self._spliced(edits, *self.span(node))
 
     def _spliced(self, edits: Iterable[Edit], start: int, end: int) -> str:
@@ -108,7 +108,7 @@ class Source:
         return "".join([*pieces, self.text[start:end]])
 
     def line_mover(self, edits: Iterable[Edit]) -> Callable[[int], int]:
-        """Return a function that says where a line will be once the edits are made."""
+        """Return a function that maps a line number before the edits to its number after them."""
         ordered = sorted(edits)
         ends = [edit.end for edit in ordered]
         gains = (
@@ -119,19 +119,19 @@ class Source:
         return lambda line: line + totals[bisect_right(ends, self.offset(line))]
 
     def blocks(self, edits: Iterable[Edit]) -> list[Block]:
-        """Return the lines that the edits change, as a patch counts them: by LF alone."""
+        """Return the lines that the edits change. As in a patch, only LF ends a line."""
         blocks, line, done = [], 0, 0
         for start, end, text in sorted(edits):
             line += self.text.count("\n", done, start)
             inside, done = self.text.count("\n", start, end), start
-            # Lines put in above the first take its byte-order mark, so it changes too.
+            # An insertion above line 1 moves the byte-order mark, so line 1 counts as changed.
             is_between_lines = start == end and self.text.endswith("\n", 0, start)
             end_line = line if is_between_lines and text.endswith("\n") else line + inside + 1
             blocks.append(Block(line, end_line, text.count("\n") - inside))
         return blocks
 
     def edited(self, edits: Iterable[Edit]) -> bytes:
-        """Return the file's new content, which is known to parse."""
+        """Return the file's bytes with the edits applied, after checking that they still parse."""
         if self.text.encode(self.encoding) != self.data:
             raise FileProblem(f"writing it as {self.encoding} would change other lines")
         try:
@@ -146,6 +146,7 @@ def _byte_ends(line: str) -> list[int]:
 
 
 def _parse(text: str) -> tuple[ast.Module, str]:
+    """Return the tree, and the text that was parsed, in which newer syntax may be masked."""
     try:
         return _parse_quietly(text), text
     except SyntaxError as error:
@@ -162,7 +163,7 @@ def _parse_quietly(text: str) -> ast.Module:
             return ast.parse(text)
     except (RecursionError, MemoryError):
         raise FileProblem(TOO_DEEP) from None
-    except ValueError as error:  # A null byte, in early releases of Python 3.11.
+    except ValueError as error:  # Early releases of Python 3.11 raise this for a null byte.
         raise FileProblem(f"it does not parse ({error})") from None
 
 
@@ -170,7 +171,7 @@ def write_atomically(path: Path, before: bytes, after: bytes) -> None:
     """Replace the file in one step, keeping its mode and, where allowed, its owner."""
     try:
         status = path.stat()
-        # A rename needs only the directory's permission, so it would ignore the file's own.
+        # A rename needs only the directory's permission, so the file's own is checked here.
         if not (status.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
             raise FileProblem("it is read-only")
         if read_bytes(path) != before:

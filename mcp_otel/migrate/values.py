@@ -1,7 +1,7 @@
-"""What an expression may be, as far as imports, annotations and assignments show.
+"""Infer the values that an expression may have from imports, annotations and assignments.
 
-The order of statements is ignored: a variable may be anything that is ever bound to it, so a
-caller that wants certainty asks that every answer agree.
+The order of statements is ignored, so a variable may have any value that is ever bound to it. A
+caller that needs certainty checks that all the values agree.
 """
 
 import ast
@@ -38,17 +38,19 @@ class Instance:
 
 @dataclass(frozen=True)
 class Untyped:
-    """A parameter whose annotation, if it has one, says nothing."""
+    """A parameter that has no annotation, or one such as `Any`."""
 
     module: Module
     parameter: ast.arg
 
 
 class Opaque(Enum):
+    """A value about which nothing is known."""
+
     ANY = auto()
-    """Declared as `Any` or the like."""
+    """The value is declared as `Any` or `object`."""
     UNKNOWN = auto()
-    """Computed in a way that is not followed."""
+    """The value is computed in a way that the resolver does not follow."""
 
 
 Value = External | Defined | Instance | Untyped | Opaque
@@ -66,7 +68,7 @@ def _union(groups: Iterable[Values]) -> Values:
 
 
 class Resolver:
-    """`None` is left out of every answer, since a guard stands before any call on it."""
+    """Resolves expressions to values. It leaves out `None`, on which no method is called."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -74,7 +76,7 @@ class Resolver:
         self._stores = cache(_attribute_stores)
 
     def _once(self, key: object, work: Callable[[], Values]) -> Values:
-        """Remember an answer. A question that leads back to itself adds nothing."""
+        """Cache the result of `work`. A recursive lookup of the same key gets no values."""
         if key not in self._answers:
             self._answers[key] = _NOTHING
             try:
@@ -88,6 +90,7 @@ class Resolver:
         return {value.name for value in self.of(module, node) if isinstance(value, External)}
 
     def of(self, module: Module, node: ast.expr) -> Values:
+        """Return every value that an expression may have."""
         match node:
             case ast.Constant(value=None):
                 return _NOTHING
@@ -124,10 +127,11 @@ class Resolver:
             imported.removesuffix("*") for imported in module.imports if imported.endswith("*")
         ]
         found = _union(self._imported(module, star + name) for star in stars)
-        # Of another distribution's names we know only the SDKs'.
+        # An external `import *` could provide any name, so only one from an SDK is believed.
         return frozenset(dotted for dotted in found if _is_known_export(dotted)) or _UNKNOWN
 
     def _bound(self, module: Module, node: ast.AST) -> Values:
+        """Return the values that one binding, such as an import or assignment, gives its name."""
         match node, module.parent[node]:
             case ast.alias(asname=None, name=name), ast.Import():
                 return self._imported(module, name.partition(".")[0])
@@ -172,7 +176,7 @@ class Resolver:
         return frozenset({Untyped(module, parameter)}) if declared <= _ANY else declared
 
     def instances(self, module: Module, annotation: ast.expr, at: ast.AST) -> Values:
-        """Return what a variable with this annotation holds. Names are looked up at `at`."""
+        """Return the values of a variable with this annotation, whose names are in scope at `at`."""
         match annotation:
             case ast.Constant(value=str(text)):
                 try:
@@ -315,7 +319,7 @@ def _is_property(node: ast.AST) -> bool:
 
 
 def _without_fallbacks(module: Module, bindings: list[ast.AST]) -> list[ast.AST]:
-    """Drop the stub that `except ImportError:` puts in the place of a missing import."""
+    """Drop the bindings by which an `except ImportError:` block replaces a missing import."""
     if not any(isinstance(binding, ast.alias) for binding in bindings):
         return bindings
     return [

@@ -1,4 +1,4 @@
-"""Read the body of one OTLP/HTTP post, or refuse it before it costs much."""
+"""Read and decode the body of one OTLP/HTTP request, within limits on its size."""
 
 import gzip
 import io
@@ -23,7 +23,7 @@ _MAX_CHUNKS = 65_536
 
 
 class Refusal(Exception):
-    """An HTTP status and its reason. The reason never quotes the sender."""
+    """A refused request's HTTP status and reason. The reason never quotes the sender's text."""
 
     def __init__(self, status: int, reason: str) -> None:
         super().__init__(reason)
@@ -31,7 +31,7 @@ class Refusal(Exception):
 
 
 def read_body(headers: Headers, stream: io.BufferedIOBase) -> bytes:
-    """Return the body as it was sent, reading no more than the limit."""
+    """Return the body, still compressed, reading at most `MAX_BODY_BYTES`."""
     if headers.get_content_type() not in (PROTOBUF, JSON):
         raise Refusal(415, f"the content type is neither {PROTOBUF} nor {JSON}")
     if _word(headers, "Content-Encoding") not in ("", "identity", "gzip", "deflate"):
@@ -115,7 +115,7 @@ def _inflate(body: bytes, encoding: str) -> bytes:
 
 
 def _with_base64_ids(fields: dict[str, Any]) -> dict[str, Any]:
-    # OTLP/JSON spells ids in hex, where protobuf's own mapping expects base64.
+    # OTLP/JSON writes ids in hex, but protobuf's JSON parser expects base64.
     for key in IDS:
         if fields.get(key):
             fields[key] = as_base64(fields[key])

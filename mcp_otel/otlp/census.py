@@ -1,6 +1,6 @@
-"""Count the values in a body without decoding it.
+"""Count the values in an OTLP body without decoding it, so that a huge one can be refused.
 
-Two bytes make an empty span, so a body within the size limit could still decode to gigabytes.
+An empty span takes two bytes, so a body within the size limit could still decode to gigabytes.
 """
 
 from google.protobuf.message import Message
@@ -10,14 +10,14 @@ _FIXED_BYTES = {1: 8, 5: 4}
 
 
 def json_values(body: bytes) -> int:
-    """Return an upper bound: the marks inside strings count too."""
+    """Return an upper bound on the number of values: commas and brackets in strings count too."""
     return sum(map(body.count, (b",", b"[", b"{")))
 
 
 def protobuf_values(body: bytes, request: Message, limit: int) -> int:
     """Return the number of fields at any depth, stopping just past `limit`.
 
-    Raises `ValueError` where the body cannot be walked.
+    Raises `ValueError` if the body is not valid protobuf.
     """
     count = 0
     messages = [(request.DESCRIPTOR, 0, len(body))]

@@ -23,17 +23,17 @@ _SIGNALS = {f"/v1/{signal}": signal for signal in REQUESTS}
 
 
 class Receiver(socketserver.ThreadingTCPServer):
-    """Listens from construction, and serves on threads inside a `with` block.
+    """An OTLP/HTTP server that listens once it is built, and serves inside a `with` block.
 
     `accept` is called for one request at a time, before the sender is answered, and may raise
-    `Refusal`. `report` hears of each kind of refusal once.
+    `Refusal`. `report` is called once for each reason for a refusal.
     """
 
     Accept: TypeAlias = Callable[[Message], None]
 
     daemon_threads = True
     request_queue_size = 128
-    # On Windows this option would let two receivers share a port without a word.
+    # On Windows this option would let two receivers bind the same port without an error.
     allow_reuse_address = sys.platform != "win32"
 
     def __init__(self, host: str, port: int, accept: Accept, report: Callable[[str], None]) -> None:
@@ -70,7 +70,7 @@ class Receiver(socketserver.ThreadingTCPServer):
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         try:
-            with suppress(OSError):  # A server that exits cuts its connections.
+            with suppress(OSError):  # A sender that exits resets its connections.
                 super().finish_request(request, client_address)
                 _linger(request)
         finally:
@@ -78,7 +78,7 @@ class Receiver(socketserver.ThreadingTCPServer):
 
 
 def _linger(connection: socket.socket) -> None:
-    """Discard what is still being sent: closing over unread data would destroy the answer."""
+    """Read and discard remaining input. Closing with unread data would reset the response."""
     connection.shutdown(socket.SHUT_WR)
     connection.settimeout(_LINGER_S)
     deadline = time.monotonic() + _LINGER_S
@@ -114,7 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(200, *((JSON, b"{}") if is_json else (PROTOBUF, b"")))
 
     def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
-        """Answer what the base class rejects, whose own page would quote the sender."""
+        """Refuse what the base class rejects. Its own error page would quote the sender's text."""
         status = {501: 405, 505: 400}.get(code, code)
         self._refuse(status, "it is not a well-formed HTTP/1 POST")
 
@@ -126,7 +126,8 @@ class _Handler(BaseHTTPRequestHandler):
         if signal is None:
             raise Refusal(404, f"the path is none of {', '.join(_SIGNALS)}")
         body = read_body(self.headers, self.rfile)
-        with self.server.decoding:  # A decoded request is many times the size of its body.
+        # Bodies are decoded one at a time, because a decoded request is many times larger.
+        with self.server.decoding:
             self.server.accept(parse_body(signal, self.headers, body))
 
     def _refuse(self, status: int, reason: str) -> None:
@@ -137,6 +138,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
-        self.send_header("Connection", "close")  # So that an idle exporter holds no thread.
+        # An idle keep-alive connection would hold a thread.
+        self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.write(body)

@@ -1,1 +1,1 @@
-"""The files of the stack: which there are, and how they get into a user's folder."""
+"""The files of the observability stack, and how `stack init` writes them to a user's folder."""

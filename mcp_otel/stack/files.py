@@ -8,7 +8,7 @@ from pathlib import Path
 from mcp_otel.core.mistakes import CommandError
 
 DIGESTS = Path(__file__).with_name("digests.txt")
-"""A line for every file of every version so far. `python -m grafana.generator` adds to it."""
+"""The digests of every version of every file. `python -m grafana.generator` adds new ones."""
 
 _RULE_OBJECT = """\
 apiVersion: monitoring.coreos.com/v1
@@ -20,7 +20,7 @@ spec:
 
 
 def compose() -> dict[str, bytes]:
-    """The compose file and all that it mounts."""
+    """Return the compose file and every file that it mounts."""
     return _shipped(
         "docker-compose.yml",
         "collector/*.yaml",
@@ -30,7 +30,7 @@ def compose() -> dict[str, bytes]:
 
 
 def kubernetes() -> dict[str, bytes]:
-    """A kustomization with the same Collector configuration, alerts and dashboards."""
+    """Return a kustomization with the same Collector configuration, alerts and dashboards."""
     manifests = _shipped("collector/kubernetes/*.yaml", "collector/otel-collector.yaml")
     dashboards = _shipped("grafana/dashboards/*.json")
     (alerts,) = _shipped("collector/alerts.yaml").values()
@@ -42,18 +42,18 @@ def kubernetes() -> dict[str, bytes]:
 
 
 def read(path: Path) -> bytes:
-    """A file's content, without the BOM, line ends and last spaces that an editor may change."""
+    """Read a file, normalising the BOM, line ends and trailing spaces that editors change."""
     lines = path.read_bytes().removeprefix(codecs.BOM_UTF8).rstrip().splitlines()
     return b"".join(line.rstrip() + b"\n" for line in lines)
 
 
 def digest(name: str, content: bytes) -> str:
-    """A file's line in `DIGESTS`."""
+    """Return the line that stands for this file in `DIGESTS`."""
     return f"{hashlib.sha256(content).hexdigest()}  {name}"
 
 
 def _shipped(*patterns: str) -> dict[str, bytes]:
-    """The files in the wheel (see hatch.toml), or those of the checkout that is installed."""
+    """Read matching files from the wheel (see hatch.toml), or from an editable checkout."""
     package = Path(__file__).parents[1]
     root = package / "stack_files"
     if not root.is_dir():

@@ -1,4 +1,4 @@
-"""Compare a user's folder with the stack's files, and write those that are ours to write."""
+"""Compare a user's folder with the stack's files, and write those the user has not edited."""
 
 import difflib
 from collections.abc import Iterator, Mapping
@@ -8,14 +8,14 @@ from mcp_otel.stack.files import DIGESTS, digest, read
 
 
 class Folder:
-    """Each of `files` is missing, current, outdated or edited there. No other file is touched."""
+    """Sorts `files` into missing, current, outdated and edited. It touches no other file."""
 
     def __init__(self, directory: Path, files: Mapping[str, bytes]) -> None:
         self._wanted = {directory / name: content for name, content in files.items()}
         self.missing: list[Path] = []
         self.current: list[Path] = []
         self.outdated: list[Path] = []
-        """As another version wrote them."""
+        """The files that another version wrote and the user has not edited."""
         self.edited: list[Path] = []
         known = set(DIGESTS.read_text(encoding="utf-8").splitlines())
         for name, content in files.items():
@@ -35,7 +35,7 @@ class Folder:
             path.write_bytes(self._wanted[path])
 
     def diff(self, path: Path) -> Iterator[str]:
-        """The lines of a unified diff from the user's file to this version's."""
+        """Return the lines of a unified diff from the user's file to this version's."""
         theirs, ours = (
             content.decode(errors="replace").split("\n")[:-1]
             for content in (read(path), self._wanted[path])

@@ -21,7 +21,7 @@ _OPTION = "mcp_otel_fail_on_deprecated"
 
 @dataclass(frozen=True)
 class Telemetry:
-    """What the instrumented servers in this process have put out during one test, oldest first."""
+    """The telemetry of this process's instrumented servers during one test, oldest first."""
 
     records: list[dict[str, Any]] = field(default_factory=list)
     """The operator's log records, each as its JSON line on stderr without the timestamp."""

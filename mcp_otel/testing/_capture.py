@@ -20,7 +20,7 @@ from mcp_otel.testing import Telemetry
 
 
 def _default_environment() -> AbstractContextManager[None]:
-    """OpenTelemetry reads its variables as it is imported and as a provider is built."""
+    """Hide `OTEL_*` variables, which OpenTelemetry reads on import and in a new provider."""
     return environment.seen_as({name: None for name in os.environ if name.startswith("OTEL_")})
 
 
@@ -34,14 +34,15 @@ with _default_environment():
 
 
 class _Keeping(sdk.SpanProcessor):
-    """Gives a server's span to the test in which it began."""
+    """Adds each server span to the list of the test in which the span began."""
 
     def __init__(self) -> None:
         self.spans: list[sdk.ReadableSpan] | None = None
         self._open: dict[int, list[sdk.ReadableSpan]] = {}
 
     def on_start(self, span: sdk.Span, parent_context: Context | None = None) -> None:
-        # The test's MCP client makes spans too, outside any request.
+        # The test's own MCP client makes spans too. They start outside any request, and are
+        # skipped.
         is_ours = span.instrumentation_scope and span.instrumentation_scope.name == names.SCOPE
         if self.spans is not None and (is_ours or current.get()):
             self._open[span.context.span_id] = self.spans
@@ -56,7 +57,7 @@ _keeping = _Keeping()
 
 @cache
 def _provider() -> TracerProvider:
-    """One for all tests, since libraries keep the tracer that they first got."""
+    """Return the provider that all tests share, since libraries keep their first tracer."""
     with _default_environment():
         provider = sdk.TracerProvider(ALWAYS_ON, shutdown_on_exit=False)
     provider.add_span_processor(_keeping)
@@ -64,7 +65,7 @@ def _provider() -> TracerProvider:
 
 
 class _Observer:
-    """Fills one test's `Telemetry`."""
+    """Receives records and notifications from the runtime, and adds them to one `Telemetry`."""
 
     def __init__(self, telemetry: Telemetry) -> None:
         self.tracer_provider, self._telemetry = _provider(), telemetry
@@ -75,7 +76,7 @@ class _Observer:
             line["trace_id"] = f"{record.span.trace_id:032x}"
             line["span_id"] = f"{record.span.span_id:016x}"
         self._telemetry.records.append(line)
-        stderr.flush()  # So that pytest shows the line with this test, and not with the next.
+        stderr.flush()  # Flushing makes pytest show the line with this test, and not with the next.
 
     def notification(self, level: str, data: Any, logger: str | None) -> None:
         self._telemetry.notifications.append({"level": level, "data": data, "logger": logger})
@@ -83,7 +84,7 @@ class _Observer:
 
 @contextmanager
 def into(telemetry: Telemetry) -> Iterator[None]:
-    """Fill `telemetry` for the length of the block, and then take back what the test has set."""
+    """Fill `telemetry` during the block, and then undo any settings that the test made."""
     standby.offer_traces()
     _keeping.spans = telemetry.spans
     try:

@@ -1,4 +1,4 @@
-"""Fail a test in which a server used a deprecated feature, whatever became of the request."""
+"""Fail a test in which a server used a deprecated feature, even if the request succeeded."""
 
 from collections.abc import Generator
 
@@ -12,7 +12,7 @@ from mcp_otel.server import deprecations
 
 
 def watch(config: pytest.Config) -> None:
-    """Watch every test of this run."""
+    """Register the plugin that checks every test of this run."""
     if not resolve().settings.enabled:
         raise pytest.UsageError(
             "MCP_OTEL_ENABLED is false, so --mcp-otel-fail-on-deprecated would see nothing. "
@@ -25,7 +25,7 @@ def watch(config: pytest.Config) -> None:
 
 
 class _Watcher:
-    """A use during set-up or the test is the test's failure; a later one is a teardown error."""
+    """Fails a test for a use during its set-up or body, and its teardown for a later use."""
 
     def __init__(self) -> None:
         self._uses: dict[str, None] = {}
@@ -34,7 +34,7 @@ class _Watcher:
         if deprecations.SENT_BY_CLIENT.get(request.method) == feature:
             return
         title, advice = deprecations.ADVICE[feature]
-        # The name as it was asked for: `request.tool` may not be confirmed yet.
+        # The name comes from the parameters, because `request.tool` may not be set yet.
         where = f"{request.method} {request.arrival.params.get('name', '')}".strip()
         use = f"{request.server.label} used {title} in {where or 'the background'}. {advice}."
         self._uses[printable(use)] = None

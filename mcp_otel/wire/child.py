@@ -1,4 +1,4 @@
-"""A stdio server's process and pipes. Nothing here waits on the server without a deadline."""
+"""Run a stdio server for `check`. Every wait on the server has a deadline."""
 
 import os
 import queue
@@ -24,17 +24,17 @@ _STDERR_BYTES = 2**14
 
 
 class Exit(NamedTuple):
-    """How a server ended by itself, counted from the end of its input."""
+    """A server's exit status, and how long after its stdin closed it exited."""
 
     status: int
     after_s: float
 
 
 class ServerProcess:
-    """Calls `on_line` with each line of stdout, then `on_end` when no more can be expected.
+    """A server process. Calls `on_line` for each line of stdout, and `on_end` after the last.
 
-    What `on_line` returns is written to stdin.
-    A line longer than `MAX_LINE_BYTES` comes in pieces, the first of which is over that size.
+    Whatever `on_line` returns is written to stdin. A line longer than `MAX_LINE_BYTES` arrives in
+    pieces, the first of which is over that size.
     """
 
     def __init__(
@@ -52,7 +52,8 @@ class ServerProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                start_new_session=True,  # So that a launcher's children can be ended with it.
+                # A new session lets `end` signal a launcher's children too.
+                start_new_session=True,
             )
         except OSError as error:
             raise CommandError(
@@ -69,7 +70,7 @@ class ServerProcess:
 
     @property
     def stderr(self) -> str:
-        """The end of what the server wrote to stderr."""
+        """The last part of what the server wrote to stderr."""
         return self._stderr.decode(errors="replace")
 
     def send(self, line: bytes) -> None:
@@ -77,7 +78,7 @@ class ServerProcess:
         self._input.put(line)
 
     def close_input(self) -> Exit | None:
-        """Close stdin as a host does. Return None if the server is still there after the wait."""
+        """Close stdin as a host does. Return None if the server has not exited in `EXIT_WAIT_S`."""
         closed_s = time.monotonic()
         self._input.put(None)
         if not self._exited.wait(EXIT_WAIT_S):
@@ -93,7 +94,8 @@ class ServerProcess:
                 subprocess.run(tree, capture_output=True, check=False)
         else:
             for number in (signal.SIGTERM, signal.SIGKILL):
-                with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter.
+                # macOS raises PermissionError for a process group that has exited.
+                with suppress(ProcessLookupError, PermissionError):
                     os.killpg(self._process.pid, number)
                 self._exited.wait(HOST_PATIENCE_S)
         self._drain()
@@ -106,7 +108,8 @@ class ServerProcess:
     def _wait(self) -> None:
         self._process.wait()
         self._exited.set()
-        self._drain()  # A child of the server may keep stdout open, so its end may never come.
+        # A child of the server may keep stdout open, so `on_end` cannot wait for end of file.
+        self._drain()
         self._on_end()
 
     def _write(self) -> None:

@@ -1,6 +1,6 @@
-"""JSON-RPC with one server, noting what a host should never have been sent.
+"""A JSON-RPC client for `check`, which records what a server should not have sent to a host.
 
-No MCP SDK is used: a client would hide the very faults that this looks for.
+It uses no MCP SDK, because an SDK's client would hide the faults that `check` looks for.
 """
 
 import itertools
@@ -32,7 +32,7 @@ class NoAnswer(Exception):
 
 @dataclass
 class Sightings:
-    """How many lines of one kind came, and the start of the first few."""
+    """A count of the lines of one kind, and the start of the first few."""
 
     count: int = 0
     samples: list[str] = field(default_factory=list)
@@ -45,14 +45,14 @@ class Sightings:
 
 
 class Connection(ABC):
-    """One request at a time. All of the server's answers together must come within `timeout_s`."""
+    """Sends one request at a time. `timeout_s` limits the whole connection, not each request."""
 
     def __init__(self, timeout_s: float) -> None:
         self.junk = Sightings()
         self.unrequested_logs = Sightings()
         self.requested_logs = Sightings()
         self.asked: set[str] = set()
-        """The methods of the server's own requests."""
+        """The methods of the requests that the server sent to us."""
         self._deadline_s = time.monotonic() + timeout_s
         self._ids = itertools.count(1)
         self._answers = itertools.count(1)
@@ -63,7 +63,7 @@ class Connection(ABC):
         self._stopped_by: str | None = None
 
     def request(self, method: str, params: JsonObject, *, opted_in: bool = False) -> JsonObject:
-        """Return the response, be it a result or an error, or raise `NoAnswer`."""
+        """Return the response, whether it is a result or an error, or raise `NoAnswer`."""
         with self._changed:
             self._pending_id, self._opted_in, self._response = next(self._ids), opted_in, None
             self._send({"id": self._pending_id, "method": method, "params": params})
@@ -77,7 +77,7 @@ class Connection(ABC):
 
     @abstractmethod
     def end(self) -> None:
-        """Let go of the server."""
+        """End the session or the server's process."""
 
     @abstractmethod
     def _send(self, message: JsonObject) -> None:
@@ -92,7 +92,7 @@ class Connection(ABC):
             self._changed.notify_all()
 
     def _receive(self, line: bytes) -> JsonObject | None:
-        """Take in one message, and return the reply to it if it is a request."""
+        """Handle one message from the server. If it is a request, return the reply to send."""
         if len(line) > MAX_LINE_BYTES:
             self._stop("overlong")
         if self._stopped_by == "overlong":
@@ -123,7 +123,8 @@ class Connection(ABC):
             self._changed.notify_all()
 
     def _is_awaited(self, response: JsonObject) -> bool:
-        # A server that cannot read a request refuses it under no id, and only one is in flight.
+        # An error without an id answers a request that the server could not parse. Only one request
+        # is in flight, so the error belongs to that one.
         unaddressed = response.get("id") is None and "error" in response
         return self._pending_id is not None and (
             unaddressed or response.get("id") == self._pending_id
@@ -138,7 +139,7 @@ class Connection(ABC):
 
 
 class StdioConnection(Connection):
-    """Starts the server, with `variables` on top of our environment."""
+    """A connection to a server that it starts, with `variables` added to our environment."""
 
     def __init__(self, command: list[str], variables: dict[str, str], timeout_s: float) -> None:
         super().__init__(timeout_s)

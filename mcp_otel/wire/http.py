@@ -18,16 +18,16 @@ from mcp_otel.wire.messages import META, JsonObject, as_line, member, parse_mess
 _EVENTS = "text/event-stream"
 _MAX_REDIRECTS = 5
 _SIDE_WAIT_S = 2
-"""For the stream outside requests to open, and for the session to be ended."""
+"""How long to wait for the GET stream to open, and for the DELETE that ends the session."""
 _BROKEN = (OSError, ValueError, urllib3.exceptions.HTTPError)
 
 
 class _Unusable(Exception):
-    """An answer after which there is no point in going on."""
+    """The server answered in a way that ends the check. The message says how."""
 
 
 class HttpConnection(Connection):
-    """`explain` says why the address could not be reached."""
+    """A connection to a URL. `explain` turns a network error into a sentence for the user."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class HttpConnection(Connection):
     ) -> None:
         super().__init__(timeout_s)
         self.schemas: dict[str, JsonObject] = {}
-        """Each tool's input schema, which may name arguments that go into headers too."""
+        """Each tool's input schema, which may mark arguments that are also sent as headers."""
         self._url, self._given, self._explain = url, headers, explain
         self._session: dict[str, str] = {}
 
@@ -52,7 +52,7 @@ class HttpConnection(Connection):
         return response
 
     def notify(self, method: str) -> None:
-        """Wait until it is taken, since two posts may overtake each other."""
+        """Send a notification and wait for its POST, so that the next POST cannot overtake it."""
         _start(partial(self._post, {"method": method})).join(self._left_s())
         if method == "notifications/initialized":
             is_open = threading.Event()
@@ -97,7 +97,7 @@ class HttpConnection(Connection):
             return
         body = response.raw.read(MAX_LINE_BYTES + 1, decode_content=True)
         if not response.ok:
-            # A refusal may come under a made-up id, or as no JSON-RPC at all.
+            # An HTTP error may carry a JSON-RPC error with a made-up id, or no JSON-RPC at all.
             hint = ". Is this the path, such as /mcp?" if status in (404, 405) else ""
             error = member(parse_message(body), "error", dict)
             self._settle({"error": error or {"message": f"HTTP {status}{hint}"}})
@@ -107,7 +107,7 @@ class HttpConnection(Connection):
             self._receive(body)
 
     def _listen(self, is_open: threading.Event) -> None:
-        """Before 2026-07-28 a server may send logs on a stream that belongs to no request."""
+        """Read the GET stream, on which a server before 2026-07-28 may send logs outside requests."""
         with suppress(_Unusable, *_BROKEN), self._open("GET", {"Accept": _EVENTS}) as response:
             is_open.set()
             if response.ok and _EVENTS in response.headers.get("Content-Type", "").lower():
@@ -129,7 +129,7 @@ class HttpConnection(Connection):
                 self._url,
                 data=body,
                 headers={**usual, **self._session, **headers, **self._given},
-                # Without this, requests would put a login from .netrc over the user's header.
+                # A no-op `auth` keeps requests from replacing the user's header from .netrc.
                 auth=None if "@" in urlsplit(self._url).netloc else lambda request: request,
                 timeout=self._left_s(),
                 allow_redirects=False,
@@ -142,7 +142,7 @@ class HttpConnection(Connection):
         raise _Unusable("it redirects in a loop")
 
     def _routing(self, message: JsonObject) -> dict[str, str]:
-        """What 2026-07-28 repeats from the body in headers."""
+        """Return the headers in which 2026-07-28 repeats parts of the body."""
         params = member(message, "params", dict)
         if f"{META}protocolVersion" not in member(params, "_meta", dict):
             return {}
@@ -154,6 +154,7 @@ class HttpConnection(Connection):
 
 
 def _moved(url: str, response: requests.Response) -> str:
+    """Return the URL to follow, if the redirect keeps the origin and the method, or raise."""
     old, new = urlsplit(url), urlsplit(urljoin(url, response.headers["Location"]))
     is_same_origin = (old.scheme, old.hostname, old.port) == (new.scheme, new.hostname, new.port)
     if is_same_origin and response.status_code in (307, 308):
@@ -163,6 +164,7 @@ def _moved(url: str, response: requests.Response) -> str:
 
 
 def _mirrored(schema: object, value: object) -> Iterator[tuple[str, str]]:
+    """Yield a header for each argument that the schema marks with `x-mcp-header`."""
     if isinstance(value, dict):
         for name, inner in member(schema, "properties", dict).items():
             yield from _mirrored(inner, value.get(name))
@@ -172,6 +174,7 @@ def _mirrored(schema: object, value: object) -> Iterator[tuple[str, str]]:
 
 
 def _header_text(text: str) -> str:
+    """Return text as a header value, in the protocol's base64 form if it is not plain ASCII."""
     if text.isascii() and text.isprintable() and text == text.strip() and text[:2] != "=?":
         return text
     return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="
@@ -196,7 +199,7 @@ def _events(response: requests.Response) -> Iterator[bytes]:
 
 
 def _lines(response: requests.Response) -> Iterator[bytes]:
-    # A read of a fixed size would wait, on a stream without chunks, for data that never comes.
+    # An unchunked stream is read byte by byte, since a larger read would wait for more data.
     size = None if response.raw.chunked else 1
     line = bytearray()
     for piece in response.iter_content(size):

@@ -1,4 +1,4 @@
-"""JSON-RPC messages as lines, read as strictly as a host reads them."""
+"""Parse and encode JSON-RPC messages, one a line, as strictly as a host does."""
 
 import json
 from typing import Any
@@ -10,7 +10,7 @@ META = "io.modelcontextprotocol/"
 
 
 def parse_json(text: str) -> Any:
-    """Read JSON, raising `ValueError` for NaN or deep nesting too."""
+    """Parse JSON. NaN and deep nesting raise `ValueError`, as other invalid input does."""
     try:
         return json.loads(text, parse_constant=_not_json)
     except RecursionError:
@@ -18,7 +18,7 @@ def parse_json(text: str) -> Any:
 
 
 def parse_message(line: bytes) -> JsonObject | None:
-    """Return the request, notification or response on a line, if that is what it holds."""
+    """Return the request, notification or response on a line, or None if it holds none."""
     try:
         message = parse_json(line.decode())
     except ValueError:
@@ -30,7 +30,7 @@ def parse_message(line: bytes) -> JsonObject | None:
 
 
 def as_line(message: JsonObject) -> bytes:
-    """Write a message, given without its `jsonrpc` member."""
+    """Encode a message as a line, and add its `jsonrpc` member."""
     return json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n"
 
 

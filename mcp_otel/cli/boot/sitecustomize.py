@@ -1,10 +1,10 @@
-"""Loaded at start-up by each Python under `mcp-otel run`, through PYTHONPATH.
+"""The start-up hook that each Python under `mcp-otel run` loads through PYTHONPATH.
 
-That Python may be of any age and may lack mcp-otel, so this file stands alone. It does nothing
-more until an SDK is imported, which leaves child processes that serve nothing as they were.
+That Python may be old and may lack mcp-otel, so this file depends on nothing else. It only waits
+for an SDK to be imported, so a child process that is no MCP server runs unchanged.
 """
 
-# pathlib would add to every start-up.
+# This file uses os.path, because importing pathlib would slow every start-up.
 # ruff: noqa: PTH118, PTH120, PTH208
 import os
 import sys
@@ -24,8 +24,8 @@ def _complain(why: object) -> None:
 class _EarlyGuard:
     """Points stdout at stderr until an SDK is imported, for `MCP_OTEL_STDOUT_GUARD=always`.
 
-    This Python may turn out to be a launcher, whose child is the server and needs the real
-    stdout. So the guard steps aside when a program is started, until the next import.
+    This Python may be a launcher, whose child is the server and needs the real stdout. So the guard
+    restores stdout when a program is started, and redirects it again at the next import.
     """
 
     def __init__(self) -> None:
@@ -50,7 +50,7 @@ class _EarlyGuard:
 
 
 class _WaitForSdk:
-    """An import finder that finds nothing, and only notices the first import of an SDK."""
+    """An import finder that finds no module, and installs mcp-otel when an SDK is imported."""
 
     def __init__(self, package: str, guard: "_EarlyGuard | None") -> None:
         adapters = os.listdir(os.path.join(package, "adapters", "sdks"))
@@ -75,7 +75,7 @@ def _is_on(variable: str, *words: str) -> bool:
 def _wants_early_guard() -> bool:
     if not (_is_on("MCP_OTEL_STDOUT_GUARD", "always") and sys.stdout and sys.stderr):
         return False
-    # A child of the server has another stdout, which is not ours to take.
+    # Only the host's stdout is guarded. A child of the server has a different one.
     hosts = os.environ.get("_MCP_OTEL_RUN_STDOUT", "")
     if sys.platform == "win32":
         try:
@@ -96,7 +96,7 @@ def _start() -> None:
         guard = _EarlyGuard() if is_installed and _wants_early_guard() else None
         sys.meta_path.insert(0, _WaitForSdk(os.path.dirname(os.path.dirname(here)), guard))
 
-    # This file hides the environment's own sitecustomize, which must still run.
+    # This file shadows the environment's own sitecustomize, which must still run.
     ours = sys.modules.pop("sitecustomize")
     try:
         if find_spec("sitecustomize"):

@@ -22,9 +22,9 @@ def main(argv: list[str]) -> int:
     plan = _plan(argv)
     resolution = resolve()
     settings = resolution.settings
-    # Masked even where MCP_OTEL_REDACT is off: this output gets pasted into bug reports.
+    # Secrets are masked even if MCP_OTEL_REDACT is off, since users paste this into bug reports.
     report = Report(Redactor(settings.redact_keys, settings.redact_pattern), _credentials(plan))
-    # The server is in a session of its own, so it must be ended on the way out.
+    # The server runs in its own session, so SIGTERM must unwind the stack for us to end it.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with terminal.output():
         show_settings(resolution, os.environ, report)
@@ -77,7 +77,8 @@ def _plan(argv: list[str]) -> Plan:
     url = ""
     if options.command and re.match("https?://", clean(options.command[0]), re.IGNORECASE):
         url = _url(clean(options.command[0]))
-        options = parser.parse_args(options.command[1:], options)  # The options after the URL.
+        # Options may also follow the URL.
+        options = parser.parse_args(options.command[1:], options)
         if options.command:
             raise CommandError("give one URL or one command, and put a header in quotes.")
     elif options.header:
@@ -104,21 +105,21 @@ def _url(text: str) -> str:
 
 
 def _header(text: str) -> tuple[str, str]:
-    # The text is not quoted back: it holds a credential.
+    # The error does not quote the text, because a header may hold a credential.
     if found := re.fullmatch(r"([\w.-]+)\s*[:=]\s*([ -~]*)", clean(text), re.ASCII):
         return found[1], found[2]
     raise argparse.ArgumentTypeError("give a name and an ASCII value, as in 'X-Api-Key: abc'")
 
 
 def _credentials(plan: Plan) -> list[str]:
-    """What the server is given and may quote back."""
+    """Return the credentials in the headers and the URL, which the server may echo."""
     url = urlsplit(plan.url)
     values = [*plan.headers.values(), url.password or "", *dict(parse_qsl(url.query)).values()]
     return [value.split()[-1] for value in values if value.strip()]
 
 
 def _json_object(text: str) -> JsonObject:
-    # The text is not quoted back: arguments may hold secrets.
+    # The error does not quote the text, because arguments may hold secrets.
     expected = """give a JSON object, such as '{"city": "Oslo"}'"""
     try:
         value = parse_json(text)

@@ -1,4 +1,4 @@
-"""What a server started from this environment would run with, and whether its exports arrive."""
+"""Show the settings that a server would get from this environment, and try its export."""
 
 import os
 import platform
@@ -25,11 +25,11 @@ _SDKS = ("mcp", "fastmcp")
 
 
 def show_settings(resolution: Resolution, environ: Mapping[str, str], report: Report) -> None:
-    """List every setting of ours, and the `OTEL_*` variables that are set or that we default."""
+    """List every mcp-otel setting, and each `OTEL_*` variable that is set or has our default."""
     report.section("Settings")
     rows = []
     for name, value in resolution.settings._asdict().items():
-        # The pattern often spells out the very secret that it is there to hide.
+        # The redaction pattern is masked, because it often contains the secret that it hides.
         shown = MASK if name == "redact_pattern" and value else show(name, value)
         rows.append((variable(name), shown, resolution.sources[name]))
     given = {name for name in environ if name.startswith("OTEL_") and read(name, environ)}
@@ -95,7 +95,7 @@ def check_export(settings: Settings, environ: Mapping[str, str], report: Report)
 
 
 def _judge_together(settings: Settings, report: Report) -> None:
-    """Find values that are valid, and cannot work as things stand."""
+    """Note settings that are valid, but need a model, an extra or a folder that is missing."""
     if settings.sampling in ("fallback", "provider") and not settings.models:
         report.note(
             f"{variable('sampling')}={settings.sampling} needs a model, and {variable('models')} "

@@ -1,4 +1,4 @@
-"""The lines of `mcp-otel check`. All of them pass through here, to be redacted and escaped."""
+"""Print the output of `mcp-otel check`. Every line is redacted and escaped here."""
 
 import re
 from collections.abc import Iterable
@@ -12,11 +12,11 @@ _SHORTEST_SECRET = 4
 
 
 class Report:
-    """Prints as it goes, and counts the problems."""
+    """Prints each finding at once, and counts the problems."""
 
     def __init__(self, redactor: Redactor, secrets: Iterable[str] = ()) -> None:
         self._redactor = redactor
-        # A value as short as a version number would mask our own words.
+        # Masking a very short value, such as a version number, would garble the report's own text.
         self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
         self._problems = 0
         self._gap = ""
@@ -44,7 +44,7 @@ class Report:
 
     def quote(self, text: str, last_lines: int = 10) -> None:
         """Show what a server wrote, under the finding that it supports."""
-        # Redacted whole, since a secret such as a private key spans lines.
+        # The text is redacted before it is split, since a secret such as a private key spans lines.
         for line in self._redacted(text).rstrip().split("\n")[-last_lines:]:
             print(f"        > {one_line(line.rstrip(), _MAX_QUOTED_CHARACTERS)}")
 

@@ -1,4 +1,4 @@
-"""Act as a host to a server, once in each protocol era, and judge what it did."""
+"""Act as a host to a server, once in each protocol era, and report what the server got wrong."""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +15,7 @@ from mcp_otel.wire.launch import ending
 
 
 def check_server(plan: Plan, variables: dict[str, str], report: Report) -> bool:
-    """Visit the server in each era, unless it hangs or dies. Return whether the tool was called."""
+    """Test the server in each era, unless it hangs or dies. Return whether the tool was called."""
     connect: Callable[[], _Stdio | _Http] = (
         partial(_Http, plan, report) if plan.url else partial(_Stdio, plan, variables, report)
     )
@@ -51,7 +51,7 @@ def check_server(plan: Plan, variables: dict[str, str], report: Report) -> bool:
 
 
 class _Server:
-    """What is judged alike on both transports."""
+    """The checks that stdio and HTTP share."""
 
     connection: Connection
     _channel: str
@@ -118,7 +118,7 @@ class _Stdio(_Server):
 
     def judge(self, visit: Visit) -> None:
         exit = self._process.close_input()
-        self.end()  # Buffered prints reach the pipe only now.
+        self.end()  # The server's buffered prints reach the pipe only when it ends.
         self.judge_junk()
         visit.judge_logs()
         deadline = f"A host ends it by force after {HOST_PATIENCE_S} s."

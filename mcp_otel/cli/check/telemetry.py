@@ -1,4 +1,4 @@
-"""See whether a server sends spans, by standing between it and the endpoint."""
+"""Check whether a server sends spans, by receiving them and forwarding them to the endpoint."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,7 +17,7 @@ from mcp_otel.otlp.receiver import Receiver
 from mcp_otel.otlp.requests import REQUESTS
 
 _OWN = "OTEL_EXPORTER_OTLP_TRACES_"
-_MAX_KEPT_BYTES = 3 * 2**20  # gRPC receivers take 4 MiB.
+_MAX_KEPT_BYTES = 3 * 2**20  # gRPC receivers accept at most 4 MiB by default.
 
 
 def check_server_and_spans(
@@ -57,6 +57,8 @@ def check_server_and_spans(
 
 
 class _Tap:
+    """Counts the spans that arrive, and keeps as many as one export can forward."""
+
     def __init__(self) -> None:
         self.spans = self._bytes = 0
         self.kept = REQUESTS["traces"]()
@@ -71,6 +73,7 @@ class _Tap:
 
 
 def _redirected(endpoint: str, environ: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that send a server's spans to `endpoint`, bypassing any HTTP proxy."""
     variables = {f"{_OWN}ENDPOINT": f"{endpoint}/v1/traces", f"{_OWN}PROTOCOL": "http/protobuf"}
     if any(name.lower() in ("http_proxy", "all_proxy") for name in environ):
         listed = environ.get("no_proxy") or environ.get("NO_PROXY")

@@ -12,14 +12,15 @@ from mcp_otel.wire.messages import META, JsonObject, member
 
 LEGACY = "2025-11-25"
 _MAX_PAGES = 100
-_NEEDS_THE_CLIENT = (-32021, -32042)  # A capability, or a login.
-# Without these a tool might fail in both eras, and hide that it can work in only one.
+_NEEDS_THE_CLIENT = (-32021, -32042)  # These errors ask for a client capability or a login.
+# Without these capabilities a tool might fail in both eras, which would hide that it breaks only in
+# the newer one.
 _CAPABILITIES: JsonObject = {"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}}
 _ASKS = "it asks the client for input, and this check has none to give"
 
 
 class Plan(NamedTuple):
-    """What the command line asks for. It has a `command` or a `url`, or neither."""
+    """The options of `check`. It has a `command`, a `url`, or neither."""
 
     command: list[str]
     url: str
@@ -34,7 +35,7 @@ class NotSpoken(Exception):
 
 
 class Visit:
-    """`earlier` is the visit in the era before, if the server spoke that."""
+    """A conversation in one era. `earlier` is that of the era before, if the server spoke it."""
 
     def __init__(
         self, plan: Plan, report: Report, era: str, connection: Connection, earlier: "Visit | None"
@@ -50,7 +51,7 @@ class Visit:
         capabilities = self._open()
         tools = self._tools() if "tools" in capabilities or self._plan.tool else []
         if self._plan.tool is not None and (tool := self._served(self._plan.tool, tools)):
-            # The opt-in goes first, to catch a server that remembers it for later requests.
+            # The call with the opt-in goes first, to catch a server that remembers the opt-in.
             problems = [self._call(tool, opted_in=True), self._call(tool, opted_in=False)]
             self.called, self.succeeded = True, not any(problems)
             self.asked_for = sorted(self._connection.asked - {"ping"})
@@ -75,7 +76,8 @@ class Visit:
 
     def _judge_call(self, tool: str, problems: list[str | None]) -> None:
         problem, earlier = next(filter(None, problems), None), self._earlier
-        # One success in this era, or one failure before it, points to the tool's own state.
+        # The era is blamed only if both calls failed. Otherwise the tool's own state may be the
+        # cause.
         breaks = all(problems) and problem != _ASKS
         if problem is None:
             self._report.ok(f"{tool} succeeded, with the opt-in and without")
@@ -138,6 +140,7 @@ class Visit:
         return tools
 
     def _served(self, wanted: str, tools: list[str]) -> str | None:
+        """Return the server's name for the wanted tool, ignoring case, or report that it has none."""
         if wanted in tools:
             return wanted
         alike = {tool for tool in tools if tool.casefold() == wanted.casefold()}
@@ -148,7 +151,7 @@ class Visit:
         return None
 
     def _call(self, tool: str, *, opted_in: bool) -> str | None:
-        """Call the tool, and return why it did not succeed."""
+        """Call the tool. Return why it did not succeed, or None if it did."""
         params = {"name": tool, "arguments": self._plan.arguments}
         response = self._request("tools/call", params, opted_in=opted_in)
         if "error" in response:

@@ -25,7 +25,7 @@ def main(argv: list[str]) -> int:
     _require_mcp()
     isolate(os.environ, options.endpoint)
 
-    # Imported only now: the SDK loads OpenTelemetry, which reads the environment as it loads.
+    # These imports follow `isolate`, because OpenTelemetry reads the environment on import.
     with terminal.output():
         if options.endpoint is None:
             from mcp_otel.cli.demo.tour import tour

@@ -1,6 +1,6 @@
-"""An agent that reports its own side: client spans, and a guard on sampling. It also misbehaves.
+"""The demo's agent, which records client spans, guards sampling, loops and makes a hung call.
 
-It is a process of its own, since `mcp_otel.setup` takes over a process's logging.
+The agent runs in its own process, because `mcp_otel.setup` takes over a process's logging.
 """
 
 import asyncio
@@ -23,12 +23,12 @@ from mcp_otel.core.text import one_line
 from mcp_otel.host import guard_sampling
 
 _LOOP_CALLS = 25
-_PATIENCE_S = 600  # Long enough for the alert about a hung call.
+_PATIENCE_S = 600  # The hung call must last long enough to fire its alert.
 
 
 @contextmanager
 def running_agent(variables: Mapping[str, str]) -> Iterator[None]:
-    """Run the agent during the block. It stops when its input ends, so it cannot outlive us."""
+    """Run the agent during the block. It stops when its stdin closes, so it cannot outlive us."""
     own = {**release("staging", "1.6.0-rc1"), "OTEL_SERVICE_NAME": "demo-agent"}
     with server_stderr() as stderr:
         with subprocess.Popen(
@@ -81,7 +81,7 @@ async def _main(stopped: threading.Event) -> None:
     server = {"OTEL_SERVICE_NAME": "demo-shop"}
     async with connect("demo-agent", "demo-shop", server, sys.stderr, **callbacks) as client:
         hanging = asyncio.create_task(_hang(client))
-        # On an older revision, so that there is a session.
+        # This client uses an older revision, because only those have sessions to measure.
         async with connect("demo-agent", "demo-shop", server, sys.stderr, mode="legacy") as older:
             await _loop(older)
         await work(client, requests, stopped.is_set)

@@ -30,7 +30,8 @@ async def connect(
     client_name: str, server_name: str, variables: Mapping[str, str], stderr: TextIO, **options: Any
 ) -> AsyncIterator[Client]:
     """Yield a client of a new server process, which has exited when the block ends."""
-    warnings.simplefilter("ignore", MCPDeprecationWarning)  # Old clients are part of the show.
+    # The demo uses deprecated features on purpose.
+    warnings.simplefilter("ignore", MCPDeprecationWarning)
     process = StdioServerParameters(
         command=sys.executable,
         args=["-P", str(SERVER), server_name],
@@ -48,13 +49,14 @@ async def connect(
 
 @contextmanager
 def server_stderr() -> Iterator[TextIO]:
-    """Yield a file for the server's stderr. If the server fails, say so with its last line."""
+    """Yield a file for the server's stderr. If the server fails, raise with its last line."""
     with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as file:
         failed = False
         try:
             yield cast(TextIO, file)
         except* MCPError:
-            failed = True  # Before Python 3.11.4, an error raised in here would join a group.
+            # Before Python 3.11.4, an error raised inside `except*` would be wrapped in a group.
+            failed = True
         if failed:
             file.seek(0)
             last = one_line(file.read().strip().rpartition("\n")[2], 500) or "nothing"

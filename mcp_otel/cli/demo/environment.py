@@ -13,7 +13,7 @@ _LOOPBACK = re.compile(r"(?i)(https?://)?(.*@)?(localhost|127(\.\d+){3}|\[::1\])
 def isolate(environ: MutableMapping[str, str], endpoint: str | None) -> None:
     """Remove every `OTEL_*` and `MCP_OTEL_*` variable, and bypass proxies for loopback.
 
-    The user's credentials stay only if `endpoint` is the one that they were set for.
+    The user's OTLP credentials are kept only if `endpoint` is the one that they were set for.
     """
     kept = []
     if endpoint and endpoint.rstrip("/").lower() == read(ENDPOINT, environ).rstrip("/").lower():
@@ -24,4 +24,4 @@ def isolate(environ: MutableMapping[str, str], endpoint: str | None) -> None:
     if endpoint is None or _LOOPBACK.match(endpoint):
         for name in [name for name in environ if name.lower().endswith("_proxy")]:
             del environ[name]
-        environ["no_proxy"] = "*"  # Also overrides the system's proxy on macOS and Windows.
+        environ["no_proxy"] = "*"  # This also overrides the system's proxy on macOS and Windows.

@@ -1,4 +1,4 @@
-"""A stand-in for OpenAI's API on loopback, so that the demo calls no model and pays nothing."""
+"""A fake OpenAI API on loopback, so that the demo calls no real model and costs nothing."""
 
 import json
 import threading
@@ -32,7 +32,7 @@ class _Completions(BaseHTTPRequestHandler):
 
 @contextmanager
 def stand_in_provider() -> Iterator[dict[str, str]]:
-    """Yield the variables that give a server this provider, and a budget for short answers."""
+    """Serve the fake API. Yield the variables that point a server at it, with a small budget."""
     with (
         ThreadingHTTPServer(("127.0.0.1", 0), _Completions) as server,
         TemporaryDirectory(ignore_cleanup_errors=True) as state,
@@ -45,7 +45,7 @@ def stand_in_provider() -> Iterator[dict[str, str]]:
                 "OPENAI_API_KEY": "demo",
                 "MCP_OTEL_SAMPLING": "fallback",
                 "MCP_OTEL_LLM_BUDGET": "0.005/day",
-                "XDG_STATE_HOME": state,  # Keeps the demo out of the user's own ledger.
+                "XDG_STATE_HOME": state,  # The demo must not write to the user's budget ledger.
                 "no_proxy": _with_loopback(getproxies().get("no")),
             }
         finally:

@@ -32,7 +32,7 @@ tracer = trace.get_tracer("shop")
 @server.tool()
 async def find_order(order_id: int, ctx: Context) -> str:
     """Say where an order is."""
-    await ctx.info(f"looking up order {order_id}")  # Code from before the deprecation, unchanged.
+    await ctx.info(f"looking up order {order_id}")  # This deprecated call works unchanged.
     with tracer.start_as_current_span("SELECT orders"):
         await asyncio.sleep(random.uniform(0.002, 0.03))
         logging.getLogger("database").info("connected with password=%s", "not-a-real-one")

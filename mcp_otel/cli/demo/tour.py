@@ -1,4 +1,4 @@
-"""One short session, seen from the client, from stderr, from an OTLP receiver and in its report."""
+"""Run one short session, and show what the client, stderr, OTLP and the report got from it."""
 
 import asyncio
 import json
@@ -53,7 +53,7 @@ _SECTIONS = ("Tools", "Failures by cause", "LLM calls", "Deprecated features")
 
 
 def tour(output: Path | None) -> int:
-    """Make the calls, print what each output really received, and write the page if asked to."""
+    """Make the calls, print what each output received, and write the HTML report to `output`."""
     exports: list[Message] = []
     print(f"The server is {SERVER}")
     with tempfile.TemporaryDirectory(prefix="mcp-otel-demo-") as history:

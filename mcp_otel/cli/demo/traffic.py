@@ -1,4 +1,4 @@
-"""Varied traffic from short-lived stdio servers, so that every dashboard panel has data."""
+"""Send varied traffic from short-lived stdio servers, so that every dashboard panel has data."""
 
 import asyncio
 import math
@@ -65,7 +65,7 @@ _OWN_MODEL = [tool("summarize", review="It came late. It works."), tool("rewrite
 def send_traffic(endpoint: str, duration_s: float | None) -> int:
     """Send rounds of traffic until the time is up. Each kind of request is made at least once."""
     deadline_s = time.monotonic() + (duration_s or math.inf)
-    # Shorter than the default, so that the panels move soon.
+    # Metrics are exported more often than by default, so that the panels fill quickly.
     variables = {ENDPOINT: endpoint, "OTEL_METRIC_EXPORT_INTERVAL": "5000"}
     refusals = _refusals(variables)
     if len(refusals) == len(SIGNALS):
@@ -96,6 +96,7 @@ def send_traffic(endpoint: str, duration_s: float | None) -> int:
 
 
 def _refusals(variables: dict[str, str]) -> list[str]:
+    """Probe the endpoint, and return a sentence for each signal that it does not accept."""
     environ = {**os.environ, **variables}
     problems = probe({signal: target(signal, environ) for signal in SIGNALS}, environ)
     where = masked_url(variables[ENDPOINT])
@@ -111,7 +112,7 @@ def _warn(text: str) -> None:
 
 
 async def _round(variables: dict[str, str], stderr: TextIO, until_s: float) -> int:
-    """Three hosts at once, each with a server process of its own."""
+    """Run three hosts at once, each with its own server process. Return the count of requests."""
 
     def time_is_up() -> bool:
         return time.monotonic() >= until_s
@@ -131,7 +132,7 @@ async def _round(variables: dict[str, str], stderr: TextIO, until_s: float) -> i
             return 1 + await work(client, _OLD_HOST, time_is_up)
 
     async def careless_host() -> int:
-        """It has no model, and gives the server a stderr that drops every line."""
+        """Run a host that has no model, and whose server cannot write to stderr."""
         requests = _EVERYDAY + (_OWN_MODEL if find_spec("pydantic_ai") else [])
         with Path(os.devnull).open(encoding="utf-8") as read_only, stand_in_provider() as provider:
             own = variables | release("production", "0.9.2") | provider

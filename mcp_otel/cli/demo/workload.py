@@ -1,4 +1,4 @@
-"""What the demo's hosts share: the requests that they make, and their pace."""
+"""The requests that the demo's hosts make, and the loop that paces them."""
 
 import asyncio
 import random
@@ -14,7 +14,7 @@ Request = Callable[[Client], Awaitable[object]]
 
 
 def tool(name: str, **arguments: object) -> Request:
-    """A call that may be refused, as many of the demo's are. Only a lost server is an error."""
+    """Return a request that calls a tool. It ignores a refusal, and raises if the server is lost."""
 
     async def call(client: Client) -> None:
         try:
@@ -27,7 +27,7 @@ def tool(name: str, **arguments: object) -> Request:
 
 
 def release(environment: str, version: str) -> dict[str, str]:
-    """The variable that says where a server runs, and which version it is."""
+    """Return the variable that gives a server its deployment environment and version."""
     attributes = f"deployment.environment.name={environment},service.version={version}"
     return {"OTEL_RESOURCE_ATTRIBUTES": attributes}
 
@@ -39,7 +39,7 @@ async def work(client: Client, requests: Sequence[Request], done: Callable[[], b
         await request(client)
     count = 1 + len(requests)
     while not done():
-        # The same one twice in a row would look like a loop.
+        # The same request twice in a row would be counted as a repeated call.
         request = random.choice([other for other in requests if other is not request])
         await request(client)
         count += 1

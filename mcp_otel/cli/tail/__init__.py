@@ -22,7 +22,7 @@ _HANDOVER_S = 5.0
 
 
 def main(argv: list[str]) -> int:
-    """Print what arrives until Ctrl-C or SIGTERM, and then whatever was still held back."""
+    """Print requests until Ctrl-C or SIGTERM, and then print the trees that are incomplete."""
     options = _parser().parse_args(argv)
     inbox: queue.Queue[Message] = queue.Queue(maxsize=1)
 
@@ -66,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _host(text: str) -> str:
-    # To a socket the empty string means every interface, which an unset variable must not ask for.
+    # An empty host would listen on every interface, and may come from an unset shell variable.
     if not (host := text.strip().strip("[]").lower()):
         raise argparse.ArgumentTypeError("name an address, such as 127.0.0.1 or 0.0.0.0")
     return host
@@ -95,6 +95,7 @@ def _stop_once(number: int, stop: threading.Event) -> None:
 
 
 def _take(inbox: queue.Queue[Message], assembler: Assembler, printer: Printer) -> None:
+    """Wait briefly for one export, and print the trees that are complete or overdue."""
     try:
         request = inbox.get(timeout=_TICK_S)
     except queue.Empty:

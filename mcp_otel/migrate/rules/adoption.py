@@ -1,4 +1,4 @@
-"""Say what a project still needs before its rewritten calls reach anyone."""
+"""Advise on the dependency and the settings that rewritten code needs."""
 
 import re
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def models(first_rewrite: Finding) -> Finding:
 
 
 def dependency(root: Path, users: list[Module]) -> Iterator[Finding]:
-    """`users` are the files that import `mcp_otel`, or will."""
+    """Advise adding the dependency. `users` are the files that import `mcp_otel`, or will."""
     text = "add `mcp-otel` to the dependencies, since the code imports it"
     scripts = {user: found for user in users if (found := _SCRIPT_BLOCK.search(user.source.text))}
     for module, block in scripts.items():

@@ -19,6 +19,7 @@ _UNTIL_THEN = (
 
 
 def plan(servers: Servers, module: Module) -> Iterator[Rewrite]:
+    """Yield a rewrite for each server in this file that needs `instrument`."""
     for server in servers.to_instrument:
         call = server.node
         if (
@@ -31,7 +32,7 @@ def plan(servers: Servers, module: Module) -> Iterator[Rewrite]:
 
 
 def advise(servers: Servers, done: set[ast.AST], fallback: Module) -> Iterator[Finding]:
-    """`done` holds the calls that this run has instrumented."""
+    """Yield advice for each server that needs `instrument` and whose call is not in `done`."""
     for server in servers.to_instrument:
         if server.node not in done:
             yield _advice(server)
@@ -53,6 +54,7 @@ def _advice(server: Server) -> Finding:
 
 
 def _target(module: Module, call: ast.AST) -> ast.expr | None:
+    """Return the variable or attribute that the server is assigned to, if it is a plain one."""
     match module.parent[call]:
         case ast.Assign(targets=[target]) | ast.AnnAssign(target=target):
             is_plain = re.fullmatch(r"[\w.]+", ast.unparse(target))
@@ -61,7 +63,7 @@ def _target(module: Module, call: ast.AST) -> ast.expr | None:
 
 
 def _edits(module: Module, call: ast.Call, package: str) -> list[Edit]:
-    """A line of its own where the statement has its lines to itself, else a wrap."""
+    """Add `instrument(name)` on a new line where one fits, or else wrap the call in it."""
     source, statement = module.source, module.parent[call]
     if (target := _target(module, call)) and isinstance(statement, ast.stmt):
         start, end = source.span(statement)

@@ -1,4 +1,4 @@
-"""Rewrite `await ctx.info(...)` and its relatives, and explain each one that must stay."""
+"""Rewrite `await ctx.info(...)` and the other log calls, and report each one that must stay."""
 
 import ast
 from bisect import bisect_left
@@ -17,12 +17,14 @@ from mcp_otel.migrate.source import Edit
 
 RULE = "log-call"
 NOTES = ("was-silent", "repeated")
-"""The rules that only remark on a rewrite."""
+"""The rules whose findings only add a remark to a rewrite."""
 _MISSING_METHODS = {*LEVELS, "warn", "exception"} - LOG_METHODS
 
 
 @dataclass(frozen=True)
 class _Site:
+    """A log call that can be rewritten. `node` includes the `await`, if there is one."""
+
     node: ast.Await | ast.Call
     call: ast.Call
     parts: LogCall
@@ -31,7 +33,7 @@ class _Site:
 def rewrite(
     contexts: Contexts, module: Module, others: Sequence[Rewrite]
 ) -> tuple[list[Edit], list[Finding]]:
-    """The edits include those of `others`, which may lie inside a log call."""
+    """Return a file's edits and findings. The edits include `others`, which a call may contain."""
     sites, findings = [], list(_computed_methods(contexts, module))
     for method in module.nodes(ast.Attribute):
         if method.attr not in LOG_METHODS and method.attr not in _MISSING_METHODS:
@@ -83,6 +85,7 @@ def _left(module: Module, node: ast.AST, reason: str) -> Finding:
 
 
 def _is_log_use(module: Module, method: ast.Attribute, verdict: Verdict) -> bool:
+    """Whether this attribute is a context's log method that is called or passed on."""
     if verdict.kind is Kind.OTHER or not isinstance(method.ctx, ast.Load):
         return False
     call = module.call_of(method)
@@ -97,7 +100,7 @@ def _is_log_use(module: Module, method: ast.Attribute, verdict: Verdict) -> bool
         return handed_on and verdict.kind is Kind.PRESUMED and method.attr in LOG_METHODS
     if verdict.kind is Kind.CONTEXT:
         return True
-    # `with ctx.log(x):` and a bare `ctx.log(x)` are what job runners offer.
+    # Job runners have a `ctx` too, with `ctx.log(x)` and `with ctx.log(x):`.
     like_a_job = method.attr == "log" and len(call.args) == 1 and not call.keywords
     if like_a_job and verdict.kind is not Kind.OWN and verdict.sdk is None:
         return False
@@ -105,6 +108,7 @@ def _is_log_use(module: Module, method: ast.Attribute, verdict: Verdict) -> bool
 
 
 def _site(module: Module, method: ast.Attribute, verdict: Verdict) -> _Site:
+    """Return the call to rewrite, or raise `Declined` with the reason why it must stay."""
     if verdict.kind is Kind.UNSURE:
         raise Declined(
             "the code does not show that this is always an MCP context. If it is, annotate it "
@@ -142,6 +146,7 @@ def _is_discarded(module: Module, node: ast.AST) -> bool:
 
 
 def _computed_methods(contexts: Contexts, module: Module) -> Iterator[Finding]:
+    """Report log methods that are chosen with `getattr`."""
     for call in module.nodes(ast.Call):
         match call:
             case ast.Call(func=ast.Name(id="getattr"), args=[owner, name, *_]):

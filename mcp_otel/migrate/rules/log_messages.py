@@ -1,4 +1,4 @@
-"""Audit log notifications sent without a context's help."""
+"""Audit log notifications that are sent through the session instead of the context."""
 
 from mcp_otel.migrate.features import Feature
 

@@ -1,4 +1,4 @@
-"""Find tests that expect log calls on a stand-in context, and so fail after the rewrite."""
+"""Find tests that expect log calls on a mocked context, and so fail after the rewrite."""
 
 import ast
 from collections.abc import Iterator

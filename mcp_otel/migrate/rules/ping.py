@@ -20,7 +20,7 @@ _FEATURE = Feature(
 
 def find(contexts: Contexts, module: Module) -> Iterator[Finding]:
     yield from _FEATURE.find(contexts, module)
-    # The word alone is too common to count as a wire name.
+    # The string "ping" is too common for `wire_names`, so it counts only as a handler's method.
     for call in module.nodes(ast.Call):
         match call.args:
             case [ast.Constant(value="ping"), *_] if last_name(call.func) == "add_request_handler":

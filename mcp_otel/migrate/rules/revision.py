@@ -1,6 +1,6 @@
 """List what works on earlier revisions of the protocol and cannot work on 2026-07-28.
 
-None of it is deprecated, so it is advice until the user asks for `--strict`.
+These features are not deprecated, so their findings are advice unless the user gives `--strict`.
 """
 
 import ast
@@ -90,6 +90,8 @@ def find(contexts: Contexts, module: Module) -> Iterator[Finding]:
 
 
 def _other_uses(contexts: Contexts, module: Module) -> Iterator[tuple[Feature, ast.AST]]:
+    """Yield the uses that a `Feature`'s lists of names cannot describe."""
+
     def is_context(node: ast.expr) -> bool:
         kind = contexts.verdict(module, node).kind
         return kind in (Kind.CONTEXT, Kind.PRESUMED) or last_name(node) == "request_context"
@@ -98,7 +100,7 @@ def _other_uses(contexts: Contexts, module: Module) -> Iterator[tuple[Feature, a
         match node:
             case ast.Attribute(owner, "session_id", ast.Load()) if is_context(owner):
                 yield _SESSION, node
-            # What middleware sets is for the request at hand, which still works.
+            # State that middleware sets is meant for the current request, which still works.
             case ast.Attribute(owner, "set_state") if is_context(owner):
                 if not _in_middleware(module, node):
                     yield _SESSION, node
@@ -141,7 +143,7 @@ def _is_key(module: Module, node: ast.AST) -> bool:
 
 
 def _also_publishes(module: Module, node: ast.AST) -> bool:
-    """Code for both eras sends the old notification beside the new one."""
+    """Whether the same function also sends the new notification, and so serves both revisions."""
     nearby = (
         inner for function in module.functions_around(node)[:1] for inner in ast.walk(function)
     )

@@ -79,7 +79,7 @@ def _arguments(module: Module, call: ast.Call) -> Iterator[Edit]:
 
 
 def _reads(module: Module, answer: ast.AST) -> Iterator[Edit]:
-    """An answer of `generate` has the text and nothing else that a sampling result has."""
+    """Rewrite `.result` to `.text`, or raise `Declined` if more than the answer's text is used."""
     uses, is_only_value = [answer], True
     match module.parent[answer]:
         case ast.Expr():
@@ -88,7 +88,8 @@ def _reads(module: Module, answer: ast.AST) -> Iterator[Edit]:
             uses = module.reads_of(target)
             is_only_value = module.bindings(target.id, target) == [target]
             if module.bindings(target.id, target) == module.bindings_in(target.id, module.tree):
-                uses = [target]  # Another file may read a global.
+                # Another file may read a global in any way, so the call is declined.
+                uses = [target]
     for use in uses:
         match module.parent[use]:
             case ast.Attribute(attr="text", ctx=ast.Load()):
@@ -104,7 +105,7 @@ def _reads(module: Module, answer: ast.AST) -> Iterator[Edit]:
 
 
 def _only_tests(module: Module, use: ast.AST) -> bool:
-    """Whether this asks no more than whether there is an answer."""
+    """Whether this use only checks that there is an answer."""
     match module.parent[use]:
         case ast.If(test=test) | ast.IfExp(test=test) | ast.Assert(test=test):
             return test is use

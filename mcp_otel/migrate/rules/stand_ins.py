@@ -1,4 +1,4 @@
-"""Find classes that are passed in place of a context, and that rewritten calls do not reach."""
+"""Find classes that are passed in place of a context, which rewritten calls no longer reach."""
 
 from collections.abc import Iterator
 

@@ -1,7 +1,7 @@
-"""Find code that stands between a project's log calls and the SDK, to filter what is logged.
+"""Find code that wraps a context to filter what is logged.
 
-A rewritten call goes straight to the logger, so it would skip the filter, and nothing at the
-call shows that there was one. One such finding therefore holds back the whole project.
+A rewritten call goes straight to the logger, so it would skip the filter, and the call itself does
+not show that there is one. One such finding therefore stops the rewrite of the whole project.
 """
 
 import ast
@@ -44,6 +44,7 @@ def find(contexts: Contexts) -> Iterator[Finding]:
 
 
 def _filters(contexts: Contexts, module: Module, cls: ast.ClassDef) -> bool:
+    """Whether a class forwards log calls to a context, and may change or drop some."""
     methods = log_methods_of(cls)
     if not methods:
         return _intercepts_by_name(module, cls)
@@ -67,7 +68,7 @@ def _is_own_attribute(node: ast.AST) -> TypeGuard[ast.Attribute]:
 
 
 def _intercepts_by_name(module: Module, cls: ast.ClassDef) -> bool:
-    """A `__getattr__` proxy that names log methods and awaits something."""
+    """Whether a class has `__getattr__`, names several log methods, and awaits something."""
     nodes = list(ast.walk(cls)) if module.bindings_in("__getattr__", cls) else []
     words = {node.value for node in nodes if isinstance(node, ast.Constant)}
     return len(words & LOG_METHODS) > 1 and any(isinstance(node, ast.Await) for node in nodes)
@@ -98,7 +99,7 @@ def _may_be_context(contexts: Contexts, module: Module, method: ast.AST, inner: 
 
 
 def _passes_through(module: Module, method: Function, forwards: dict[ast.AST, ast.expr]) -> bool:
-    """Whether a method always hands on its arguments as they are. It may also log them."""
+    """Whether a method always forwards its arguments unchanged. It may also log them."""
     inners = {ast.unparse(inner) for inner in forwards.values()}
     forms = "{}", "not {}", "{} is None", "{} is not None"
     guards = {form.format(inner) for form in forms for inner in inners}
@@ -148,17 +149,21 @@ def _extends_context(contexts: Contexts, module: Module, cls: ast.ClassDef | Non
 
 
 def _may_stand_in(contexts: Contexts, module: Module, cls: ast.ClassDef) -> bool:
-    """False only for a helper that is always kept under a name of its own, such as `reporter`."""
+    """Whether instances may be used as a context, and not only under a name like `reporter`."""
     if module.bindings_in("__getattr__", cls) or _extends_context(contexts, module, cls):
         return True
     return _may_escape(contexts, [cls.name], is_declared=contexts.is_declared(cls))
 
 
 def _may_escape(contexts: Contexts, makers: list[str], *, is_declared: bool) -> bool:
-    """`makers` starts with the class, and grows by each function that returns an instance."""
+    """Whether an instance may end up where a context is expected.
+
+    `factories` starts with the class's name, and grows by each function that returns an instance.
+    """
     for maker in makers:
         if maker not in contexts.callers.by_name:
-            return True  # It is used in a way that cannot be seen, as a decorator is.
+            # The factory is never called directly, so its use is unknown. It may be a decorator.
+            return True
         for user, call in contexts.callers.by_name[maker]:
             match user.parent[call], user.functions_around(call):
                 case ast.Return(), [factory, *_]:
@@ -185,6 +190,7 @@ def _is_handed_on(module: Module, name: str) -> bool:
 
 
 def _replaced_methods(contexts: Contexts, module: Module) -> Iterator[ast.AST]:
+    """Yield each assignment or `setattr` that replaces a log method of a context."""
     stores: list[tuple[ast.AST, ast.expr]] = [
         (attribute, attribute.value)
         for attribute in module.nodes(ast.Attribute)
