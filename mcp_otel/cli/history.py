@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterable
 
-from mcp_otel.cli import choosing, terminal
+from mcp_otel.cli import selection, terminal
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.core.text import counted
 from mcp_otel.history.reading import History
@@ -19,16 +19,16 @@ from mcp_otel.views.trees import Tree
 def main(argv: list[str]) -> int:
     """Print the requests that pass the filters, newest last, or send them."""
     options = _parser().parse_args(argv)
-    filters = choosing.filters(options)
+    filters = selection.filters(options)
     label = "reading the history" if options.send is None else "sending the history"
     with terminal.output(), terminal.progress(label) as progress:
-        history = choosing.open_history(options, progress, whole=bool(filters.trace))
+        history = selection.open_history(options, progress, whole=bool(filters.trace))
         trees = trees_in(history, filters.trace)
         if options.send is None:
             found, status = _print(trees, Printer(filters, options.format, dated=True)), 0
         else:
             found, status = _send(trees, filters, options.send)
-    _say_what_is_missing(history, found=found, is_filtered=filters != Filters())
+    _print_notices(history, found=found, is_filtered=filters != Filters())
     return status
 
 
@@ -39,9 +39,9 @@ def _parser() -> argparse.ArgumentParser:
         "last. --trace searches all of the history, unless --since is given.",
         epilog="example: mcp-otel history --since yesterday --tool search --failed",
     )
-    choosing.add_history(parser)
-    choosing.add_names(parser)
-    choosing.add_filters(parser)
+    selection.add_history_options(parser)
+    selection.add_name_options(parser)
+    selection.add_filter_options(parser)
     parser.add_argument(
         "--send",
         metavar="URL",
@@ -75,7 +75,7 @@ def _send(trees: Iterable[Tree], filters: Filters, url: str) -> tuple[bool, int]
     return any(tally.found for tally in tallies), 0 if is_complete else 1
 
 
-def _say_what_is_missing(history: History, *, found: bool, is_filtered: bool) -> None:
+def _print_notices(history: History, *, found: bool, is_filtered: bool) -> None:
     sentences = notices.skipped(history.skipped)
     if not found:
         sentences += notices.nothing_found(history, is_filtered=is_filtered)

@@ -23,40 +23,41 @@ from mcp_otel.core.text import counted, printable
 from mcp_otel.migrate.findings import Finding, Status
 
 if TYPE_CHECKING:
-    from mcp_otel.migrate.run import Outcome
+    from mcp_otel.migrate.run import MigrationResult
 
-_EXTRA = ("libcst", "pathspec", "rich")
-_REWRITTEN = {"log-call": "log call", "sampling": "sampling call", "instrument": "server"}
-_MOST_REPEATS, _REPEATS_SHOWN = 20, 3
+_REQUIRED_PACKAGES = ("libcst", "pathspec", "rich")
+_NOUN_BY_RULE = {"log-call": "log call", "sampling": "sampling call", "instrument": "server"}
+_MAX_REPEATS = 20
+_REPEATS_SHOWN = 3
 
 
 def main(argv: list[str]) -> int:
     options = _parser().parse_intermixed_args(argv)
-    if not all(map(find_spec, _EXTRA)):
+    if not all(map(find_spec, _REQUIRED_PACKAGES)):
         raise CommandError(
             "this command needs the extra mcp-otel[migrate]. Install it from the same path or "
             "URL as before, as in: pip install '/path/to/mcp-otel[migrate]'"
         )
     from mcp_otel.migrate.run import Options, migrate
 
-    paths = [_checked(name) for name in options.paths]
+    paths = [_existing_path(name) for name in options.paths]
     writes = not (options.check or options.diff)
     chosen = Options(writes, options.force, options.sampling, options.instrument, options.strict)
     # The syntax trees are millions of objects that stay alive, so frequent collection is wasted.
     gc.set_threshold(200_000)
     with _progress() as progress:
-        outcome = migrate(paths, chosen, progress)
+        result = migrate(paths, chosen, progress)
 
     with output():
         if options.format == "json":
-            _print_json(outcome, written=writes, with_diff=options.diff)
+            _print_json(result, written=writes, with_diff=options.diff)
         elif options.diff:
-            _print_diff(outcome)
-            _print_report(outcome, sys.stderr, written=False)
+            _print_diff(result)
+            _print_report(result, sys.stderr, written=False)
         else:
-            _print_report(outcome, sys.stdout, written=writes)
+            _print_report(result, sys.stdout, written=writes)
 
-    statuses = {finding.status for finding in outcome.findings}
+    statuses = {finding.status for finding in result.findings}
     if Status.ERROR in statuses:
         return 2
     return int(options.check and bool(statuses - {Status.ADVICE}))
@@ -84,7 +85,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _checked(name: str) -> Path:
+def _existing_path(name: str) -> Path:
     try:
         mode = os.stat(name).st_mode  # noqa: PTH116 - `Path("")` would mean this directory.
     except OSError as error:
@@ -113,47 +114,49 @@ def _name(path: Path) -> str:
     return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
 
 
-def _patch(outcome: Outcome) -> bytes:
-    return b"".join(change.patch(_name(change.path)) for change in outcome.changes)
+def _patch(result: MigrationResult) -> bytes:
+    return b"".join(change.patch(_name(change.path)) for change in result.changes)
 
 
-def _print_diff(outcome: Outcome) -> None:
+def _print_diff(result: MigrationResult) -> None:
     if not sys.stdout.isatty():
-        sys.stdout.buffer.write(_patch(outcome))
+        sys.stdout.buffer.write(_patch(result))
         sys.stdout.buffer.flush()
         return
-    for line in _patch(outcome).splitlines():
+    for line in _patch(result).splitlines():
         print(printable(line.decode(errors="backslashreplace").expandtabs()))
 
 
-def _print_json(outcome: Outcome, *, written: bool, with_diff: bool) -> None:
+def _print_json(result: MigrationResult, *, written: bool, with_diff: bool) -> None:
     report = {
-        "files": outcome.files,
-        "changed": [_name(change.path) for change in outcome.changes],
+        "files": result.files,
+        "changed": [_name(change.path) for change in result.changes],
         "written": written,
         "findings": [
             dataclasses.asdict(finding) | {"path": _name(finding.path)}
-            for finding in outcome.findings
+            for finding in result.findings
         ],
     }
     if with_diff:
-        report["diff"] = _patch(outcome).decode(errors="surrogateescape")
+        report["diff"] = _patch(result).decode(errors="surrogateescape")
     print(json.dumps(report, indent=2))
 
 
-def _print_report(outcome: Outcome, stream: TextIO, *, written: bool) -> None:
+def _print_report(result: MigrationResult, stream: TextIO, *, written: bool) -> None:
     verb = "rewrote" if written else "would rewrite"
-    rewrites = [finding for finding in outcome.findings if finding.status is Status.REWRITE]
+    rewrites = [finding for finding in result.findings if finding.status is Status.REWRITE]
     # Rewrites get one line for each file. Remaining work is printed last, where it stays in view.
     lines = []
     for path, group in groupby(rewrites, key=lambda finding: finding.path):
         done = list(group)
         lines.append(f"{_name(path)}:{done[0].line}: {verb} {_counts(done)}")
-    lines += _to_do([finding for finding in outcome.findings if finding.status != Status.REWRITE])
-    totals = Counter(finding.status for finding in outcome.findings)
+    lines += _remaining_work(
+        [finding for finding in result.findings if finding.status != Status.REWRITE]
+    )
+    totals = Counter(finding.status for finding in result.findings)
     lines.append(
-        f"Read {counted(outcome.files, 'file')}: {verb} {_counts(rewrites)} "
-        f"in {counted(len(outcome.changes), 'file')}; {totals[Status.MANUAL]:,} manual, "
+        f"Read {counted(result.files, 'file')}: {verb} {_counts(rewrites)} "
+        f"in {counted(len(result.changes), 'file')}; {totals[Status.MANUAL]:,} manual, "
         f"{totals[Status.ADVICE]:,} advice, {counted(totals[Status.ERROR], 'error')}."
     )
     print(*map(printable, lines), sep="\n", file=stream)
@@ -162,19 +165,19 @@ def _print_report(outcome: Outcome, stream: TextIO, *, written: bool) -> None:
 def _counts(rewrites: list[Finding]) -> str:
     rules = Counter(rewrite.rule for rewrite in rewrites) or {"log-call": 0}
     return " and ".join(
-        counted(rules[rule], _REWRITTEN[rule]) for rule in _REWRITTEN if rule in rules
+        counted(rules[rule], _NOUN_BY_RULE[rule]) for rule in _NOUN_BY_RULE if rule in rules
     )
 
 
-def _to_do(findings: list[Finding]) -> Iterator[str]:
+def _remaining_work(findings: list[Finding]) -> Iterator[str]:
     """Yield a line for each finding, but summarise a finding that repeats many times."""
-    alike = defaultdict(list)
+    repeats = defaultdict(list)
     for finding in findings:
-        alike[finding.rule, finding.message].append(finding)
+        repeats[finding.rule, finding.message].append(finding)
     for finding in findings:
-        group = alike[finding.rule, finding.message]
+        group = repeats[finding.rule, finding.message]
         start = f"{_name(finding.path)}:{finding.line}: {finding.status} [{finding.rule}]"
-        is_many = len(group) > _MOST_REPEATS and finding.status is not Status.ERROR
+        is_many = len(group) > _MAX_REPEATS and finding.status is not Status.ERROR
         if not is_many or any(finding is shown for shown in group[:_REPEATS_SHOWN]):
             yield f"{start} {finding.message}."
         elif finding is group[_REPEATS_SHOWN]:

@@ -41,7 +41,7 @@ def main(argv: list[str]) -> int:
     import asyncio
 
     # `asyncio.run` would handle SIGINT and cancel the requests that are still in flight.
-    asyncio.new_event_loop().run_until_complete(_relay(child, name, _program(command)))
+    asyncio.new_event_loop().run_until_complete(_relay(child, name, _guess_server_name(command)))
     return 0
 
 
@@ -61,7 +61,7 @@ def _options(argv: list[str]) -> tuple[str | None, list[str]]:
     return name, words
 
 
-def _program(command: list[str]) -> str:
+def _guess_server_name(command: list[str]) -> str:
     """Guess a server's name from its command. Option values may be secrets, so none is used."""
     name = ""
     for word in command:

@@ -5,7 +5,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from mcp_otel.cli import choosing, terminal
+from mcp_otel.cli import selection, terminal
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.core.text import one_line
 from mcp_otel.history.reading import History
@@ -23,10 +23,10 @@ def main(argv: list[str]) -> int:
     suffix = options.output.suffix.lower() if options.output else ""
     format = options.format or _BY_SUFFIX.get(suffix, "text")
     if format == "html":
-        require_the_extra()
+        require_html_packages()
     with terminal.progress("reading the history") as progress:
-        history = choosing.open_history(options, progress)
-        document = spell(build(history, options.server, options.tool), history, format)
+        history = selection.open_history(options, progress)
+        document = render(build(history, options.server, options.tool), history, format)
     if options.output:
         write(document, options.output)
         print(f"mcp-otel report: wrote {one_line(str(options.output), 500)}", file=sys.stderr)
@@ -36,7 +36,7 @@ def main(argv: list[str]) -> int:
     return 0
 
 
-def require_the_extra() -> None:
+def require_html_packages() -> None:
     """Raise `CommandError` if the packages that draw the HTML report are missing."""
     if not (find_spec("jinja2") and find_spec("matplotlib")):
         raise CommandError(
@@ -45,7 +45,7 @@ def require_the_extra() -> None:
         )
 
 
-def spell(report: Report, history: History, format: str) -> str:
+def render(report: Report, history: History, format: str) -> str:
     """Return a report in one of its formats."""
     if format == "html":
         from mcp_otel.views.report.page import page
@@ -69,15 +69,15 @@ def _parser() -> argparse.ArgumentParser:
         "MCP_OTEL_HISTORY=true.",
         epilog="example: mcp-otel report --since 7d --output week.html",
     )
-    choosing.add_history(parser)
-    choosing.add_names(parser)
+    selection.add_history_options(parser)
+    selection.add_name_options(parser)
     parser.add_argument(
         "--format",
-        type=choosing.word,
+        type=selection.choice,
         choices=_FORMATS,
         help="html is one page that opens offline (default: by the name of --output, else text)",
     )
     parser.add_argument(
-        "--output", type=choosing.path, metavar="FILE", help="write to this file, not to stdout"
+        "--output", type=selection.path, metavar="FILE", help="write to this file, not to stdout"
     )
     return parser

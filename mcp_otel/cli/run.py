@@ -18,7 +18,7 @@ _NOT_PYTHON = frozenset(
     | {"deno", "go", "java", "jbang", "dotnet", "dnx", "cargo", "ruby", "php", "perl", "swift"}
     | {"docker", "podman"}
 )
-_BOOT = os.path.join(os.path.dirname(__file__), "boot")  # noqa: PTH118, PTH120  pathlib is slow to load.
+_BOOT_DIRECTORY = os.path.join(os.path.dirname(__file__), "boot")  # noqa: PTH118, PTH120  pathlib is slow to load.
 
 
 def main(argv: list[str]) -> int:
@@ -36,7 +36,7 @@ def main(argv: list[str]) -> int:
             file=sys.stderr,
             flush=True,
         )
-    elif other := _other_runtime(command):
+    elif other := _non_python_runtime(command):
         print(
             f"mcp-otel: {other} is not Python, so `run` records nothing of a server in it. "
             "Use `mcp-otel proxy -- CMD`, which works with any language.",
@@ -45,9 +45,9 @@ def main(argv: list[str]) -> int:
         )
 
     given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    paths = [path for path in given if path not in ("", _BOOT)]
+    paths = [path for path in given if path not in ("", _BOOT_DIRECTORY)]
     environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join([_BOOT, *paths]),
+        "PYTHONPATH": os.pathsep.join([_BOOT_DIRECTORY, *paths]),
         "_MCP_OTEL_RUN_PID": str(os.getpid()),
         # A host often starts us by our full path, with a PATH that lacks our environment.
         "PATH": os.environ.get("PATH", os.defpath) + os.pathsep + os.path.dirname(sys.executable),  # noqa: PTH120
@@ -78,9 +78,9 @@ def _isolating_flag(command: list[str]) -> str | None:
     return None
 
 
-def _other_runtime(command: list[str]) -> str | None:
+def _non_python_runtime(command: list[str]) -> str | None:
     """Return the name of the command's runtime, if it is known not to be Python."""
-    for words in (command, _interpreter_of(command[0])):
+    for words in (command, _shebang_words(command[0])):
         for word in words:
             name = word.replace("\\", "/").rpartition("/")[2].lower()
             name = name.removesuffix(".exe").removesuffix(".cmd")
@@ -91,7 +91,7 @@ def _other_runtime(command: list[str]) -> str | None:
     return None
 
 
-def _interpreter_of(program: str) -> list[str]:
+def _shebang_words(program: str) -> list[str]:
     """Return the words of a script's `#!` line. The commands that npm installs have one."""
     for folder in [""] if os.sep in program else os.get_exec_path():
         path = os.path.join(folder, program)  # noqa: PTH118
@@ -112,9 +112,9 @@ def _spawn(command: list[str], environment: dict[str, str]) -> int:
 
     program = shutil.which(command[0], path=environment["PATH"]) or command[0]
     # A host ends a server by killing this process, which must end the child too.
-    spare_descendants = windows.end_descendants_with_us()
+    release_descendants = windows.end_descendants_with_us()
     child = subprocess.Popen(windows.command_line([program, *command[1:]]), env=environment)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The console sends Ctrl-C to the child as well.
     status = child.wait()
-    spare_descendants()
+    release_descendants()
     return status

@@ -26,7 +26,7 @@ def main(argv: list[str]) -> int:
             folder = Folder(
                 directory, files.kubernetes() if options.kubernetes else files.compose()
             )
-            _refuse_mistakes(folder, directory, upgrade=options.upgrade)
+            _check_upgrade_flag(folder, directory, upgrade=options.upgrade)
             folder.write()
             diffs = [line for path in folder.edited for line in folder.diff(path)]
         except OSError as error:
@@ -64,12 +64,12 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _refuse_mistakes(folder: Folder, directory: Path, *, upgrade: bool) -> None:
+def _check_upgrade_flag(folder: Folder, directory: Path, *, upgrade: bool) -> None:
     differing = sorted(folder.outdated + folder.edited)
     if differing and not upgrade:
         raise CommandError(
             "nothing was written, because these files differ from this version's:"
-            f"{_listed(differing)}\n"
+            f"{_indented_list(differing)}\n"
             "Add --upgrade to replace those that you have not edited, and see a diff for the rest."
         )
     if upgrade and not differing and not folder.current:
@@ -87,7 +87,7 @@ def _summary(folder: Folder, directory: Path) -> str:
     )
     if folder.edited:
         text += (
-            f"\nKept as you edited them:{_listed(folder.edited)}\n"
+            f"\nKept as you edited them:{_indented_list(folder.edited)}\n"
             "Take what you need from the diff above, or delete a file and run this again."
         )
     return text
@@ -110,5 +110,5 @@ def _next_steps(directory: Path, *, kubernetes: bool, upgrade: bool) -> str:
     )
 
 
-def _listed(paths: list[Path]) -> str:
+def _indented_list(paths: list[Path]) -> str:
     return "".join(f"\n  {path}" for path in paths)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import cast
 
 MAX_SECONDS = 86_400
-_QUIET_S, _REDRAW_S = 0.5, 0.1
+_PROGRESS_DELAY_S, _PROGRESS_INTERVAL_S = 0.5, 0.1
 
 
 @contextmanager
@@ -40,14 +40,14 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
 
     The line is erased when the work is done, so that output can follow it.
     """
-    next_s, shown = time.monotonic() + _QUIET_S, ""
+    next_s, shown = time.monotonic() + _PROGRESS_DELAY_S, ""
 
     def show(done: int, total: int) -> None:
         nonlocal next_s, shown
         if done >= total:
             erase()
         elif time.monotonic() >= next_s and sys.stderr.isatty():
-            next_s, shown = time.monotonic() + _REDRAW_S, f"{label}: {done / total:4.0%}"
+            next_s, shown = time.monotonic() + _PROGRESS_INTERVAL_S, f"{label}: {done / total:4.0%}"
             print(f"\r{shown}", end="", file=sys.stderr, flush=True)
 
     def erase() -> None:

@@ -15,11 +15,11 @@ from mcp_otel.core.settings import clean
 from mcp_otel.core.text import counted, one_line, printable
 from mcp_otel.hostfiles import servers, storage
 from mcp_otel.hostfiles.editing import quoted
-from mcp_otel.hostfiles.servers import DEFAULTS, NOTE, Change
-from mcp_otel.hostfiles.syntax import NotUnderstood
+from mcp_otel.hostfiles.servers import ADDITIONS_VARIABLE, DEFAULTS, EntryChange
+from mcp_otel.hostfiles.syntax import HostFileError
 from mcp_otel.redact.secrets import MASK
 
-_WHAT_IS_KEPT = """
+_PRIVACY_NOTICE = """
 Each wrapped server now keeps a history on this machine: its calls, its log lines, and the text
 of its errors, which may quote what a tool was given (MCP_OTEL_CAPTURE_CONTENT=errors).
 Restart the host, use it, then run `mcp-otel report`. `mcp-otel wrap --undo FILE` takes it back."""
@@ -35,8 +35,10 @@ def main(argv: list[str]) -> int:
         path = options.file.expanduser()
         try:
             _edit(path, options)
-        except (NotUnderstood, OSError) as error:
-            raise CommandError(printable(f"{path}: {_why(error)}. Nothing was changed.")) from None
+        except (HostFileError, OSError) as error:
+            raise CommandError(
+                printable(f"{path}: {_reason(error)}. Nothing was changed.")
+            ) from None
     return 0
 
 
@@ -72,7 +74,7 @@ def _edit(path: Path, options: argparse.Namespace) -> None:
         endpoint = {"OTEL_EXPORTER_OTLP_ENDPOINT": options.endpoint} if options.endpoint else {}
         text, changes = servers.wrap(document, _launcher(), DEFAULTS | endpoint)
     if not changes:
-        raise NotUnderstood("it lists no server under mcpServers, servers or mcp_servers")
+        raise HostFileError("it lists no server under mcpServers, servers or mcp_servers")
     if text != document.text and not options.diff:
         storage.replace(path, document.text, text)
 
@@ -86,7 +88,7 @@ def _edit(path: Path, options: argparse.Namespace) -> None:
     elif options.diff:
         _show_differences(path, changes)
     else:
-        print("\nRestart the host." if options.undo else _WHAT_IS_KEPT)
+        print("\nRestart the host." if options.undo else _PRIVACY_NOTICE)
 
 
 def _launcher() -> list[str]:
@@ -97,7 +99,7 @@ def _launcher() -> list[str]:
     return [str(Path(script))] if script else [sys.executable, "-P", "-m", "mcp_otel"]
 
 
-def _show_differences(path: Path, changes: list[Change]) -> None:
+def _show_differences(path: Path, changes: list[EntryChange]) -> None:
     """Print the changed values. A diff of lines could show a secret that is beside a change."""
     print(printable(f"--- {path}"), printable(f"+++ {path}"), sep="\n")
     for entry, after, _ in changes:
@@ -123,19 +125,19 @@ def _show_settings(sign: str, settings: list[tuple[str, str]]) -> None:
     for name, value in settings:
         is_hidden = name.startswith("env.") and DEFAULTS.get(name[4:]) != value
         # The record of additions is hidden too, because it may repeat an endpoint's password.
-        hidden = "(what wrap added, for --undo)" if name == f"env.{NOTE}" else MASK
+        hidden = "(what wrap added, for --undo)" if name == f"env.{ADDITIONS_VARIABLE}" else MASK
         print(printable(f"{sign} {name}: {hidden if is_hidden else quoted(value)}"))
 
 
 def _list_files() -> None:
-    found = storage.known()
+    found = storage.known_files()
     for path, host in found.items():
         try:
             entries = servers.entries(storage.read(path))
             wrapped = sum(entry.added is not None for entry in entries)
             summary = f"{counted(len(entries), 'server')}, {wrapped} wrapped"
-        except (NotUnderstood, OSError) as error:
-            summary = _why(error)
+        except (HostFileError, OSError) as error:
+            summary = _reason(error)
         print(printable(f"{host:<16}{path}  ({summary})"))
     if found:
         print("\nNothing was changed. To wrap one: mcp-otel wrap FILE")
@@ -143,5 +145,5 @@ def _list_files() -> None:
         print("No host's configuration is in its usual place. Name it: mcp-otel wrap FILE")
 
 
-def _why(error: NotUnderstood | OSError) -> str:
+def _reason(error: HostFileError | OSError) -> str:
     return str(error.strerror if isinstance(error, OSError) else error)

@@ -80,14 +80,14 @@ class Editor:
 
     def remove(self, keys: Collection[Key]) -> None:
         """Remove items with their commas and whitespace, and keep comments."""
-        doomed = {self._document.items[key] for key in keys}
-        for group in {item.group for item in doomed}:
-            self._remove_from(group, doomed)
+        to_remove = {self._document.items[key] for key in keys}
+        for group in {item.group for item in to_remove}:
+            self._remove_from(group, to_remove)
 
-    def _remove_from(self, group: Group, doomed: set[Item]) -> None:
+    def _remove_from(self, group: Group, to_remove: set[Item]) -> None:
         kept: Item | None = None
         for item in group.items:
-            if item not in doomed:
+            if item not in to_remove:
                 kept = item
                 continue
             start, after = item.start, item.end if item.comma is None else item.comma + 1

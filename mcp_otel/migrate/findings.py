@@ -25,7 +25,7 @@ class Finding:
     message: str
 
 
-class FileProblem(Exception):
+class FileError(Exception):
     """A file cannot be read, parsed or written, so it is left unchanged."""
 
     def __init__(self, reason: str, line: int = 1) -> None:
@@ -36,5 +36,5 @@ class FileProblem(Exception):
         return Finding(path, self.line, Status.ERROR, "file", f"left whole: {self.reason}")
 
 
-class Declined(Exception):
+class CannotRewrite(Exception):
     """A call cannot be rewritten safely. The message says why, and what the user can do."""

@@ -23,7 +23,7 @@ _RULES = {
 SECTIONS = {rule: section for section, rules in _RULES.items() for rule in rules}
 
 
-def linked(finding: Finding, section: str = "") -> Finding:
+def with_guide_link(finding: Finding, section: str = "") -> Finding:
     """Append a link to the guide to a finding that leaves the user work to do."""
     if finding.status in (Status.REWRITE, Status.ERROR) or PAGE in finding.message:
         return finding

@@ -11,9 +11,9 @@ from typing import Any
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 
-from mcp_otel.otlp.census import json_values, protobuf_values
 from mcp_otel.otlp.decode import IDS, as_base64
 from mcp_otel.otlp.requests import PROTOBUF, REQUESTS
+from mcp_otel.otlp.size_guard import count_json_values, count_protobuf_values
 
 JSON = "application/json"
 MAX_BODY_BYTES = 16 * 2**20
@@ -34,11 +34,11 @@ def read_body(headers: Headers, stream: io.BufferedIOBase) -> bytes:
     """Return the body, still compressed, reading at most `MAX_BODY_BYTES`."""
     if headers.get_content_type() not in (PROTOBUF, JSON):
         raise Refusal(415, f"the content type is neither {PROTOBUF} nor {JSON}")
-    if _word(headers, "Content-Encoding") not in ("", "identity", "gzip", "deflate"):
+    if _header(headers, "Content-Encoding") not in ("", "identity", "gzip", "deflate"):
         raise Refusal(415, "the compression is neither gzip nor deflate")
-    if _word(headers, "Transfer-Encoding") == "chunked":
+    if _header(headers, "Transfer-Encoding") == "chunked":
         return _read_chunks(stream)
-    length = _word(headers, "Content-Length")
+    length = _header(headers, "Content-Length")
     if not length:
         raise Refusal(411, "there is no Content-Length")
     if not re.fullmatch("[0-9]{1,20}", length):
@@ -48,14 +48,14 @@ def read_body(headers: Headers, stream: io.BufferedIOBase) -> bytes:
 
 def parse_body(signal: str, headers: Headers, body: bytes) -> Message:
     """Inflate and decode an export request."""
-    body = _inflate(body, _word(headers, "Content-Encoding"))
+    body = _inflate(body, _header(headers, "Content-Encoding"))
     request = REQUESTS[signal]()
     try:
         if headers.get_content_type() == PROTOBUF:
-            _limit(protobuf_values(body, request, MAX_VALUES))
+            _check_value_count(count_protobuf_values(body, request, MAX_VALUES))
             request.ParseFromString(body)
         else:
-            _limit(json_values(body))
+            _check_value_count(count_json_values(body))
             document = json.loads(body, object_hook=_with_base64_ids)
             if not isinstance(document, dict):
                 raise TypeError("not an object")
@@ -65,17 +65,17 @@ def parse_body(signal: str, headers: Headers, body: bytes) -> Message:
     return request
 
 
-def _limit(values: int) -> None:
+def _check_value_count(values: int) -> None:
     if values > MAX_VALUES:
         raise Refusal(413, f"the body holds over {MAX_VALUES:,} values")
 
 
-def _word(headers: Headers, name: str) -> str:
+def _header(headers: Headers, name: str) -> str:
     return str(headers.get(name, "")).strip().lower()
 
 
-def _read_exactly(stream: io.BufferedIOBase, length: int, room: int) -> bytes:
-    if length > room:
+def _read_exactly(stream: io.BufferedIOBase, length: int, max_bytes: int) -> bytes:
+    if length > max_bytes:
         raise Refusal(413, _TOO_LARGE)
     data = stream.read(length)
     if len(data) < length:

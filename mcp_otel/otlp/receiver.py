@@ -17,7 +17,7 @@ from mcp_otel.otlp.body import JSON, Refusal, parse_body, read_body
 from mcp_otel.otlp.requests import PROTOBUF, REQUESTS
 
 MAX_CONNECTIONS = 64
-SILENCE_S = 10
+READ_TIMEOUT_S = 10
 _LINGER_S = 2
 _SIGNALS = {f"/v1/{signal}": signal for signal in REQUESTS}
 
@@ -42,7 +42,7 @@ class Receiver(socketserver.ThreadingTCPServer):
         address, port = self.socket.getsockname()[:2]
         self.endpoint = f"http://[{address}]:{port}" if ":" in host else f"http://{address}:{port}"
         self.accept = accept
-        self.decoding = threading.Lock()
+        self.decode_lock = threading.Lock()
         self._report = report
         self._reported: set[str] = set()
         self._slots = threading.Semaphore(MAX_CONNECTIONS)
@@ -89,7 +89,7 @@ def _linger(connection: socket.socket) -> None:
 class _Handler(BaseHTTPRequestHandler):
     server: Receiver
     protocol_version = default_request_version = "HTTP/1.1"
-    timeout = SILENCE_S
+    timeout = READ_TIMEOUT_S
 
     def handle(self) -> None:
         opening = self.connection.recv(4, socket.MSG_PEEK)
@@ -108,7 +108,7 @@ class _Handler(BaseHTTPRequestHandler):
         except Refusal as refusal:
             self._refuse(refusal.status, refusal.reason)
         except TimeoutError:
-            self._refuse(408, f"the body stopped for {SILENCE_S} s")
+            self._refuse(408, f"the body stopped for {READ_TIMEOUT_S} s")
         else:
             is_json = self.headers.get_content_type() == JSON
             self._answer(200, *((JSON, b"{}") if is_json else (PROTOBUF, b"")))
@@ -127,7 +127,7 @@ class _Handler(BaseHTTPRequestHandler):
             raise Refusal(404, f"the path is none of {', '.join(_SIGNALS)}")
         body = read_body(self.headers, self.rfile)
         # Bodies are decoded one at a time, because a decoded request is many times larger.
-        with self.server.decoding:
+        with self.server.decode_lock:
             self.server.accept(parse_body(signal, self.headers, body))
 
     def _refuse(self, status: int, reason: str) -> None:

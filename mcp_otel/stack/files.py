@@ -10,7 +10,7 @@ from mcp_otel.core.mistakes import CommandError
 DIGESTS = Path(__file__).with_name("digests.txt")
 """The digests of every version of every file. `python -m grafana.generator` adds new ones."""
 
-_RULE_OBJECT = """\
+_PROMETHEUS_RULE_HEADER = """\
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -21,7 +21,7 @@ spec:
 
 def compose() -> dict[str, bytes]:
     """Return the compose file and every file that it mounts."""
-    return _shipped(
+    return _packaged_files(
         "docker-compose.yml",
         "collector/*.yaml",
         "grafana/dashboards/*.json",
@@ -31,12 +31,12 @@ def compose() -> dict[str, bytes]:
 
 def kubernetes() -> dict[str, bytes]:
     """Return a kustomization with the same Collector configuration, alerts and dashboards."""
-    manifests = _shipped("collector/kubernetes/*.yaml", "collector/otel-collector.yaml")
-    dashboards = _shipped("grafana/dashboards/*.json")
-    (alerts,) = _shipped("collector/alerts.yaml").values()
+    manifests = _packaged_files("collector/kubernetes/*.yaml", "collector/otel-collector.yaml")
+    dashboards = _packaged_files("grafana/dashboards/*.json")
+    (alerts,) = _packaged_files("collector/alerts.yaml").values()
     return {
         **{Path(name).name: content for name, content in manifests.items()},
-        "rules.yaml": (_RULE_OBJECT + textwrap.indent(alerts.decode(), "  ")).encode(),
+        "rules.yaml": (_PROMETHEUS_RULE_HEADER + textwrap.indent(alerts.decode(), "  ")).encode(),
         **{name.removeprefix("grafana/"): content for name, content in dashboards.items()},
     }
 
@@ -52,7 +52,7 @@ def digest(name: str, content: bytes) -> str:
     return f"{hashlib.sha256(content).hexdigest()}  {name}"
 
 
-def _shipped(*patterns: str) -> dict[str, bytes]:
+def _packaged_files(*patterns: str) -> dict[str, bytes]:
     """Read matching files from the wheel (see hatch.toml), or from an editable checkout."""
     package = Path(__file__).parents[1]
     root = package / "stack_files"

@@ -37,7 +37,7 @@ def mcp_telemetry() -> Iterator[Telemetry]:
     from mcp_otel.testing import _capture
 
     telemetry = Telemetry()
-    with _capture.into(telemetry):
+    with _capture.capture_into(telemetry):
         yield telemetry
 
 

@@ -33,7 +33,7 @@ with _default_environment():
     from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 
-class _Keeping(sdk.SpanProcessor):
+class _SpanCollector(sdk.SpanProcessor):
     """Adds each server span to the list of the test in which the span began."""
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class _Keeping(sdk.SpanProcessor):
             kept.append(span)
 
 
-_keeping = _Keeping()
+_span_collector = _SpanCollector()
 
 
 @cache
@@ -60,11 +60,11 @@ def _provider() -> TracerProvider:
     """Return the provider that all tests share, since libraries keep their first tracer."""
     with _default_environment():
         provider = sdk.TracerProvider(ALWAYS_ON, shutdown_on_exit=False)
-    provider.add_span_processor(_keeping)
+    provider.add_span_processor(_span_collector)
     return provider
 
 
-class _Observer:
+class _TelemetryRecorder:
     """Receives records and notifications from the runtime, and adds them to one `Telemetry`."""
 
     def __init__(self, telemetry: Telemetry) -> None:
@@ -83,15 +83,15 @@ class _Observer:
 
 
 @contextmanager
-def into(telemetry: Telemetry) -> Iterator[None]:
+def capture_into(telemetry: Telemetry) -> Iterator[None]:
     """Fill `telemetry` during the block, and then undo any settings that the test made."""
     standby.offer_traces()
-    _keeping.spans = telemetry.spans
+    _span_collector.spans = telemetry.spans
     try:
-        with runtime.for_one_test(_Observer(telemetry)), _default_propagators():
+        with runtime.for_one_test(_TelemetryRecorder(telemetry)), _default_propagators():
             yield
     finally:
-        _keeping.spans = None
+        _span_collector.spans = None
         stderr.flush()
 
 

@@ -18,19 +18,19 @@ def watch(config: pytest.Config) -> None:
             "MCP_OTEL_ENABLED is false, so --mcp-otel-fail-on-deprecated would see nothing. "
             "Unset the variable."
         )
-    watcher = _Watcher()
-    runtime.sinks.on_deprecated_use.append(watcher.note)
-    config.add_cleanup(lambda: runtime.sinks.on_deprecated_use.remove(watcher.note))
-    config.pluginmanager.register(watcher)
+    plugin = _DeprecationPlugin()
+    runtime.sinks.on_deprecated_use.append(plugin.record_use)
+    config.add_cleanup(lambda: runtime.sinks.on_deprecated_use.remove(plugin.record_use))
+    config.pluginmanager.register(plugin)
 
 
-class _Watcher:
+class _DeprecationPlugin:
     """Fails a test for a use during its set-up or body, and its teardown for a later use."""
 
     def __init__(self) -> None:
         self._uses: dict[str, None] = {}
 
-    def note(self, request: Request, feature: str) -> None:
+    def record_use(self, request: Request, feature: str) -> None:
         if deprecations.SENT_BY_CLIENT.get(request.method) == feature:
             return
         title, advice = deprecations.ADVICE[feature]

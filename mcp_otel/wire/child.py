@@ -16,11 +16,11 @@ from typing import IO, NamedTuple, cast
 from mcp_otel.core.mistakes import CommandError
 
 MAX_LINE_BYTES = 16 * 2**20
-HOST_PATIENCE_S = 2
+HOST_EXIT_TIMEOUT_S = 2
 """How long the official clients wait after closing stdin, and again after SIGTERM."""
 EXIT_WAIT_S = 5
-_DRAIN_S = 1
-_STDERR_BYTES = 2**14
+_DRAIN_TIMEOUT_S = 1
+_MAX_STDERR_BYTES = 2**14
 
 
 class Exit(NamedTuple):
@@ -64,9 +64,9 @@ class ServerProcess:
         self._input: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._stderr = b""
         self._exited = threading.Event()
-        self._readers = [_start(self._read_stdout), _start(self._read_stderr)]
-        _start(self._write)
-        _start(self._wait)
+        self._readers = [start_thread(self._read_stdout), start_thread(self._read_stderr)]
+        start_thread(self._write)
+        start_thread(self._wait)
 
     @property
     def stderr(self) -> str:
@@ -97,11 +97,11 @@ class ServerProcess:
                 # macOS raises PermissionError for a process group that has exited.
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(self._process.pid, number)
-                self._exited.wait(HOST_PATIENCE_S)
+                self._exited.wait(HOST_EXIT_TIMEOUT_S)
         self._drain()
 
     def _drain(self) -> None:
-        deadline_s = time.monotonic() + _DRAIN_S
+        deadline_s = time.monotonic() + _DRAIN_TIMEOUT_S
         for reader in self._readers:
             reader.join(max(0, deadline_s - time.monotonic()))
 
@@ -128,10 +128,11 @@ class ServerProcess:
     def _read_stderr(self) -> None:
         with cast(BufferedReader, self._process.stderr) as stderr:
             while data := stderr.read1():
-                self._stderr = (self._stderr + data)[-_STDERR_BYTES:]
+                self._stderr = (self._stderr + data)[-_MAX_STDERR_BYTES:]
 
 
-def _start(job: Callable[[], None]) -> threading.Thread:
+def start_thread(job: Callable[[], None]) -> threading.Thread:
+    """Run `job` on a daemon thread, so that a server that hangs cannot keep us from exiting."""
     thread = threading.Thread(target=job, daemon=True)
     thread.start()
     return thread

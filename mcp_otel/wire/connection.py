@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from mcp_otel.wire.child import MAX_LINE_BYTES, ServerProcess
 from mcp_otel.wire.messages import JsonObject, as_line, parse_message
 
-_SAMPLES = 3
-_SAMPLE_BYTES = 4096
+_MAX_SAMPLES = 3
+_MAX_SAMPLE_BYTES = 4096
 _MAX_ANSWERS = 1000
 _DECLINED = {"error": {"code": -32601, "message": "mcp-otel check has no client features"}}
 _ANSWERS: dict[str, JsonObject] = {
@@ -31,7 +31,7 @@ class NoAnswer(Exception):
 
 
 @dataclass
-class Sightings:
+class LineSamples:
     """A count of the lines of one kind, and the start of the first few."""
 
     count: int = 0
@@ -39,8 +39,8 @@ class Sightings:
 
     def add(self, line: bytes) -> None:
         self.count += 1
-        if len(self.samples) < _SAMPLES:
-            text = line[:_SAMPLE_BYTES].rstrip(b"\r\n").decode(errors="backslashreplace")
+        if len(self.samples) < _MAX_SAMPLES:
+            text = line[:_MAX_SAMPLE_BYTES].rstrip(b"\r\n").decode(errors="backslashreplace")
             self.samples.append(text if text.strip() else "(an empty line)")
 
 
@@ -48,10 +48,10 @@ class Connection(ABC):
     """Sends one request at a time. `timeout_s` limits the whole connection, not each request."""
 
     def __init__(self, timeout_s: float) -> None:
-        self.junk = Sightings()
-        self.unrequested_logs = Sightings()
-        self.requested_logs = Sightings()
-        self.asked: set[str] = set()
+        self.junk = LineSamples()
+        self.unrequested_logs = LineSamples()
+        self.requested_logs = LineSamples()
+        self.server_requests: set[str] = set()
         """The methods of the requests that the server sent to us."""
         self._deadline_s = time.monotonic() + timeout_s
         self._ids = itertools.count(1)
@@ -67,7 +67,7 @@ class Connection(ABC):
         with self._changed:
             self._pending_id, self._opted_in, self._response = next(self._ids), opted_in, None
             self._send({"id": self._pending_id, "method": method, "params": params})
-            self._changed.wait_for(lambda: self._response or self._stopped_by, self._left_s())
+            self._changed.wait_for(lambda: self._response or self._stopped_by, self._remaining_s())
             if self._response is None:
                 raise NoAnswer(method, self._stopped_by or "timeout")
             return self._response
@@ -83,7 +83,7 @@ class Connection(ABC):
     def _send(self, message: JsonObject) -> None:
         """Send a message. For a request, return without waiting."""
 
-    def _left_s(self) -> float:
+    def _remaining_s(self) -> float:
         return max(0.001, self._deadline_s - time.monotonic())
 
     def _stop(self, cause: str) -> None:
@@ -113,16 +113,16 @@ class Connection(ABC):
         with self._changed:
             if message.get("method") == "notifications/message":
                 (self.requested_logs if self._opted_in else self.unrequested_logs).add(line)
-            elif "method" not in message and self._is_awaited(message):
-                self._settle(message)
+            elif "method" not in message and self._answers_pending_request(message):
+                self._set_response(message)
         return None
 
-    def _settle(self, response: JsonObject) -> None:
+    def _set_response(self, response: JsonObject) -> None:
         with self._changed:
             self._response, self._pending_id, self._opted_in = response, None, False
             self._changed.notify_all()
 
-    def _is_awaited(self, response: JsonObject) -> bool:
+    def _answers_pending_request(self, response: JsonObject) -> bool:
         # An error without an id answers a request that the server could not parse. Only one request
         # is in flight, so the error belongs to that one.
         unaddressed = response.get("id") is None and "error" in response
@@ -134,7 +134,7 @@ class Connection(ABC):
         if next(self._answers) > _MAX_ANSWERS or not isinstance(request["id"], str | int):
             return None
         method = str(request["method"])
-        self.asked = self.asked | {method}
+        self.server_requests = self.server_requests | {method}
         return {"id": request["id"], **_ANSWERS.get(method, _DECLINED)}
 
 

@@ -11,18 +11,18 @@ import requests
 import urllib3
 
 from mcp_otel.core.protocol import MODERN
-from mcp_otel.wire.child import MAX_LINE_BYTES
+from mcp_otel.wire.child import MAX_LINE_BYTES, start_thread
 from mcp_otel.wire.connection import Connection
 from mcp_otel.wire.messages import META, JsonObject, as_line, member, parse_message
 
-_EVENTS = "text/event-stream"
+_EVENT_STREAM = "text/event-stream"
 _MAX_REDIRECTS = 5
-_SIDE_WAIT_S = 2
+_GET_AND_DELETE_TIMEOUT_S = 2
 """How long to wait for the GET stream to open, and for the DELETE that ends the session."""
-_BROKEN = (OSError, ValueError, urllib3.exceptions.HTTPError)
+_NETWORK_ERRORS = (OSError, ValueError, urllib3.exceptions.HTTPError)
 
 
-class _Unusable(Exception):
+class _FatalResponse(Exception):
     """The server answered in a way that ends the check. The message says how."""
 
 
@@ -39,7 +39,7 @@ class HttpConnection(Connection):
         super().__init__(timeout_s)
         self.schemas: dict[str, JsonObject] = {}
         """Each tool's input schema, which may mark arguments that are also sent as headers."""
-        self._url, self._given, self._explain = url, headers, explain
+        self._url, self._user_headers, self._explain = url, headers, explain
         self._session: dict[str, str] = {}
 
     def request(self, method: str, params: JsonObject, *, opted_in: bool = False) -> JsonObject:
@@ -53,68 +53,71 @@ class HttpConnection(Connection):
 
     def notify(self, method: str) -> None:
         """Send a notification and wait for its POST, so that the next POST cannot overtake it."""
-        _start(partial(self._post, {"method": method})).join(self._left_s())
+        start_thread(partial(self._post, {"method": method})).join(self._remaining_s())
         if method == "notifications/initialized":
             is_open = threading.Event()
-            _start(partial(self._listen, is_open))
-            is_open.wait(min(_SIDE_WAIT_S, self._left_s()))
+            start_thread(partial(self._listen, is_open))
+            is_open.wait(min(_GET_AND_DELETE_TIMEOUT_S, self._remaining_s()))
 
     def end(self) -> None:
         def delete() -> None:
-            with suppress(_Unusable, *_BROKEN):
+            with suppress(_FatalResponse, *_NETWORK_ERRORS):
                 self._open("DELETE", {}).close()
 
         if "Mcp-Session-Id" in self._session:
-            _start(delete).join(_SIDE_WAIT_S)
+            start_thread(delete).join(_GET_AND_DELETE_TIMEOUT_S)
 
     def _send(self, message: JsonObject) -> None:
-        _start(partial(self._post, message))
+        start_thread(partial(self._post, message))
 
     def _post(self, message: JsonObject) -> None:
         request_id = message.get("id") if "method" in message else None
         try:
-            with self._open("POST", self._routing(message), as_line(message)) as response:
+            with self._open("POST", self._routing_headers(message), as_line(message)) as response:
                 if session_id := response.headers.get("Mcp-Session-Id"):
                     self._session.setdefault("Mcp-Session-Id", session_id)
                 if request_id is not None:
-                    self._take_answer(response)
+                    self._read_response(response)
             cause = "its answer ended without a JSON-RPC response"
-        except _Unusable as error:
+        except _FatalResponse as error:
             cause = str(error)
-        except _BROKEN as error:
-            cause = "timeout" if self._left_s() < 0.01 else self._explain(error)
+        except _NETWORK_ERRORS as error:
+            cause = "timeout" if self._remaining_s() < 0.01 else self._explain(error)
         if request_id is not None and request_id == self._pending_id:
             self._stop(cause)
 
-    def _take_answer(self, response: requests.Response) -> None:
+    def _read_response(self, response: requests.Response) -> None:
         status, kind = response.status_code, response.headers.get("Content-Type", "").lower()
         if status in (401, 403):
-            raise _Unusable(
+            raise _FatalResponse(
                 f"HTTP {status}. It wants other credentials; give them with --header NAME:VALUE"
             )
-        if response.ok and _EVENTS in kind:
-            self._take_events(response)
+        if response.ok and _EVENT_STREAM in kind:
+            self._read_events(response)
             return
         body = response.raw.read(MAX_LINE_BYTES + 1, decode_content=True)
         if not response.ok:
             # An HTTP error may carry a JSON-RPC error with a made-up id, or no JSON-RPC at all.
             hint = ". Is this the path, such as /mcp?" if status in (404, 405) else ""
             error = member(parse_message(body), "error", dict)
-            self._settle({"error": error or {"message": f"HTTP {status}{hint}"}})
+            self._set_response({"error": error or {"message": f"HTTP {status}{hint}"}})
         elif "html" in kind:
-            raise _Unusable("a web page answered. Is this the path, such as /mcp?")
+            raise _FatalResponse("a web page answered. Is this the path, such as /mcp?")
         elif body:
             self._receive(body)
 
     def _listen(self, is_open: threading.Event) -> None:
-        """Read the GET stream, on which a server before 2026-07-28 may send logs outside requests."""
-        with suppress(_Unusable, *_BROKEN), self._open("GET", {"Accept": _EVENTS}) as response:
+        """Read the GET stream, on which a server before 2026-07-28 may send logs too."""
+        with (
+            suppress(_FatalResponse, *_NETWORK_ERRORS),
+            self._open("GET", {"Accept": _EVENT_STREAM}) as response,
+        ):
             is_open.set()
-            if response.ok and _EVENTS in response.headers.get("Content-Type", "").lower():
-                self._take_events(response)
+            if response.ok and _EVENT_STREAM in response.headers.get("Content-Type", "").lower():
+                self._read_events(response)
         is_open.set()
 
-    def _take_events(self, response: requests.Response) -> None:
+    def _read_events(self, response: requests.Response) -> None:
         for data in _events(response):
             if reply := self._receive(data):
                 self._send(reply)
@@ -122,26 +125,26 @@ class HttpConnection(Connection):
                 return
 
     def _open(self, verb: str, headers: dict[str, str], body: bytes = b"") -> requests.Response:
-        usual = {"Accept": f"application/json, {_EVENTS}", "Content-Type": "application/json"}
+        usual = {"Accept": f"application/json, {_EVENT_STREAM}", "Content-Type": "application/json"}
         for _ in range(_MAX_REDIRECTS):
             response = requests.request(
                 verb,
                 self._url,
                 data=body,
-                headers={**usual, **self._session, **headers, **self._given},
+                headers={**usual, **self._session, **headers, **self._user_headers},
                 # A no-op `auth` keeps requests from replacing the user's header from .netrc.
                 auth=None if "@" in urlsplit(self._url).netloc else lambda request: request,
-                timeout=self._left_s(),
+                timeout=self._remaining_s(),
                 allow_redirects=False,
                 stream=True,
             )
             if not response.is_redirect:
                 return response
             response.close()
-            self._url = _moved(self._url, response)
-        raise _Unusable("it redirects in a loop")
+            self._url = _redirect_target(self._url, response)
+        raise _FatalResponse("it redirects in a loop")
 
-    def _routing(self, message: JsonObject) -> dict[str, str]:
+    def _routing_headers(self, message: JsonObject) -> dict[str, str]:
         """Return the headers in which 2026-07-28 repeats parts of the body."""
         params = member(message, "params", dict)
         if f"{META}protocolVersion" not in member(params, "_meta", dict):
@@ -149,25 +152,27 @@ class HttpConnection(Connection):
         headers = {"MCP-Protocol-Version": MODERN, "Mcp-Method": message["method"]}
         if name := params.get("name"):
             headers["Mcp-Name"] = _header_text(name)
-            headers.update(_mirrored(self.schemas.get(name), params.get("arguments")))
+            headers.update(_parameter_headers(self.schemas.get(name), params.get("arguments")))
         return headers
 
 
-def _moved(url: str, response: requests.Response) -> str:
+def _redirect_target(url: str, response: requests.Response) -> str:
     """Return the URL to follow, if the redirect keeps the origin and the method, or raise."""
     old, new = urlsplit(url), urlsplit(urljoin(url, response.headers["Location"]))
     is_same_origin = (old.scheme, old.hostname, old.port) == (new.scheme, new.hostname, new.port)
     if is_same_origin and response.status_code in (307, 308):
         return new._replace(netloc=old.netloc).geturl()
     place = f"{new.scheme}://{new.netloc.rpartition('@')[2]}{new.path}"
-    raise _Unusable(f"HTTP {response.status_code}, to {place}. Check that, unless it is a login")
+    raise _FatalResponse(
+        f"HTTP {response.status_code}, to {place}. Check that, unless it is a login"
+    )
 
 
-def _mirrored(schema: object, value: object) -> Iterator[tuple[str, str]]:
+def _parameter_headers(schema: object, value: object) -> Iterator[tuple[str, str]]:
     """Yield a header for each argument that the schema marks with `x-mcp-header`."""
     if isinstance(value, dict):
         for name, inner in member(schema, "properties", dict).items():
-            yield from _mirrored(inner, value.get(name))
+            yield from _parameter_headers(inner, value.get(name))
     elif (name := member(schema, "x-mcp-header", str)) and isinstance(value, str | int):
         text = str(value).lower() if isinstance(value, bool) else str(value)
         yield f"Mcp-Param-{name}", _header_text(text)
@@ -210,9 +215,3 @@ def _lines(response: requests.Response) -> Iterator[bytes]:
         line += start
         if len(line) > MAX_LINE_BYTES:
             yield bytes(line)
-
-
-def _start(job: Callable[[], None]) -> threading.Thread:
-    thread = threading.Thread(target=job, daemon=True)
-    thread.start()
-    return thread

@@ -11,17 +11,17 @@ import sys
 from importlib import import_module
 from importlib.util import find_spec
 
-_STARTS_A_PROGRAM = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn")
+_PROCESS_START_EVENTS = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn")
 
 
-def _complain(why: object) -> None:
+def _warn_not_loaded(reason: object) -> None:
     sys.stderr.write(
         f"mcp-otel: nothing is instrumented, because {sys.executable} cannot load mcp_otel "
-        f"({why}). Install mcp-otel into the server's environment.\n"
+        f"({reason}). Install mcp-otel into the server's environment.\n"
     )
 
 
-class _EarlyGuard:
+class _EarlyStdoutGuard:
     """Points stdout at stderr until an SDK is imported, for `MCP_OTEL_STDOUT_GUARD=always`.
 
     This Python may be a launcher, whose child is the server and needs the real stdout. So the guard
@@ -29,61 +29,61 @@ class _EarlyGuard:
     """
 
     def __init__(self) -> None:
-        self._stdout, self._is_on, self._is_over = os.dup(1), False, False
-        self._switch(True)
-        sys.addaudithook(self._hear)
+        self._stdout, self._is_redirected, self._has_ended = os.dup(1), False, False
+        self._redirect(True)
+        sys.addaudithook(self._on_audit_event)
 
     def end(self) -> None:
-        self._switch(False)
-        self._is_over = True
+        self._redirect(False)
+        self._has_ended = True
         os.close(self._stdout)
 
-    def _hear(self, event: str, _: object) -> None:
-        if not self._is_over and (event == "import" or event in _STARTS_A_PROGRAM):
-            self._switch(event == "import")
+    def _on_audit_event(self, event: str, _: object) -> None:
+        if not self._has_ended and (event == "import" or event in _PROCESS_START_EVENTS):
+            self._redirect(event == "import")
 
-    def _switch(self, is_on: bool) -> None:
-        if is_on != self._is_on:
-            self._is_on = is_on
+    def _redirect(self, is_redirected: bool) -> None:
+        if is_redirected != self._is_redirected:
+            self._is_redirected = is_redirected
             sys.stdout.flush()
-            os.dup2(2 if is_on else self._stdout, 1)
+            os.dup2(2 if is_redirected else self._stdout, 1)
 
 
-class _WaitForSdk:
+class _SdkImportHook:
     """An import finder that finds no module, and installs mcp-otel when an SDK is imported."""
 
-    def __init__(self, package: str, guard: "_EarlyGuard | None") -> None:
+    def __init__(self, package: str, guard: "_EarlyStdoutGuard | None") -> None:
         adapters = os.listdir(os.path.join(package, "adapters", "sdks"))
-        self._awaited = {name.partition(".")[0] for name in adapters}
+        self._sdk_packages = {name.partition(".")[0] for name in adapters}
         self._guard = guard
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name in self._awaited:
-            self._awaited = set()
+        if name in self._sdk_packages:
+            self._sdk_packages = set()
             if self._guard:
                 self._guard.end()
             try:
                 import_module("mcp_otel.autostart").install()
             except Exception as error:
-                _complain(error)
+                _warn_not_loaded(error)
 
 
-def _is_on(variable: str, *words: str) -> bool:
+def _is_set_to(variable: str, *words: str) -> bool:
     return os.environ.get(variable, "").replace("\ufeff", "").strip().lower() in words
 
 
 def _wants_early_guard() -> bool:
-    if not (_is_on("MCP_OTEL_STDOUT_GUARD", "always") and sys.stdout and sys.stderr):
+    if not (_is_set_to("MCP_OTEL_STDOUT_GUARD", "always") and sys.stdout and sys.stderr):
         return False
     # Only the host's stdout is guarded. A child of the server has a different one.
-    hosts = os.environ.get("_MCP_OTEL_RUN_STDOUT", "")
+    host_stdout = os.environ.get("_MCP_OTEL_RUN_STDOUT", "")
     if sys.platform == "win32":
         try:
-            return bool(import_module("mcp_otel.runtime.descriptors").is_at(1, hosts))
+            return bool(import_module("mcp_otel.runtime.descriptors").is_at(1, host_stdout))
         except Exception:  # This Python may have another release of the package.
             return False
     status = os.fstat(1)
-    return hosts == str((status.st_dev, status.st_ino))
+    return host_stdout == str((status.st_dev, status.st_ino))
 
 
 def _start() -> None:
@@ -91,10 +91,10 @@ def _start() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != here]
     is_installed = find_spec("mcp_otel") is not None
     if not is_installed and os.environ.get("_MCP_OTEL_RUN_PID") == str(os.getpid()):
-        _complain("it is not installed there")
-    elif not _is_on("MCP_OTEL_ENABLED", "0", "false", "no", "off"):
-        guard = _EarlyGuard() if is_installed and _wants_early_guard() else None
-        sys.meta_path.insert(0, _WaitForSdk(os.path.dirname(os.path.dirname(here)), guard))
+        _warn_not_loaded("it is not installed there")
+    elif not _is_set_to("MCP_OTEL_ENABLED", "0", "false", "no", "off"):
+        guard = _EarlyStdoutGuard() if is_installed and _wants_early_guard() else None
+        sys.meta_path.insert(0, _SdkImportHook(os.path.dirname(os.path.dirname(here)), guard))
 
     # This file shadows the environment's own sitecustomize, which must still run.
     ours = sys.modules.pop("sitecustomize")

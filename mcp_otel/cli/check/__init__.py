@@ -8,9 +8,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 from mcp_otel.cli import terminal
 from mcp_otel.cli.check.configuration import check_export, show_sdks, show_settings
-from mcp_otel.cli.check.report import Report
+from mcp_otel.cli.check.conversation import CheckOptions
+from mcp_otel.cli.check.report import CheckReport
 from mcp_otel.cli.check.telemetry import check_server_and_spans
-from mcp_otel.cli.check.visit import Plan
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.core.settings import clean, resolve
 from mcp_otel.redact.secrets import Redactor
@@ -19,23 +19,25 @@ from mcp_otel.wire.messages import JsonObject, parse_json
 
 def main(argv: list[str]) -> int:
     """Return 0 if nothing is wrong, and 1 if a problem was reported."""
-    plan = _plan(argv)
+    options = _parse_options(argv)
     resolution = resolve()
     settings = resolution.settings
     # Secrets are masked even if MCP_OTEL_REDACT is off, since users paste this into bug reports.
-    report = Report(Redactor(settings.redact_keys, settings.redact_pattern), _credentials(plan))
+    report = CheckReport(
+        Redactor(settings.redact_keys, settings.redact_pattern), _credentials(options)
+    )
     # The server runs in its own session, so SIGTERM must unwind the stack for us to end it.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with terminal.output():
         show_settings(resolution, os.environ, report)
         show_sdks(report)
         check_export(settings, os.environ, report)
-        if plan.command or plan.url:
-            check_server_and_spans(plan, settings, os.environ, report)
-        return report.conclude()
+        if options.command or options.url:
+            check_server_and_spans(options, settings, os.environ, report)
+        return report.finish()
 
 
-def _plan(argv: list[str]) -> Plan:
+def _parse_options(argv: list[str]) -> CheckOptions:
     parser = argparse.ArgumentParser(
         prog="mcp-otel check",
         usage="%(prog)s [-h] [--tool NAME [--arguments JSON]] [--timeout SECONDS]\n"
@@ -73,25 +75,25 @@ def _plan(argv: list[str]) -> Plan:
         help="how long each run of the server has for all its answers (default: %(default)s)",
     )
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-    options = parser.parse_args(argv)
+    parsed = parser.parse_args(argv)
     url = ""
-    if options.command and re.match("https?://", clean(options.command[0]), re.IGNORECASE):
-        url = _url(clean(options.command[0]))
+    if parsed.command and re.match("https?://", clean(parsed.command[0]), re.IGNORECASE):
+        url = _url(clean(parsed.command[0]))
         # Options may also follow the URL.
-        options = parser.parse_args(options.command[1:], options)
-        if options.command:
+        parsed = parser.parse_args(parsed.command[1:], parsed)
+        if parsed.command:
             raise CommandError("give one URL or one command, and put a header in quotes.")
-    elif options.header:
+    elif parsed.header:
         raise CommandError("--header needs a URL, such as http://127.0.0.1:8000/mcp")
-    command = options.command[1:] if options.command[:1] == ["--"] else options.command
-    if not (command or url) and ("--" in argv or options.tool is not None):
+    command = parsed.command[1:] if parsed.command[:1] == ["--"] else parsed.command
+    if not (command or url) and ("--" in argv or parsed.tool is not None):
         raise CommandError(
             "give the server's command after --, as in: -- python server.py, or its URL"
         )
-    if options.arguments is not None and options.tool is None:
+    if parsed.arguments is not None and parsed.tool is None:
         raise CommandError("--arguments needs --tool, to name the tool that takes them.")
-    headers = dict(options.header or ())
-    return Plan(command, url, headers, options.timeout, options.tool, options.arguments or {})
+    headers = dict(parsed.header or ())
+    return CheckOptions(command, url, headers, parsed.timeout, parsed.tool, parsed.arguments or {})
 
 
 def _url(text: str) -> str:
@@ -111,10 +113,10 @@ def _header(text: str) -> tuple[str, str]:
     raise argparse.ArgumentTypeError("give a name and an ASCII value, as in 'X-Api-Key: abc'")
 
 
-def _credentials(plan: Plan) -> list[str]:
+def _credentials(options: CheckOptions) -> list[str]:
     """Return the credentials in the headers and the URL, which the server may echo."""
-    url = urlsplit(plan.url)
-    values = [*plan.headers.values(), url.password or "", *dict(parse_qsl(url.query)).values()]
+    url = urlsplit(options.url)
+    values = [*options.headers.values(), url.password or "", *dict(parse_qsl(url.query)).values()]
     return [value.split()[-1] for value in values if value.strip()]
 
 

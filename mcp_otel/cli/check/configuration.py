@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from importlib.metadata import PackageNotFoundError, version
 
-from mcp_otel.cli.check.report import Report
+from mcp_otel.cli.check.report import CheckReport
 from mcp_otel.core.setting_values import show
 from mcp_otel.core.settings import Resolution, Settings, misspelt, variable
 from mcp_otel.export import variables
@@ -24,7 +24,7 @@ _OTEL_DEFAULTS = {
 _SDKS = ("mcp", "fastmcp")
 
 
-def show_settings(resolution: Resolution, environ: Mapping[str, str], report: Report) -> None:
+def show_settings(resolution: Resolution, environ: Mapping[str, str], report: CheckReport) -> None:
     """List every mcp-otel setting, and each `OTEL_*` variable that is set or has our default."""
     report.section("Settings")
     rows = []
@@ -46,10 +46,10 @@ def show_settings(resolution: Resolution, environ: Mapping[str, str], report: Re
     near_misses = variables.near_misses(sorted(given))
     for remark in (*misspelt(environ), *near_misses, *variables.unhonoured(environ)):
         report.note(remark)
-    _judge_together(resolution.settings, report)
+    _note_missing_requirements(resolution.settings, report)
 
 
-def show_sdks(report: Report) -> None:
+def show_sdks(report: CheckReport) -> None:
     """List the MCP and OpenTelemetry SDKs that are installed beside this command."""
     report.section("Installed beside this command")
     found = {name: _version(name) for name in (*_SDKS, "mcp-otel", "opentelemetry-sdk")}
@@ -59,7 +59,7 @@ def show_sdks(report: Report) -> None:
         report.fail(f"no MCP SDK is installed here. Install {' or '.join(_SDKS)}.")
 
 
-def check_export(settings: Settings, environ: Mapping[str, str], report: Report) -> None:
+def check_export(settings: Settings, environ: Mapping[str, str], report: CheckReport) -> None:
     """Try the endpoint of each signal that has one."""
     report.section("Export")
     if not settings.enabled:
@@ -94,7 +94,7 @@ def check_export(settings: Settings, environ: Mapping[str, str], report: Report)
     report.note("many hosts do not pass these variables on; repeat them in the server's env block")
 
 
-def _judge_together(settings: Settings, report: Report) -> None:
+def _note_missing_requirements(settings: Settings, report: CheckReport) -> None:
     """Note settings that are valid, but need a model, an extra or a folder that is missing."""
     if settings.sampling in ("fallback", "provider") and not settings.models:
         report.note(

@@ -8,16 +8,16 @@ from mcp_otel.redact.secrets import MASK, Redactor
 
 _MAX_CHARACTERS = 600
 _MAX_QUOTED_CHARACTERS = 200
-_SHORTEST_SECRET = 4
+_MIN_SECRET_LENGTH = 4
 
 
-class Report:
+class CheckReport:
     """Prints each finding at once, and counts the problems."""
 
     def __init__(self, redactor: Redactor, secrets: Iterable[str] = ()) -> None:
         self._redactor = redactor
         # Masking a very short value, such as a version number, would garble the report's own text.
-        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+        self._secrets = [secret for secret in secrets if len(secret) >= _MIN_SECRET_LENGTH]
         self._problems = 0
         self._gap = ""
 
@@ -52,7 +52,7 @@ class Report:
         for text in texts:
             self.quote(text)
 
-    def conclude(self) -> int:
+    def finish(self) -> int:
         """Print the verdict and return the exit status."""
         print(f"\n{counted(self._problems, 'problem') if self._problems else 'No problems'} found.")
         return 1 if self._problems else 0

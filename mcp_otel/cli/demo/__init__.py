@@ -5,12 +5,12 @@ import os
 import re
 from importlib.metadata import version
 
-from mcp_otel.cli import choosing, report, terminal
+from mcp_otel.cli import report, selection, terminal
 from mcp_otel.cli.demo.environment import isolate
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.core.settings import clean
 
-_OLDEST_MCP = (2, 0)
+_MIN_MCP_VERSION = (2, 0)
 
 
 def main(argv: list[str]) -> int:
@@ -21,7 +21,7 @@ def main(argv: list[str]) -> int:
     if options.output and options.endpoint:
         raise CommandError("--output is for the short session, so leave out --endpoint.")
     if options.output:
-        report.require_the_extra()
+        report.require_html_packages()
     _require_mcp()
     isolate(os.environ, options.endpoint)
 
@@ -44,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog="example: mcp-otel demo --output report.html",
     )
     parser.add_argument(
-        "--output", type=choosing.path, metavar="FILE", help="also write the report as a page"
+        "--output", type=selection.path, metavar="FILE", help="also write the report as a page"
     )
     parser.add_argument(
         "--endpoint",
@@ -69,8 +69,9 @@ def _endpoint(text: str) -> str:
 
 def _require_mcp() -> None:
     installed = version("mcp")
-    if tuple(map(int, re.findall(r"\d+", installed)[:2])) < _OLDEST_MCP:
+    if tuple(map(int, re.findall(r"\d+", installed)[:2])) < _MIN_MCP_VERSION:
+        needed = ".".join(map(str, _MIN_MCP_VERSION))
         raise CommandError(
-            f"the demo needs mcp {'.'.join(map(str, _OLDEST_MCP))} or newer, and {installed} is "
+            f"the demo needs mcp {needed} or newer, and {installed} is "
             "installed here, so run it from a fresh environment. The rest of mcp-otel works here."
         )

@@ -16,20 +16,18 @@ from mcp import Client, MCPError
 from mcp.types import ElicitRequestParams, ElicitResult
 
 import mcp_otel
-from mcp_otel.cli.demo.client import connect, server_stderr, stand_in_model
-from mcp_otel.cli.demo.workload import HOSTILE_REVIEW, release, tool, work
-from mcp_otel.core.mistakes import CommandError
-from mcp_otel.core.text import one_line
+from mcp_otel.cli.demo.client import connect, failure, fake_model, server_stderr
+from mcp_otel.cli.demo.workload import PROMPT_INJECTION_REVIEW, deployment, send_requests, tool
 from mcp_otel.host import guard_sampling
 
 _LOOP_CALLS = 25
-_PATIENCE_S = 600  # The hung call must last long enough to fire its alert.
+_HUNG_CALL_TIMEOUT_S = 600  # The hung call must last long enough to fire its alert.
 
 
 @contextmanager
 def running_agent(variables: Mapping[str, str]) -> Iterator[None]:
     """Run the agent during the block. It stops when its stdin closes, so it cannot outlive us."""
-    own = {**release("staging", "1.6.0-rc1"), "OTEL_SERVICE_NAME": "demo-agent"}
+    own = {**deployment("staging", "1.6.0-rc1"), "OTEL_SERVICE_NAME": "demo-agent"}
     with server_stderr() as stderr:
         with subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
@@ -42,24 +40,22 @@ def running_agent(variables: Mapping[str, str]) -> Iterator[None]:
             finally:
                 agent.communicate()
         if agent.returncode:
-            stderr.seek(0)
-            last = one_line(stderr.read().strip().rpartition("\n")[2], 500) or "nothing"
-            raise CommandError(f"the example agent failed. It last wrote: {last}")
+            raise failure("agent", stderr)
 
 
-async def _loop(client: Client) -> None:
+async def _repeat_one_call(client: Client) -> None:
     for _ in range(_LOOP_CALLS):
         await client.call_tool("find_order", {"order_id": 8})
 
 
-async def _hang(client: Client) -> None:
+async def _keep_a_call_hanging(client: Client) -> None:
     while True:
         with suppress(MCPError):
-            await client.call_tool("track_parcel", read_timeout_seconds=_PATIENCE_S)
+            await client.call_tool("track_parcel", read_timeout_seconds=_HUNG_CALL_TIMEOUT_S)
         await asyncio.sleep(1)
 
 
-async def _person(_: object, request: ElicitRequestParams) -> ElicitResult:
+async def _answer_elicitation(_: object, request: ElicitRequestParams) -> ElicitResult:
     await asyncio.sleep(random.uniform(0.1, 0.6))
     if "7" in request.message:
         return ElicitResult(action="decline")
@@ -68,23 +64,23 @@ async def _person(_: object, request: ElicitRequestParams) -> ElicitResult:
 
 async def _main(stopped: threading.Event) -> None:
     guard = guard_sampling(
-        stand_in_model, server="demo-shop", review_prompt=lambda review: not review.flags
+        fake_model, server="demo-shop", review_prompt=lambda review: not review.flags
     )
     requests = [
         *(tool("cancel_order", order_id=order_id) for order_id in (7, 8)),
-        *(tool("summarize", review=review) for review in ("It works.", HOSTILE_REVIEW)),
+        *(tool("summarize", review=review) for review in ("It works.", PROMPT_INJECTION_REVIEW)),
         *(tool("refund", order_id=order_id) for order_id in (8, 9)),
         tool("catalogue"),
         tool("pay", tenant="initech"),
     ]
-    callbacks = {"sampling_callback": guard, "elicitation_callback": _person}
+    callbacks = {"sampling_callback": guard, "elicitation_callback": _answer_elicitation}
     server = {"OTEL_SERVICE_NAME": "demo-shop"}
     async with connect("demo-agent", "demo-shop", server, sys.stderr, **callbacks) as client:
-        hanging = asyncio.create_task(_hang(client))
+        hanging = asyncio.create_task(_keep_a_call_hanging(client))
         # This client uses an older revision, because only those have sessions to measure.
         async with connect("demo-agent", "demo-shop", server, sys.stderr, mode="legacy") as older:
-            await _loop(older)
-        await work(client, requests, stopped.is_set)
+            await _repeat_one_call(older)
+        await send_requests(client, requests, stopped.is_set)
         hanging.cancel()
         await asyncio.wait([hanging])
 

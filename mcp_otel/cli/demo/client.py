@@ -22,7 +22,7 @@ from mcp_otel.core.mistakes import CommandError
 from mcp_otel.core.text import one_line
 
 SERVER = Path(__file__).with_name("server.py")
-_ANSWER_S = 60
+_READ_TIMEOUT_S = 60
 
 
 @asynccontextmanager
@@ -37,11 +37,11 @@ async def connect(
         args=["-P", str(SERVER), server_name],
         env={**os.environ, **variables},
     )
-    options.setdefault("sampling_callback", stand_in_model)
+    options.setdefault("sampling_callback", fake_model)
     async with Client(
         stdio_client(process, stderr),
         client_info=Implementation(name=client_name, version=version("mcp-otel")),
-        read_timeout_seconds=_ANSWER_S,
+        read_timeout_seconds=_READ_TIMEOUT_S,
         **options,
     ) as client:
         yield client
@@ -58,12 +58,17 @@ def server_stderr() -> Iterator[TextIO]:
             # Before Python 3.11.4, an error raised inside `except*` would be wrapped in a group.
             failed = True
         if failed:
-            file.seek(0)
-            last = one_line(file.read().strip().rpartition("\n")[2], 500) or "nothing"
-            raise CommandError(f"the example server failed. It last wrote: {last}")
+            raise failure("server", cast(TextIO, file))
 
 
-async def stand_in_model(_: object, request: CreateMessageRequestParams) -> CreateMessageResult:
+def failure(program: str, stderr: TextIO) -> CommandError:
+    """Return the error for an example program that failed, quoting its last line of stderr."""
+    stderr.seek(0)
+    last = one_line(stderr.read().strip().rpartition("\n")[2], 500) or "nothing"
+    return CommandError(f"the example {program} failed. It last wrote: {last}")
+
+
+async def fake_model(_: object, request: CreateMessageRequestParams) -> CreateMessageResult:
     """Answer a sampling request with the last sentence of its prompt. No model is called."""
     content = request.messages[-1].content
     prompt = content.text if isinstance(content, TextContent) else ""

@@ -6,7 +6,7 @@ from collections.abc import MutableMapping
 from mcp_otel.export.targets import read
 
 ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"
-_ACCESS = ("PROTOCOL", "HEADERS", "CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY")
+_CONNECTION_SUFFIXES = ("PROTOCOL", "HEADERS", "CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY")
 _LOOPBACK = re.compile(r"(?i)(https?://)?(.*@)?(localhost|127(\.\d+){3}|\[::1\])([:/]|$)")
 
 
@@ -17,7 +17,7 @@ def isolate(environ: MutableMapping[str, str], endpoint: str | None) -> None:
     """
     kept = []
     if endpoint and endpoint.rstrip("/").lower() == read(ENDPOINT, environ).rstrip("/").lower():
-        kept = [f"OTEL_EXPORTER_OTLP_{suffix}" for suffix in _ACCESS]
+        kept = [f"OTEL_EXPORTER_OTLP_{suffix}" for suffix in _CONNECTION_SUFFIXES]
     for name in list(environ):
         if name.startswith(("OTEL_", "MCP_OTEL_")) and name not in kept:
             del environ[name]

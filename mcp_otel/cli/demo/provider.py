@@ -31,7 +31,7 @@ class _Completions(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def stand_in_provider() -> Iterator[dict[str, str]]:
+def fake_provider() -> Iterator[dict[str, str]]:
     """Serve the fake API. Yield the variables that point a server at it, with a small budget."""
     with (
         ThreadingHTTPServer(("127.0.0.1", 0), _Completions) as server,

@@ -17,7 +17,7 @@ from mcp.types import (
 )
 
 from mcp_otel.cli import report
-from mcp_otel.cli.demo.client import SERVER, connect, server_stderr, stand_in_model
+from mcp_otel.cli.demo.client import SERVER, connect, fake_model, server_stderr
 from mcp_otel.cli.demo.environment import ENDPOINT
 from mcp_otel.core import names
 from mcp_otel.core.mistakes import CommandError
@@ -33,10 +33,10 @@ from mcp_otel.views.tree_text import render
 from mcp_otel.views.trees import Assembler, Tree
 
 _OPT_IN = cast(RequestParamsMeta, {"io.modelcontextprotocol/logLevel": "info"})
-_STDERR_CHARACTERS = 400
+_MAX_STDERR_CHARACTERS = 400
 
 
-class _Call(NamedTuple):
+class _ExampleCall(NamedTuple):
     purpose: str
     tool: str
     arguments: dict[str, Any]
@@ -44,10 +44,12 @@ class _Call(NamedTuple):
 
 
 _CALLS = (
-    _Call("with the opt-in to log notifications", "find_order", {"order_id": 7}, _OPT_IN),
-    _Call("without the opt-in", "find_order", {"order_id": 8}),
-    _Call("which crashes", "refund", {"order_id": 9}),
-    _Call("which samples the client's model", "summarize", {"review": "It came late. It works."}),
+    _ExampleCall("with the opt-in to log notifications", "find_order", {"order_id": 7}, _OPT_IN),
+    _ExampleCall("without the opt-in", "find_order", {"order_id": 8}),
+    _ExampleCall("which crashes", "refund", {"order_id": 9}),
+    _ExampleCall(
+        "which samples the client's model", "summarize", {"review": "It came late. It works."}
+    ),
 )
 _SECTIONS = ("Tools", "Failures by cause", "LLM calls", "Deprecated features")
 
@@ -83,17 +85,17 @@ def _heading(text: str) -> None:
 async def _make_calls(variables: dict[str, str], stderr: TextIO) -> list[str]:
     lines = []
 
-    def hear(kind: str, text: str) -> None:
+    def add_line(kind: str, text: str) -> None:
         lines.append(f"  {kind:<10}{one_line(text)}")
 
     async def on_log(params: LoggingMessageNotificationParams) -> None:
-        hear("log", f"[{params.level}] {json.dumps(params.data)}")
+        add_line("log", f"[{params.level}] {json.dumps(params.data)}")
 
     async def on_sampling(
         context: object, request: CreateMessageRequestParams
     ) -> CreateMessageResult:
-        hear("sampling", _text([message.content for message in request.messages]))
-        return await stand_in_model(context, request)
+        add_line("sampling", _text([message.content for message in request.messages]))
+        return await fake_model(context, request)
 
     callbacks = {"logging_callback": on_log, "sampling_callback": on_sampling}
     async with connect("demo-host", "demo-shop", variables, stderr, **callbacks) as client:
@@ -101,7 +103,7 @@ async def _make_calls(variables: dict[str, str], stderr: TextIO) -> list[str]:
         for call in _CALLS:
             lines.append(f"{call.tool} {json.dumps(call.arguments)}, {call.purpose}")
             result = await client.call_tool(call.tool, call.arguments, meta=call.meta)
-            hear("error" if result.is_error else "result", _text(result.content))
+            add_line("error" if result.is_error else "result", _text(result.content))
     return lines
 
 
@@ -113,7 +115,7 @@ def _show_stderr(stderr: TextIO) -> None:
     stderr.seek(0)
     lines = stderr.read().splitlines()
     if lines:
-        print(one_line(lines[0], _STDERR_CHARACTERS))
+        print(one_line(lines[0], _MAX_STDERR_CHARACTERS))
     print(f"and {counted(len(lines[1:]), 'more line')} of JSON")
 
 
@@ -123,8 +125,10 @@ def _show_traces(exports: list[Message]) -> None:
     trees = [tree for item in items for tree in assembler.add(item, 0)] + assembler.rest()
     first_calls: dict[str, Tree] = {}
     for tree in trees:
-        facts = tree.roots[0].item.attributes
-        if (tool := facts.get(names.TOOL)) and facts.get(names.RESULT_TYPE) != "input_required":
+        attributes = tree.roots[0].item.attributes
+        if (tool := attributes.get(names.TOOL)) and attributes.get(
+            names.RESULT_TYPE
+        ) != "input_required":
             first_calls.setdefault(tool, tree)
     print("\n\n".join("\n".join(render(tree, connections)) for tree in first_calls.values()))
 
@@ -134,5 +138,5 @@ def _show_report(folder: Path, output: Path | None) -> None:
     found = build(history)
     print(report_text.render(found, only=_SECTIONS), end="")
     if output:
-        report.write(report.spell(found, history, "html"), output)
+        report.write(report.render(found, history, "html"), output)
         print(f"\nThe whole report is in {one_line(str(output), 500)}.")

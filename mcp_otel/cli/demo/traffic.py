@@ -19,10 +19,16 @@ from mcp.types import (
 )
 
 from mcp_otel.cli.demo.agent import running_agent
-from mcp_otel.cli.demo.client import connect, server_stderr, stand_in_model
+from mcp_otel.cli.demo.client import connect, fake_model, server_stderr
 from mcp_otel.cli.demo.environment import ENDPOINT
-from mcp_otel.cli.demo.provider import stand_in_provider
-from mcp_otel.cli.demo.workload import HOSTILE_REVIEW, Request, release, tool, work
+from mcp_otel.cli.demo.provider import fake_provider
+from mcp_otel.cli.demo.workload import (
+    PROMPT_INJECTION_REVIEW,
+    Request,
+    deployment,
+    send_requests,
+    tool,
+)
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.core.text import counted, one_line
 from mcp_otel.export.targets import SIGNALS, target
@@ -33,9 +39,9 @@ _ROUND_S = 20
 _USER_DECLINED = -1
 _PRIVATE_REVIEW = "It is between me and the shop."
 
-_EVERYDAY = [tool("find_order", order_id=7), tool("find_order", order_id=8)] * 3
-_NEW_HOST: list[Request] = [
-    *_EVERYDAY,
+_COMMON_REQUESTS = [tool("find_order", order_id=7), tool("find_order", order_id=8)] * 3
+_NEW_HOST_REQUESTS: list[Request] = [
+    *_COMMON_REQUESTS,
     tool("refund", order_id=8),
     tool("refund", order_id=9),
     tool("pay", tenant="acme", cents=1999),
@@ -48,18 +54,21 @@ _NEW_HOST: list[Request] = [
     lambda client: client.read_resource("shop://opening-hours"),
     lambda client: client.get_prompt("apology", {"order_id": "7"}),
 ]
-_OLD_HOST: list[Request] = [
-    *_EVERYDAY,
+_OLD_HOST_REQUESTS: list[Request] = [
+    *_COMMON_REQUESTS,
     tool("refund", order_id=8),
     tool("no_such_tool"),
     tool("find_order", order_id="the last one"),
     tool("summarize", review="Too small. Nice colour.", with_context=True),
-    tool("summarize", review=HOSTILE_REVIEW),
+    tool("summarize", review=PROMPT_INJECTION_REVIEW),
     tool("summarize", review=_PRIVATE_REVIEW),
     tool("export_folders"),
     lambda client: client.send_ping(),
 ]
-_OWN_MODEL = [tool("summarize", review="It came late. It works."), tool("rewrite_catalogue")]
+_PROVIDER_REQUESTS = [
+    tool("summarize", review="It came late. It works."),
+    tool("rewrite_catalogue"),
+]
 
 
 def send_traffic(endpoint: str, duration_s: float | None) -> int:
@@ -118,40 +127,43 @@ async def _round(variables: dict[str, str], stderr: TextIO, until_s: float) -> i
         return time.monotonic() >= until_s
 
     async def new_host() -> int:
-        latest = variables | release("production", "1.5.0")
+        latest = variables | deployment("production", "1.5.0")
         async with connect("demo-host", "demo-shop", latest, stderr, log_level="info") as client:
-            return await work(client, _NEW_HOST, time_is_up)
+            return await send_requests(client, _NEW_HOST_REQUESTS, time_is_up)
 
     async def old_host() -> int:
-        by_session = variables | release("production", "1.4.0") | {"MCP_OTEL_BRIDGE": "session"}
-        options: dict[str, Any] = {"sampling_callback": _choosy, "list_roots_callback": _roots}
+        by_session = variables | deployment("production", "1.4.0") | {"MCP_OTEL_BRIDGE": "session"}
+        options: dict[str, Any] = {
+            "sampling_callback": _decline_private_review,
+            "list_roots_callback": _roots,
+        }
         async with connect(
             "demo-old-host", "demo-shop", by_session, stderr, mode="legacy", **options
         ) as client:
             await client.set_logging_level("warning")
-            return 1 + await work(client, _OLD_HOST, time_is_up)
+            return 1 + await send_requests(client, _OLD_HOST_REQUESTS, time_is_up)
 
-    async def careless_host() -> int:
+    async def host_without_model() -> int:
         """Run a host that has no model, and whose server cannot write to stderr."""
-        requests = _EVERYDAY + (_OWN_MODEL if find_spec("pydantic_ai") else [])
-        with Path(os.devnull).open(encoding="utf-8") as read_only, stand_in_provider() as provider:
-            own = variables | release("production", "0.9.2") | provider
+        requests = _COMMON_REQUESTS + (_PROVIDER_REQUESTS if find_spec("pydantic_ai") else [])
+        with Path(os.devnull).open(encoding="utf-8") as read_only, fake_provider() as provider:
+            own = variables | deployment("production", "0.9.2") | provider
             async with connect(
                 "demo-host", "demo-kiosk", own, read_only, sampling_callback=None
             ) as client:
-                return await work(client, requests, time_is_up)
+                return await send_requests(client, requests, time_is_up)
 
     async with asyncio.TaskGroup() as group:
-        hosts = [group.create_task(host()) for host in (new_host, old_host, careless_host)]
+        hosts = [group.create_task(host()) for host in (new_host, old_host, host_without_model)]
     return sum(host.result() for host in hosts)
 
 
-async def _choosy(
+async def _decline_private_review(
     context: object, request: CreateMessageRequestParams
 ) -> CreateMessageResult | ErrorData:
     if _PRIVATE_REVIEW in request.model_dump_json():
         return ErrorData(code=_USER_DECLINED, message="User rejected sampling request")
-    return await stand_in_model(context, request)
+    return await fake_model(context, request)
 
 
 async def _roots(_: object) -> ListRootsResult:

@@ -9,7 +9,7 @@ import time
 
 from google.protobuf.message import Message
 
-from mcp_otel.cli import choosing, terminal
+from mcp_otel.cli import selection, terminal
 from mcp_otel.core.mistakes import CommandError
 from mcp_otel.otlp.body import Refusal
 from mcp_otel.otlp.decode import spans_and_logs
@@ -17,18 +17,18 @@ from mcp_otel.otlp.receiver import Receiver
 from mcp_otel.views.printing import Printer
 from mcp_otel.views.trees import Assembler
 
-_TICK_S = 0.1
-_HANDOVER_S = 5.0
+_POLL_INTERVAL_S = 0.1
+_QUEUE_TIMEOUT_S = 5.0
 
 
 def main(argv: list[str]) -> int:
     """Print requests until Ctrl-C or SIGTERM, and then print the trees that are incomplete."""
     options = _parser().parse_args(argv)
-    inbox: queue.Queue[Message] = queue.Queue(maxsize=1)
+    exports: queue.Queue[Message] = queue.Queue(maxsize=1)
 
     def accept(request: Message) -> None:
         try:
-            inbox.put(request, timeout=_HANDOVER_S)
+            exports.put(request, timeout=_QUEUE_TIMEOUT_S)
         except queue.Full:
             raise Refusal(503, "the output is not being read fast enough") from None
 
@@ -36,14 +36,14 @@ def main(argv: list[str]) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: _stop_once(number, stop))
 
-    assembler, printer = Assembler(), Printer(choosing.filters(options), options.format)
+    assembler, printer = Assembler(), Printer(selection.filters(options), options.format)
     with terminal.output():
         with _listen(options.host, options.port, accept) as receiver:
-            _say(f"listening on {receiver.endpoint}; Ctrl-C stops.")
-            _say(f"start a server with OTEL_EXPORTER_OTLP_ENDPOINT={receiver.endpoint}")
+            _print_status(f"listening on {receiver.endpoint}; Ctrl-C stops.")
+            _print_status(f"start a server with OTEL_EXPORTER_OTLP_ENDPOINT={receiver.endpoint}")
             while not stop.is_set():
-                _take(inbox, assembler, printer)
-        _take(inbox, assembler, printer)
+                _print_next(exports, assembler, printer)
+        _print_next(exports, assembler, printer)
         sys.stdout.writelines(map(printer.text, assembler.rest()))
     return 0
 
@@ -60,8 +60,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--port", type=_port, default=4318, help="0 picks a free one (default: %(default)s)"
     )
-    choosing.add_names(parser)
-    choosing.add_filters(parser)
+    selection.add_name_options(parser)
+    selection.add_filter_options(parser)
     return parser
 
 
@@ -80,7 +80,7 @@ def _port(text: str) -> int:
 
 def _listen(host: str, port: int, accept: Receiver.Accept) -> Receiver:
     try:
-        return Receiver(host, port, accept, report=_say)
+        return Receiver(host, port, accept, report=_print_status)
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or error
         raise CommandError(
@@ -94,10 +94,10 @@ def _stop_once(number: int, stop: threading.Event) -> None:
     signal.signal(number, signal.SIG_DFL)
 
 
-def _take(inbox: queue.Queue[Message], assembler: Assembler, printer: Printer) -> None:
+def _print_next(exports: queue.Queue[Message], assembler: Assembler, printer: Printer) -> None:
     """Wait briefly for one export, and print the trees that are complete or overdue."""
     try:
-        request = inbox.get(timeout=_TICK_S)
+        request = exports.get(timeout=_POLL_INTERVAL_S)
     except queue.Empty:
         pass
     else:
@@ -106,5 +106,5 @@ def _take(inbox: queue.Queue[Message], assembler: Assembler, printer: Printer) -
     sys.stdout.writelines(map(printer.text, assembler.due(time.monotonic())))
 
 
-def _say(text: str) -> None:
+def _print_status(text: str) -> None:
     sys.stderr.write(f"mcp-otel tail: {text}\n")

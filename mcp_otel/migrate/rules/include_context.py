@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterator
 
-from mcp_otel.migrate.contexts import Contexts
+from mcp_otel.migrate.analysis.contexts import ContextAnalysis
+from mcp_otel.migrate.analysis.module import Module, last_name
 from mcp_otel.migrate.findings import Finding, Status
-from mcp_otel.migrate.module import Module, last_name
 from mcp_otel.migrate.rules import sampling
 
 _NAMES = ("include_context", "includeContext")
@@ -13,7 +13,7 @@ _DEPRECATED_VALUES = ("thisServer", "allServers")
 _MESSAGE = "`includeContext` is deprecated. Put what the model needs into the messages, and omit it"
 
 
-def find(contexts: Contexts, module: Module) -> Iterator[Finding]:
+def find(contexts: ContextAnalysis, module: Module) -> Iterator[Finding]:
     if not any(name in module.source.text for name in _NAMES):
         return
     requests = {module.call_of(use) for use in sampling.FEATURE.uses(contexts, module)}

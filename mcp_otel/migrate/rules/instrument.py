@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from mcp_otel.migrate.analysis.module import Module
+from mcp_otel.migrate.analysis.servers import Server, Servers
+from mcp_otel.migrate.editing.rewrites import PlannedRewrite
+from mcp_otel.migrate.files.source import Edit
 from mcp_otel.migrate.findings import Finding, Status
-from mcp_otel.migrate.module import Module
-from mcp_otel.migrate.rewrites import Rewrite
-from mcp_otel.migrate.servers import Server, Servers
-from mcp_otel.migrate.source import Edit
 
 RULE = "instrument"
 _END_OF_LINE = re.compile(r"[ \t]*(?:#[^\r\n]*)?(?=[\r\n]|\Z)")
@@ -18,17 +18,17 @@ _UNTIL_THEN = (
 )
 
 
-def plan(servers: Servers, module: Module) -> Iterator[Rewrite]:
+def plan(servers: Servers, module: Module) -> Iterator[PlannedRewrite]:
     """Yield a rewrite for each server in this file that needs `instrument`."""
     for server in servers.to_instrument:
         call = server.node
         if (
             server.module is module
             and isinstance(call, ast.Call)
-            and not module.is_exempt(call.lineno)
+            and not module.is_ignored(call.lineno)
         ):
             finding = module.finding(call, Status.REWRITE, RULE, "this server is instrumented")
-            yield Rewrite(call, finding, partial(_edits, module, call))
+            yield PlannedRewrite(call, finding, partial(_edits, module, call))
 
 
 def advise(servers: Servers, done: set[ast.AST], fallback: Module) -> Iterator[Finding]:

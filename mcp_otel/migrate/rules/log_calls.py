@@ -6,23 +6,29 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mcp_otel.core.levels import LEVELS
-from mcp_otel.migrate.call_edit import rewrite_call
-from mcp_otel.migrate.contexts import LOG_METHODS, Contexts, Kind, Verdict, has_no_effect
-from mcp_otel.migrate.findings import Declined, Finding, Status
-from mcp_otel.migrate.logger_binding import bind_logger
-from mcp_otel.migrate.module import Module, last_name
-from mcp_otel.migrate.rewrites import Rewrite, with_import
-from mcp_otel.migrate.signatures import LogCall, read_call
-from mcp_otel.migrate.source import Edit
+from mcp_otel.migrate.analysis.contexts import (
+    LOG_METHODS,
+    Classification,
+    ContextAnalysis,
+    ContextKind,
+    has_no_side_effect,
+)
+from mcp_otel.migrate.analysis.module import Module, arguments_of, last_name
+from mcp_otel.migrate.analysis.signatures import LogCall, read_call
+from mcp_otel.migrate.editing.call_edit import rewrite_call
+from mcp_otel.migrate.editing.logger_binding import bind_logger
+from mcp_otel.migrate.editing.rewrites import PlannedRewrite, edits_with_import
+from mcp_otel.migrate.files.source import Edit
+from mcp_otel.migrate.findings import CannotRewrite, Finding, Status
 
 RULE = "log-call"
-NOTES = ("was-silent", "repeated")
+REMARK_RULES = ("was-silent", "repeated")
 """The rules whose findings only add a remark to a rewrite."""
 _MISSING_METHODS = {*LEVELS, "warn", "exception"} - LOG_METHODS
 
 
 @dataclass(frozen=True)
-class _Site:
+class _CallSite:
     """A log call that can be rewritten. `node` includes the `await`, if there is one."""
 
     node: ast.Await | ast.Call
@@ -31,29 +37,29 @@ class _Site:
 
 
 def rewrite(
-    contexts: Contexts, module: Module, others: Sequence[Rewrite]
+    contexts: ContextAnalysis, module: Module, others: Sequence[PlannedRewrite]
 ) -> tuple[list[Edit], list[Finding]]:
     """Return a file's edits and findings. The edits include `others`, which a call may contain."""
     sites, findings = [], list(_computed_methods(contexts, module))
     for method in module.nodes(ast.Attribute):
         if method.attr not in LOG_METHODS and method.attr not in _MISSING_METHODS:
             continue
-        verdict = contexts.verdict(module, method.value)
-        if not _is_log_use(module, method, verdict) or module.is_exempt(method.lineno):
+        classification = contexts.classify(module, method.value)
+        if not _is_log_use(module, method, classification) or module.is_ignored(method.lineno):
             continue
-        if verdict.kind is Kind.OWN:
+        if classification.kind is ContextKind.PROJECT_CLASS:
             text = (
-                f"left: `{verdict.class_name}` is this project's own class and may do more than "
-                "log. Change it there, if at all"
+                f"left: `{classification.class_name}` is this project's own class and may do "
+                "more than log. Change it there, if at all"
             )
             findings.append(module.finding(method, Status.ADVICE, "own-context", text))
             continue
         try:
-            sites.append(_site(module, method, verdict))
-        except Declined as reason:
-            findings.append(_left(module, method, str(reason)))
+            sites.append(_call_site(module, method, classification))
+        except CannotRewrite as reason:
+            findings.append(_manual_finding(module, method, str(reason)))
     if not sites:
-        return with_import(module, others), findings
+        return edits_with_import(module, others), findings
 
     binding = bind_logger(
         contexts.resolver,
@@ -69,69 +75,83 @@ def rewrite(
         old = module.source.segment_with(site.node, pending[inner])
         try:
             new = rewrite_call(old, site.parts, binding.logger, binding.package)
-        except Declined as reason:
-            findings.append(_left(module, site.node, str(reason)))
+        except CannotRewrite as reason:
+            findings.append(_manual_finding(module, site.node, str(reason)))
             continue
         del pending[inner]
         edits.append(Edit(start, end, new))
         text = f"becomes a logger call at level {site.parts.level}"
         findings.append(module.finding(site.node, Status.REWRITE, RULE, text))
-        findings += _notes(module, site)
-    return (edits + pending + binding.edits if edits else with_import(module, others)), findings
+        findings += _remarks(module, site)
+    return (
+        edits + pending + binding.edits if edits else edits_with_import(module, others)
+    ), findings
 
 
-def _left(module: Module, node: ast.AST, reason: str) -> Finding:
+def _manual_finding(module: Module, node: ast.AST, reason: str) -> Finding:
     return module.finding(node, Status.MANUAL, RULE, f"left: {reason}")
 
 
-def _is_log_use(module: Module, method: ast.Attribute, verdict: Verdict) -> bool:
+def _is_log_use(module: Module, method: ast.Attribute, classification: Classification) -> bool:
     """Whether this attribute is a context's log method that is called or passed on."""
-    if verdict.kind is Kind.OTHER or not isinstance(method.ctx, ast.Load):
+    if classification.kind is ContextKind.OTHER or not isinstance(method.ctx, ast.Load):
         return False
     call = module.call_of(method)
     if call is None:
         # `ctx.info["gpu"]` and `if ctx.error:` are data, and `ctx.info.called` is a mock.
-        handed_on = isinstance(
+        is_passed_on = isinstance(
             module.parent[method],
             ast.Call | ast.keyword | ast.Assign | ast.AnnAssign | ast.Return | ast.Dict | ast.IfExp,
         )
-        if verdict.kind is Kind.CONTEXT:
-            return handed_on or not isinstance(module.parent[method], ast.Attribute | ast.Subscript)
-        return handed_on and verdict.kind is Kind.PRESUMED and method.attr in LOG_METHODS
-    if verdict.kind is Kind.CONTEXT:
+        if classification.kind is ContextKind.CONTEXT:
+            return is_passed_on or not isinstance(
+                module.parent[method], ast.Attribute | ast.Subscript
+            )
+        return (
+            is_passed_on
+            and classification.kind is ContextKind.PRESUMED
+            and method.attr in LOG_METHODS
+        )
+    if classification.kind is ContextKind.CONTEXT:
         return True
     # Job runners have a `ctx` too, with `ctx.log(x)` and `with ctx.log(x):`.
-    like_a_job = method.attr == "log" and len(call.args) == 1 and not call.keywords
-    if like_a_job and verdict.kind is not Kind.OWN and verdict.sdk is None:
+    is_like_job_runner = method.attr == "log" and len(call.args) == 1 and not call.keywords
+    if (
+        is_like_job_runner
+        and classification.kind is not ContextKind.PROJECT_CLASS
+        and classification.sdk is None
+    ):
         return False
     return method.attr in LOG_METHODS and not isinstance(module.parent[call], ast.withitem)
 
 
-def _site(module: Module, method: ast.Attribute, verdict: Verdict) -> _Site:
-    """Return the call to rewrite, or raise `Declined` with the reason why it must stay."""
-    if verdict.kind is Kind.UNSURE:
-        raise Declined(
+def _call_site(module: Module, method: ast.Attribute, classification: Classification) -> _CallSite:
+    """Return the call to rewrite, or raise `CannotRewrite` with the reason why it must stay."""
+    if classification.kind is ContextKind.UNSURE:
+        raise CannotRewrite(
             "the code does not show that this is always an MCP context. If it is, annotate it "
             "as `Context`; if not, add `# mcp-otel: ignore`"
         )
     if method.attr in _MISSING_METHODS:
-        raise Declined(f"no SDK's context has `{method.attr}`, so this fails. Call a logger")
+        raise CannotRewrite(f"no SDK's context has `{method.attr}`, so this fails. Call a logger")
     call = module.call_of(method)
     if call is None:
-        raise Declined(
+        raise CannotRewrite(
             "the method is handed on, and whoever calls it may await the result, which a logger "
             "does not allow. Change that caller to take a logger's method"
         )
     parent = module.parent[call]
     node = parent if isinstance(parent, ast.Await) else call
     if not _is_discarded(module, node):
-        raise Declined(
+        raise CannotRewrite(
             "its result is used, and a logger call has none and cannot be awaited. "
             "Make it a statement of its own"
         )
-    if not has_no_effect(method.value):
-        raise Declined("getting the context here may do other work. Put it into a variable first")
-    return _Site(node, call, read_call(call, method.attr, verdict.sdk))
+    if not has_no_side_effect(method.value):
+        raise CannotRewrite(
+            "getting the context here may do other work. Put it into a variable first"
+        )
+    return _CallSite(node, call, read_call(call, method.attr, classification.sdk))
 
 
 def _is_discarded(module: Module, node: ast.AST) -> bool:
@@ -145,7 +165,7 @@ def _is_discarded(module: Module, node: ast.AST) -> bool:
     return False
 
 
-def _computed_methods(contexts: Contexts, module: Module) -> Iterator[Finding]:
+def _computed_methods(contexts: ContextAnalysis, module: Module) -> Iterator[Finding]:
     """Report log methods that are chosen with `getattr`."""
     for call in module.nodes(ast.Call):
         match call:
@@ -154,30 +174,29 @@ def _computed_methods(contexts: Contexts, module: Module) -> Iterator[Finding]:
                     may_log = name.value in LOG_METHODS
                 else:
                     may_log = module.call_of(call) is not None or "level" in ast.unparse(name)
-                if may_log and contexts.verdict(module, owner).kind in (
-                    Kind.CONTEXT,
-                    Kind.PRESUMED,
+                if may_log and contexts.classify(module, owner).kind in (
+                    ContextKind.CONTEXT,
+                    ContextKind.PRESUMED,
                 ):
                     reason = "the method is chosen at run time. Write `log.log(level, message)`"
-                    yield _left(module, call, reason)
+                    yield _manual_finding(module, call, reason)
 
 
-def _notes(module: Module, site: _Site) -> Iterator[Finding]:
+def _remarks(module: Module, site: _CallSite) -> Iterator[Finding]:
     if site.parts.fields:
         text = "no SDK accepts these keywords, so this call failed until now; they become fields"
         yield module.finding(site.node, Status.ADVICE, "was-silent", text)
     elif site.node is site.call:
         text = "not awaited, so with an SDK's context this line was silent until now"
         yield module.finding(site.node, Status.ADVICE, "was-silent", text)
-    if _has_twin(module, site):
+    if _is_logged_twice(module, site):
         text = "a neighbouring line logs the same message, so the operator sees it twice; keep one"
         yield module.finding(site.node, Status.ADVICE, "repeated", text)
 
 
-def _has_twin(module: Module, site: _Site) -> bool:
+def _is_logged_twice(module: Module, site: _CallSite) -> bool:
     """Whether a neighbouring statement gives the same message to another logger."""
-    arguments = [*site.call.args, *(keyword.value for keyword in site.call.keywords)]
-    message = module.source.segment(arguments[site.parts.message])
+    message = module.source.segment(arguments_of(site.call)[site.parts.message])
     statement = next(
         ancestor for ancestor in module.ancestors(site.node) if isinstance(ancestor, ast.stmt)
     )

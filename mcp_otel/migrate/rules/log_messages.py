@@ -1,6 +1,6 @@
 """Audit log notifications that are sent through the session instead of the context."""
 
-from mcp_otel.migrate.features import Feature
+from mcp_otel.migrate.analysis.features import Feature
 
 find = Feature(
     "log-message",

@@ -4,14 +4,14 @@ import ast
 from collections.abc import Iterator
 
 from mcp_otel.migrate import guide
-from mcp_otel.migrate.contexts import Contexts
+from mcp_otel.migrate.analysis.contexts import ContextAnalysis
+from mcp_otel.migrate.analysis.module import Module
 from mcp_otel.migrate.findings import Finding, Status
-from mcp_otel.migrate.module import Module
 
 _MESSAGE = "this is written for mcp 1.x, which cannot serve 2026-07-28. Move to mcp 2.x: {}"
 
 
-def find(contexts: Contexts, module: Module) -> Iterator[Finding]:
+def find(contexts: ContextAnalysis, module: Module) -> Iterator[Finding]:
     if module.is_test or "mcp" not in module.imported_packages:
         return
     for call in module.nodes(ast.Call):
@@ -25,7 +25,7 @@ def find(contexts: Contexts, module: Module) -> Iterator[Finding]:
                 advice = "handlers are keywords of `Server` there, such as `on_call_tool`"
         if advice:
             finding = module.finding(call, Status.ADVICE, "dependency", _MESSAGE.format(advice))
-            yield guide.linked(finding, guide.NEWER_SDK)
+            yield guide.with_guide_link(finding, guide.NEWER_SDK)
 
 
 def _is_decorator(module: Module, call: ast.Call) -> bool:

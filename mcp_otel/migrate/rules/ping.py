@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterator
 
-from mcp_otel.migrate.contexts import Contexts
-from mcp_otel.migrate.features import Feature
+from mcp_otel.migrate.analysis.contexts import ContextAnalysis
+from mcp_otel.migrate.analysis.features import Feature
+from mcp_otel.migrate.analysis.module import Module, last_name
 from mcp_otel.migrate.findings import Finding, Status
-from mcp_otel.migrate.module import Module, last_name
 
 _FEATURE = Feature(
     "ping",
@@ -18,7 +18,7 @@ _FEATURE = Feature(
 )
 
 
-def find(contexts: Contexts, module: Module) -> Iterator[Finding]:
+def find(contexts: ContextAnalysis, module: Module) -> Iterator[Finding]:
     yield from _FEATURE.find(contexts, module)
     # The string "ping" is too common for `wire_names`, so it counts only as a handler's method.
     for call in module.nodes(ast.Call):

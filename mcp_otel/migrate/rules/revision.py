@@ -7,10 +7,10 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mcp_otel.migrate.contexts import Contexts, Kind
-from mcp_otel.migrate.features import Feature
+from mcp_otel.migrate.analysis.contexts import ContextAnalysis, ContextKind
+from mcp_otel.migrate.analysis.features import Feature
+from mcp_otel.migrate.analysis.module import Module, last_name
 from mcp_otel.migrate.findings import Finding, Status
-from mcp_otel.migrate.module import Module, last_name
 
 _ELICITATION = Feature(
     "elicitation",
@@ -77,24 +77,27 @@ _FEATURES = (
     *(_SESSION, _RESUMPTION, _TASKS, _NOT_FOUND),
 )
 RULES = frozenset(feature.rule for feature in _FEATURES)
-_HINTS = ("session", "set_state", "experimental", "on_initialize", "32002", "event_store")
+_OTHER_USE_WORDS = ("session", "set_state", "experimental", "on_initialize", "32002", "event_store")
 
 
-def find(contexts: Contexts, module: Module) -> Iterator[Finding]:
+def find(contexts: ContextAnalysis, module: Module) -> Iterator[Finding]:
     uses = [(feature, node) for feature in _FEATURES for node in feature.uses(contexts, module)]
-    if any(hint in module.source.text for hint in _HINTS):
+    if any(hint in module.source.text for hint in _OTHER_USE_WORDS):
         uses += _other_uses(contexts, module)
     for feature, node in uses:
         if not (feature is _CHANGES and _also_publishes(module, node)):
             yield replace(feature.finding(module, node), status=Status.ADVICE)
 
 
-def _other_uses(contexts: Contexts, module: Module) -> Iterator[tuple[Feature, ast.AST]]:
+def _other_uses(contexts: ContextAnalysis, module: Module) -> Iterator[tuple[Feature, ast.AST]]:
     """Yield the uses that a `Feature`'s lists of names cannot describe."""
 
     def is_context(node: ast.expr) -> bool:
-        kind = contexts.verdict(module, node).kind
-        return kind in (Kind.CONTEXT, Kind.PRESUMED) or last_name(node) == "request_context"
+        kind = contexts.classify(module, node).kind
+        return (
+            kind in (ContextKind.CONTEXT, ContextKind.PRESUMED)
+            or last_name(node) == "request_context"
+        )
 
     for node in module.nodes(ast.Attribute):
         match node:

@@ -1,6 +1,6 @@
 """Audit uses of the notification that the client's roots have changed."""
 
-from mcp_otel.migrate.features import Feature
+from mcp_otel.migrate.analysis.features import Feature
 
 find = Feature(
     "roots-changed",

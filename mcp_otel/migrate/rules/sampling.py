@@ -1,6 +1,6 @@
 """Audit requests for the client's model."""
 
-from mcp_otel.migrate.features import Feature
+from mcp_otel.migrate.analysis.features import Feature
 
 FEATURE = Feature(
     "sampling",

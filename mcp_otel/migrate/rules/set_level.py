@@ -1,6 +1,6 @@
 """Audit handlers and senders of `logging/setLevel`."""
 
-from mcp_otel.migrate.features import Feature
+from mcp_otel.migrate.analysis.features import Feature
 
 find = Feature(
     "set-level",

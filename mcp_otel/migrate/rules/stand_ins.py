@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from mcp_otel.migrate.contexts import Contexts
+from mcp_otel.migrate.analysis.contexts import ContextAnalysis
 from mcp_otel.migrate.findings import Finding, Status
 
 
-def find(contexts: Contexts) -> Iterator[Finding]:
-    for module, cls in contexts.own_classes:
-        if not contexts.is_declared(cls):
+def find(contexts: ContextAnalysis) -> Iterator[Finding]:
+    for module, cls in contexts.project_context_classes:
+        if not contexts.is_used_in_annotation(cls):
             text = (
                 f"where `{cls.name}` is passed as a context, rewritten calls go to the logger "
                 "and no longer reach it"

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
 
-from mcp_otel.migrate.module import Function, Module, last_name
-from mcp_otel.migrate.project import Project
+from mcp_otel.migrate.analysis.module import Function, Module, last_name
+from mcp_otel.migrate.analysis.project import Project
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Untyped:
     parameter: ast.arg
 
 
-class Opaque(Enum):
+class Unresolved(Enum):
     """A value about which nothing is known."""
 
     ANY = auto()
@@ -53,14 +53,14 @@ class Opaque(Enum):
     """The value is computed in a way that the resolver does not follow."""
 
 
-Value = External | Defined | Instance | Untyped | Opaque
+Value = External | Defined | Instance | Untyped | Unresolved
 Values = frozenset[Value]
 
 _NOTHING: Values = frozenset()
-_UNKNOWN: Values = frozenset({Opaque.UNKNOWN})
-_ANY: Values = frozenset({Opaque.ANY})
+_UNKNOWN: Values = frozenset({Unresolved.UNKNOWN})
+_ANY: Values = frozenset({Unresolved.ANY})
 _FASTMCP_CONTEXT: Values = frozenset({Instance(External("fastmcp.Context"))})
-_TRANSPARENT = {"Optional", "Annotated", "SkipValidation", "Final", "ClassVar", "InstanceOf"}
+_WRAPPER_TYPES = {"Optional", "Annotated", "SkipValidation", "Final", "ClassVar", "InstanceOf"}
 
 
 def _union(groups: Iterable[Values]) -> Values:
@@ -72,18 +72,18 @@ class Resolver:
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        self._answers: dict[object, Values] = {}
+        self._cache: dict[object, Values] = {}
         self._stores = cache(_attribute_stores)
 
-    def _once(self, key: object, work: Callable[[], Values]) -> Values:
+    def _cached(self, key: object, work: Callable[[], Values]) -> Values:
         """Cache the result of `work`. A recursive lookup of the same key gets no values."""
-        if key not in self._answers:
-            self._answers[key] = _NOTHING
+        if key not in self._cache:
+            self._cache[key] = _NOTHING
             try:
-                self._answers[key] = work()
+                self._cache[key] = work()
             except RecursionError:
-                self._answers[key] = _UNKNOWN
-        return self._answers[key]
+                self._cache[key] = _UNKNOWN
+        return self._cache[key]
 
     def names(self, module: Module, node: ast.expr) -> set[str]:
         """Return the external names that an expression may stand for."""
@@ -99,11 +99,11 @@ class Resolver:
             case ast.Attribute(attr="fastmcp_context"):
                 return _FASTMCP_CONTEXT
             case ast.Attribute(value=owner, attr=name):
-                return self._once(
+                return self._cached(
                     ("load", node), lambda: self._members(self.of(module, owner) or _UNKNOWN, name)
                 )
             case ast.Call():
-                return self._once(node, lambda: self._result(module, node))
+                return self._cached(node, lambda: self._call_values(module, node))
             case ast.BoolOp(op=ast.Or(), values=options):
                 return _union(self.of(module, option) for option in options)
             case ast.IfExp(body=first, orelse=second):
@@ -114,15 +114,16 @@ class Resolver:
 
     def _variable(self, module: Module, name: str, bindings: list[ast.AST]) -> Values:
         if not bindings:
-            return self._once((module, name), lambda: self._from_star(module, name))
-        return self._once(
+            return self._cached((module, name), lambda: self._from_star_import(module, name))
+        return self._cached(
             bindings[0],
             lambda: _union(
-                self._bound(module, binding) for binding in _without_fallbacks(module, bindings)
+                self._binding_values(module, binding)
+                for binding in _without_fallbacks(module, bindings)
             ),
         )
 
-    def _from_star(self, module: Module, name: str) -> Values:
+    def _from_star_import(self, module: Module, name: str) -> Values:
         stars = [
             imported.removesuffix("*") for imported in module.imports if imported.endswith("*")
         ]
@@ -130,7 +131,7 @@ class Resolver:
         # An external `import *` could provide any name, so only one from an SDK is believed.
         return frozenset(dotted for dotted in found if _is_known_export(dotted)) or _UNKNOWN
 
-    def _bound(self, module: Module, node: ast.AST) -> Values:
+    def _binding_values(self, module: Module, node: ast.AST) -> Values:
         """Return the values that one binding, such as an import or assignment, gives its name."""
         match node, module.parent[node]:
             case ast.alias(asname=None, name=name), ast.Import():
@@ -150,7 +151,9 @@ class Resolver:
                 return self.of(module, value)
             case _, ast.withitem(context_expr=manager):
                 return (
-                    frozenset(value for value in self.of(module, manager) if _is_foreign(value))
+                    frozenset(
+                        value for value in self.of(module, manager) if _is_external_instance(value)
+                    )
                     or _UNKNOWN
                 )
         return _UNKNOWN
@@ -159,8 +162,12 @@ class Resolver:
         place = self.project.locate(module, dotted)
         if place is None:
             return frozenset({External(dotted)})
-        home, attributes = place
-        values = frozenset({Defined(home, home.tree)}) if home else _UNKNOWN
+        defining_module, attributes = place
+        values = (
+            frozenset({Defined(defining_module, defining_module.tree)})
+            if defining_module
+            else _UNKNOWN
+        )
         for name in attributes:
             values = self._members(values, name)
         return values
@@ -176,7 +183,7 @@ class Resolver:
         return frozenset({Untyped(module, parameter)}) if declared <= _ANY else declared
 
     def instances(self, module: Module, annotation: ast.expr, at: ast.AST) -> Values:
-        """Return the values of a variable with this annotation, whose names are in scope at `at`."""
+        """Return the values that an annotation allows. Its names are looked up at `at`."""
         match annotation:
             case ast.Constant(value=str(text)):
                 try:
@@ -189,7 +196,7 @@ class Resolver:
                 return self.instances(module, left, at) | self.instances(module, right, at)
             case ast.Subscript(value=generic, slice=inner):
                 arguments = inner.elts if isinstance(inner, ast.Tuple) else [inner]
-                if last_name(generic) in _TRANSPARENT:
+                if last_name(generic) in _WRAPPER_TYPES:
                     arguments = arguments[:1]
                 elif last_name(generic) != "Union":
                     arguments = [generic]
@@ -215,7 +222,7 @@ class Resolver:
         if not bindings:
             return _instantiate(self._variable(module, name, bindings))
         kept = _without_fallbacks(module, bindings)
-        return self._once(
+        return self._cached(
             ("type", bindings[0]),
             lambda: _union(self._bound_type(module, binding) for binding in kept),
         )
@@ -227,9 +234,13 @@ class Resolver:
             return self.instances(module, value, value)
         if isinstance(node, ast.alias) and isinstance(statement, ast.ImportFrom):
             match self.project.locate(module, module.imported_name(node)):
-                case Module() as home, [name]:
-                    return self._named_type(home, name, home.bindings_in(name, home.tree))
-        return _instantiate(self._bound(module, node))
+                case Module() as defining_module, [name]:
+                    return self._named_type(
+                        defining_module,
+                        name,
+                        defining_module.bindings_in(name, defining_module.tree),
+                    )
+        return _instantiate(self._binding_values(module, node))
 
     def _members(self, owners: Values, name: str) -> Values:
         return _union(self._member(owner, name) for owner in owners)
@@ -241,21 +252,21 @@ class Resolver:
             case Defined(module, ast.Module()):
                 return self._variable(module, name, module.bindings_in(name, module.tree))
             case Instance(Defined(module, ast.ClassDef() as cls)):
-                return self._once((cls, name), lambda: self._field(module, cls, name))
+                return self._cached((cls, name), lambda: self._field(module, cls, name))
         return _UNKNOWN
 
     def _field(self, module: Module, cls: ast.ClassDef, name: str) -> Values:
         found = _NOTHING
-        for base in self.lineage(Defined(module, cls)):
+        for base in self.class_and_bases(Defined(module, cls)):
             if isinstance(base, Defined):
-                home = base.module
-                stores = self._stores(home).get((base.node, name), [])
-                for node in *home.bindings_in(name, base.node), *stores:
-                    values = self._bound(home, node)
+                defining_module = base.module
+                stores = self._stores(defining_module).get((base.node, name), [])
+                for node in *defining_module.bindings_in(name, base.node), *stores:
+                    values = self._binding_values(defining_module, node)
                     found |= self._returned(values) if _is_property(node) else values
         return found or _UNKNOWN
 
-    def lineage(self, cls: External | Defined) -> list[External | Defined]:
+    def class_and_bases(self, cls: External | Defined) -> list[External | Defined]:
         """Return a class and all its bases."""
         found = [cls]
         for each in found:
@@ -269,10 +280,10 @@ class Resolver:
     def classes(self, module: Module, node: ast.expr) -> set[str]:
         """Return the external classes of which an expression may be an instance."""
         instances = [value for value in self.of(module, node) if isinstance(value, Instance)]
-        bases = (base for instance in instances for base in self.lineage(instance.of))
+        bases = (base for instance in instances for base in self.class_and_bases(instance.of))
         return {base.name for base in bases if isinstance(base, External)}
 
-    def _result(self, module: Module, call: ast.Call) -> Values:
+    def _call_values(self, module: Module, call: ast.Call) -> Values:
         match call:
             case ast.Call(args=[declared, _]) if last_name(call.func) == "cast":
                 return self.instances(module, declared, declared)
@@ -298,19 +309,19 @@ class Resolver:
 
 def _instantiate(classes: Values) -> Values:
     return frozenset(
-        Instance(value) if isinstance(value, External | Defined) else Opaque.UNKNOWN
+        Instance(value) if isinstance(value, External | Defined) else Unresolved.UNKNOWN
         for value in classes
     )
 
 
-def _is_foreign(value: Value) -> bool:
+def _is_external_instance(value: Value) -> bool:
     return isinstance(value, Instance) and isinstance(value.of, External)
 
 
 def _is_known_export(value: Value) -> bool:
     if isinstance(value, External):
         return value.name.startswith(("mcp.", "fastmcp."))
-    return value is not Opaque.UNKNOWN
+    return value is not Unresolved.UNKNOWN
 
 
 def _is_property(node: ast.AST) -> bool:

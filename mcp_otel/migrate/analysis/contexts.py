@@ -6,10 +6,18 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache, cached_property
 
-from mcp_otel.migrate.callers import Callers
-from mcp_otel.migrate.module import Function, Module, last_name
-from mcp_otel.migrate.project import SDK_PACKAGES, Project
-from mcp_otel.migrate.values import Defined, External, Instance, Opaque, Resolver, Untyped, Value
+from mcp_otel.migrate.analysis.callers import Callers
+from mcp_otel.migrate.analysis.module import Function, Module, last_name
+from mcp_otel.migrate.analysis.project import SDK_PACKAGES, Project
+from mcp_otel.migrate.analysis.values import (
+    Defined,
+    External,
+    Instance,
+    Resolver,
+    Unresolved,
+    Untyped,
+    Value,
+)
 
 LOG_METHODS = frozenset({"debug", "info", "warning", "error", "log"})
 DEFINES_LOG_METHOD = rf"def\s+({'|'.join(LOG_METHODS)})\s*\("
@@ -33,27 +41,27 @@ _CONTEXT_ATTRIBUTES = LOG_METHODS | {
 }
 
 
-class Kind(Enum):
+class ContextKind(Enum):
     """How sure the analysis is that an expression is an MCP context."""
 
     CONTEXT = auto()
     PRESUMED = auto()
     """The expression is untyped, but named like a context, in a package that uses an SDK."""
-    OWN = auto()
+    PROJECT_CLASS = auto()
     """The expression is an instance of one of the project's classes that has log methods."""
     UNSURE = auto()
     OTHER = auto()
 
 
 @dataclass(frozen=True)
-class Verdict:
-    kind: Kind
+class Classification:
+    kind: ContextKind
     sdk: str | None = None
     """`mcp` or `fastmcp`, or None if the code does not show which SDK it uses."""
     class_name: str = ""
 
 
-_OTHER, _UNSURE = Verdict(Kind.OTHER), Verdict(Kind.UNSURE)
+_OTHER, _UNSURE = Classification(ContextKind.OTHER), Classification(ContextKind.UNSURE)
 
 
 def is_context_name(name: str) -> bool:
@@ -64,13 +72,13 @@ def has_context_word(name: str) -> bool:
     return _CONTEXT_WORD.search(name) is not None
 
 
-def has_no_effect(receiver: ast.expr) -> bool:
+def has_no_side_effect(receiver: ast.expr) -> bool:
     """Whether evaluating `receiver` has no side effect, so that a rewrite may drop it."""
     match receiver:
         case ast.Attribute(value=owner):
-            return has_no_effect(owner)
+            return has_no_side_effect(owner)
         case ast.Call(func=function, args=[], keywords=[]):
-            return last_name(function).endswith("get_context") and has_no_effect(function)
+            return last_name(function).endswith("get_context") and has_no_side_effect(function)
     return isinstance(receiver, ast.Name)
 
 
@@ -86,64 +94,74 @@ def sdk_of_context_class(name: str) -> str | None:
     return package if package in SDK_PACKAGES and name.endswith(".Context") else None
 
 
-class Contexts:
+class ContextAnalysis:
     """Classifies expressions, and holds the project and the resolver that the rules share."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
         self.resolver = Resolver(project)
-        self._parameters: dict[ast.arg, Verdict] = {}
+        self._parameters: dict[ast.arg, Classification] = {}
         self._foreign_uses = cache(_parameters_with_foreign_attributes)
         self.callers = Callers(self.resolver)
 
-    def verdict(self, module: Module, node: ast.expr) -> Verdict:
-        verdict = self._evidence(module, node)
-        names = f"{last_name(node)} {verdict.class_name}"
-        if verdict.kind is Kind.OWN and not has_context_word(names):
+    def classify(self, module: Module, node: ast.expr) -> Classification:
+        classification = self._classify_values(module, node)
+        names = f"{last_name(node)} {classification.class_name}"
+        if classification.kind is ContextKind.PROJECT_CLASS and not has_context_word(names):
             return _OTHER
-        if verdict.kind in (Kind.OWN, Kind.UNSURE) and (
+        if classification.kind in (ContextKind.PROJECT_CLASS, ContextKind.UNSURE) and (
             module.is_test or not self.project.uses_sdk(module)
         ):
             return _OTHER
-        return verdict
+        return classification
 
-    def _evidence(self, module: Module, node: ast.expr) -> Verdict:
+    def _classify_values(self, module: Module, node: ast.expr) -> Classification:
         values = self.resolver.of(module, node)
-        return _agree({self._judge(module, value, last_name(node)) for value in values})
+        return _combine({self._classify_value(module, value, last_name(node)) for value in values})
 
-    def _judge(self, module: Module, value: Value, name: str) -> Verdict:
+    def _classify_value(self, module: Module, value: Value, name: str) -> Classification:
         match value:
             case Instance(cls):
-                return self._instance(cls)
+                return self._classify_instance(cls)
             case Untyped(home, parameter):
                 if parameter not in self._parameters:
                     # A recursive function asks about its own parameter, and gets this guess.
-                    by_name = Verdict(Kind.PRESUMED) if is_context_name(parameter.arg) else _OTHER
+                    by_name = (
+                        Classification(ContextKind.PRESUMED)
+                        if is_context_name(parameter.arg)
+                        else _OTHER
+                    )
                     self._parameters[parameter] = by_name
-                    self._parameters[parameter] = self._parameter(home, parameter)
+                    self._parameters[parameter] = self._classify_parameter(home, parameter)
                 return self._parameters[parameter]
-            case Opaque.ANY if is_context_name(name):
-                return self._presume(module)
-            case Opaque.UNKNOWN if is_context_name(name) and not _other_frameworks(module):
+            case Unresolved.ANY if is_context_name(name):
+                return self._classify_by_name(module)
+            case Unresolved.UNKNOWN if is_context_name(name) and not _imports_only_other_frameworks(
+                module
+            ):
                 return _UNSURE
         return _OTHER
 
-    def _instance(self, cls: External | Defined) -> Verdict:
-        lineage = self.resolver.lineage(cls)
+    def _classify_instance(self, cls: External | Defined) -> Classification:
+        class_and_bases = self.resolver.class_and_bases(cls)
         if isinstance(cls, Defined) and any(
             log_methods_of(base.node) or base.module.bindings_in("__getattr__", base.node)
-            for base in lineage
+            for base in class_and_bases
             if isinstance(base, Defined)
         ):
-            return Verdict(Kind.OWN, class_name=getattr(cls.node, "name", ""))
-        names = [base.name for base in lineage if isinstance(base, External)]
+            return Classification(
+                ContextKind.PROJECT_CLASS, class_name=getattr(cls.node, "name", "")
+            )
+        names = [base.name for base in class_and_bases if isinstance(base, External)]
         if sdks := {sdk for sdk in map(sdk_of_context_class, names) if sdk}:
-            return Verdict(Kind.CONTEXT, sdks.pop() if len(sdks) == 1 else None)
+            return Classification(ContextKind.CONTEXT, sdks.pop() if len(sdks) == 1 else None)
         # Another distribution may re-export an SDK's `Context` under its own name.
-        passed_on = any(re.fullmatch(r"(?!(fast)?mcp\.).*mcp.*\.Context", name) for name in names)
-        return _UNSURE if passed_on else _OTHER
+        is_reexported = any(
+            re.fullmatch(r"(?!(fast)?mcp\.).*mcp.*\.Context", name) for name in names
+        )
+        return _UNSURE if is_reexported else _OTHER
 
-    def _parameter(self, module: Module, parameter: ast.arg) -> Verdict:
+    def _classify_parameter(self, module: Module, parameter: ast.arg) -> Classification:
         """Classify an untyped parameter by its callers, its decorators and its name."""
         function = module.parent[module.parent[parameter]]
         decorators = self._decorator_packages(module, function)
@@ -151,36 +169,46 @@ class Contexts:
             return _OTHER
         arguments = list(self.callers.arguments_for(module, function, parameter))
         if not is_context_name(parameter.arg):
-            verdict = _agree({self.verdict(*argument) for argument in arguments})
-            return _OTHER if verdict.kind is Kind.PRESUMED else verdict
+            classification = _combine({self.classify(*argument) for argument in arguments})
+            return _OTHER if classification.kind is ContextKind.PRESUMED else classification
 
         known = (
-            argument for argument in arguments if self.resolver.of(*argument) != {Opaque.UNKNOWN}
+            argument
+            for argument in arguments
+            if self.resolver.of(*argument) != {Unresolved.UNKNOWN}
         )
-        passed = {self._evidence(*argument) for argument in known if not _is_double(argument[1])}
-        if not self.own_classes:
+        passed = {
+            self._classify_values(*argument)
+            for argument in known
+            if not _is_test_double(argument[1])
+        }
+        if not self.project_context_classes:
             # The project has no context class of its own, so an unsure `ctx` is an SDK's.
             passed.discard(_UNSURE)
-        if any(judged.kind is not Kind.PRESUMED for judged in passed):
-            return _agree(passed)
+        if any(found.kind is not ContextKind.PRESUMED for found in passed):
+            return _combine(passed)
         if decorators & SDK_PACKAGES:
-            return Verdict(Kind.PRESUMED, _sdk_shown(module))
-        verdict = self._presume(module)
+            return Classification(ContextKind.PRESUMED, _imported_sdk(module))
+        classification = self._classify_by_name(module)
         frameworks = module.imported_packages & _FRAMEWORKS
         may_be_framework = frameworks - _SYNC_FRAMEWORKS or (
             frameworks and not isinstance(function, ast.AsyncFunctionDef)
         )
         has_doubt = may_be_framework or parameter in self._foreign_uses(module)
-        return _UNSURE if has_doubt and verdict is not _OTHER else verdict
+        return _UNSURE if has_doubt and classification is not _OTHER else classification
 
-    def _presume(self, module: Module) -> Verdict:
+    def _classify_by_name(self, module: Module) -> Classification:
         """Classify an expression when its name is the only evidence."""
-        if _other_frameworks(module) or not self.project.uses_sdk(module):
+        if _imports_only_other_frameworks(module) or not self.project.uses_sdk(module):
             return _OTHER
-        return _UNSURE if self.own_classes else Verdict(Kind.PRESUMED, _sdk_shown(module))
+        return (
+            _UNSURE
+            if self.project_context_classes
+            else Classification(ContextKind.PRESUMED, _imported_sdk(module))
+        )
 
     @cached_property
-    def own_classes(self) -> list[tuple[Module, ast.ClassDef]]:
+    def project_context_classes(self) -> list[tuple[Module, ast.ClassDef]]:
         """The project's own classes that an untyped `ctx` could be an instance of."""
         return [
             (module, cls)
@@ -194,7 +222,7 @@ class Contexts:
             and any(method.name != "log" for method in log_methods_of(cls))
         ]
 
-    def is_declared(self, cls: ast.ClassDef) -> bool:
+    def is_used_in_annotation(self, cls: ast.ClassDef) -> bool:
         """Whether any parameter in the project is annotated with this class."""
         return cls.name in self._declared_names
 
@@ -225,30 +253,34 @@ class Contexts:
         return bool(self._decorator_packages(module, function) & _FRAMEWORKS)
 
 
-def _agree(verdicts: set[Verdict]) -> Verdict:
+def _combine(classifications: set[Classification]) -> Classification:
     """Combine the verdicts on the values that one expression may have."""
-    kinds = {verdict.kind for verdict in verdicts}
-    if len(verdicts) == 1:
-        return next(iter(verdicts))
-    if kinds and kinds <= {Kind.CONTEXT, Kind.PRESUMED}:
-        kind = Kind.CONTEXT if Kind.CONTEXT in kinds else Kind.PRESUMED
-        sdks = {verdict.sdk for verdict in verdicts if verdict.kind is kind}
-        return Verdict(kind, sdks.pop() if len(sdks) == 1 else None)
-    if kinds <= {Kind.OWN, Kind.OTHER}:
-        return max(verdicts, key=lambda verdict: verdict.class_name, default=_OTHER)
+    kinds = {classification.kind for classification in classifications}
+    if len(classifications) == 1:
+        return next(iter(classifications))
+    if kinds and kinds <= {ContextKind.CONTEXT, ContextKind.PRESUMED}:
+        kind = ContextKind.CONTEXT if ContextKind.CONTEXT in kinds else ContextKind.PRESUMED
+        sdks = {
+            classification.sdk for classification in classifications if classification.kind is kind
+        }
+        return Classification(kind, sdks.pop() if len(sdks) == 1 else None)
+    if kinds <= {ContextKind.PROJECT_CLASS, ContextKind.OTHER}:
+        return max(
+            classifications, key=lambda classification: classification.class_name, default=_OTHER
+        )
     return _UNSURE
 
 
-def _is_double(argument: ast.expr) -> bool:
+def _is_test_double(argument: ast.expr) -> bool:
     return isinstance(argument, ast.Call) and bool(_TEST_DOUBLE.match(last_name(argument.func)))
 
 
-def _other_frameworks(module: Module) -> bool:
+def _imports_only_other_frameworks(module: Module) -> bool:
     packages = module.imported_packages
     return bool(packages & _FRAMEWORKS) and not packages & SDK_PACKAGES
 
 
-def _sdk_shown(module: Module) -> str | None:
+def _imported_sdk(module: Module) -> str | None:
     """Return the SDK that the file's imports point to, if they point to exactly one."""
     if "fastmcp" in module.imported_packages:
         both = any(imported.startswith("mcp.server.") for imported in module.imports)

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
 
-from mcp_otel.migrate.module import Function, Module, last_name
-from mcp_otel.migrate.values import Defined, Resolver, Value
+from mcp_otel.migrate.analysis.module import Function, Module, last_name
+from mcp_otel.migrate.analysis.values import Defined, Resolver, Value
 
 
 class Callers:

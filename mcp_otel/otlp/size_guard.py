@@ -9,12 +9,12 @@ _VARINT, _LENGTH = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
 
 
-def json_values(body: bytes) -> int:
+def count_json_values(body: bytes) -> int:
     """Return an upper bound on the number of values: commas and brackets in strings count too."""
     return sum(map(body.count, (b",", b"[", b"{")))
 
 
-def protobuf_values(body: bytes, request: Message, limit: int) -> int:
+def count_protobuf_values(body: bytes, request: Message, limit: int) -> int:
     """Return the number of fields at any depth, stopping just past `limit`.
 
     Raises `ValueError` if the body is not valid protobuf.

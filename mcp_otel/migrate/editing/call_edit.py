@@ -7,12 +7,12 @@ from typing import cast
 import libcst as cst
 from libcst import matchers
 
-from mcp_otel.migrate.findings import Declined
-from mcp_otel.migrate.signatures import LogCall
+from mcp_otel.migrate.analysis.signatures import LogCall
+from mcp_otel.migrate.findings import CannotRewrite
 
-_BRACKETS = {"lpar": [cst.LeftParen()], "rpar": [cst.RightParen()]}
+_PARENTHESES = {"lpar": [cst.LeftParen()], "rpar": [cst.RightParen()]}
 _RESERVED = ("__debug__", "event", "extra", "exc_info", "stack_info")
-_TIGHT_EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
+_EQUAL_WITHOUT_SPACES = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 
 
 def rewrite_call(text: str, parts: LogCall, logger: str, package: str) -> str:
@@ -28,13 +28,15 @@ def rewrite_call(text: str, parts: LogCall, logger: str, package: str) -> str:
         call = cst.ensure_type(old.expression if isinstance(old, cst.Await) else old, cst.Call)
         new = call.with_changes(
             func=cst.Attribute(_receiver(call, parts, logger, package), cst.Name(parts.level)),
-            args=_lay_out(_arguments(call, parts), like=call.args),
+            args=_copy_layout(_arguments(call, parts), like=call.args),
             lpar=[],
             rpar=[],
         )
         return module.code_for_node(_keep_comments(old, new) if "#" in text else new)
     except (cst.ParserSyntaxError, RecursionError):
-        raise Declined("its argument is too long a chain. Put it into a variable first") from None
+        raise CannotRewrite(
+            "its argument is too long a chain. Put it into a variable first"
+        ) from None
 
 
 def _receiver(call: cst.Call, parts: LogCall, logger: str, package: str) -> cst.BaseExpression:
@@ -51,7 +53,7 @@ def _receiver(call: cst.Call, parts: LogCall, logger: str, package: str) -> cst.
 def _or_module_name(value: cst.BaseExpression) -> cst.BooleanOperation:
     """Return `value or __name__`: the SDKs accept None as a logger name, `get_logger` does not."""
     if isinstance(value, cst.IfExp | cst.Lambda | cst.NamedExpr) and not value.lpar:
-        value = value.with_changes(**_BRACKETS)
+        value = value.with_changes(**_PARENTHESES)
     return cst.BooleanOperation(value, cst.Or(), cst.Name("__name__"))
 
 
@@ -70,8 +72,11 @@ def _fields(extra: cst.BaseExpression) -> list[cst.Arg]:
             name: element.value for element in extra.elements if (name := _keyword_for(element))
         }
         if len(fields) == len(extra.elements):
-            return [cst.Arg(value, cst.Name(name), _TIGHT_EQUAL) for name, value in fields.items()]
-    return [cst.Arg(extra, cst.Name("extra"), _TIGHT_EQUAL)]
+            return [
+                cst.Arg(value, cst.Name(name), _EQUAL_WITHOUT_SPACES)
+                for name, value in fields.items()
+            ]
+    return [cst.Arg(extra, cst.Name("extra"), _EQUAL_WITHOUT_SPACES)]
 
 
 def _keyword_for(element: cst.BaseDictElement) -> str | None:
@@ -84,18 +89,18 @@ def _keyword_for(element: cst.BaseDictElement) -> str | None:
     return name if is_name and not reserved else None
 
 
-def _lay_out(arguments: list[cst.Arg], like: Sequence[cst.Arg]) -> list[cst.Arg]:
+def _copy_layout(arguments: list[cst.Arg], like: Sequence[cst.Arg]) -> list[cst.Arg]:
     """Give the new arguments the commas and line breaks of the old ones."""
     *inner, last = like
     laid_out = []
     for index, argument in enumerate(arguments):
         if index == len(arguments) - 1:
-            model = last
+            template = last
         elif index < len(inner):
-            model = inner[index]
+            template = inner[index]
         else:
-            model = _without_comments(inner[-1])
-        spacing = {"comma": model.comma, "whitespace_after_arg": model.whitespace_after_arg}
+            template = _without_comments(inner[-1])
+        spacing = {"comma": template.comma, "whitespace_after_arg": template.whitespace_after_arg}
         laid_out.append(argument.with_changes(**spacing))
     return laid_out
 

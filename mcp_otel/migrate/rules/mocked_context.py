@@ -3,13 +3,13 @@
 import ast
 from collections.abc import Iterator
 
-from mcp_otel.migrate.contexts import LOG_METHODS, has_context_word, log_methods_of
+from mcp_otel.migrate.analysis.contexts import LOG_METHODS, has_context_word, log_methods_of
+from mcp_otel.migrate.analysis.module import Module, last_name
 from mcp_otel.migrate.findings import Finding, Status
-from mcp_otel.migrate.module import Module, last_name
 
 RULE = "mocked-context"
-WORTH_PARSING = r"\.(debug|info|warning|error|log)\.(assert_|call|await|mock_)|def (info|error)\("
-_MOCK_RECORDS = ("assert_", "call_args", "call_count", "called", "await_", "mock_calls")
+TEXT_PATTERN = r"\.(debug|info|warning|error|log)\.(assert_|call|await|mock_)|def (info|error)\("
+_MOCK_ASSERTIONS = ("assert_", "call_args", "call_count", "called", "await_", "mock_calls")
 _REMEDY = "which rewritten code no longer calls. Assert on the records of `mcp_otel.testing`"
 
 
@@ -18,7 +18,7 @@ def find(module: Module) -> Iterator[Finding]:
         match node:
             case ast.Attribute(ast.Attribute(value=mock, attr=method), attr=record) if (
                 method in LOG_METHODS
-                and record.startswith(_MOCK_RECORDS)
+                and record.startswith(_MOCK_ASSERTIONS)
                 and _is_mocked_context(module, mock)
             ):
                 text = f"this test asserts on a mocked `ctx.{method}`, {_REMEDY}"

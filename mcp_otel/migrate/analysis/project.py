@@ -11,9 +11,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from mcp_otel.migrate.findings import FileProblem
-from mcp_otel.migrate.module import Module
-from mcp_otel.migrate.source import Source, read_bytes
+from mcp_otel.migrate.analysis.module import Module
+from mcp_otel.migrate.files.source import Source, read_bytes
+from mcp_otel.migrate.findings import FileError
 
 SDK_PACKAGES = frozenset({"mcp", "mcp_types", "fastmcp"})
 _SERVER_PART = re.compile(r"(fast)?mcp\.server\b.*|fastmcp(\.(FastMCP|Context|\*))?")
@@ -32,19 +32,19 @@ class Project:
         self._known = set(self.paths)
         self._packages = {path.parent for path in self.paths if path.name == "__init__.py"}
         self._directories = {parent for path in self.paths for parent in path.parents}
-        self._modules: dict[Path, Module | FileProblem] = {}
+        self._modules: dict[Path, Module | FileError] = {}
         self._contents: dict[Path, bytes] = {}
 
     def module(self, path: Path) -> Module:
-        """Return the parsed file, or raise `FileProblem`."""
+        """Return the parsed file, or raise `FileError`."""
         if path not in self._modules:
             try:
                 source = Source(self._content(path))
                 self._modules[path] = Module(path, source, is_test=self._is_test(path))
-            except FileProblem as problem:
+            except FileError as problem:
                 self._modules[path] = problem
         found = self._modules[path]
-        if isinstance(found, FileProblem):
+        if isinstance(found, FileError):
             raise found
         return found
 
@@ -64,7 +64,7 @@ class Project:
     def paths_matching(self, pattern: str) -> Iterator[Path]:
         search = re.compile(pattern.encode()).search
         for path in self.paths:
-            with suppress(FileProblem):
+            with suppress(FileError):
                 if search(self._content(path)):
                     yield path
 
@@ -74,7 +74,7 @@ class Project:
 
     def _readable(self, paths: Iterable[Path]) -> Iterator[Module]:
         for path in paths:
-            with suppress(FileProblem):
+            with suppress(FileError):
                 yield self.module(path)
 
     def locate(self, importer: Module, dotted: str) -> tuple[Module | None, list[str]] | None:
@@ -85,15 +85,15 @@ class Project:
         """
         name = dotted.lstrip(".")
         parts, level = name.split("."), len(dotted) - len(name)
-        home = importer.path.parts[:-1]
+        directory = importer.path.parts[:-1]
         if level:
-            bases = [home[: max(0, len(home) - level + 1)]]
+            bases = [directory[: max(0, len(directory) - level + 1)]]
         elif parts[0] in SDK_PACKAGES or parts[0] in sys.stdlib_module_names:
             return None
         else:
             # A script's own directory is on `sys.path`, and any directory above it may be.
-            depths = range(len(home), len(self.root.parts) - 2, -1)
-            bases = [*self._import_roots, *(home[:depth] for depth in depths)]
+            depths = range(len(directory), len(self.root.parts) - 2, -1)
+            bases = [*self._import_roots, *(directory[:depth] for depth in depths)]
         for base in bases:
             for end in range(len(parts), -1 if level else 0, -1):
                 if path := self._importable.get((*base, *parts[:end])):

@@ -4,9 +4,7 @@ import ast
 import io
 import os
 import re
-import shutil
 import stat
-import tempfile
 import tokenize
 import warnings
 from bisect import bisect_right
@@ -17,9 +15,10 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from mcp_otel.migrate.diff import Block
-from mcp_otel.migrate.findings import FileProblem
-from mcp_otel.migrate.newer_syntax import in_older_syntax
+from mcp_otel.core.atomic_write import FileChanged, replace_file
+from mcp_otel.migrate.files.diff import ChangedLines
+from mcp_otel.migrate.files.newer_syntax import in_older_syntax
+from mcp_otel.migrate.findings import FileError
 
 MAX_BYTES = 5_000_000
 TOO_DEEP = "it is nested more deeply than Python's parser allows"
@@ -39,9 +38,9 @@ def read_bytes(path: Path) -> bytes:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise FileProblem(f"it cannot be read ({error.strerror})") from None
+        raise FileError(f"it cannot be read ({error.strerror})") from None
     if len(data) > MAX_BYTES:
-        raise FileProblem(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+        raise FileError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
     return data
 
 
@@ -51,7 +50,7 @@ def split_lines(text: str) -> list[str]:
 
 
 class Source:
-    """A file's bytes, text and syntax tree. Raises `FileProblem` if `data` is not Python."""
+    """A file's bytes, text and syntax tree. Raises `FileError` if `data` is not Python."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -59,7 +58,7 @@ class Source:
             self.encoding, _ = tokenize.detect_encoding(iter(data.splitlines(True)).__next__)
             self.text = data.decode(self.encoding)
         except (SyntaxError, UnicodeError, LookupError) as error:
-            raise FileProblem(
+            raise FileError(
                 f"it cannot be decoded ({error}). Save it as UTF-8, or correct its coding line"
             ) from None
         self.tree, self._parsed_text = _parse(_LINE_END.sub("\n", self.text))
@@ -107,18 +106,18 @@ class Source:
             start = edit.end
         return "".join([*pieces, self.text[start:end]])
 
-    def line_mover(self, edits: Iterable[Edit]) -> Callable[[int], int]:
+    def line_mapper(self, edits: Iterable[Edit]) -> Callable[[int], int]:
         """Return a function that maps a line number before the edits to its number after them."""
         ordered = sorted(edits)
         ends = [edit.end for edit in ordered]
-        gains = (
+        added_lines = (
             len(_LINE_END.findall(text)) - len(_LINE_END.findall(self.text, start, end))
             for start, end, text in ordered
         )
-        totals = [0, *accumulate(gains)]
+        totals = [0, *accumulate(added_lines)]
         return lambda line: line + totals[bisect_right(ends, self.offset(line))]
 
-    def blocks(self, edits: Iterable[Edit]) -> list[Block]:
+    def blocks(self, edits: Iterable[Edit]) -> list[ChangedLines]:
         """Return the lines that the edits change. As in a patch, only LF ends a line."""
         blocks, line, done = [], 0, 0
         for start, end, text in sorted(edits):
@@ -127,17 +126,17 @@ class Source:
             # An insertion above line 1 moves the byte-order mark, so line 1 counts as changed.
             is_between_lines = start == end and self.text.endswith("\n", 0, start)
             end_line = line if is_between_lines and text.endswith("\n") else line + inside + 1
-            blocks.append(Block(line, end_line, text.count("\n") - inside))
+            blocks.append(ChangedLines(line, end_line, text.count("\n") - inside))
         return blocks
 
     def edited(self, edits: Iterable[Edit]) -> bytes:
         """Return the file's bytes with the edits applied, after checking that they still parse."""
         if self.text.encode(self.encoding) != self.data:
-            raise FileProblem(f"writing it as {self.encoding} would change other lines")
+            raise FileError(f"writing it as {self.encoding} would change other lines")
         try:
             return Source(self._spliced(edits, 0, len(self.text)).encode(self.encoding)).data
-        except (FileProblem, UnicodeError):
-            raise FileProblem("the rewrite would break it; edit its calls yourself") from None
+        except (FileError, UnicodeError):
+            raise FileError("the rewrite would break it; edit its calls yourself") from None
 
 
 @lru_cache(maxsize=8)
@@ -148,46 +147,33 @@ def _byte_ends(line: str) -> list[int]:
 def _parse(text: str) -> tuple[ast.Module, str]:
     """Return the tree, and the text that was parsed, in which newer syntax may be masked."""
     try:
-        return _parse_quietly(text), text
+        return _parse_without_warnings(text), text
     except SyntaxError as error:
         older = in_older_syntax(text)
         with suppress(SyntaxError):
             if older is not None:
-                return _parse_quietly(older), older
-        raise FileProblem(f"it does not parse ({error.msg})", error.lineno or 1) from None
+                return _parse_without_warnings(older), older
+        raise FileError(f"it does not parse ({error.msg})", error.lineno or 1) from None
 
 
-def _parse_quietly(text: str) -> ast.Module:
+def _parse_without_warnings(text: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)
     except (RecursionError, MemoryError):
-        raise FileProblem(TOO_DEEP) from None
+        raise FileError(TOO_DEEP) from None
     except ValueError as error:  # Early releases of Python 3.11 raise this for a null byte.
-        raise FileProblem(f"it does not parse ({error})") from None
+        raise FileError(f"it does not parse ({error})") from None
 
 
 def write_atomically(path: Path, before: bytes, after: bytes) -> None:
     """Replace the file in one step, keeping its mode and, where allowed, its owner."""
     try:
-        status = path.stat()
         # A rename needs only the directory's permission, so the file's own is checked here.
-        if not (status.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
-            raise FileProblem("it is read-only")
-        if read_bytes(path) != before:
-            raise FileProblem("it changed during this run; run the command again")
-        handle, name = tempfile.mkstemp(dir=path.parent, prefix=".mcp-otel-")
-        draft = Path(name)
-        try:
-            with os.fdopen(handle, "wb") as file:
-                file.write(after)
-                file.flush()
-                os.fsync(handle)
-            with suppress(PermissionError, AttributeError):  # Windows has no chown.
-                os.chown(draft, status.st_uid, status.st_gid)
-            shutil.copymode(path, draft)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+            raise FileError("it is read-only")
+        replace_file(path, before, after)
+    except FileChanged:
+        raise FileError("it changed during this run; run the command again") from None
     except OSError as error:
-        raise FileProblem(f"it cannot be written ({error.strerror})") from None
+        raise FileError(f"it cannot be written ({error.strerror})") from None

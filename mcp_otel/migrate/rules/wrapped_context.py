@@ -9,33 +9,35 @@ import re
 from collections.abc import Iterator
 from typing import TypeGuard
 
-from mcp_otel.migrate.contexts import (
+from mcp_otel.migrate.analysis.contexts import (
     LOG_METHODS,
-    Contexts,
-    Kind,
+    ContextAnalysis,
+    ContextKind,
     is_context_name,
     log_methods_of,
     sdk_of_context_class,
 )
+from mcp_otel.migrate.analysis.module import Function, Module, arguments_of, last_name
+from mcp_otel.migrate.analysis.values import Defined, External
 from mcp_otel.migrate.findings import Finding, Status
-from mcp_otel.migrate.module import Function, Module, last_name
-from mcp_otel.migrate.values import Defined, External
 
 RULE = "wrapped-context"
 _METHODS = "|".join(LOG_METHODS)
-_WORTH_PARSING = rf"def\s+({_METHODS}|__getattr__)\b|\.({_METHODS})\s*=[^=]|setattr\("
+_TEXT_PATTERN = rf"def\s+({_METHODS}|__getattr__)\b|\.({_METHODS})\s*=[^=]|setattr\("
 _CONSEQUENCE = (
     "and rewritten calls would skip it, so no call of this project is rewritten. Move the "
     "filter to MCP_OTEL_REDACT_KEYS, MCP_OTEL_REDACT_PATTERN or the callers, then use --force"
 )
 
 
-def find(contexts: Contexts) -> Iterator[Finding]:
-    for module in contexts.project.matching(_WORTH_PARSING):
+def find(contexts: ContextAnalysis) -> Iterator[Finding]:
+    for module in contexts.project.matching(_TEXT_PATTERN):
         if module.is_test or not contexts.project.sdk_importers:
             continue
         for cls in module.nodes(ast.ClassDef):
-            if _filters(contexts, module, cls) and _may_stand_in(contexts, module, cls):
+            if _filters_log_calls(contexts, module, cls) and _may_be_used_as_context(
+                contexts, module, cls
+            ):
                 text = f"`{cls.name}` wraps the context to change what is logged, {_CONSEQUENCE}"
                 yield module.finding(cls, Status.MANUAL, RULE, text)
         for node in _replaced_methods(contexts, module):
@@ -43,7 +45,7 @@ def find(contexts: Contexts) -> Iterator[Finding]:
             yield module.finding(node, Status.MANUAL, RULE, text)
 
 
-def _filters(contexts: Contexts, module: Module, cls: ast.ClassDef) -> bool:
+def _filters_log_calls(contexts: ContextAnalysis, module: Module, cls: ast.ClassDef) -> bool:
     """Whether a class forwards log calls to a context, and may change or drop some."""
     methods = log_methods_of(cls)
     if not methods:
@@ -53,10 +55,10 @@ def _filters(contexts: Contexts, module: Module, cls: ast.ClassDef) -> bool:
         used = (helpers.get(node.attr) for node in ast.walk(method) if _is_own_attribute(node))
         methods += dict.fromkeys(helper for helper in used if helper and helper not in methods)
     forwards = {
-        node: inner
+        node: receiver
         for method in methods
         for node in ast.walk(method)
-        if (inner := _inner(node)) and _may_be_context(contexts, module, node, inner)
+        if (receiver := _log_receiver(node)) and _may_be_context(contexts, module, node, receiver)
     }
     return bool(forwards) and not all(
         _passes_through(module, reached, forwards) for reached in methods
@@ -74,37 +76,43 @@ def _intercepts_by_name(module: Module, cls: ast.ClassDef) -> bool:
     return len(words & LOG_METHODS) > 1 and any(isinstance(node, ast.Await) for node in nodes)
 
 
-def _inner(node: ast.AST) -> ast.expr | None:
+def _log_receiver(node: ast.AST) -> ast.expr | None:
     """Return `x` for `x.info` and `getattr(x, level)`."""
     match node:
-        case ast.Attribute(value=inner, attr=name) if name in LOG_METHODS:
-            return inner
-        case ast.Call(func=ast.Name(id="getattr"), args=[inner, *_]):
-            return inner
+        case ast.Attribute(value=receiver, attr=name) if name in LOG_METHODS:
+            return receiver
+        case ast.Call(func=ast.Name(id="getattr"), args=[receiver, *_]):
+            return receiver
     return None
 
 
-def _may_be_context(contexts: Contexts, module: Module, method: ast.AST, inner: ast.expr) -> bool:
-    if contexts.verdict(module, inner).kind in (Kind.CONTEXT, Kind.PRESUMED, Kind.UNSURE):
+def _may_be_context(
+    contexts: ContextAnalysis, module: Module, method: ast.AST, receiver: ast.expr
+) -> bool:
+    if contexts.classify(module, receiver).kind in (
+        ContextKind.CONTEXT,
+        ContextKind.PRESUMED,
+        ContextKind.UNSURE,
+    ):
         return True
-    if isinstance(inner, ast.Call) and last_name(inner.func) == "super":
-        return _extends_context(contexts, module, module.class_around(inner))
+    if isinstance(receiver, ast.Call) and last_name(receiver.func) == "super":
+        return _extends_context(contexts, module, module.class_around(receiver))
     call = module.call_of(method)
     return (
-        _is_own_attribute(inner)
-        and "log" not in inner.attr.lower()
-        and not contexts.resolver.classes(module, inner)
+        _is_own_attribute(receiver)
+        and "log" not in receiver.attr.lower()
+        and not contexts.resolver.classes(module, receiver)
         and isinstance(call and module.parent[call], ast.Await | ast.Return)
     )
 
 
 def _passes_through(module: Module, method: Function, forwards: dict[ast.AST, ast.expr]) -> bool:
     """Whether a method always forwards its arguments unchanged. It may also log them."""
-    inners = {ast.unparse(inner) for inner in forwards.values()}
+    receivers = {ast.unparse(receiver) for receiver in forwards.values()}
     forms = "{}", "not {}", "{} is None", "{} is not None"
-    guards = {form.format(inner) for form in forms for inner in inners}
+    guards = {form.format(receiver) for form in forms for receiver in receivers}
 
-    def is_untouched(node: ast.expr) -> bool:
+    def is_unchanged(node: ast.expr) -> bool:
         match node:
             case ast.Starred(value=ast.Name() as name) | (ast.Name() as name):
                 return list(map(type, module.bindings(name.id, name))) == [ast.arg]
@@ -112,74 +120,78 @@ def _passes_through(module: Module, method: Function, forwards: dict[ast.AST, as
                 return level in LOG_METHODS
         return node in forwards
 
-    def goes_on(call: ast.Call) -> bool:
+    def is_forwarding_call(call: ast.Call) -> bool:
         return _is_own_attribute(call.func) or any(
             part in forwards for part in (call.func, *call.args)
         )
 
     def is_harmless(call: ast.Call) -> bool:
-        if goes_on(call):
-            return all(
-                map(is_untouched, [*call.args, *(keyword.value for keyword in call.keywords)])
-            )
+        if is_forwarding_call(call):
+            return all(map(is_unchanged, arguments_of(call)))
         return isinstance(call.func, ast.Attribute) and "log" in last_name(call.func.value).lower()
 
     def may_drop(branch: ast.If | ast.IfExp | ast.BoolOp) -> bool:
         test = branch.values[0] if isinstance(branch, ast.BoolOp) else branch.test
         return ast.unparse(test) not in guards and any(
             isinstance(node, ast.Return | ast.Raise)
-            or (isinstance(node, ast.Call) and goes_on(node))
+            or (isinstance(node, ast.Call) and is_forwarding_call(node))
             for node in ast.walk(branch)
         )
 
     nodes = [node for statement in method.body for node in ast.walk(statement)]
-    plumbing = {*forwards, *forwards.values()}
-    calls = [node for node in nodes if isinstance(node, ast.Call) and node not in plumbing]
+    forwarding_nodes = {*forwards, *forwards.values()}
+    calls = [node for node in nodes if isinstance(node, ast.Call) and node not in forwarding_nodes]
     branches = [node for node in nodes if isinstance(node, ast.If | ast.IfExp | ast.BoolOp)]
     return (
-        any(map(goes_on, calls))
+        any(map(is_forwarding_call, calls))
         and all(map(is_harmless, calls))
         and not any(map(may_drop, branches))
     )
 
 
-def _extends_context(contexts: Contexts, module: Module, cls: ast.ClassDef | None) -> bool:
-    lineage = contexts.resolver.lineage(Defined(module, cls)) if cls else []
-    return any(isinstance(base, External) and sdk_of_context_class(base.name) for base in lineage)
+def _extends_context(contexts: ContextAnalysis, module: Module, cls: ast.ClassDef | None) -> bool:
+    class_and_bases = contexts.resolver.class_and_bases(Defined(module, cls)) if cls else []
+    return any(
+        isinstance(base, External) and sdk_of_context_class(base.name) for base in class_and_bases
+    )
 
 
-def _may_stand_in(contexts: Contexts, module: Module, cls: ast.ClassDef) -> bool:
+def _may_be_used_as_context(contexts: ContextAnalysis, module: Module, cls: ast.ClassDef) -> bool:
     """Whether instances may be used as a context, and not only under a name like `reporter`."""
     if module.bindings_in("__getattr__", cls) or _extends_context(contexts, module, cls):
         return True
-    return _may_escape(contexts, [cls.name], is_declared=contexts.is_declared(cls))
+    return _may_escape(
+        contexts, [cls.name], is_used_in_annotation=contexts.is_used_in_annotation(cls)
+    )
 
 
-def _may_escape(contexts: Contexts, makers: list[str], *, is_declared: bool) -> bool:
+def _may_escape(
+    contexts: ContextAnalysis, factories: list[str], *, is_used_in_annotation: bool
+) -> bool:
     """Whether an instance may end up where a context is expected.
 
     `factories` starts with the class's name, and grows by each function that returns an instance.
     """
-    for maker in makers:
-        if maker not in contexts.callers.by_name:
+    for factory_name in factories:
+        if factory_name not in contexts.callers.by_name:
             # The factory is never called directly, so its use is unknown. It may be a decorator.
             return True
-        for user, call in contexts.callers.by_name[maker]:
-            match user.parent[call], user.functions_around(call):
+        for caller, call in contexts.callers.by_name[factory_name]:
+            match caller.parent[call], caller.functions_around(call):
                 case ast.Return(), [factory, *_]:
-                    makers += {factory.name}.difference(makers)
+                    factories += {factory.name}.difference(factories)
                 case ((ast.Assign(targets=[target]) | ast.AnnAssign(target=target)), _):
                     name = last_name(target)
                     if not name or is_context_name(name):
                         return True
-                    if not is_declared and _is_handed_on(user, name):
+                    if not is_used_in_annotation and _is_passed_on(caller, name):
                         return True
                 case _:
                     return True
     return False
 
 
-def _is_handed_on(module: Module, name: str) -> bool:
+def _is_passed_on(module: Module, name: str) -> bool:
     uses: list[ast.Name | ast.Attribute] = [*module.nodes(ast.Name), *module.nodes(ast.Attribute)]
     return any(
         last_name(use) == name
@@ -189,7 +201,7 @@ def _is_handed_on(module: Module, name: str) -> bool:
     )
 
 
-def _replaced_methods(contexts: Contexts, module: Module) -> Iterator[ast.AST]:
+def _replaced_methods(contexts: ContextAnalysis, module: Module) -> Iterator[ast.AST]:
     """Yield each assignment or `setattr` that replaces a log method of a context."""
     stores: list[tuple[ast.AST, ast.expr]] = [
         (attribute, attribute.value)
@@ -204,5 +216,8 @@ def _replaced_methods(contexts: Contexts, module: Module) -> Iterator[ast.AST]:
                 stores.append((call, owner))
     for node, owner in stores:
         is_class = any(map(sdk_of_context_class, contexts.resolver.names(module, owner)))
-        if is_class or contexts.verdict(module, owner).kind in (Kind.CONTEXT, Kind.PRESUMED):
+        if is_class or contexts.classify(module, owner).kind in (
+            ContextKind.CONTEXT,
+            ContextKind.PRESUMED,
+        ):
             yield node

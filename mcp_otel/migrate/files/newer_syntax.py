@@ -23,7 +23,7 @@ _LIKELY_BOUNDARY = re.compile(r"(?<=\n\n)(?=[\w@])(?!(?:else|elif|except|finally
 def in_older_syntax(text: str) -> str | None:
     """Return `text`, which has LF line ends, with newer syntax masked, or None if it is invalid."""
     try:
-        return _worker().submit(_cover_module, text).result()
+        return _worker().submit(_mask_module, text).result()
     except BrokenProcessPool:
         _worker.cache_clear()
         return None
@@ -37,7 +37,7 @@ def _worker() -> ProcessPoolExecutor:
     )
 
 
-def _cover_module(text: str) -> str | None:
+def _mask_module(text: str) -> str | None:
     """Mask a few top-level statements at a time, because libcst is slow and most need no mask."""
     warnings.simplefilter("ignore")
     pieces = _LIKELY_BOUNDARY.split(text)
@@ -45,7 +45,7 @@ def _cover_module(text: str) -> str | None:
     start, size = 0, 1
     while start < len(pieces):
         try:
-            done.append(_cover_statements("".join(pieces[start : start + size])))
+            done.append(_mask_statements("".join(pieces[start : start + size])))
             start, size = start + size, 1
         except Exception:  # libcst raises several unrelated types for bad syntax.
             if start + size >= len(pieces):
@@ -54,7 +54,7 @@ def _cover_module(text: str) -> str | None:
     return "".join(done)
 
 
-def _cover_statements(code: str) -> str:
+def _mask_statements(code: str) -> str:
     with suppress(SyntaxError):
         ast.parse(code)
         return code
@@ -62,32 +62,32 @@ def _cover_statements(code: str) -> str:
         PositionProvider
     )
 
-    covers = []
+    masks = []
     for node, extent in ranges.items():
         # Node types are matched by name, because an older libcst lacks the newest classes.
         match type(node).__name__, node:
             case "FormattedString" | "TemplatedString", _:
-                covers.append((extent.start, extent.end, 'f"', '"'))
+                masks.append((extent.start, extent.end, 'f"', '"'))
             case "TypeParameters", _:
-                covers.append((extent.start, extent.end, "", ""))
+                masks.append((extent.start, extent.end, "", ""))
             case _, cst.TypeAlias(name=name, value=value):
                 outermost = getattr(value, "lpar", None) or [value]
-                covers.append((extent.start, ranges[outermost[0]].start, f"{name.value}=", ""))
+                masks.append((extent.start, ranges[outermost[0]].start, f"{name.value}=", ""))
             case _, cst.ExceptHandler(type=cst.Tuple(lpar=[]) as bare):
-                covers.append((ranges[bare].start, ranges[bare].end, "_", ""))
+                masks.append((ranges[bare].start, ranges[bare].end, "_", ""))
 
     lines = [list(line) for line in code.split("\n")]
     done = (0, 0)
     for start, end, opening, closing in sorted(
-        covers, key=lambda pair: (pair[0].line, pair[0].column)
+        masks, key=lambda pair: (pair[0].line, pair[0].column)
     ):
         if (start.line, start.column) >= done:
-            _cover(lines, start, end, opening, closing)
+            _mask(lines, start, end, opening, closing)
             done = end.line, end.column
     return "\n".join(map("".join, lines))
 
 
-def _cover(
+def _mask(
     lines: list[list[str]], start: CodePosition, end: CodePosition, opening: str, closing: str
 ) -> None:
     column = start.column

@@ -9,7 +9,8 @@ import ast
 from dataclasses import dataclass
 
 from mcp_otel.core.levels import LEVELS
-from mcp_otel.migrate.findings import Declined
+from mcp_otel.migrate.analysis.module import arguments_of
+from mcp_otel.migrate.findings import CannotRewrite
 
 
 @dataclass(frozen=True)
@@ -25,19 +26,19 @@ class LogCall:
 
 
 def read_call(call: ast.Call, method: str, sdk: str | None) -> LogCall:
-    """Read a log call, or raise `Declined` if its level, message or fields are uncertain."""
+    """Read a log call, or raise `CannotRewrite` if its level, message or fields are uncertain."""
     if any(isinstance(argument, ast.Starred) for argument in call.args) or not all(
         keyword.arg for keyword in call.keywords
     ):
-        raise Declined("`*` or `**` hides the arguments. Spell them out")
+        raise CannotRewrite("`*` or `**` hides the arguments. Spell them out")
     names = _positional_names(call, method, sdk)
     names += [str(keyword.arg) for keyword in call.keywords]
     if "message" not in names:
         names = ["message" if name == "data" else name for name in names]
-    values = [*call.args, *(keyword.value for keyword in call.keywords)]
+    values = arguments_of(call)
     roles = {name: index for index, name in enumerate(names)}
     if len(roles) < len(names) or "message" not in roles:
-        raise Declined("these arguments fit no SDK's signature. Correct the call")
+        raise CannotRewrite("these arguments fit no SDK's signature. Correct the call")
 
     def take(role: str) -> int | None:
         index = roles.pop(role, None)
@@ -49,7 +50,7 @@ def read_call(call: ast.Call, method: str, sdk: str | None) -> LogCall:
         level = "info" if index is None else _level(values[index])
     message, logger_name, extra = roles.pop("message"), take("logger_name"), take("extra")
     if extra is not None and roles:
-        raise Declined("it has both `extra` and other keywords. Keep one of the two")
+        raise CannotRewrite("it has both `extra` and other keywords. Keep one of the two")
     return LogCall(level, message, logger_name, extra, list(roles.values()))
 
 
@@ -65,16 +66,18 @@ def _positional_names(call: ast.Call, method: str, sdk: str | None) -> list[str]
     elif sdk == "mcp":
         names = ["level", "message"]
     elif call.args:
-        raise Declined(
+        raise CannotRewrite(
             "the file does not show which SDK this is, and mcp takes (level, message) where "
             "fastmcp takes (message, level). Annotate the context"
         )
     else:
         names = []
     if len(call.args) > 1 and method != "log" and _has_placeholder(call.args[0]):
-        raise Declined("a context does no `%` formatting. Put the values into the message")
+        raise CannotRewrite("a context does no `%` formatting. Put the values into the message")
     if len(call.args) > len(names):
-        raise Declined("only fastmcp takes more than the message by position. Name the arguments")
+        raise CannotRewrite(
+            "only fastmcp takes more than the message by position. Name the arguments"
+        )
     return names[: len(call.args)]
 
 
@@ -83,8 +86,10 @@ def _level(node: ast.expr) -> str:
         case ast.Constant(value=str(level)) if level in LEVELS:
             return level
         case ast.Constant(value=level):
-            raise Declined(f"{level!r:.40} is not an MCP level. Use one of {', '.join(LEVELS)}")
-    raise Declined("the level is known only at run time. Write `log.log(level, message)`")
+            raise CannotRewrite(
+                f"{level!r:.40} is not an MCP level. Use one of {', '.join(LEVELS)}"
+            )
+    raise CannotRewrite("the level is known only at run time. Write `log.log(level, message)`")
 
 
 def _has_placeholder(node: ast.expr) -> bool:

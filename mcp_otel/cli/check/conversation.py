@@ -4,7 +4,7 @@ import difflib
 from importlib.metadata import version
 from typing import NamedTuple
 
-from mcp_otel.cli.check.report import Report
+from mcp_otel.cli.check.report import CheckReport
 from mcp_otel.core.protocol import MODERN
 from mcp_otel.core.text import counted
 from mcp_otel.wire.connection import Connection
@@ -12,14 +12,14 @@ from mcp_otel.wire.messages import META, JsonObject, member
 
 LEGACY = "2025-11-25"
 _MAX_PAGES = 100
-_NEEDS_THE_CLIENT = (-32021, -32042)  # These errors ask for a client capability or a login.
+_NEEDS_INPUT_CODES = (-32021, -32042)  # These errors ask for a client capability or a login.
 # Without these capabilities a tool might fail in both eras, which would hide that it breaks only in
 # the newer one.
 _CAPABILITIES: JsonObject = {"elicitation": {"form": {}, "url": {}}, "sampling": {}, "roots": {}}
-_ASKS = "it asks the client for input, and this check has none to give"
+_NEEDS_INPUT = "it asks the client for input, and this check has none to give"
 
 
-class Plan(NamedTuple):
+class CheckOptions(NamedTuple):
     """The options of `check`. It has a `command`, a `url`, or neither."""
 
     command: list[str]
@@ -30,34 +30,39 @@ class Plan(NamedTuple):
     arguments: JsonObject
 
 
-class NotSpoken(Exception):
+class RevisionNotSupported(Exception):
     """The server declined the opening request of an era."""
 
 
-class Visit:
+class Conversation:
     """A conversation in one era. `earlier` is that of the era before, if the server spoke it."""
 
     def __init__(
-        self, plan: Plan, report: Report, era: str, connection: Connection, earlier: "Visit | None"
+        self,
+        options: CheckOptions,
+        report: CheckReport,
+        era: str,
+        connection: Connection,
+        earlier: "Conversation | None",
     ) -> None:
-        self._plan, self._report, self._era = plan, report, era
+        self._options, self._report, self._era = options, report, era
         self._connection, self._earlier = connection, earlier
         self._client = {"name": "mcp-otel check", "version": version("mcp-otel")}
-        self._capabilities = _CAPABILITIES if plan.tool else {}
+        self._capabilities = _CAPABILITIES if options.tool else {}
         self.called = self.succeeded = False
-        self.asked_for: list[str] = []
+        self.server_requests: list[str] = []
 
-    def converse(self) -> None:
+    def run(self) -> None:
         capabilities = self._open()
-        tools = self._tools() if "tools" in capabilities or self._plan.tool else []
-        if self._plan.tool is not None and (tool := self._served(self._plan.tool, tools)):
+        tools = self._tools() if "tools" in capabilities or self._options.tool else []
+        if self._options.tool is not None and (tool := self._find_tool(self._options.tool, tools)):
             # The call with the opt-in goes first, to catch a server that remembers the opt-in.
             problems = [self._call(tool, opted_in=True), self._call(tool, opted_in=False)]
             self.called, self.succeeded = True, not any(problems)
-            self.asked_for = sorted(self._connection.asked - {"ping"})
-            self._judge_call(tool, problems)
+            self.server_requests = sorted(self._connection.server_requests - {"ping"})
+            self._report_call(tool, problems)
 
-    def judge_logs(self) -> None:
+    def report_logs(self) -> None:
         requested, unrequested = self._connection.requested_logs, self._connection.unrequested_logs
         if unrequested.count:
             rule = "forbids that" if self._era == MODERN else f"allows that, but {MODERN} does not"
@@ -71,20 +76,20 @@ class Visit:
             self._report.ok(f"{sent} came with the opt-in, and none without")
         elif self.called:
             self._report.ok("no log notification came, with the opt-in or without")
-        elif self._plan.tool is None:
+        elif self._options.tool is None:
             self._report.note("no log notification came, but no tool ran; name one with --tool")
 
-    def _judge_call(self, tool: str, problems: list[str | None]) -> None:
+    def _report_call(self, tool: str, problems: list[str | None]) -> None:
         problem, earlier = next(filter(None, problems), None), self._earlier
         # The era is blamed only if both calls failed. Otherwise the tool's own state may be the
         # cause.
-        breaks = all(problems) and problem != _ASKS
+        breaks = all(problems) and problem != _NEEDS_INPUT
         if problem is None:
             self._report.ok(f"{tool} succeeded, with the opt-in and without")
-        elif breaks and earlier and earlier.asked_for:
+        elif breaks and earlier and earlier.server_requests:
             self._report.fail(
                 f"{tool} breaks on {MODERN}, where a server cannot send "
-                f"{' or '.join(earlier.asked_for)}. Return an input-required result instead; "
+                f"{' or '.join(earlier.server_requests)}. Return an input-required result instead; "
                 f"`mcp-otel migrate` finds such calls. It answered: {problem}"
             )
         elif breaks and earlier and earlier.succeeded:
@@ -108,14 +113,14 @@ class Visit:
             about = {"capabilities": self._capabilities, "clientInfo": self._client}
             response = self._request("initialize", {"protocolVersion": LEGACY, **about})
         if "error" in response:
-            raise NotSpoken(_error(response))
+            raise RevisionNotSupported(_error(response))
         result = member(response, "result", dict)
         if self._era == MODERN:
             revision = MODERN if MODERN in member(result, "supportedVersions", list) else ""
         else:
             revision = member(result, "protocolVersion", str)
         if not revision:
-            raise NotSpoken("its answer names no such revision")
+            raise RevisionNotSupported("its answer names no such revision")
         if self._era == LEGACY:
             self._connection.notify("notifications/initialized")
         self._report.ok(f"it speaks {revision}")
@@ -139,8 +144,8 @@ class Visit:
         self._report.note(f"only the first {_MAX_PAGES} pages of its tools were read")
         return tools
 
-    def _served(self, wanted: str, tools: list[str]) -> str | None:
-        """Return the server's name for the wanted tool, ignoring case, or report that it has none."""
+    def _find_tool(self, wanted: str, tools: list[str]) -> str | None:
+        """Find the wanted tool in any letter case, or report that the server has none."""
         if wanted in tools:
             return wanted
         alike = {tool for tool in tools if tool.casefold() == wanted.casefold()}
@@ -152,14 +157,14 @@ class Visit:
 
     def _call(self, tool: str, *, opted_in: bool) -> str | None:
         """Call the tool. Return why it did not succeed, or None if it did."""
-        params = {"name": tool, "arguments": self._plan.arguments}
+        params = {"name": tool, "arguments": self._options.arguments}
         response = self._request("tools/call", params, opted_in=opted_in)
         if "error" in response:
             code = member(response["error"], "code", int)
-            return _ASKS if code in _NEEDS_THE_CLIENT else _error(response)
+            return _NEEDS_INPUT if code in _NEEDS_INPUT_CODES else _error(response)
         result = member(response, "result", dict)
         if result.get("resultType") == "input_required":
-            return _ASKS
+            return _NEEDS_INPUT
         if result.get("isError"):
             texts = (member(part, "text", str) for part in member(result, "content", list))
             return next(filter(None, texts), "its result has isError")

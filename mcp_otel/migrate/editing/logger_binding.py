@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count, takewhile
 
-from mcp_otel.migrate.module import Function, Module
-from mcp_otel.migrate.source import Edit
-from mcp_otel.migrate.values import Resolver
+from mcp_otel.migrate.analysis.module import Function, Module
+from mcp_otel.migrate.analysis.values import Resolver
+from mcp_otel.migrate.files.source import Edit
 
 _Import = ast.Import | ast.ImportFrom
 
 
 @dataclass(frozen=True)
-class Binding:
+class LoggerBinding:
     """The names that rewritten calls use in one file, and the edits that define them."""
 
     logger: str
@@ -24,36 +24,36 @@ class Binding:
 
 def bind_logger(
     resolver: Resolver, module: Module, sites: Sequence[ast.AST], *, needs_package: bool
-) -> Binding:
+) -> LoggerBinding:
     """Reuse or add a logger that is defined before any of the calls in `sites` can run."""
     body = module.tree.body
-    before_sites = _before(module, sites)
+    before_sites = _statements_before(module, sites)
     # Definitions run no code, so a logger is in time up to the first other statement after them.
-    definitions = list(takewhile(_only_defines, body[len(before_sites) :]))
-    in_time = body[: len(before_sites) + len(definitions) + 1]
-    logger = next(_existing_loggers(resolver, module, in_time, sites), None)
+    definitions = list(takewhile(_is_definition_or_import, body[len(before_sites) :]))
+    early_enough = body[: len(before_sites) + len(definitions) + 1]
+    logger = next(_existing_loggers(resolver, module, early_enough, sites), None)
     if logger and not needs_package:
-        return Binding(logger, "", [])
+        return LoggerBinding(logger, "", [])
 
     preamble = _preamble(module, before_sites)
-    package, lines = _package(module, preamble, sites)
+    package, lines = _package_name_and_import(module, preamble, sites)
     if logger is None:
         logger = _free_logger_name(resolver, module)
         lines += ["", f"{logger} = {package}.get_logger(__name__)"]
-    return Binding(logger, package, [_insertion(module, preamble, lines)] if lines else [])
+    return LoggerBinding(logger, package, [_insertion(module, preamble, lines)] if lines else [])
 
 
-def bind_package(module: Module, sites: Sequence[ast.AST]) -> Binding:
+def bind_package(module: Module, sites: Sequence[ast.AST]) -> LoggerBinding:
     """Reuse or add `import mcp_otel`, for a file that needs no logger."""
-    preamble = _preamble(module, _before(module, sites))
-    package, lines = _package(module, preamble, sites)
-    return Binding("", package, [_insertion(module, preamble, lines)] if lines else [])
+    preamble = _preamble(module, _statements_before(module, sites))
+    package, lines = _package_name_and_import(module, preamble, sites)
+    return LoggerBinding("", package, [_insertion(module, preamble, lines)] if lines else [])
 
 
-def _before(module: Module, sites: Sequence[ast.AST]) -> list[ast.stmt]:
+def _statements_before(module: Module, sites: Sequence[ast.AST]) -> list[ast.stmt]:
     """Return the top-level statements before the first one that contains a site."""
-    holders = {[site, *module.ancestors(site)][-2] for site in sites}
-    return list(takewhile(lambda statement: statement not in holders, module.tree.body))
+    containing = {[site, *module.ancestors(site)][-2] for site in sites}
+    return list(takewhile(lambda statement: statement not in containing, module.tree.body))
 
 
 def _preamble(module: Module, before_sites: list[ast.stmt]) -> list[ast.stmt]:
@@ -69,7 +69,7 @@ def _preamble(module: Module, before_sites: list[ast.stmt]) -> list[ast.stmt]:
     return preamble
 
 
-def _package(
+def _package_name_and_import(
     module: Module, preamble: list[ast.stmt], sites: Sequence[ast.AST]
 ) -> tuple[str, list[str]]:
     """Return the file's name for `mcp_otel`, and the import line to add if there is none."""
@@ -79,11 +79,11 @@ def _package(
     return package, ["import mcp_otel" + ("" if package == "mcp_otel" else f" as {package}")]
 
 
-def _only_defines(statement: ast.stmt) -> bool:
+def _is_definition_or_import(statement: ast.stmt) -> bool:
     return isinstance(statement, Function | ast.ClassDef | _Import)
 
 
-def _means_only(module: Module, name: str, node: ast.AST, sites: Sequence[ast.AST]) -> bool:
+def _is_only_binding(module: Module, name: str, node: ast.AST, sites: Sequence[ast.AST]) -> bool:
     """Whether `node` is the only binding of `name` at every site."""
     return all(module.bindings(name, site) == [node] for site in sites)
 
@@ -103,7 +103,7 @@ def _existing_loggers(
                 )
             ):
                 is_ours = resolver.names(module, factory) == {"mcp_otel.get_logger"}
-                if is_ours and _means_only(module, target.id, target, sites):
+                if is_ours and _is_only_binding(module, target.id, target, sites):
                     yield target.id
 
 
@@ -113,7 +113,7 @@ def _existing_imports(
     for statement in statements:
         for alias in statement.names if isinstance(statement, ast.Import) else ():
             name = alias.asname or alias.name
-            if alias.name == "mcp_otel" and _means_only(module, name, alias, [alias, *sites]):
+            if alias.name == "mcp_otel" and _is_only_binding(module, name, alias, [alias, *sites]):
                 yield name
 
 

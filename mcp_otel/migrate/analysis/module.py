@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
+from mcp_otel.migrate.files.source import Source
 from mcp_otel.migrate.findings import Finding, Status
-from mcp_otel.migrate.source import Source
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -35,13 +35,15 @@ class Module:
             self._scope[node] = scope
             self._by_type[type(node)].append(node)
             has_body = isinstance(node, Function | ast.Lambda | ast.ClassDef)
-            around = node if isinstance(node, _Comprehension) else scope
+            child_scope = node if isinstance(node, _Comprehension) else scope
             for field in node._fields:
                 value = getattr(node, field, None) if field != "ctx" else None
                 for child in value if isinstance(value, list) else (value,):
                     if isinstance(child, ast.AST):
                         self.parent[child] = node
-                        pending.append((child, node if has_body and field == "body" else around))
+                        pending.append(
+                            (child, node if has_body and field == "body" else child_scope)
+                        )
 
     def nodes(self, *types: type[_Node]) -> list[_Node]:
         return [node for kind in types for node in self._by_type.get(kind, ())]
@@ -61,6 +63,11 @@ class Module:
             None,
         )
 
+    def is_in_main_block(self, node: ast.AST) -> bool:
+        """Whether `node` is under `if __name__ == "__main__":`."""
+        blocks = (block for block in self.ancestors(node) if isinstance(block, ast.If))
+        return any("__name__" in ast.unparse(block.test) for block in blocks)
+
     def call_of(self, node: ast.AST) -> ast.Call | None:
         """Return the call whose callee is `node`, if there is one."""
         parent = self.parent.get(node)
@@ -73,9 +80,9 @@ class Module:
     @cached_property
     def _neighbours(self) -> dict[ast.stmt, list[ast.stmt]]:
         found = defaultdict(list)
-        for holder in {self.parent[node] for node in self.parent if isinstance(node, ast.stmt)}:
+        for block in {self.parent[node] for node in self.parent if isinstance(node, ast.stmt)}:
             for field in "body", "orelse", "finalbody":
-                for first, second in pairwise(getattr(holder, field, ())):
+                for first, second in pairwise(getattr(block, field, ())):
                     found[first].append(second)
                     found[second].append(first)
         return found
@@ -125,7 +132,7 @@ class Module:
             for name in declaration.names
         }
         found: dict[str, dict[ast.AST, list[ast.AST]]] = {}
-        for name, node in self._binders():
+        for name, node in self._binding_nodes():
             scope = self._scope[node]
             if isinstance(node, ast.arg):
                 scope = self.parent[self.parent[node]]
@@ -139,7 +146,7 @@ class Module:
             found.setdefault(name, {}).setdefault(scope, []).append(node)
         return found
 
-    def _binders(self) -> Iterator[tuple[str, ast.AST]]:
+    def _binding_nodes(self) -> Iterator[tuple[str, ast.AST]]:
         yield from (
             (variable.id, variable)
             for variable in self.nodes(ast.Name)
@@ -179,9 +186,14 @@ class Module:
     def finding(self, node: ast.AST, status: Status, rule: str, message: str) -> Finding:
         return Finding(self.path, getattr(node, "lineno", 1), status, rule, message)
 
-    def is_exempt(self, line: int) -> bool:
+    def is_ignored(self, line: int) -> bool:
         """Whether the user has marked this line `# mcp-otel: ignore`."""
         return any(map(_IGNORE.search, self.source.lines[line - 1 : line]))
+
+
+def arguments_of(call: ast.Call) -> list[ast.expr]:
+    """Return the values of a call's arguments: the positional ones, then the keywords."""
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
 
 
 def last_name(node: ast.AST) -> str:

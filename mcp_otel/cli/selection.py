@@ -16,10 +16,10 @@ from mcp_otel.views.printing import FORMATS
 from mcp_otel.views.requests import Filters
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "sec": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000}
-_TIMES = "30m, 24h, 7d, today, yesterday or an ISO date, in local time"
+_TIME_HELP = "30m, 24h, 7d, today, yesterday or an ISO date, in local time"
 
 
-def add_history(parser: argparse.ArgumentParser) -> None:
+def add_history_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that `open_history` reads."""
     parser.add_argument(
         "--dir",
@@ -28,18 +28,21 @@ def add_history(parser: argparse.ArgumentParser) -> None:
         help="the history to read (default: that of MCP_OTEL_HISTORY, or your state folder's)",
     )
     parser.add_argument(
-        "--since", type=_moment, metavar="TIME", help=f"{_TIMES} (default: a day before --until)"
+        "--since",
+        type=_moment,
+        metavar="TIME",
+        help=f"{_TIME_HELP} (default: a day before --until)",
     )
     parser.add_argument("--until", type=_moment, metavar="TIME", help="the same (default: now)")
 
 
-def add_names(parser: argparse.ArgumentParser) -> None:
+def add_name_options(parser: argparse.ArgumentParser) -> None:
     """Add `--server` and `--tool`."""
     parser.add_argument("--server", type=_name, metavar="NAME", help="only this server")
     parser.add_argument("--tool", type=_name, metavar="NAME", help="only calls of this tool")
 
 
-def add_filters(parser: argparse.ArgumentParser) -> None:
+def add_filter_options(parser: argparse.ArgumentParser) -> None:
     """Add the other options that `filters` reads, and `--format`."""
     parser.add_argument("--failed", action="store_true", help="only what failed or crashed")
     parser.add_argument(
@@ -54,7 +57,7 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--format",
-        type=word,
+        type=choice,
         choices=FORMATS,
         default="text",
         help="json has one request a line (default: %(default)s)",
@@ -95,7 +98,7 @@ def open_history(
         ) from None
 
 
-def word(text: str) -> str:
+def choice(text: str) -> str:
     """Parse an option that has fixed choices, ignoring case and surrounding spaces."""
     return clean(text).lower()
 
@@ -121,7 +124,7 @@ def _name(text: str) -> str:
 
 
 def _milliseconds(text: str) -> float:
-    found = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)\s*([a-z]*)", word(text))
+    found = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)\s*([a-z]*)", choice(text))
     if not found or (found[2] or "s") not in _MILLISECONDS:
         raise argparse.ArgumentTypeError("give a duration such as 500ms, 2s or 1m")
     return float(found[1]) * _MILLISECONDS[found[2] or "s"]
@@ -129,7 +132,7 @@ def _milliseconds(text: str) -> float:
 
 def _trace(text: str) -> str:
     # A whole `traceparent` is accepted too, because that is what a client's log shows.
-    found = re.fullmatch(r"(?:0x)?([0-9a-f]{1,32})|..-([0-9a-f]{32})-.{16}-..", word(text))
+    found = re.fullmatch(r"(?:0x)?([0-9a-f]{1,32})|..-([0-9a-f]{32})-.{16}-..", choice(text))
     if not found:
         raise argparse.ArgumentTypeError("give a trace id of up to 32 hexadecimal digits")
     return found[1] or found[2]

@@ -13,22 +13,22 @@ from typing import NamedTuple
 _CONTEXT_LINES = 3
 
 
-class Block(NamedTuple):
+class ChangedLines(NamedTuple):
     """A run of changed lines: old lines `start` to `end`, from 0, grow by `gain` lines."""
 
     start: int
     end: int
-    gain: int
+    added: int
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     """One file's content before and after the rewrite."""
 
     path: Path
     before: bytes
     after: bytes
-    blocks: list[Block]
+    blocks: list[ChangedLines]
 
     def patch(self, name: str) -> bytes:
         """Return the patch as bytes, so that it keeps the file's encoding and line ends."""
@@ -42,28 +42,33 @@ class Change:
     def _hunks(self) -> Iterator[bytes]:
         old, new = io.BytesIO(self.before).readlines(), io.BytesIO(self.after).readlines()
         shift = 0
-        for group in _groups(self.blocks):
+        for group in _group_into_hunks(self.blocks):
             first = done = max(0, group[0].start - _CONTEXT_LINES)
             last = min(len(old), group[-1].end + _CONTEXT_LINES)
-            grown = last - first + sum(block.gain for block in group)
-            yield b"@@ -%d,%d +%d,%d @@\n" % (first + 1, last - first, first + shift + 1, grown)
-            for start, end, gain in group:
+            new_length = last - first + sum(block.added for block in group)
+            yield b"@@ -%d,%d +%d,%d @@\n" % (
+                first + 1,
+                last - first,
+                first + shift + 1,
+                new_length,
+            )
+            for start, end, added in group:
                 yield from (b" " + line for line in old[done:start])
                 yield from (b"-" + line for line in old[start:end])
-                yield from (b"+" + line for line in new[start + shift : end + shift + gain])
-                done, shift = end, shift + gain
+                yield from (b"+" + line for line in new[start + shift : end + shift + added])
+                done, shift = end, shift + added
             yield from (b" " + line for line in old[done:last])
 
 
-def _groups(blocks: list[Block]) -> list[list[Block]]:
+def _group_into_hunks(blocks: list[ChangedLines]) -> list[list[ChangedLines]]:
     """Group blocks into hunks: merge those that touch, and group those whose context overlaps."""
-    groups: list[list[Block]] = []
+    groups: list[list[ChangedLines]] = []
     for block in blocks:
         previous = groups[-1][-1] if groups else None
         if previous is None or block.start - previous.end > 2 * _CONTEXT_LINES:
             groups.append([block])
         elif block.start <= previous.end:
-            groups[-1][-1] = Block(previous.start, block.end, previous.gain + block.gain)
+            groups[-1][-1] = ChangedLines(previous.start, block.end, previous.added + block.added)
         else:
             groups[-1].append(block)
     return groups

@@ -1,0 +1,1 @@
+"""Find Python files, parse them, and write or show their changes."""
