@@ -57,7 +57,7 @@ def website():
 def test_a_stock_server_gets_the_same_verdicts_as_on_stdio(official):
     address = official()
 
-    done = run("check", f"{address}/mcp/", *KEY, *FORECAST)  # It redirects to /mcp.
+    done = run("check", f"{address}/mcp/", *KEY, *FORECAST)  # This path redirects to /mcp.
 
     assert opt_in_verdicts(done) == [("FAIL", "without"), ("ok", "with")]
     asks = run("check", *KEY, "--timeout", 90, "--tool", "confirm", f"{address}/mcp")

@@ -13,7 +13,7 @@ from tests.support.metrics import SERVER_METRICS
 
 pytestmark = pytest.mark.slow
 
-# Loaded by the demo and by its server. It notes where each of them binds and connects.
+# The demo and its server both load this code, which records where they bind and connect.
 SOCKET_WATCH = """
 import os, sys
 
@@ -28,7 +28,7 @@ sys.addaudithook(note)
 
 @pytest.fixture(scope="module")
 def tour(tmp_path_factory):
-    """One run, from a folder and an environment that would each break a careless demo."""
+    """Run the demo once, in a folder and an environment that it must not be affected by."""
     folder, site = tmp_path_factory.mktemp("folder"), tmp_path_factory.mktemp("site")
     (folder / "mcp.py").write_text("raise SystemExit('the folder shadowed the SDK')")
     (site / "sitecustomize.py").write_text(SOCKET_WATCH)

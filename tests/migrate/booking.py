@@ -1,4 +1,4 @@
-"""A person at the SDK's own client, who answers the guide's booking servers."""
+"""Answer the elicitations of the guide's booking servers, through the SDK's own client."""
 
 import anyio
 from mcp import Client, MCPError, StdioServerParameters

@@ -1,4 +1,4 @@
-"""Cases 21 and 29 to 43: calls that are reported, and look-alikes that get no word."""
+"""Calls that are reported but not rewritten, and similar calls that are not reported."""
 
 import pytest
 

@@ -185,7 +185,10 @@ def on_a_terminal(*arguments):
     ):
         os.close(terminal)
         shown = b""
-        with suppress(OSError), os.fdopen(reader, "rb", 0) as screen:  # Linux ends with EIO.
+        with (
+            suppress(OSError),
+            os.fdopen(reader, "rb", 0) as screen,
+        ):  # Linux raises EIO at the end of a terminal's output.
             while chunk := screen.read(4096):
                 shown += chunk
     return shown.decode()

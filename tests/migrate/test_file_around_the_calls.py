@@ -1,4 +1,4 @@
-"""Cases 44 to 55: the logger's binding, and the bytes that must not change."""
+"""Where the logger is defined, and which bytes of a file must not change."""
 
 import ast
 import codecs

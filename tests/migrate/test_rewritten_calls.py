@@ -1,4 +1,4 @@
-"""Cases 1 to 28: calls that are rewritten."""
+"""Log calls that are rewritten."""
 
 import re
 from textwrap import dedent

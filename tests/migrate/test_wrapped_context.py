@@ -1,4 +1,4 @@
-"""Case 36: a project that filters what its context logs."""
+"""A project that filters what its context logs is rewritten only with `--force`."""
 
 import pytest
 

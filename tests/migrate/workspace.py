@@ -67,7 +67,7 @@ class Workspace:
         return report
 
     def rewritten(self, source, name="server.py", options=()):
-        """Migrate one file, hold the result to what every rewrite promises, and return it."""
+        """Migrate one file, check what must hold for every rewrite, and return the result."""
         path = self.write(name, source)
         before = path.read_bytes()
         self.report = self.migrate(*options, ".")
