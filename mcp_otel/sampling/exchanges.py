@@ -196,13 +196,17 @@ def note_unsupported(request: Request, params: Json | None = None) -> None:
         exchange.finish(request, "unsupported")
 
 
+def note_refused(request: Request, params: Json, outcome: str, error: Exception) -> None:
+    """Record an exchange that the operator's policy kept from the client."""
+    if exchange := begin(request, params):
+        exchange.finish(request, outcome, error=error)
+
+
 def _begin_if_allowed(request: Request, params: Json) -> Exchange | None:
-    exchange = begin(request, params)
     if refused := refusal(request):
-        if exchange:
-            exchange.finish(request, refused[0], error=refused[1])
+        note_refused(request, params, *refused)
         raise refused[1]
-    return exchange
+    return begin(request, params)
 
 
 @contextmanager

@@ -82,8 +82,7 @@ async def ask(
     `send` runs with the span of this request current, so that it can pass the context on. Where
     the server answers in the client's place, `from_json` makes what `send` would have returned.
     """
-    if refusal := deprecations.use_in_asking(request, method, params):
-        raise refusal
+    stand_ins.refuse_if_deprecated(request, method, params)
     has_channel = has_channel and request.arrival.protocol < MODERN
     try:
         if why := stand_ins.reason(request, method, params, has_channel=has_channel):

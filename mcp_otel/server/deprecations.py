@@ -33,22 +33,30 @@ def use(request: Request, feature: str) -> Exception | None:
     """Count a use by the server's code, and return the error to raise if it is not allowed."""
     count(request, feature)
     # Outside a request there is nothing to fail but the server itself.
-    if request.server.settings.on_deprecated != "error" or request.done:
+    if request.done or not (error := refusal(request, feature)):
+        return None
+    request.refusal = error
+    return error
+
+
+def refusal(request: Request, feature: str) -> Exception | None:
+    """Return the error for a use of this feature, if the operator does not allow it."""
+    if request.server.settings.on_deprecated != "error":
         return None
     title, advice = ADVICE[feature]
-    request.refusal = request.server.error(
+    return request.server.error(
         INTERNAL_ERROR,
         f"This server used {title}, which MCP 2026-07-28 deprecates, and "
         f"MCP_OTEL_ON_DEPRECATED=error makes that a failure. {advice}.",
     )
-    return request.refusal
 
 
 def use_in_asking(request: Request, method: str, params: Json) -> Exception | None:
     """As `use`, for whatever is deprecated in a request from the server to its client."""
-    refusal = None
+    error = None
     if params.get("includeContext") in ("thisServer", "allServers"):
-        refusal = use(request, "include_context")
+        error = use(request, "include_context")
     if feature := _SENT_BY_SERVER.get(method):
-        refusal = use(request, feature)
-    return refusal
+        error = use(request, feature)
+    # Sampling spends the client's money, so it is refused outside a request too.
+    return error or (refusal(request, "sampling") if method == SAMPLING else None)

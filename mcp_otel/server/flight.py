@@ -1,6 +1,7 @@
 """The telemetry of one request, from its arrival to its response."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from time import perf_counter, time_ns
 from typing import Any, TypeVar
@@ -9,7 +10,7 @@ from opentelemetry import context
 
 from mcp_otel.core import names, protocol
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.request import Request, current
+from mcp_otel.core.request import Request, Server, current
 from mcp_otel.export.setup import Export
 from mcp_otel.redact.values import clean_name
 from mcp_otel.runtime.diagnostics import guarded
@@ -53,6 +54,7 @@ class Flight:
         self._round: Any = None
         self._interim: str | None = None
         """What the result is, if it is not the end of the call: `input_required` or `task`."""
+        self.refused_tasks: list[str] = []
 
     @guarded
     def unknown_kind(self) -> str | None:
@@ -96,6 +98,17 @@ class Flight:
         """Learn what a result says, before it is sent."""
         request = self.request
         self._result = shown = as_json(result)
+        is_round = shown.get("resultType") == "input_required" and not request.task
+        is_round = is_round and not request.method.startswith("tasks/")
+        if is_round:
+            self._interim = "input_required"
+            self._round = _rounds().suspend(request, shown, self._round, self._elapsed_s())
+        if not (request.task or tasks.MAY_ASK.isdisjoint(shown)):
+            rest = {**shown, "inputRequests": None} if is_round else shown
+            refusal, self.refused_tasks = screen(request, rest)
+            request.refusal = request.refusal or refusal
+            if refusal:
+                return
         if request.confirm_name and request.server.fails_unknown_names and not shown.get("isError"):
             request.confirm_name()
         if kind := catalog.LISTS.get(request.method):
@@ -106,14 +119,12 @@ class Flight:
             sessions.open_with(request)
         elif request.method == "logging/setLevel":
             bridge.note_set_level(request)
-        elif shown.get("resultType") == "input_required":
-            self._interim = "input_required"
-            self._round = _rounds().suspend(request, shown, self._round, self._elapsed_s())
         elif request.method in tasks.POLLS:
-            if ended := tasks.end_shown(request, shown):
+            polled = request.arrival.params.get("taskId")
+            if ended := tasks.end_shown(request.server, polled, shown, request.method):
                 _record_task(*ended)
-        elif not request.task and (task_id := tasks.id_in(shown)):
-            self._hand_over(task_id)
+        elif not (request.task or is_round) and (task_id := tasks.id_in(shown)):
+            self._hand_over(task_id, shown)
 
     async def finish_bridge(self) -> None:
         """Send the log messages that are still queued, as the response follows."""
@@ -153,6 +164,8 @@ class Flight:
             context.attach(self._outer[1])
         request, arrival = self.request, self.request.arrival
         arrival.params, arrival.send, arrival.list_page, arrival.ambient = {}, None, None, None
+        if not request.handed_to:  # A task's notifications may be sent in this request's name.
+            arrival.cancel_task = None
         request.caught = request.client_error = request.refusal = request.confirm_name = None
         request.variables = request.unwound_variables = request.served_in = None
         request.done = True
@@ -195,13 +208,16 @@ class Flight:
         if request.tool and not is_retry and (repeats := callers.calls_in_a_row(request)) > 1:
             self.facts[names.REPEATS] = repeats
 
-    def _hand_over(self, task_id: str) -> None:
+    def _hand_over(self, task_id: str, handle: Json) -> None:
         task, self._interim = tasks.begin(self.request), "task"
         task.facts |= self.facts
         self.facts[names.TASK_ID] = clean_name(task_id)
         tasks.remember(task, task_id)
         if not task.is_served:
             task.on_exit = partial(_record_task, task, SystemExit())
+        state = tasks.early_end(task) or (handle if handle.keys() & {"result", "error"} else {})
+        if ended := tasks.end_shown(self.request.server, task_id, state):
+            _record_task(*ended)
 
     def _take_over(self, task: tasks.Task) -> None:
         request = self.request
@@ -218,6 +234,8 @@ class Flight:
         if error is None:
             return endings.of_result(self.request, self._result or {})
         self._result = None
+        if self.request.method == protocol.LISTEN and not isinstance(error, Exception):
+            return endings.OK  # Either side may end a subscription by cancelling it.
         ending = endings.of_error(self.request, error)
         if self._is_turned_away:
             return ending._replace(outcome=names.REJECTED, error=None, level=None)
@@ -264,10 +282,43 @@ class Flight:
         metrics.settle()
 
 
-def _record_task(task: tasks.Task, end: Json | BaseException) -> None:
+def screen(
+    request: Request, shown: Json, *, is_recorded: bool = True
+) -> tuple[Exception | None, list[str]]:
+    """As `task_questions.screen`, and a task that is refused ends as failed."""
+    from mcp_otel.server import task_questions
+
+    refusal, refused_tasks = task_questions.screen(request, shown, is_recorded=is_recorded)
+    for task in map(tasks.find, refused_tasks):
+        if refusal and task and not (task.work and not task.work.done):
+            _record_task(task, refusal, is_refused=True)
+    return refusal, refused_tasks
+
+
+async def cancel_tasks(request: Request, task_ids: list[str]) -> None:
+    """Have the server cancel tasks that would wait for ever, as their question was refused."""
+    for task_id in task_ids:
+        if cancel := request.arrival.cancel_task:
+            with suppress(Exception):  # The client gets the refusal, whatever the server says.
+                await cancel(task_id)
+
+
+@guarded
+def take_task_notification(server: Server, state: Json) -> None:
+    """Record a task's end, if that is what a notification tells of."""
+    if any(request.method == "tools/call" for request in list(in_flight.requests())):
+        tasks.keep_early_end(state)
+    if ended := tasks.end_shown(server, state.get("taskId"), state):
+        _record_task(*ended)
+
+
+@guarded
+def _record_task(task: tasks.Task, end: Json | BaseException, *, is_refused: bool = False) -> None:
     """Record a task whose work was not seen, from the result or error that it ended with."""
     flight = Flight(task.request())
     flight.begin()
+    if is_refused and isinstance(end, Exception):
+        flight.request.refusal = end
     if isinstance(end, BaseException):
         flight.end(end)
     else:

@@ -5,8 +5,7 @@ is only ever read. The retry may never come, so what is remembered is bounded in
 """
 
 import hashlib
-from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from time import monotonic
 
 from mcp_otel.core.protocol import ELICITATION, SAMPLING, Json
@@ -14,7 +13,7 @@ from mcp_otel.core.request import Request
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.parts import Part, Stage
 from mcp_otel.sampling import exchanges
-from mcp_otel.server import deprecations, elicitation
+from mcp_otel.server import deprecations, elicitation, task_questions
 from mcp_otel.server.elicitation import Question
 from mcp_otel.telemetry.sizes import json_bytes
 
@@ -68,12 +67,13 @@ def suspend(request: Request, result: Json, this: Round | None, elapsed_s: float
     """Take note of an `InputRequiredResult`. If policy refuses it, set `request.refusal`."""
     this = this or Round(1)
     samplings, questions, outcome = {}, {}, "denied"
-    for name, asked in _objects_with("method", result.get("inputRequests")).items():
-        method, params = str(asked["method"]), asked.get("params")
+    for name, asked in task_questions.questions_in(result).items():
+        method, params = str(asked.get("method")), asked.get("params")
         params = params if isinstance(params, dict) else {}
         if method == ELICITATION:
             questions[name] = Question(request)
-        if deprecations.use_in_asking(request, method, params) or method != SAMPLING:
+        deprecations.use_in_asking(request, method, params)
+        if method != SAMPLING:
             continue
         if not request.refusal and (refused := exchanges.refusal(request)):
             outcome, request.refusal = refused
@@ -85,9 +85,7 @@ def suspend(request: Request, result: Json, this: Round | None, elapsed_s: float
         return this
 
     key = _key(request, result.get("requestState"))
-    remembered = copy(request)
-    remembered.arrival = replace(request.arrival, params={}, send=None, list_page=None, http=None)
-    remembered.listener, remembered.confirm_name, remembered.done = None, None, True
+    remembered = task_questions.remembered(request)
     following = Round(this.number + 1, this.earlier_s + elapsed_s)
     calls = runtime.part(_Calls)
     calls.waiting.append(_Waiting(key, remembered, following, samplings, questions))
@@ -101,9 +99,9 @@ def resume(request: Request) -> Round:
     key = _key(request, params.get("requestState"))
     earlier = next((call for call in waiting if call.key == key), None)
     completions, replies = _answers_with("model", params), _answers_with("action", params)
-    if earlier is None:  # Another process asked, so all that is known is that this is no first.
-        for answer in list(completions.values())[:_MOST_ANSWERS]:
-            exchanges.Exchange(request, None).finish(request, "answered", answer)
+    if earlier is None:  # A task asked, or another process did.
+        for name, answer in list(completions.items())[:_MOST_ANSWERS]:
+            task_questions.take_answer(request, name, answer)
         for answer in list(replies.values())[:_MOST_ANSWERS]:
             Question(request).finish(request, elicitation.outcome_of_answer(answer))
         return Round(2)
@@ -130,10 +128,7 @@ def note_missing_capability(request: Request, error: BaseException) -> None:
 
 
 def _answers_with(key: str, params: Json) -> dict[str, Json]:
-    return _objects_with(key, params.get("inputResponses"))
-
-
-def _objects_with(key: str, members: object) -> dict[str, Json]:
+    members = params.get("inputResponses")
     given = members.items() if isinstance(members, dict) else ()
     return {name: member for name, member in given if isinstance(member, dict) and key in member}
 

@@ -11,7 +11,7 @@ from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Request
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.server import bridge, callers
-from mcp_otel.server.flight import Flight
+from mcp_otel.server.flight import Flight, cancel_tasks
 from mcp_otel.server.tasks import Task
 
 T = TypeVar("T")
@@ -40,6 +40,7 @@ async def serve(
             raise
         await flight.finish_bridge()
         if request.refusal:
+            await cancel_tasks(request, flight.refused_tasks)
             raise request.refusal
     except BaseException as error:
         flight.end(error)

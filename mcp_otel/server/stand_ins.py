@@ -89,9 +89,18 @@ async def in_rounds(request: Request, call: Callable[[Json], Awaitable[Json]]) -
     raise request.server.error(INTERNAL_ERROR, why)
 
 
-async def _answer_in_result(request: Request, method: str, params: Json, why: str) -> Json:
+def refuse_if_deprecated(request: Request, method: str, params: Json) -> None:
+    """Count what is deprecated in a question, and raise the SDK's error if it is not allowed."""
     if refusal := deprecations.use_in_asking(request, method, params):
+        if method == SAMPLING:
+            from mcp_otel.sampling import exchanges
+
+            exchanges.note_refused(request, params, "denied", refusal)
         raise refusal
+
+
+async def _answer_in_result(request: Request, method: str, params: Json, why: str) -> Json:
+    refuse_if_deprecated(request, method, params)
     return await answer(request, method, params, why)
 
 

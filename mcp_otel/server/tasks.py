@@ -1,7 +1,7 @@
 """Calls that run as tasks: the request gets a handle at once, and the work goes on without it.
 
 Such a call counts once, when its work ends. An adapter that can see the work serves it with
-`serving.serve_task_work`. For any other task, the end is read from the answers to its polls.
+`serving.serve_task_work`. For any other task, the end is read from its polls and notifications.
 """
 
 from collections.abc import Callable
@@ -23,6 +23,11 @@ from mcp_otel.runtime.parts import Part
 MOST_TASKS = 4096
 _TIMES = ("createdAt", "lastUpdatedAt")
 POLLS = ("tasks/get", "tasks/result", "tasks/cancel")
+NOTIFICATIONS = ("notifications/tasks", "notifications/tasks/status")
+MAY_ASK = frozenset({"inputRequests", "task", "tasks", "result"})
+"""The members of a result, or of a notification's params, that are or may hold questions."""
+_ENDED = ("completed", "failed", "cancelled")
+_MOST_EARLY_ENDS = 64
 
 
 @dataclass(eq=False)
@@ -31,6 +36,7 @@ class Task:
 
     arrival: Arrival
     id: str | None = None
+    tool: str | None = None
     bound: dict[str, Any] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
     started_s: float = field(default_factory=perf_counter)
@@ -55,6 +61,8 @@ class _Tasks(Part):
 
     def __init__(self) -> None:
         self.by_id: dict[str, Task] = {}
+        self.early_ends: dict[str, tuple[float, Json]] = {}
+        """A quick task's last notification can overtake its handle."""
 
     def finish(self) -> None:
         for task in list(self.by_id.values()):
@@ -79,7 +87,9 @@ def begin(request: Request) -> Task:
                 http=arrival.http and arrival.http._replace(headers={}),
                 send=None,
                 list_page=None,
+                cancel_task=None,
             ),
+            tool=request.tool,
             bound=request.bound,
             started_s=request.started_s,
         )
@@ -124,26 +134,46 @@ def id_in(result: Json) -> str | None:
 
 
 @guarded
-def end_shown(poll: Request, answer: Json) -> tuple[Task, Json | BaseException] | None:
-    """Return the polled task with its result or error, if `answer` is the news of its end."""
-    task, status = find(poll.arrival.params.get("taskId")), answer.get("status")
-    if not task or task.arrival.server is not poll.server:
+def end_shown(
+    server: Server, task_id: object, answer: Json, method: str = ""
+) -> tuple[Task, Json | BaseException] | None:
+    """Return the task with its result or error, if `answer` is the news of its end.
+
+    `method` is that of the poll, if a poll brought the news.
+    """
+    task, status = find(task_id), answer.get("status")
+    if not task or task.arrival.server is not server:
         return None
     said = str(answer.get("statusMessage") or "")
-    if status == "cancelled" or poll.method == "tasks/cancel":
+    if status == "cancelled" or method == "tasks/cancel":
         if task.work and not task.work.done:
             task.work.cancel_reason = said
             return None
         return task, TaskCancelled()
-    if task.is_served or not (poll.method == "tasks/result" or status in ("completed", "failed")):
+    if task.is_served or not (method == "tasks/result" or status in ("completed", "failed")):
         return None
     _leave_out_the_wait_for_a_poll(task, answer)
-    if poll.method == "tasks/result":
+    if method == "tasks/result":
         return task, answer
     if isinstance(error := answer.get("error"), dict):
         code, message = error.get("code", protocol.INTERNAL_ERROR), str(error.get("message", said))
-        return task, poll.server.error(code, message)
+        return task, server.error(code, message)
     return task, answer.get("result") or (failure(said) if status == "failed" else {})
+
+
+def keep_early_end(state: Json) -> None:
+    """Keep the news of a task's end, if its handle may be yet to come."""
+    task_id, early = state.get("taskId"), runtime.part(_Tasks).early_ends
+    if isinstance(task_id, str) and state.get("status") in _ENDED and not find(task_id):
+        early[task_id] = perf_counter(), state
+        if len(early) > _MOST_EARLY_ENDS:
+            del early[next(iter(early))]
+
+
+def early_end(task: Task) -> Json | None:
+    """Return the news of this task's end, if that came before its handle."""
+    seen_s, state = runtime.part(_Tasks).early_ends.pop(task.id or "", (0, None))
+    return state if seen_s > task.started_s else None
 
 
 class TaskCancelled(BaseException):

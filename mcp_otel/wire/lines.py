@@ -10,6 +10,7 @@ import orjson
 MAX_MESSAGE_BYTES = 64 * 2**20
 _START = re.compile(rb'\{\s*"(?:jsonrpc|result|id|method|error|params)"\s*:')
 _QUOTING = re.compile(rb"[:=>]\s*\Z|[\w\]]\s+\Z")
+_BARE_RETURN = re.compile(r"\r(?!\n)")
 _MOST_STARTS, _LABEL_BYTES = 4, 16
 
 UNREADABLE: Any = object()
@@ -68,6 +69,27 @@ def read(line: bytes) -> Any:
     except RecursionError:
         return UNREADABLE
     return value if any(map(is_message, value if type(value) is list else [value])) else None
+
+
+def unambiguous(line: bytes) -> bytes | None:
+    """Return a line of JSON that every host reads as we do, or None if it is nested too deeply.
+
+    Hosts differ in what they make of a repeated key, a bare carriage return and invalid UTF-8.
+    """
+    has_repeats = False
+
+    def as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        nonlocal has_repeats
+        members = dict(pairs)
+        has_repeats = has_repeats or len(members) < len(pairs)
+        return members
+
+    text = line.decode(errors="replace")
+    try:
+        value = json.loads(text, parse_int=_integer, object_pairs_hook=as_object)
+        return (json.dumps(value) + "\n" if has_repeats else _BARE_RETURN.sub(" ", text)).encode()
+    except (RecursionError, ValueError):
+        return None
 
 
 def is_message(value: object) -> bool:

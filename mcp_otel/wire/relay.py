@@ -61,12 +61,15 @@ class Message:
 class Observer(Protocol):
     """Each direction waits for its observer, and so keeps its order."""
 
+    is_strict: bool
+    """Whether the host may get nothing from the server that the observer has not read."""
+
     async def from_host(self, message: Message) -> None: ...
 
     async def from_server(self, message: Message) -> None: ...
 
     def unread(self, head: bytes, tail: bytes) -> None:
-        """The two ends of a message from the server that was passed on unread."""
+        """The two ends of a message from the server that could not be read."""
 
     def text(self, line: bytes, stream: str) -> None:
         """A line from the server's `stderr`, or one from its `stdout` that was no message."""
@@ -171,7 +174,13 @@ class Relay:
                 return
             line = line[start:]
             value = lines.read(line)
-        await _show(line, value, self._observer.from_server, self.to_host)
+        is_strict = self._observer.is_strict
+        if is_strict:
+            plain = lines.unambiguous(line)
+            is_flat = type(value) is not list or (plain and _is_flat_batch(plain, value))
+            line, value = (plain, value) if plain and is_flat else (line, lines.UNREADABLE)
+        if not (is_strict and value is lines.UNREADABLE):
+            await _show(line, value, self._observer.from_server, self.to_host)
         if value is lines.UNREADABLE:
             guarded(self._observer.unread)(line[:EDGE_BYTES], line[-EDGE_BYTES:])
 
@@ -186,7 +195,8 @@ class Relay:
         has_ended = piece.endswith(b"\n")
         self._edges = None if has_ended else (head, tail)
         if head.lstrip().startswith((b"{", b"[")):
-            self.to_host.write_part(piece)
+            if not self._observer.is_strict:
+                self.to_host.write_part(piece)
             if has_ended:
                 guarded(self._observer.unread)(head, tail)
         elif not self._to_stderr.is_full or has_ended:
@@ -221,7 +231,7 @@ async def _show(
         kept: list[bytes] = []
         for raw, body in zip(given, value, strict=True):
             message = Message(raw, body, sink, kept)
-            if lines.is_message(body):
+            if type(body) is dict:
                 await _observed(observe(message))
             if not message.is_held:
                 message.forward()
@@ -229,6 +239,10 @@ async def _show(
             sink.write(splice.with_elements(line, given, kept))
     else:
         sink.write(line)
+
+
+def _is_flat_batch(line: bytes, batch: list[Any]) -> bool:
+    return list not in map(type, batch) and bool(_elements(line))
 
 
 def _elements(line: bytes) -> list[bytes]:

@@ -90,12 +90,17 @@ def cause_of(request: Request, result: Json) -> RelayedError | None:
     return None
 
 
+def id_at_edges(head: bytes, tail: bytes) -> Any:
+    """Return the id of a message that was too large to read, if it stands at either end."""
+    found = _ID_FIRST.match(head) or _ID_LAST.search(tail)
+    return json.loads(found[1].decode(errors="replace")) if found else None
+
+
 def from_edges(head: bytes, tail: bytes) -> JsonObject | None:
     """Make out a response that was too large to read from its two ends."""
-    found, kind = _ID_FIRST.match(head) or _ID_LAST.search(tail), _KIND.search(head)
-    if not (found and kind) or kind[1] in (b"method", b"params"):
+    request_id, kind = id_at_edges(head, tail), _KIND.search(head)
+    if request_id is None or not kind or kind[1] in (b"method", b"params"):
         return None
-    request_id = json.loads(found[1].decode(errors="replace"))
     if kind[1] == b"error" or re.search(rb'"isError"\s*:\s*true', head + tail):
         return {"id": request_id, "error": {"code": -32000, "message": "Too large to read."}}
     return {"id": request_id, "result": protocol.UNREAD}

@@ -16,7 +16,7 @@ from mcp_otel.core.protocol import LOG_LEVEL_KEY, Json
 from mcp_otel.core.request import Request
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
-from mcp_otel.server import serving, stand_ins
+from mcp_otel.server import serving, stand_ins, tasks
 from mcp_otel.wire import splice
 from mcp_otel.wire.messages import JsonObject, as_line
 from mcp_otel.wire.relay import Message, Relay, report
@@ -78,7 +78,7 @@ class Call:
     async def take(self, response: Message) -> None:
         """Pass the response on, after any log messages, unless it leads to another round."""
         result = response.body.get("result")
-        asks = isinstance(result, dict) and result.get("resultType") == "input_required"
+        asks = isinstance(result, dict) and not tasks.MAY_ASK.isdisjoint(result)
         is_plain = self.level == NEVER and self.server_id == self._message.body["id"]
         self._response = response
         if is_plain and not (asks or self.request.refusal):

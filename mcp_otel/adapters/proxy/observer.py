@@ -8,16 +8,17 @@ from mcp_otel.adapters.proxy import announcement, answers, logs
 from mcp_otel.adapters.proxy.answers import RelayedError, ServerExited
 from mcp_otel.adapters.proxy.calls import Call, level_asked
 from mcp_otel.adapters.proxy.peers import Peers
+from mcp_otel.adapters.proxy.policy import Policy
 from mcp_otel.adapters.proxy.questions import Questions
 from mcp_otel.core import protocol
 from mcp_otel.core.levels import NEVER
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Request
 from mcp_otel.runtime.owner import runtime
-from mcp_otel.server import catalog, serving, stand_ins
+from mcp_otel.server import catalog, flight, serving, stand_ins, tasks
 from mcp_otel.telemetry import in_flight
 from mcp_otel.wire.launch import ending
-from mcp_otel.wire.messages import JsonObject, member
+from mcp_otel.wire.messages import JsonObject, as_line, member
 from mcp_otel.wire.relay import Message, Relay
 from mcp_otel.wire.splice import Merge
 
@@ -42,6 +43,8 @@ class Observer:
         self._questions = Questions(relay.to_server)
         self._level, self._output = logs.SessionLevel(relay.to_server), logs.Output()
         self._is_instrumented = False
+        self._policy = Policy(relay, self._peers)
+        self.is_strict = self._policy.is_strict
 
     async def from_host(self, message: Message) -> None:
         body = message.body
@@ -59,10 +62,24 @@ class Observer:
     async def from_server(self, message: Message) -> None:
         body = message.body
         method, has_id = body.get("method"), type(body.get("id")) in _IDS
-        if has_id and method is None:
-            await self._take_response(message)
-        elif type(method) is not str:
+        is_response = has_id and method is None
+        if self.is_strict and self._policy.is_misspelt(body):
+            message.drop()
+            self._refuse_unread(body["id"] if has_id else None, is_response="result" in body)
             return
+        call = self._awaiting(body["id"]) if is_response else None
+        if not call or "error" in body or "params" in body:  # Otherwise the call applies it.
+            is_recorded = not self._is_instrumented
+            is_question = has_id and is_recorded
+            await self._policy.screen(message, is_recorded=is_recorded, is_question=is_question)
+        if call:
+            await call.take(message)
+        elif is_response:
+            await self._take_response(message)
+        elif type(method) is not str or message.is_settled:
+            return
+        elif method == _CANCELLED and not has_id:
+            await self._take_cancellation(member(body, "params", dict).get("requestId"))
         elif method == announcement.METHOD:
             message.drop()
             self._step_aside()
@@ -75,15 +92,19 @@ class Observer:
             await self._questions.ask(message, request, call.context if call else None)
         elif method == "notifications/message":
             await logs.take_notification(message, self._working(), self._peers)
-        elif method == _CANCELLED:
-            self._questions.cancel(member(body, "params", dict).get("requestId"))
+        elif method in tasks.NOTIFICATIONS:
+            message.forward()
+            flight.take_task_notification(self._peers.server, member(body, "params", dict))
         elif kind := _LIST_CHANGES.get(method):
             catalog.of(self._peers.server).listed.discard(kind)
 
     def unread(self, head: bytes, tail: bytes) -> None:
-        if response := answers.from_edges(head, tail):
+        response = answers.from_edges(head, tail)
+        if self.is_strict:
+            self._refuse_unread(answers.id_at_edges(head, tail), is_response=response is not None)
+        elif response:
             self._noted.pop(response["id"], None)
-            if call := self._awaited.get(response["id"]):
+            if call := self._awaiting(response["id"]):
                 call.settle(response)
 
     def text(self, line: bytes, stream: str) -> None:
@@ -102,6 +123,9 @@ class Observer:
     async def ended(self, status: int, *, was_asked: bool) -> None:
         await self._questions.end()
         await self._serve_refused_openings()
+        if status == 0:
+            for request_id in [*self._calls, *self._noted]:
+                await self._end_subscription(request_id)
         death = ServerExited(f"The server {ending(status)}.")
         had_work = bool(self._calls or self._noted)
         if not was_asked:
@@ -120,6 +144,9 @@ class Observer:
 
     async def _take_request(self, message: Message) -> None:
         request_id, request = message.body["id"], self._peers.request(message.body)
+        if self.is_strict:
+            self._policy.note_request(request.arrival.meta)
+            request.arrival.cancel_task = self._policy.cancel_task
         is_full = len(self._calls) + len(self._noted) >= MOST_IN_FLIGHT
         if is_full or request_id in self._calls or request_id in self._noted:
             return
@@ -135,9 +162,7 @@ class Observer:
 
     async def _take_response(self, message: Message) -> None:
         body = message.body
-        if call := self._awaited.get(body["id"]):
-            await call.take(message)
-        elif self._level.takes(body["id"]):
+        if self._level.takes(body["id"]) or self._policy.takes(body["id"]):
             message.drop()
         elif (request := self._noted.pop(body["id"], None)) and not self._is_instrumented:
             message.forward()
@@ -148,6 +173,40 @@ class Observer:
                 self._peers.learn(request, member(body, "result", dict))
             await self._serve_refused_openings()
             await _serve_ended(request, body)
+
+    def _awaiting(self, response_id: Any) -> Call | None:
+        """The official clients take a response with the id "7" for one to their request 7."""
+        call = self._awaited.get(response_id)
+        if not call and type(response_id) is str and response_id not in self._noted:
+            with suppress(ValueError):
+                return self._awaited.get(int(response_id))
+        return call
+
+    def _refuse_unread(self, message_id: Any, *, is_response: bool) -> None:
+        """Answer whichever side waits because of a message that was held back."""
+        refusal = self._policy.unread_refusal()
+        if is_response and (call := self._awaiting(message_id)):
+            call.request.refusal = refusal
+            call.settle({"result": protocol.UNREAD})
+        elif message_id is not None:
+            if is_response:
+                self._noted.pop(message_id, None)
+            waiting = self._relay.to_host if is_response else self._relay.to_server
+            waiting.write(as_line({"id": message_id, "error": vars(refusal.error)}))
+
+    async def _take_cancellation(self, request_id: Any) -> None:
+        """The server gives up a question of its own, or on 2026-07-28 ends a subscription."""
+        self._questions.cancel(request_id)
+        if type(request_id) in _IDS:
+            await self._end_subscription(request_id)
+
+    async def _end_subscription(self, request_id: Any) -> None:
+        call, noted = self._awaiting(request_id), self._noted.get(request_id)
+        if call and call.request.method == protocol.LISTEN:
+            call.settle({"result": protocol.UNREAD})
+            await call.task
+        elif noted and noted.method == protocol.LISTEN:
+            del self._noted[request_id]
 
     async def _serve_refused_openings(self) -> None:
         while self._refused_openings:

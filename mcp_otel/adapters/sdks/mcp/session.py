@@ -1,4 +1,4 @@
-"""What a server sends through `ServerSession`: log messages, and requests to the client.
+"""What a server sends through `ServerSession`: log messages, requests and news of tasks.
 
 The class is patched for the whole process, but only a session that an adapter has tagged is
 affected, so a server that was not instrumented stays stock.
@@ -6,15 +6,19 @@ affected, so a server that was not instrumented stays stock.
 
 from collections.abc import Awaitable, Callable
 from functools import partial, wraps
+from importlib import import_module
 from typing import Any
+
+from pydantic import RootModel
 
 from mcp_otel.adapters.sdks.mcp.translation import TAG, as_json
 from mcp_otel.core.protocol import SAMPLING, Json
 from mcp_otel.core.request import Request
 from mcp_otel.runtime import patch_table
+from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.patches import patches
-from mcp_otel.server import asking
+from mcp_otel.server import asking, flight, tasks
 
 Notify = Callable[[Any, Any, str, Any, str | None], Awaitable[None]]
 """Sends `notifications/message`, given the session, request id, level, data and logger."""
@@ -28,6 +32,9 @@ def request_of(session: Any, related_id: Any = None) -> Request | None:
 
 def install(notify: Notify, with_context: Callable[[Any], Any] | None = None) -> bool:
     """Patch the session class. `with_context` puts the trace context into an outgoing request."""
+    if hasattr(import_module("mcp.server.session").ServerSession, "notify"):
+        patches.apply(patch_table.MCP2_CUSTOM_NOTIFICATIONS, notify=_notifying_by_method)
+    patches.apply(patch_table.MCP_NOTIFICATIONS, send_notification=_notifying)
     return patches.apply(
         patch_table.MCP_SESSION,
         send_log_message=partial(_logging, notify),
@@ -48,6 +55,43 @@ def _logging(notify: Notify, stock: Any) -> Any:
             await asking.log(request, level, data, logger, send=send)
 
     return send_log_message
+
+
+def _notifying(stock: Any) -> Any:
+    @wraps(stock)
+    async def send_notification(self: Any, notification: Any, *args: Any, **kwargs: Any) -> Any:
+        method = getattr(getattr(notification, "root", notification), "method", None)
+        if method in tasks.NOTIFICATIONS and (
+            failed := await _take_task_news(self, as_json(notification).get("params"))
+        ):
+            notification = RootModel[Any]({"method": method, "params": failed})
+        return await stock(self, notification, *args, **kwargs)
+
+    return send_notification
+
+
+def _notifying_by_method(stock: Any) -> Any:
+    @wraps(stock)
+    async def notify(self: Any, method: Any, params: Any) -> Any:
+        if method.name in tasks.NOTIFICATIONS and (failed := await _take_task_news(self, params)):
+            params = RootModel[Any](failed)
+        return await stock(self, method, params)
+
+    return notify
+
+
+async def _take_task_news(session: Any, params: Any) -> Json | None:
+    """Return the params to send instead, if the policy refuses what the task asks for."""
+    if not ((request := request_of(session)) and (state := guarded(as_json)(params))):
+        return None
+    refusal, refused_tasks = guarded(flight.screen)(request, state) or (None, [])
+    if not refusal:
+        flight.take_task_notification(request.server, state)
+        return None
+    from mcp_otel.server import task_questions
+
+    await flight.cancel_tasks(request, refused_tasks)
+    return task_questions.as_failed(state, refusal)
 
 
 def _asking(with_context: Callable[[Any], Any] | None, stock: Any) -> Any:
