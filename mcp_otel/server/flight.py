@@ -1,5 +1,6 @@
 """The telemetry of one request, from its arrival to its response."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -32,6 +33,8 @@ from mcp_otel.telemetry import in_flight, metrics
 from mcp_otel.telemetry.sizes import json_bytes, result_size
 
 T = TypeVar("T")
+
+_RESULT_WAIT_S = 2
 
 
 class Flight:
@@ -215,9 +218,8 @@ class Flight:
         tasks.remember(task, task_id)
         if not task.is_served:
             task.on_exit = partial(_record_task, task, SystemExit())
-        state = tasks.early_end(task) or (handle if handle.keys() & {"result", "error"} else {})
-        if ended := tasks.end_shown(self.request.server, task_id, state):
-            _record_task(*ended)
+        if state := tasks.early_end(task) or (handle.keys() & {"result", "error"} and handle):
+            take_task_notification(self.request.server, state)
 
     def _take_over(self, task: tasks.Task) -> None:
         request = self.request
@@ -308,13 +310,28 @@ def take_task_notification(server: Server, state: Json) -> None:
     """Record a task's end, if that is what a notification tells of."""
     if any(request.method == "tools/call" for request in list(in_flight.requests())):
         tasks.keep_early_end(state)
-    if ended := tasks.end_shown(server, state.get("taskId"), state):
-        _record_task(*ended)
+    if not (ended := tasks.end_shown(server, state.get("taskId"), state)):
+        return
+    task, seen_s = ended[0], perf_counter()
+
+    def record() -> None:
+        if not task.has_ended:
+            task.waited_s += perf_counter() - seen_s
+            _record_task(*ended)
+
+    # On 2025-11-25 only `tasks/result` tells whether the result is an error, so give it time.
+    if state["status"] == "completed" and "result" not in state:
+        with suppress(RuntimeError):  # There is no asyncio loop.
+            asyncio.get_running_loop().call_later(_RESULT_WAIT_S, record)
+            task.on_exit = record
+            return
+    record()
 
 
 @guarded
 def _record_task(task: tasks.Task, end: Json | BaseException, *, is_refused: bool = False) -> None:
     """Record a task whose work was not seen, from the result or error that it ended with."""
+    tasks.forget(task)
     flight = Flight(task.request())
     flight.begin()
     if is_refused and isinstance(end, Exception):

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 held = []
+next_answers = {}
 
 
 def out(text, times=1, fd=1):
@@ -66,6 +67,7 @@ def release():
 STEPS = {
     **{step.__name__: step for step in (out, err, log, ask, start_child, trap, release)},
     "answer": lambda answer: answer,
+    "answer_next": next_answers.__setitem__,
     "big": lambda size: {"result": {"content": [{"type": "text", "text": "x" * size}]}},
     "close": os.close,
     "environment": lambda: {"result": dict(os.environ)},
@@ -78,6 +80,8 @@ STEPS = {
 def answer(request):
     params = request.get("params")
     match request["method"]:
+        case str(method) if method in next_answers:
+            return next_answers.pop(method)
         case "initialize" if "protocolVersion" not in params:
             return {"error": {"code": -32602, "message": "Invalid params"}}
         case "subscriptions/listen":
@@ -121,5 +125,7 @@ while line := read():
     except (ValueError, RecursionError):
         continue
     is_batch = isinstance(message, list)
+    if isinstance(message, dict) and message.get("method") == "exit":
+        sys.exit(message["params"]["status"])
     if reply := list(filter(None, map(response, message))) if is_batch else response(message):
         out(json.dumps(reply) + "\n")
