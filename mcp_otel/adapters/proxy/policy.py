@@ -80,7 +80,9 @@ class Policy:
         """Whether a host that ignores the case of keys, as Go's JSON does, may read more in it."""
         parts = (body.get("result"), body.get("params"))
         states = [state for part in parts for _, state in task_questions.states_in(part)]
-        questions = [each for state in states for each in task_questions.questions_in(state).values()]
+        questions = [
+            each for state in states for each in task_questions.questions_in(state).values()
+        ]
         keys = (key for each in (body, *states, *questions) for key in each)
         return any(_KEYS.get(key.casefold(), key) != key for key in keys)
 
