@@ -95,6 +95,8 @@ class Arrival:
     send: Send | None = None
     list_page: Callable[[str, str | None], Awaitable[Json]] | None = None
     """Calls the server's own list handler for `tools` or `prompts`, with a cursor."""
+    cancel_task: Callable[[str], Awaitable[object]] | None = None
+    """Sends `tasks/cancel` for a task's id to the server, in the client's name."""
 
     @property
     def meta(self) -> Json:
