@@ -111,6 +111,7 @@ class _Middleware:
             or bool(self._server.get_request_handler(method)),
             send=partial(_notify, peer, ctx.request_id),
             list_page=partial(self._list_page, ctx),
+            cancel_task=partial(self._cancel_task, ctx),
         )
         if client := peer.client_params:
             arrival.client_name = client.client_info.name
@@ -133,6 +134,12 @@ class _Middleware:
         doorstep.reached(request, ctx.request)
         setattr(peer, TAG, lambda _: request)
         return request
+
+    async def _cancel_task(self, ctx: Any, task_id: str) -> None:
+        if entry := self._server.get_request_handler("tasks/cancel"):
+            params = {"taskId": task_id, "_meta": (ctx.params or {}).get("_meta") or {}}
+            cancelling = replace(ctx, method="tasks/cancel", params=params)
+            await entry.handler(cancelling, entry.params_type.model_validate(params))
 
     async def _list_page(self, ctx: Any, kind: str, cursor: str | None) -> Json:
         entry = self._server.get_request_handler(f"{kind}/list")
