@@ -13,7 +13,7 @@ from mcp_otel.client.contexts import has_span, under, within
 from mcp_otel.client.peers import Peer, code_label, method_label
 from mcp_otel.client.rounds import Waiting
 from mcp_otel.core import names
-from mcp_otel.core.protocol import Json
+from mcp_otel.core.protocol import LISTEN, Json
 from mcp_otel.core.request import current
 from mcp_otel.export.setup import Export
 from mcp_otel.redact.errors import without_uri
@@ -55,6 +55,7 @@ class Call:
         self.span: Span = INVALID_SPAN
         self.has_sdk_span = False
         """For an adapter to set once this call's span has stood in for the SDK's."""
+        self.id: str | None = None
         self._params, self._kind = params, KINDS.get(method)
         self._name = clean_name(params.get("name")) if self._kind else None
         self._result: Json = {}
@@ -79,6 +80,7 @@ class Call:
     @guarded
     def note_id(self, request_id: object) -> None:
         """Take the JSON-RPC id, which the SDK chooses."""
+        self.id = str(request_id)
         self.span.set_attribute(names.REQUEST_ID, clean_name(request_id))
 
     @guarded
@@ -206,6 +208,14 @@ class Call:
         exemplar = trace.set_span_in_context(self.span, Context())
         metrics.observe(names.CLIENT_DURATION, labels, spent_s, exemplar)
         metrics.settle()
+
+
+@guarded
+def end_subscription(peer: Peer, request_id: object) -> None:
+    """Take note that the server has sent `notifications/cancelled` for this id."""
+    for call in list(runtime.part(_Open).calls):
+        if (call.peer, call.method, call.id) == (peer, LISTEN, str(request_id)):
+            call.end(None)
 
 
 def being_sent() -> Call | None:

@@ -34,6 +34,9 @@ def of_error(method: str, error: BaseException) -> Ending:
         reason = "The process ended." if by_exit else "The client cancelled the request."
         return Ending(names.CANCELLED, reason, names.CANCELLED)
     code, reason = code_of(error), errors.reason(error)
+    if method == protocol.LISTEN and is_broken_connection(error):
+        # A server may end a subscription by exiting, and a client cannot see its exit status.
+        return Ending(names.CANCELLED, reason, names.CANCELLED)
     if code is None:
         return Ending(names.CRASHED, reason, type(error).__qualname__)
     if code in _TIMEOUTS and isinstance(error.__context__, TimeoutError):

@@ -23,6 +23,9 @@ def install(module: ModuleType) -> None:
         __aexit__=wrapping(sessions.closing),
         dispatch_input_request=wrapping(_dispatch_input_request),
     )
+    if is_applied:
+        noting = wrapping(_note_cancellation)
+        patches.apply(patch_table.MCP2_CLIENT_SUBSCRIPTIONS, _intercept_notification=noting)
     if is_applied and hasattr(module.ClientSession, "_run_middleware"):
         patches.apply(patch_table.MCP2_CLIENT_MIDDLEWARE, _run_middleware=wrapping(_send))
     elif is_applied:
@@ -48,6 +51,13 @@ def _call_for(session: Any, method: str, params: Any = None) -> Any:
     peer = sessions.peer_of(session)
     peer.introduce(getattr(session.server_info, "name", None), session.protocol_version)
     return sessions.calls().Call(peer, method, params or {})
+
+
+def _note_cancellation(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
+    match args:
+        case ("notifications/cancelled", {"requestId": request_id}) if sessions.is_traced():
+            sessions.calls().end_subscription(sessions.peer_of(session), request_id)
+    return wrapped(*args, **kwargs)
 
 
 async def _dispatch_input_request(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
