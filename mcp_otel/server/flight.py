@@ -236,8 +236,6 @@ class Flight:
         if error is None:
             return endings.of_result(self.request, self._result or {})
         self._result = None
-        if self.request.method == protocol.LISTEN and not isinstance(error, Exception):
-            return endings.OK  # Either side may end a subscription by cancelling it.
         ending = endings.of_error(self.request, error)
         if self._is_turned_away:
             return ending._replace(outcome=names.REJECTED, error=None, level=None)

@@ -62,7 +62,7 @@ def test_a_question_counts_once_and_a_notification_ends_its_task_once(launch, co
 def test_a_subscription_that_the_server_cancels_is_no_crash(launch, collector):
     with by_hand(launch) as host:
         host.send("subscriptions/listen", {"notifications": {}})
-        host.call("job", id="t", how="poll")
+        host.wait_for(lambda: "notifications/cancelled" in json.dumps(host.received))
 
     assert collector.span("subscriptions/listen").attributes[names.OUTCOME] == "ok"
 

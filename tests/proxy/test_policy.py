@@ -185,7 +185,7 @@ def test_a_subscription_that_the_server_ends_is_no_crash(puppet, collector, how,
         if how:
             do(host, news({"requestId": listen}, "notifications/cancelled"))
         host.notify("exit", {"status": status})
-        host.wait_for(lambda: host.gone)
+        assert host.wait() == status
 
     assert outcomes(collector, "subscriptions/listen") == [outcome]
     assert len(host.logged("server exited")) == bool(status)

@@ -1,6 +1,5 @@
 """A server whose tasks ask for sampling, in the ways that the installed SDK has for it."""
 
-import asyncio
 import sys
 
 import anyio
@@ -51,9 +50,9 @@ def by_hand():
         return {}
 
     async def listen(ctx, params):
-        ended = asyncio.get_running_loop().create_future()
-        ended.cancel()
-        await ended
+        ended = Notification(method="notifications/cancelled", params={"requestId": ctx.request_id})
+        await ctx.session.send_notification(ended, ctx.request_id)
+        await anyio.sleep_forever()
 
     server = mcp_otel.instrument(Server("main", on_call_tool=call_tool))
     for method, handler in {"get": get, "cancel": cancel, "update": cancel}.items():
