@@ -147,19 +147,28 @@ def refusal(request: Request) -> tuple[str, Exception] | None:
 
 
 async def ask(
-    request: Request, params: Json, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
+    request: Request,
+    params: Json,
+    send: Callable[[], Awaitable[T]],
+    as_json: Callable[[T], Json],
+    defers: Callable[[Request, Exchange, Json], bool | None],
 ) -> T:
-    """Send a `sampling/createMessage` request, if the policy allows, and record the exchange."""
+    """Send a `sampling/createMessage` request, if the policy allows, and record the exchange.
+
+    `defers` takes the exchange over if the client's result is only a task's handle.
+    """
     if not (exchange := _begin_if_allowed(request, params)):
         return await send()
     token = context.attach(trace.set_span_in_context(exchange.start_span(request) or request.span))
     try:
         result = await send()
     except BaseException as error:
-        exchange.finish(request, _outcome_of(request, error), error=error)
+        exchange.finish(request, outcome_of(request, error), error=error)
         raise
     else:
-        exchange.finish(request, "answered", guarded(as_json)(result))
+        answer = guarded(as_json)(result)
+        if not (answer and defers(request, exchange, answer)):
+            exchange.finish(request, "answered", answer)
         return result
     finally:
         context.detach(token)
@@ -223,7 +232,8 @@ def _as_current(request: Request) -> Iterator[None]:
         current.set(outer)
 
 
-def _outcome_of(request: Request, error: BaseException) -> str:
+def outcome_of(request: Request, error: BaseException) -> str:
+    """Judge an exchange that got no result."""
     code = code_of(error)
     if type(error).__name__ == "NoBackChannelError" or (
         code and request.arrival.protocol >= MODERN

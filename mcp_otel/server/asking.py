@@ -88,10 +88,13 @@ async def ask(
         if why := stand_ins.reason(request, method, params, has_channel=has_channel):
             answer = await stand_ins.answer(request, method, params, why)
             return from_json(answer) if from_json else cast("T", answer)
-        if method == SAMPLING:
+        if method in (SAMPLING, "tasks/result"):
             from mcp_otel.sampling import exchanges
+            from mcp_otel.server import task_questions
 
-            return await exchanges.ask(request, params, send, as_json)
+            if method != SAMPLING:
+                return await task_questions.fetch_answer(request, params, send, as_json)
+            return await exchanges.ask(request, params, send, as_json, task_questions.defers)
         if method == ELICITATION and not is_relaying.get():
             return await elicit(request, send, as_json)
         return await send()

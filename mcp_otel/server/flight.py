@@ -215,6 +215,7 @@ class Flight:
         task, self._interim = tasks.begin(self.request), "task"
         task.facts |= self.facts
         self.facts[names.TASK_ID] = clean_name(task_id)
+        self.request.span.set_attribute(names.TASK_ID, self.facts[names.TASK_ID])
         tasks.remember(task, task_id)
         if not task.is_served:
             task.on_exit = partial(_record_task, task, SystemExit())

@@ -2,25 +2,30 @@
 
 A task shows its open `inputRequests` in every poll and notification, so each is judged once, when
 it is first seen. `tasks/update` brings the answers. A task that is refused once stays refused.
+On 2025-11-25 the client may also run the sampling as a task of its own.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from mcp_otel.core import names
 from mcp_otel.core.protocol import INTERNAL_ERROR, SAMPLING, Json
 from mcp_otel.core.request import Request
+from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.parts import Part, Stage
 from mcp_otel.sampling import exchanges
 from mcp_otel.server import deprecations, tasks
 from mcp_otel.telemetry.sizes import json_bytes, wire_fields
 
+T = TypeVar("T")
+
 _MOST_QUESTIONS = 256
+_CLIENTS_TASK = "of the client: "
 
 
 @dataclass(eq=False)
@@ -94,6 +99,33 @@ def take_answer(request: Request, key: str, answer: Json) -> None:
     (exchange or exchanges.Exchange(request, None)).finish(answering, "answered", answer)
 
 
+@guarded
+def defers(request: Request, exchange: exchanges.Exchange, result: Json) -> bool:
+    """If the client answers with a task's handle, keep the exchange open for `fetch_answer`."""
+    if task_id := tasks.id_in(result):
+        asked = _asked_by(request, _CLIENTS_TASK + task_id)
+        asked.abandon("")
+        asked.unanswered[""] = exchange
+    return bool(task_id)
+
+
+async def fetch_answer(
+    request: Request, params: Json, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
+) -> T:
+    """Send `tasks/result` to the client, and finish the exchange that its task stands for."""
+    key = request.server.label, f"{_CLIENTS_TASK}{params.get('taskId')}"
+    asked = runtime.part(_Askers).by_task.pop(key, None)
+    if not (asked and (exchange := asked.unanswered.get(""))):
+        return await send()
+    try:
+        result = await send()
+    except BaseException as error:
+        exchange.finish(asked.request, exchanges.outcome_of(request, error), error=error)
+        raise
+    exchange.finish(asked.request, "answered", guarded(as_json)(result))
+    return result
+
+
 def as_failed(state: Json, refusal: Exception) -> Json:
     """Return what a notification says in place of a task's refused question."""
     words = _words_of(refusal)
@@ -161,7 +193,7 @@ def _asked_by(request: Request, task_id: str | None) -> _Asked:
 
 
 def remembered(request: Request) -> Request:
-    """Return a copy that is small enough to keep, for the audit record of a later day."""
+    """Return a copy that is small enough to keep, for the audit record that is written later."""
     kept = copy(request)
     kept.arrival = replace(
         request.arrival, params={}, send=None, list_page=None, cancel_task=None, http=None

@@ -8,7 +8,7 @@ from mcp_otel.adapters.proxy import announcement
 from mcp_otel.core import names
 from mcp_otel.wire import lines
 from tests.proxy.proxied import do, outcomes
-from tests.support.host import ANSWER, MODERN
+from tests.support.host import ANSWER, DEADLINE_S, MODERN
 
 pytestmark = pytest.mark.slow
 
@@ -98,6 +98,27 @@ def test_a_question_counts_once_however_often_it_is_shown(puppet):
     assert {record[names.TOOL] for record in host.logged("sampling exchange")} == {"do"}
 
 
+def test_sampling_that_the_host_runs_as_a_task_is_audited_with_its_answer(puppet):
+    augmented = ["ask", QUESTION["method"], {**QUESTION["params"], "task": {}}]
+    results = {QUESTION["method"]: {"task": {"taskId": "h"}}, "tasks/result": ANSWER}
+    host = puppet(MCP_OTEL_SAMPLING_LIMIT="1/hour")
+    receive = host.receive
+
+    def answering(message):
+        if result := results.get(message.get("method")):
+            host.transmit({"jsonrpc": "2.0", "id": message["id"], "result": result})
+        else:
+            receive(message)
+
+    host.receive = answering
+    with host:
+        do(host, augmented, ["ask", "tasks/result", {"taskId": "h"}])
+        assert do(host, augmented).result["answer"]["error"]
+
+    assert audited(host) == ["answered", "rate_limited"]
+    assert host.logged("sampling exchange")[0][names.LLM_MODEL] == ANSWER["model"]
+
+
 @pytest.mark.parametrize("banner", ["", announcement.LINE.decode()], ids=["plain", "instrumented"])
 def test_no_spelling_gets_a_request_to_the_host(puppet, banner):
     spellings = [
@@ -185,7 +206,8 @@ def test_a_subscription_that_the_server_ends_is_no_crash(puppet, collector, how,
         if how:
             do(host, news({"requestId": listen}, "notifications/cancelled"))
         host.notify("exit", {"status": status})
-        assert host.wait() == status
+        assert host.popen.wait(DEADLINE_S) == status
+        host.stop()
 
     assert outcomes(collector, "subscriptions/listen") == [outcome]
     assert len(host.logged("server exited")) == bool(status)

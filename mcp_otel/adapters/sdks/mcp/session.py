@@ -109,7 +109,7 @@ def _asking(with_context: Callable[[Any], Any] | None, stock: Any) -> Any:
             return (args[0] if args else kwargs["result_type"]).model_validate(result)
 
         asked = getattr(request, "root", request)
-        params = as_json(asked.params) if asked.method == SAMPLING else {}
+        params = as_json(asked.params) if asked.method in (SAMPLING, "tasks/result") else {}
         has_channel = related_id is None or serving.arrival.can_ask
         return await asking.ask(
             serving,
