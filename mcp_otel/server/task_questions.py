@@ -185,7 +185,7 @@ def _asked_by(request: Request, task_id: str | None) -> _Asked:
     if task_id is not None and key in askers.by_task:
         return askers.by_task[key]
     task = tasks.find(task_id)
-    asked = _Asked(remembered(_for_the_tool(request, task and task.tool)))
+    asked = _Asked(remembered(_for_the_tool(request, task.tool if task else None)))
     if task_id is not None:
         askers.by_task[key] = asked
         askers.expire(tasks.MOST_TASKS)
