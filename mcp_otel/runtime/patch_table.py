@@ -130,6 +130,13 @@ MCP_SESSION = Feature(
         "mcp.server.session:ServerSession.send_request(request)",
     ),
 )
+_UNSEEN_NEWS = "a task's notifications are neither recorded nor checked for sampling"
+MCP_NOTIFICATIONS = Feature(
+    "mcp", _UNSEEN_NEWS, ("mcp.server.session:ServerSession.send_notification(notification)",)
+)
+MCP2_CUSTOM_NOTIFICATIONS = Feature(
+    "mcp", _UNSEEN_NEWS, ("mcp.server.session:ServerSession.notify(method, params)",)
+)
 MCP_REGISTRIES = Feature(
     "mcp", UNTOUCHED, used=("self:_tool_manager.get_tool", "self:_prompt_manager.get_prompt")
 )
@@ -176,6 +183,19 @@ MCP1_TASKS = Feature(
         "mcp.server.experimental.request_context:Experimental.run_task(work)",
         "mcp.server.experimental.task_context:ServerTaskContext.elicit",
     ),
+)
+_TASK_CONTEXT = "mcp.server.experimental.task_context:ServerTaskContext"
+MCP1_TASK_SAMPLING = Feature(
+    "mcp",
+    "the sampling policy does not apply to a task",
+    (
+        f"{_TASK_CONTEXT}.create_message(messages)",
+        f"{_TASK_CONTEXT}.create_message_as_task(messages)",
+        "mcp.server.session:ServerSession.send_message(message)",
+    ),
+)
+MCP1_TASK_SESSION = Feature(
+    "mcp", "the sampling policy applies to a task only under run_task", used=("self:_session",)
 )
 
 # mcp 2.x.
@@ -293,6 +313,11 @@ MCP2_CLIENT = Feature(
 )
 MCP2_CLIENT_MIDDLEWARE = Feature(
     "mcp", _NO_CLIENT_SPANS, (f"{_CLIENT}._run_middleware(method, params)",)
+)
+MCP2_CLIENT_SUBSCRIPTIONS = Feature(
+    "mcp",
+    "its client's span misses the end of a subscription",
+    (f"{_CLIENT}._intercept_notification(method, params)",),
 )
 MCP2_CLIENT_ENTRY = Feature("mcp", _NO_CLIENT_SPANS, (f"{_CLIENT}.__aenter__",))
 MCP2_CLIENT_DISPATCHER = Feature(
