@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import time
 
 import pytest
@@ -14,8 +15,34 @@ from mcp_otel.history.measures import Measures
 from mcp_otel.history.pruning import Pruner, prune
 from mcp_otel.history.window import DAY_S
 from tests.history.made import Made, report_of
+from tests.support.process import StdioHost
 
 HOUR_S = 3600
+SERVER = """
+import time
+real_ns, ahead_ns = time.time_ns, 7200 * 10**9
+time.time_ns = lambda: real_ns() + ahead_ns
+time.time = lambda: time.time_ns() / 1e9
+
+from mcp.server.mcpserver import MCPServer
+import mcp_otel
+
+server = mcp_otel.instrument(MCPServer("shop"))
+
+@server.tool()
+async def find() -> str:
+    mcp_otel.get_logger("shop").info("looking")
+    return ""
+
+@server.tool()
+def set_back() -> str:
+    global ahead_ns
+    mcp_otel.flush(30)
+    ahead_ns = 0
+    return ""
+
+server.run()
+"""
 
 
 @pytest.fixture
@@ -55,6 +82,17 @@ def test_calls_on_both_sides_of_a_step_back_are_found_whole(folder, command, ste
         (tool, 1) for tool in ("after", "after", "before", "first", "none")
     ]
     assert calls(command, "--until", "7s") == {"first": 1, "after": 2}
+
+
+@pytest.mark.slow
+def test_a_server_whose_clock_is_set_back_loses_no_call(adopt, folder, command):
+    variables = {"MCP_OTEL_HISTORY": str(folder)}
+    with adopt(StdioHost([sys.executable, "-c", SERVER], variables)) as host:
+        for tool in ("find", "find", "set_back", "find", "find", "find"):
+            host.call(tool)
+
+    assert calls(command) == {"find": 5, "set_back": 1}
+    assert requests(command, "--tool", "find") == [("find", 1)] * 5
 
 
 def test_a_window_around_either_side_finds_it(folder, command):
