@@ -12,8 +12,11 @@ from mcp import MCPError
 from mcp_otel.adapters.registry import is_watched
 from mcp_otel.adapters.sdks.mcp import doorstep, session, stdio, translation
 from mcp_otel.adapters.sdks.mcp.translation import TAG, as_json
-from mcp_otel.core.protocol import MODERN, Json
+from mcp_otel.core import names
+from mcp_otel.core.protocol import INTERNAL_ERROR, MODERN, Json
+from mcp_otel.core.refusals import Refusal
 from mcp_otel.core.request import Arrival, Request, Server, Session
+from mcp_otel.redact import errors
 from mcp_otel.runtime import patch_table
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.patches import patches, wrapping
@@ -70,6 +73,7 @@ class _Middleware:
     def __init__(self, server: Any, served: Server, stock: Any) -> None:
         self._server, self._served, self._stock = server, served, stock
         self._methods = import_module("mcp_types.methods").SPEC_CLIENT_METHODS
+        self._notifications = import_module("mcp_types.methods").SPEC_CLIENT_NOTIFICATION_METHODS
         self._revisions = import_module("mcp_types.version").HANDSHAKE_PROTOCOL_VERSIONS
         self._has_connections: bool | None = None
 
@@ -79,7 +83,8 @@ class _Middleware:
             return await (self._stock(ctx, call_next) if self._stock else call_next(ctx))
         if ctx.request_id is None:  # A notification.
             serving.prepare_idle(request)
-            return await call_next(ctx)
+            return await self._pass_notification(ctx, call_next)
+        call_next = partial(_telling_refusals, call_next)
         handler: Callable[[], Awaitable[Any]] = partial(call_next, ctx)
         if stand_ins.are_on(self._served) and ctx.protocol_version >= MODERN:
             handler = partial(stand_ins.in_rounds, request, partial(_call_with, call_next, ctx))
@@ -95,6 +100,16 @@ class _Middleware:
         self._server.middleware[:] = filter(None, entries)
         _declare_logging(self._server, False)
         delattr(self._server, TAG)
+
+    async def _pass_notification(self, ctx: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
+        """Keep the SDK's own span, but let no name that the client made up into it."""
+        is_known = ctx.method in self._notifications or self._server.get_notification_handler(
+            ctx.method
+        )
+        method = ctx.method if is_known else names.OTHER
+        if not self._stock or method in self._served.settings.untraced:
+            return await call_next(ctx)
+        return await self._stock(replace(ctx, method=method, params=None), lambda _: call_next(ctx))
 
     @guarded
     def _translate(self, ctx: Any) -> Request:
@@ -146,6 +161,22 @@ class _Middleware:
         params = {"cursor": cursor} if cursor else {}
         listing = replace(ctx, method=f"{kind}/list", params=params)
         return as_json(await entry.handler(listing, entry.params_type.model_validate(params)))
+
+
+async def _telling_refusals(call_next: Callable[[Any], Awaitable[Any]], ctx: Any) -> Any:
+    """The SDK hides the text of what a prompt or a low-level handler raises, even a refusal's."""
+    try:
+        return await call_next(ctx)
+    except MCPError:
+        raise
+    except Exception as error:
+        if not isinstance(refusal := errors.real(error), Refusal):
+            raise
+        if ctx.method != "tools/call":
+            raise MCPError(INTERNAL_ERROR, str(refusal)) from refusal
+        translation.note_caught(error)
+        result = {"content": [{"type": "text", "text": str(refusal)}], "isError": True}
+        return result | ({"resultType": "complete"} if ctx.protocol_version >= MODERN else {})
 
 
 async def _call_with(call_next: Callable[[Any], Awaitable[Any]], ctx: Any, params: Json) -> Json:
