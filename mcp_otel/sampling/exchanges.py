@@ -15,6 +15,7 @@ from mcp_otel.core.protocol import DECLINED, INTERNAL_ERROR, MODERN, Json, code_
 from mcp_otel.core.request import Request, current
 from mcp_otel.core.setting_values import Rate, show
 from mcp_otel.logs import audit, pipeline
+from mcp_otel.runtime import keyed_hash
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.runtime.parts import Part
@@ -157,6 +158,7 @@ async def ask(
 
     `defers` takes the exchange over if the client's result is only a task's handle.
     """
+    await keyed_hash.ready()
     if not (exchange := _begin_if_allowed(request, params)):
         return await send()
     token = context.attach(trace.set_span_in_context(exchange.start_span(request) or request.span))
@@ -180,6 +182,7 @@ async def ask_provider(request: Request, params: Json, why: str) -> Json:
     from mcp_otel.providers.attempts import Completion
     from mcp_otel.providers.failures import ModelError
 
+    await keyed_hash.ready()
     exchange = _begin_if_allowed(request, params)
     who = {names.ANSWERED_BY: "provider", names.PROVIDER_REASON: why}
     completion = Completion(params, {**(exchange.attributes if exchange else {}), **who})
