@@ -32,10 +32,9 @@ def role_of(handler: logging.Handler) -> Role:
         is_relay = hasattr(handler, "queue") or hasattr(handler, "target")
         return Role.RELAY if is_relay else Role.OTHER
     fd = fd_of(stream)
-    is_device = str(getattr(stream, "name", "")).startswith("/dev/std")
     # A descriptor that was closed at start-up may by now belong to a log file.
     is_standard_fd = (fd == 1 and sys.__stdout__) or (fd == 2 and sys.__stderr__)
-    if not (is_standard_fd or is_device or stream is sys.stdout or stream is sys.stderr):
+    if not (is_standard_fd or is_device(stream) or stream is sys.stdout or stream is sys.stderr):
         return Role.OTHER
     is_ours = _is_plain(handler, stream) and printing.reaches_host(stream)
     return Role.CONSOLE if is_ours else Role.OWN_CONSOLE
@@ -48,6 +47,11 @@ def _is_plain(handler: logging.Handler, stream: object) -> bool:
         and getattr(handler.emit, "__module__", "") in _PLAIN_HANDLERS
         and is_plain_stream(stream)
     )
+
+
+def is_device(stream: object) -> bool:
+    """Whether the stream was opened as `/dev/stdout` or `/dev/stderr`."""
+    return str(getattr(stream, "name", "")).startswith("/dev/std")
 
 
 def is_plain_stream(stream: object) -> bool:

@@ -145,6 +145,8 @@ def _emitting(stock: Any) -> Any:
 @guarded
 def _prepare(handler: Any, record: dict[str, Any], call: _Call) -> Any:
     """Return the handler to run: for a plain console, a copy whose text comes to us."""
+    if not patches.check(patch_table.LOGURU_HANDLER, handler):
+        return handler
     call.record = record
     if not call.intercepted:
         pipeline.note_level(level_of_number(record["level"].no), current.get())
@@ -159,10 +161,17 @@ def _prepare(handler: Any, record: dict[str, Any], call: _Call) -> Any:
     return handler
 
 
-def _is_plain_console(sink: object) -> bool:
-    stream = getattr(sink, "_stream", None)
-    if getattr(function := getattr(sink, "_function", None), "__name__", None) == "write":
-        stream = getattr(function, "__self__", None)  # As in `logger.add(sys.stderr.write)`.
+def _is_plain_console(sink: Any) -> bool:
+    match type(sink).__name__:
+        case "StreamSink" if patches.check(patch_table.LOGURU_STREAM, sink):
+            stream = sink._stream
+        case "CallableSink" if patches.check(patch_table.LOGURU_FUNCTION, sink):
+            is_write = getattr(sink._function, "__name__", "") == "write"  # `sys.stderr.write`.
+            stream = getattr(sink._function, "__self__", None) if is_write else None
+        case "FileSink" if patches.check(patch_table.LOGURU_FILE, sink):
+            stream = sink._file if handlers.is_device(sink._file) else None
+        case _:
+            return False
     return handlers.is_plain_stream(stream) and printing.reaches_host(stream)
 
 

@@ -1,9 +1,10 @@
 """Bring the application's structlog lines into the pipeline, as its own processors leave them."""
 
+import io
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from types import FunctionType, SimpleNamespace
+from types import FunctionType
 from typing import Any
 
 from mcp_otel.core.levels import LEVELS, parse_level
@@ -21,7 +22,10 @@ _ERROR_METHODS = ("exception", "err", "failure")
 
 def install() -> None:
     """Hook the base class of bound loggers, so that any configuration and any cache is covered."""
-    patches.apply(patch_table.STRUCTLOG_LINES, _process_event=_taking)
+    structlog = sys.modules["structlog"]
+    sample = structlog.BoundLoggerBase(structlog.PrintLogger(io.StringIO()), (), {})
+    if patches.check(patch_table.STRUCTLOG_LOGGER, sample):
+        patches.apply(patch_table.STRUCTLOG_LINES, _process_event=_taking)
 
 
 class _Chain:
@@ -57,7 +61,8 @@ def _taking(stock: Any) -> Any:
         if not runtime.settings.enabled:
             return stock(bound, method, event, fields)
         logger, chain = bound._logger, _Chain(bound._processors)
-        stand_in = SimpleNamespace(_logger=logger, _context=bound._context, _processors=chain)
+        stand_in = object.__new__(type(bound))
+        vars(stand_in).update(vars(bound), _processors=chain)
         args, keywords = stock(stand_in, method, event, fields)
         if len(args) != 1 or not chain.event:
             return args, keywords

@@ -45,13 +45,16 @@ STDLIB_LOGGING = Feature(
 )
 
 # structlog.
-# Of instances we read a bound logger's `_logger`, `_context` and `_processors`, and an output
-# logger's `_file`.
 STRUCTLOG_LINES = Feature(
     "structlog",
     "its lines are neither masked nor exported",
     ("structlog:BoundLoggerBase._process_event(method_name, event, event_kw)",),
-    ("structlog._output:stdout", "structlog:BytesLogger._file"),
+    ("structlog._output:stdout",),
+)
+STRUCTLOG_LOGGER = Feature(  # Of a bound logger that prints.
+    "structlog",
+    STRUCTLOG_LINES.loss,
+    used=("self:_logger._file", "self:_context", "self:_processors"),
 )
 BOUND_VARIABLES = Feature(
     "structlog",
@@ -60,8 +63,7 @@ BOUND_VARIABLES = Feature(
     ("structlog.contextvars:STRUCTLOG_KEY_PREFIX",),
 )
 
-# loguru. Of instances we read a handler's `_sink` and `_enqueue`, and a sink's `_stream` or
-# `_function`.
+# loguru.
 _SINKS = "loguru._simple_sinks"
 LOGURU_LINES = Feature(
     "loguru",
@@ -73,6 +75,11 @@ LOGURU_LINES = Feature(
     ),
     ("loguru._handler:Handler.levelno",),
 )
+LOGURU_HANDLER = Feature("loguru", LOGURU_LINES.loss, used=("self:_sink", "self:_enqueue"))
+_PRINTED_ONLY = "a line's fields may be left out"
+LOGURU_STREAM = Feature("loguru", _PRINTED_ONLY, used=("self:_stream",))
+LOGURU_FUNCTION = Feature("loguru", _PRINTED_ONLY, used=("self:_function",))
+LOGURU_FILE = Feature("loguru", "a sink at /dev/stderr is not exported", used=("self:_file",))
 
 # OpenTelemetry.
 SET_METERS, SET_LOGGERS = "_METER_PROVIDER", "_LOGGER_PROVIDER"

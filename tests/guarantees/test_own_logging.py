@@ -27,6 +27,7 @@ WITH_FIELDS = {
     "loguru_enqueue": "loguru(sys.stderr, enqueue=True)",
     "loguru_serialize": "loguru(sys.stderr, serialize=True)",
     "loguru_colours": "loguru(sys.stderr, colorize=True)",
+    "loguru_device": "loguru('/dev/stderr')",
     "loguru_bound_write": "loguru(sys.stderr.write)",
     "loguru_propagates": "loguru(Propagate(), format='{message}')",
     "loguru_propagates_too": "loguru(sys.stderr, Propagate())",
