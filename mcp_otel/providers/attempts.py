@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
-from anyio.lowlevel import RunVar
+from anyio.lowlevel import RunVar, checkpoint_if_cancelled
 from opentelemetry import trace
 from opentelemetry.trace import INVALID_SPAN, SpanKind
 
@@ -77,25 +77,27 @@ class Completion:
         if most:
             timeout_s = min(timeout_s, SHORTEST_TIMEOUT_S + most / _SLOWEST_TOKENS_PER_S)
         prepared = reservation = None
+        may_be_billed = False
         try:
-            prepared = await _off_loop(_prepare, name, self._params, timeout_s)
-            if limit := runtime.settings.llm_budget:
-                terms = (_account(), limit, prepared.attributes, self._params)
-                reservation = await _off_loop(budget.reserve, *terms, timeout_s + _GRACE_S)
-        except ModelError as error:
-            self._note_refusal(error, prepared.attributes[names.PROVIDER] if prepared else None)
-            raise
-        may_be_billed = True
-        try:
+            try:
+                prepared = await _off_loop(_prepare, name, self._params, timeout_s)
+                if limit := runtime.settings.llm_budget:
+                    reservation = budget.Reservation(_account(), limit, prepared.attributes)
+                    await _off_loop(reservation.hold, self._params, timeout_s + _GRACE_S)
+            except ModelError as error:
+                self._note_refusal(error, prepared.attributes[names.PROVIDER] if prepared else None)
+                raise
+            await checkpoint_if_cancelled()  # A call that is cancelled by now costs nothing.
+            may_be_billed = True
             return await self._send(prepared)
         except ModelError as error:
             may_be_billed = error.may_be_billed
             raise
         finally:
-            if reservation:
+            if prepared and reservation:
                 with anyio.CancelScope(shield=True):
                     reported = prepared.reported or ({} if may_be_billed else None)
-                    await _off_loop(reservation.settle, reported)
+                    await _off_loop(reservation.settle, reported, prepared.replies)
 
     async def _send(self, prepared: "Prepared") -> Json:
         with LLMCall(prepared.attributes[names.PROVIDER], self.model or "") as call:
@@ -107,6 +109,8 @@ class Completion:
                 result = await prepared.send()
             except ModelError as error:
                 guarded(spans.fail)(span, error.error_type, error)
+                if isinstance(span, CallSpan):
+                    span.may_be_billed = error.may_be_billed
                 failure = error
             else:
                 self.model = result["model"]
@@ -114,6 +118,10 @@ class Completion:
                 return result
             finally:
                 span.set_attributes(prepared.reported)
+                # A traced client has seen the whole response, and pydantic-ai passes on a part.
+                if isinstance(span, CallSpan) and prepared.replies:
+                    prepared.replies = span.replies() or prepared.replies
+                    span.reply = prepared.replies[-1]
                 for key in (names.INPUT_TOKENS, names.OUTPUT_TOKENS):
                     if key in prepared.reported:
                         self.audit[key] = prepared.reported[key]

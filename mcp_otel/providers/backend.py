@@ -16,7 +16,8 @@ from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import current
 from mcp_otel.providers import mapping
-from mcp_otel.providers.failures import ModelError
+from mcp_otel.providers.failures import GAVE_UP, ModelError
+from mcp_otel.providers.replies import Reply
 from mcp_otel.redact import errors
 from mcp_otel.redact.values import clean_text
 from mcp_otel.runtime.owner import runtime
@@ -68,6 +69,7 @@ class Prepared:
         }
         self.reported: dict[str, Any] = {}
         """The attributes of the response, once there is one."""
+        self.replies: list[Reply] = []
 
     async def send(self) -> Json:
         """Return the model's answer as a sampling result, or raise `ModelError`."""
@@ -80,14 +82,15 @@ class Prepared:
                     model_request_parameters=self._tools,
                     instrument=False,
                 )
-            self.reported = _reported(response)
+            self.reported, self.replies = _reported(response), [mapping.reply(response)]
             result = mapping.result(self._params, response, self._model.model_name)
         except Exception as error:
             failure = self._failure(error)
         else:
-            if (stop := response.finish_reason) not in ("content_filter", "error"):
+            if not (unanswered := mapping.why_unanswered(response, result)):
                 return result
-            failure = ModelError(f"{self._name} gave no answer: {stop}.", error_type=stop)
+            kind, why = unanswered
+            failure = ModelError(f"{self._name} gave no answer: {why}.", error_type=kind)
         raise failure
 
     def _failure(self, error: Exception) -> ModelError:
@@ -108,7 +111,7 @@ class Prepared:
             f"{self._name} failed{f' with HTTP {status}' if status else ''}: {why}",
             error_type=str(status or kind),
             is_outage=isinstance(error, _OUTAGES),
-            may_be_billed=not status and getattr(error, "phase", None) not in ("pool", "connect"),
+            may_be_billed=_may_be_billed(error, status),
         )
 
     def _variables(self) -> tuple[str, ...]:
@@ -134,6 +137,13 @@ def _captures_content() -> bool:
 def _may_echo(error: Exception) -> bool:
     """Whether the error's text may hold the provider's answer, which may repeat the prompt."""
     return not isinstance(error, exceptions.ModelConnectionError | exceptions.ModelRequestTimeout)
+
+
+def _may_be_billed(error: Exception, status: int | None) -> bool:
+    """A request is free only if it never left, or the provider turned it away."""
+    if status and not getattr(error, "in_stream", False):
+        return status in GAVE_UP or status < 300
+    return getattr(error, "phase", None) not in ("pool", "connect")
 
 
 def _reported(response: ModelResponse) -> dict[str, Any]:

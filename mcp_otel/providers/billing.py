@@ -21,13 +21,17 @@ _OPERATIONS = ("chat", "generate_content", "text_completion", "embeddings", _INT
 
 
 class Call(NamedTuple):
-    """With `has_unreported_rounds`, it took several requests and has the counts of the last."""
+    """With `has_unreported_rounds`, it took several requests and lacks the counts of some.
+
+    With `may_be_billed`, it is answered, or it failed after the provider may have begun to work.
+    """
 
     server: str | None
     tool: str | None
     attributes: Mapping[str, Any]
     has_unreported_rounds: bool
     replies: Sequence[Reply]
+    may_be_billed: bool
 
 
 def is_billed(attributes: Mapping[str, Any]) -> bool:
@@ -77,26 +81,31 @@ def finish(call: Call, elapsed_s: float, span: Span, end_ns: int) -> None:
 @guarded
 def _charge(call: Call, labels: usage.CallLabels, span: Span, end_ns: int) -> None:
     try:
-        dollars = cost.price(call.attributes, call.replies) if _has_full_counts(call) else None
+        dollars = cost.price(call.attributes, call.replies) if has_full_counts(call) else None
         if dollars is not None:
             span.set_attribute(names.COST, dollars)
             metrics.count(names.LLM_COST, labels, dollars)
-        elif names.ERROR_TYPE not in call.attributes:
+        elif call.may_be_billed:
             metrics.count(names.LLM_UNPRICED_CALLS, labels)
         metrics.settle()
     finally:
         span.end(end_ns)
 
 
-def _has_full_counts(call: Call) -> bool:
+def has_full_counts(call: Call) -> bool:
+    """Whether the counts are those of all the call's work."""
     seen = call.attributes
     if call.has_unreported_rounds or names.INPUT_TOKENS not in seen:
         return False
     if seen[names.OPERATION] == "embeddings":
         return True
-    # A stream that is left early has the counts of its start. An interaction's come at its end.
-    counts_as_it_goes = seen.get("gen_ai.request.stream") and seen[names.OPERATION] != _INTERACTION
-    has_finished = seen.get(names.FINISH_REASONS) or seen.get("anthropic.message.stop_reason")
+    # A stream that is left early has the counts of its start, unless they come only at its end.
+    counts_at_end = seen[names.OPERATION] == _INTERACTION or any(
+        reply.api == "responses" and reply.usage for reply in call.replies
+    )
+    counts_as_it_goes = seen.get("gen_ai.request.stream") and not counts_at_end
+    reasons = set(seen.get(names.FINISH_REASONS) or ()) - {"error"}  # A broken stream gets this.
+    has_finished = reasons or seen.get("anthropic.message.stop_reason")
     return names.OUTPUT_TOKENS in seen and bool(has_finished or not counts_as_it_goes)
 
 

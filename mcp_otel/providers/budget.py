@@ -1,14 +1,16 @@
 """Keep `MCP_OTEL_LLM_BUDGET`: reserve the most that a call can cost, then settle what it did."""
 
 import json
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.setting_values import Budget
 from mcp_otel.providers import cost, ledger, transcript
 from mcp_otel.providers.failures import ModelError
+from mcp_otel.providers.replies import Reply
 from mcp_otel.runtime.diagnostics import say_once
 
 AUDIO_TOKENS = "gen_ai.usage.audio.input_tokens"
@@ -20,49 +22,55 @@ _TOKENS_OF_IMAGE = 5000
 _AUDIO_CHARACTERS_PER_TOKEN = 64  # Of base64: 32 tokens a second, at 12 kbit/s.
 
 
-class Reservation(NamedTuple):
-    """Dollars that are held for one call. `call` has its provider, address and model."""
+class Reservation:
+    """Dollars that are held for one call. `call` has its provider, address and model.
 
-    server: str
-    budget: Budget
-    call: Mapping[str, Any]
-    id: str
-    dollars: float
+    Both methods block. If the caller is cancelled, `settle` may run while `hold` still does.
+    """
 
-    def settle(self, reported: Mapping[str, Any] | None) -> None:
+    def __init__(self, server: str, budget: Budget, call: Mapping[str, Any]) -> None:
+        self._server, self._budget, self._call = server, budget, call
+        self._id: str | None = None
+        self._dollars = 0.0
+        self._is_settled = False
+        self._lock = threading.Lock()
+
+    def hold(self, params: Json, lease_s: float) -> None:
+        """Hold the price of a sampling request's prompt and of its `maxTokens`."""
+        cost.prepare()
+        cost.wait(_LONGEST_WAIT_FOR_PRICES_S)
+        most = cost.estimate({**self._call, **_most_tokens(params)})
+        if most is None:
+            raise ModelError(
+                f"MCP_OTEL_LLM_BUDGET cannot be kept for {self._call[names.REQUEST_MODEL]}, which "
+                "has no known price, so it is not called. List a priced model in MCP_OTEL_MODELS, "
+                "upgrade genai-prices, or unset the budget.",
+                "denied",
+            )
+        with self._lock:
+            if not self._is_settled:
+                self._dollars = most.dollars
+                self._id = ledger.reserve(self._server, self._budget, most.dollars, lease_s)
+
+    def settle(self, reported: Mapping[str, Any] | None, replies: Sequence[Reply]) -> None:
         """Charge the reported usage, all that is held if it has no counts, or nothing for None."""
-        dollars = 0.0 if reported is None else self._price(reported)
+        with self._lock:
+            self._is_settled = True
+        if self._id is None:
+            return
+        dollars = 0.0 if reported is None else self._price(reported, replies)
         try:
-            ledger.settle(self.server, self.budget, self.id, dollars)
+            ledger.settle(self._server, self._budget, self._id, dollars)
         except ModelError as error:  # The answer is paid for, so the caller still gets it.
-            say_once(f"a call's cost is missing from the budget. {error}")
+            say_once(f"a call counts in the budget as all that it reserved. {error}")
 
-    def _price(self, reported: Mapping[str, Any]) -> float:
+    def _price(self, reported: Mapping[str, Any], replies: Sequence[Reply]) -> float:
         if names.INPUT_TOKENS in reported:
-            answered = {**self.call, **reported}
+            answered = {**self._call, **reported}
             for call in (answered, answered | {names.RESPONSE_MODEL: None}):
-                if (dollars := cost.price(call)) is not None:
-                    return dollars
-        return self.dollars
-
-
-def reserve(
-    server: str, budget: Budget, call: Mapping[str, Any], params: Json, lease_s: float
-) -> Reservation:
-    """Hold the price of a sampling request's prompt and of its `maxTokens`. It blocks."""
-    cost.prepare()
-    cost.wait(_LONGEST_WAIT_FOR_PRICES_S)
-    dollars = cost.price({**call, **_most_tokens(params)})
-    if dollars is None:
-        raise ModelError(
-            f"MCP_OTEL_LLM_BUDGET cannot be kept for {call[names.REQUEST_MODEL]}, which has no "
-            "known price, so it is not called. List a priced model in MCP_OTEL_MODELS, upgrade "
-            "genai-prices, or unset the budget.",
-            "denied",
-        )
-    return Reservation(
-        server, budget, call, ledger.reserve(server, budget, dollars, lease_s), dollars
-    )
+                if found := cost.estimate(call, replies):
+                    return found.dollars if found.is_whole else max(found.dollars, self._dollars)
+        return self._dollars
 
 
 def _most_tokens(params: Json) -> dict[str, int]:

@@ -4,6 +4,7 @@ It stands in front of the real span, so all this holds whoever owns the tracer p
 whether or not the trace is sampled.
 """
 
+import sys
 from collections.abc import Mapping
 from time import perf_counter, time_ns
 from typing import Any
@@ -15,7 +16,7 @@ from opentelemetry.trace import Span, SpanContext, Status, StatusCode
 from mcp_otel.core import names
 from mcp_otel.core.names import CANCELLED
 from mcp_otel.core.request import current
-from mcp_otel.providers import billing, content, conventions
+from mcp_otel.providers import billing, content, conventions, failures
 from mcp_otel.providers.replies import Reply
 from mcp_otel.redact import errors
 from mcp_otel.redact.values import MAX_TEXT, clean_attributes, clean_name, clean_text
@@ -69,8 +70,9 @@ class CallSpan(Span):
         self._started_s = perf_counter()
         self.is_hidden = False
         self.has_unreported_rounds = False
+        self.may_be_billed = False
         self.reply: Reply | None = None
-        self._inner_replies: list[Reply] = []
+        self._inner_calls: list[billing.Call] = []
         self.seen = self._clean(attributes)
         self.is_billed = billing.is_billed(self.seen)
         if self.is_billed:
@@ -130,32 +132,61 @@ class CallSpan(Span):
         if _open.pop(id(self), None) is None:
             return
         end_ns, elapsed_s = end_time or time_ns(), perf_counter() - self._started_s
+        if names.INPUT_TOKENS not in self.seen:  # The server's code recorded no counts itself.
+            self.has_unreported_rounds |= any(
+                inner.may_be_billed and not billing.has_full_counts(inner)
+                for inner in self._inner_calls
+            )
         self._set({key: value for key, value in self._from_inner.items() if key not in self.seen})
         if not self.is_billed:
             self._real.end(end_ns)
-        elif self._outer and self._outer.is_recording():
+            return
+        if self.reply:
+            self.reply.finish()
+            self._count_unparsed(self.reply)
+        if self._outer and self._outer.is_recording():
             self._outer._take_in(self)
         elif not self._outer:
-            self._count_reasoning()
+            self._count_tokens_apart()
             if self._measures:
                 conventions.measure(self.seen, elapsed_s, trace.set_span_in_context(self._real))
-            rounds = self.has_unreported_rounds
-            call = billing.Call(self._server, self._tool, self.seen, rounds, self._replies())
-            billing.finish(call, elapsed_s, self._real, end_ns)
+            billing.finish(self._as_billed(), elapsed_s, self._real, end_ns)
 
-    def _replies(self) -> list[Reply]:
-        return self._inner_replies or ([self.reply] if self.reply else [])
+    def replies(self) -> list[Reply]:
+        """Return the provider's responses to this call, or to the calls inside it."""
+        inner = [reply for call in self._inner_calls for reply in call.replies]
+        return inner or ([self.reply] if self.reply and self.reply.has_arrived else [])
 
-    def _count_reasoning(self) -> None:
-        """The conventions count reasoning as output, wherever the provider has put it."""
-        replies = self._replies()
-        if apart := sum(reply.reasoning_apart for reply in replies):
-            completed = sum(reply.usage.get("completion_tokens", 0) for reply in replies)
-            if self.seen.get(names.OUTPUT_TOKENS) == completed:
-                self._set({names.OUTPUT_TOKENS: completed + apart})
+    def _as_billed(self) -> billing.Call:
+        rounds, replies = self.has_unreported_rounds, self.replies()
+        may_be_billed = (
+            self.seen.get(names.ERROR_TYPE) in (None, CANCELLED)
+            or bool(rounds or replies or names.INPUT_TOKENS in self.seen or self.may_be_billed)
+            # An instrumentor records no exception, but ends the span while it handles that.
+            or failures.may_be_billed(sys.exception())
+        )
+        return billing.Call(self._server, self._tool, self.seen, rounds, replies, may_be_billed)
+
+    def _count_unparsed(self, reply: Reply) -> None:
+        """An instrumentor sets no counts if the client raises on an answer, as `parse` may."""
+        if (
+            names.ERROR_TYPE in self.seen
+            and names.INPUT_TOKENS not in self.seen
+            and reply.tokens[0]
+        ):
+            counts = dict(zip(conventions.TOKEN_TYPES, reply.tokens, strict=True))
+            self._set({names.RESPONSE_MODEL: reply.model, **counts})
+
+    def _count_tokens_apart(self) -> None:
+        """Add the billed tokens that the provider left out of its totals, unless they are in."""
+        replies = self.replies()
+        for side, key in enumerate(conventions.TOKEN_TYPES):
+            apart = sum(reply.tokens_apart[side] for reply in replies)
+            if apart and self.seen.get(key) == sum(reply.tokens[side] for reply in replies):
+                self._set({key: self.seen[key] + apart})
 
     def _take_in(self, inner: "CallSpan") -> None:
-        self._inner_replies += inner._replies()
+        self._inner_calls.append(inner._as_billed())
         self.has_unreported_rounds |= inner.has_unreported_rounds
         for key, value in inner.seen.items():
             if key.startswith(_COUNTS):

@@ -8,8 +8,10 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
+from mcp_otel.providers.call import CallSpan
 from mcp_otel.providers.call_tracer import CallTracer
 from mcp_otel.providers.clients import Client
+from mcp_otel.providers.replies import UNPRICED, WEB_SEARCHES, Reply
 from mcp_otel.runtime import patch_table
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.patches import patches, wrapping
@@ -64,8 +66,8 @@ def follow_anthropic() -> bool:
 def mend_google() -> None:
     """Work round two faults of Google's instrumentor, as of 1.3b0."""
     patches.apply(patch_table.GOOGLE_CONFIG, _wrapped_config_with_tools=wrapping(_with_a_copy))
-    thoughts = wrapping(_with_thoughts)
-    patches.apply(patch_table.GOOGLE_THOUGHTS, _apply_interaction_response_attributes=thoughts)
+    usage = wrapping(_with_all_usage)
+    patches.apply(patch_table.GOOGLE_THOUGHTS, _apply_interaction_response_attributes=usage)
 
 
 def _with_a_copy(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -73,17 +75,31 @@ def _with_a_copy(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     return wrapped(*args[:1], *map(copy, args[1:]), **kwargs)
 
 
-def _with_thoughts(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """It leaves an interaction's thoughts out of the output, which they are billed as."""
+def _with_all_usage(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """It leaves out an interaction's thoughts, tier and hosted tools, which are billed."""
     result = wrapped(*args, **kwargs)
-    _add_thoughts(*args[:2])
+    _add_usage(*args[:2])
     return result
 
 
 @guarded
-def _add_thoughts(response: Any, invocation: Any) -> None:
-    if thoughts := getattr(response.usage, "total_thought_tokens", None):
-        invocation.output_tokens = (response.usage.total_output_tokens or 0) + thoughts
+def _add_usage(response: Any, invocation: Any) -> None:
+    usage = response.usage.model_dump(exclude_none=True) if response.usage else {}
+    if thoughts := usage.get("total_thought_tokens"):
+        invocation.output_tokens = usage.get("total_output_tokens", 0) + thoughts
+    if fetched := usage.get("total_tool_use_tokens"):
+        invocation.input_tokens = usage.get("total_input_tokens", 0) + fetched
+    reply = Reply("google", tier=getattr(response, "service_tier", None), has_arrived=True)
+    for tool in usage.get("grounding_tool_count", ()):
+        unit = WEB_SEARCHES if tool.get("type") == "google_search" else UNPRICED
+        reply.extras[unit] += tool.get("count", 1)
+    for part in usage.get("output_tokens_by_modality", ()):
+        if part.get("modality") == "video":
+            reply.extras["output_video_tokens"] += part.get("tokens", 0)
+    if any(count for key, count in usage.items() if key.endswith("_seconds")):
+        reply.extras[UNPRICED] += 1
+    if isinstance(invocation.span, CallSpan):
+        invocation.span.reply = reply
 
 
 def is_traced_by_logfire(client: Client) -> bool:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from contextvars import Context
 from functools import cache
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcp_otel.providers.replies import Reply
 from mcp_otel.runtime.diagnostics import guarded
@@ -22,7 +22,15 @@ _LONGEST_WAIT_AT_SIGNAL_S = 0.6  # It comes out of the time that the export has.
 _LONGEST_WAIT_AT_FORK_S = 5
 _MOST_WAITING = 10_000
 
-_tariff: Callable[[Mapping[str, Any], Sequence[Reply]], float | None] | None = None
+
+class Cost(NamedTuple):
+    """Unless `is_whole`, the call had work or a tier whose price is not known."""
+
+    dollars: float
+    is_whole: bool
+
+
+_tariff: Callable[[Mapping[str, Any], Sequence[Reply]], Cost | None] | None = None
 _loader: threading.Thread | None = None
 _loading = False
 _waiting: deque[Callable[[], object]] = deque()
@@ -70,6 +78,12 @@ def price(call: Mapping[str, Any], replies: Sequence[Reply] = ()) -> float | Non
 
     `replies` has one for each of the call's responses, or none.
     """
+    found = estimate(call, replies)
+    return found.dollars if found and found.is_whole else None
+
+
+def estimate(call: Mapping[str, Any], replies: Sequence[Reply] = ()) -> Cost | None:
+    """Return as much of a call's cost as is known, or None if its model has no price."""
     return _tariff(call, replies) if _tariff else None
 
 
@@ -85,7 +99,7 @@ def _load() -> None:
         from mcp_otel.providers import tariffs
 
         tariffs.load()
-        _tariff = tariffs.price
+        _tariff = tariffs.estimate
     finally:
         _loading = False
         _catch_up()

@@ -34,7 +34,10 @@ async def generate(
     system: str | None = None,
     max_tokens: int | None = None,
 ) -> Answer:
-    """Ask the models of a profile, or of the first. A refusal or a failure is a `RuntimeError`."""
+    """Ask the models of a profile, or of the first. An answer always has text.
+
+    A refusal, a failure or an answer without text is a `RuntimeError` that says why.
+    """
     is_one = isinstance(prompt, str | Mapping) or hasattr(prompt, "model_dump")
     messages = [_message(item) for item in ([prompt] if is_one else prompt)]
     if not isinstance(system, str | None):
@@ -43,7 +46,14 @@ async def generate(
     completion, outcome, text = Completion(params), "error", None
     try:
         result = await completion.run(partial(profiles.named, profile))
-        outcome, text = "answered", transcript.text([result])
+        text = transcript.text([result])
+        if not text.strip():  # Any other cause has raised already.
+            raise ModelError(
+                f"{result['model']} gave no answer: it reached the limit on tokens before it wrote "
+                "any text, and thinking counts towards that limit. Raise max_tokens, and "
+                "MCP_OTEL_LLM_MAX_TOKENS if it is set."
+            )
+        outcome = "answered"
         return Answer(text, result["model"])
     except ModelError as error:
         outcome = error.outcome

@@ -2,6 +2,9 @@
 
 The file is a stored format, numbered by `user_version`. Each function blocks, and opens the file
 for one transaction, so nothing is left open across a fork.
+
+A reservation that outlives `expires_s` belongs to a process that died during its call. The provider
+may have billed that call, so the reservation counts as spent at that time.
 """
 
 import math
@@ -37,17 +40,20 @@ def path() -> Path:
 
 
 def reserve(server: str, budget: Budget, dollars: float, lease_s: float) -> str:
-    """Hold `dollars` until `settle` is given the id that this returns, or for `lease_s`."""
+    """Hold `dollars` until `settle` is given the id that this returns.
+
+    If that takes longer than `lease_s`, they count as spent.
+    """
     with _transaction() as ledger:
         now = time()
-        ledger.execute("DELETE FROM reserved WHERE expires_s <= ?", (now,))
-        ledger.execute(
-            "DELETE FROM spent WHERE server = ? AND until_s < ?", (server, now - _KEPT_S)
-        )
+        too_old = (server, now - _KEPT_S)
+        ledger.execute("DELETE FROM reserved WHERE server = ? AND expires_s < ?", too_old)
+        ledger.execute("DELETE FROM spent WHERE server = ? AND until_s < ?", too_old)
         spent, held = ledger.execute(
-            """SELECT (SELECT total(dollars) FROM spent WHERE server = ?1 AND until_s > ?2),
-                (SELECT total(dollars) FROM reserved WHERE server = ?1)""",
-            (server, now - budget.period_s),
+            """SELECT (SELECT total(dollars) FROM spent WHERE server = ?1 AND until_s > ?2)
+                    + total(dollars * (expires_s <= ?3)), total(dollars * (expires_s > ?3))
+                FROM reserved WHERE server = ?1 AND expires_s > ?2""",
+            (server, now - budget.period_s, now),
         ).fetchone()
         if spent + held + dollars > budget.dollars:
             raise ModelError(
@@ -57,21 +63,36 @@ def reserve(server: str, budget: Budget, dollars: float, lease_s: float) -> str:
                 "over_budget",
             )
         reservation = uuid.uuid4().hex
-        row = (reservation, server, now + lease_s, dollars)
+        # The empty charge records the time, in case the clock is set back during the call.
+        row = (reservation, server, max(now + lease_s, _charge(ledger, server, budget, 0)), dollars)
         ledger.execute("INSERT INTO reserved VALUES (?, ?, ?, ?)", row)
     return reservation
 
 
 def settle(server: str, budget: Budget, reservation: str, dollars: float) -> None:
     """Replace a reservation, even one that has lapsed, with what the call cost."""
-    slice_s = budget.period_s / _SLICES
     with _transaction() as ledger:
         ledger.execute("DELETE FROM reserved WHERE id = ?", (reservation,))
-        ledger.execute(
-            """INSERT INTO spent VALUES (?, ?, ?) ON CONFLICT (server, until_s)
-                DO UPDATE SET dollars = dollars + excluded.dollars""",
-            (server, math.ceil(time() / slice_s) * slice_s, dollars),
-        )
+        _charge(ledger, server, budget, dollars)
+
+
+def _charge(ledger: sqlite3.Connection, server: str, budget: Budget, dollars: float) -> float:
+    """Add to the current slice of the period, and return when that slice ends.
+
+    No charge is dated before an earlier one: if the clock has been set back, the charge would
+    lapse early once the clock is put right.
+    """
+    now, slice_s = time(), budget.period_s / _SLICES
+    (latest_s,) = ledger.execute(
+        "SELECT max(until_s) FROM spent WHERE server = ? AND until_s < ?", (server, now + _KEPT_S)
+    ).fetchone()
+    until_s: float = max(math.ceil(now / slice_s) * slice_s, latest_s or 0)
+    ledger.execute(
+        """INSERT INTO spent VALUES (?, ?, ?) ON CONFLICT (server, until_s)
+            DO UPDATE SET dollars = dollars + excluded.dollars""",
+        (server, until_s, dollars),
+    )
+    return until_s
 
 
 @contextmanager

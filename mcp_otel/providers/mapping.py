@@ -5,6 +5,7 @@ Importing this loads pydantic-ai, whose own mapping is private and leaves the to
 
 import base64
 import json
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -16,6 +17,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from mcp_otel.core.protocol import Json
 from mcp_otel.providers.failures import ModelError
+from mcp_otel.providers.replies import UNPRICED, WEB_SEARCHES, Reply, google_tier
 from mcp_otel.providers.transcript import blocks
 
 
@@ -93,6 +95,45 @@ def result(params: Json, response: ai.ModelResponse, asked_model: str) -> Json:
         content, stop = [content, *calls] if text else calls, "toolUse"
     model = response.model_name or asked_model
     return {"role": "assistant", "content": content, "model": model, "stopReason": stop}
+
+
+def why_unanswered(response: ai.ModelResponse, answer: Json) -> tuple[str, str] | None:
+    """Return an error's type and the reason, if `answer` would pass for one that it is not.
+
+    The stop reason of an empty answer may say why by itself. A refusal's own words are left out,
+    as they may quote the prompt.
+    """
+    if response.finish_reason == "content_filter":
+        details = response.provider_details or {}
+        has_refused = "refusal" in details or details.get("finish_reason") == "refusal"
+        why = "it refused" if has_refused else "a filter stopped it"
+        return "content_filter", f"{why} (content_filter)"
+    if response.finish_reason == "error":
+        return "error", "the provider stopped it with an error"
+    if answer["stopReason"] != "endTurn" or answer["content"]["text"].strip():
+        return None
+    if response.tool_calls:
+        why = "it only asked for a tool, and was offered none"
+    elif any(isinstance(part, ai.ThinkingPart) for part in response.parts):
+        why = "it only thought, and wrote no text"
+    elif answer["content"]["text"]:
+        why = "it wrote only white space"
+    else:
+        why = "it ended its turn without any text"
+    return "empty_answer", why
+
+
+def reply(response: ai.ModelResponse) -> Reply:
+    """Return what is billed beyond the token counts, as far as pydantic-ai passes it on."""
+    details, usage = response.provider_details or {}, response.usage
+    # pydantic-ai keeps each count under its name in genai-prices.
+    extras = Counter({unit: n for unit, n in vars(usage).items() if type(n) is int and n > 0})
+    tools = [part.tool_name for part in response.parts if isinstance(part, ai.NativeToolCallPart)]
+    extras |= Counter({WEB_SEARCHES: tools.count("web_search")})
+    if set(tools) - {"web_search", "web_fetch"} or usage.details.get("advisor_iterations"):
+        extras[UNPRICED] = 1
+    tier = google_tier(details.get("service_tier"), details.get("traffic_type"))
+    return Reply("", tier=tier, speed=details.get("speed"), extras=extras, has_arrived=True)
 
 
 def _tool_use(call: ai.ToolCallPart) -> Json:

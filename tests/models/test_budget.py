@@ -147,7 +147,7 @@ def test_the_first_format_is_read_and_its_entries_age(configure, monkeypatch):
         return str(caught.value)
 
     assert "$1.2500 is spent and $0.5000 is reserved" in figures(1_800_000_000)
-    assert "$1.2500 is spent and $0.0000 is reserved" in figures(1_800_000_200)
+    assert "$1.7500 is spent and $0.0000 is reserved" in figures(1_800_000_200)
     assert "$0.0000 is spent" in figures(1_800_000_600 + 86400)
 
 
@@ -187,8 +187,11 @@ def test_processes_that_race_for_a_new_ledger_share_one_budget(env):
     assert (sum(map(int, taken)), set(outcomes)) == (100, {"over_budget"})
 
 
+@pytest.mark.parametrize("ending", ["kill", "terminate"])
 @pytest.mark.slow
-def test_a_killed_servers_reservation_lapses(server, env, configure, api, monkeypatch):
+def test_a_killed_servers_call_counts_for_the_whole_period(
+    server, env, configure, api, monkeypatch, ending
+):
     tools = """
     from mcp_otel.providers.generate import generate
     @mcp.tool()
@@ -199,10 +202,16 @@ def test_a_killed_servers_reservation_lapses(server, env, configure, api, monkey
     host = server(tools, **env, MCP_OTEL_MODELS=f"a={GPT}", MCP_OTEL_LLM_BUDGET="0.015/day")
     host.handshake().start("ask")
     assert api.hanging.wait(100), host.stderr
-    host.popen.kill()
+    getattr(host.popen, ending)()
+    host.popen.wait(60)
     terms = ("demo", Budget(0.015, 86400), 0.01, 60)
 
     with pytest.raises(ModelError, match=r"\$0.010\d is reserved"):
         ledger.reserve(*terms)
-    monkeypatch.setattr(ledger, "time", lambda: time.time() + 200)
+    for later_s in (3600, 86300):
+        monkeypatch.setattr(ledger, "time", lambda later_s=later_s: time.time() + later_s)
+        assert ledger.reserve("other", FIVE_A_DAY, 1, 60)
+        with pytest.raises(ModelError, match=r"\$0.010\d is spent"):
+            ledger.reserve(*terms)
+    monkeypatch.setattr(ledger, "time", lambda: time.time() + 88000)
     assert ledger.reserve(*terms)

@@ -2,6 +2,7 @@
 
 Each answer reports 1,000 input tokens, 400 of them read from the cache, and 100 output tokens.
 The model `refused` gets an error that quotes a key, and `hanging` gets no answer.
+`hanging-once` is answered when the client tries again.
 Once `canned` is set, that is every answer.
 """
 
@@ -175,9 +176,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         model = f"{asked.get('model')} {self.path}"
+        is_retry = self.headers.get("x-stainless-retry-count", "0") != "0"
         if self.server.canned:
             self._send(200, self.server.canned)
-        elif "hanging" in model:
+        elif "hanging" in model and not ("once" in model and is_retry):
             self.server.hanging.set()
             self.server.closing.wait()
         elif "refused" in model:

@@ -225,4 +225,4 @@ def test_call_that_hangs_until_the_server_is_killed_has_its_span(serve, api, col
         host.stop(signal.SIGTERM)
 
     assert the_span(collector, "openai_async").attributes[names.ERROR_TYPE] == "cancelled"
-    assert figures(collector, "openai_async") == (1, 0, 0, 0, 0)
+    assert figures(collector, "openai_async") == (1, 0, 0, 0, 1)

@@ -88,7 +88,11 @@ def cases():
             api = DEFAULT_API.get(provider.id) if flavor == "default" else flavor
             for model in sorted(provider.models, key=lambda model: -repr(model.prices).count("=")):
                 with suppress(LookupError, ValueError):
-                    whole = response(api, model.id, USAGE[api])
+                    usage = USAGE[api]
+                    if api == "anthropic" and provider.id != "anthropic":
+                        # Others have no price for searches or long writes, and we then give none.
+                        usage = usage | {"server_tool_use": None, "cache_creation": None}
+                    whole = response(api, model.id, usage)
                     found = extract_usage(whole, provider_id=provider.id, api_flavor=flavor)
                     if dollars := float(found.calc_price().total_price):
                         yield provider.id, api, model.id, whole, dollars

@@ -196,7 +196,7 @@ def test_exception_passes_through_and_is_redacted_like_the_content(server, colle
     assert KEY.encode() not in collector.raw
     assert collector.span("chat model-2").attributes[names.ERROR_TYPE] == "cancelled"
     assert collector.totals_by(names.LLM_CALLS.name, names.LLM_OUTCOME) == {"error": 2}
-    assert collector.total(names.LLM_UNPRICED_CALLS.name) == 0
+    assert collector.total(names.LLM_UNPRICED_CALLS.name) == 1  # The cancelled one may be billed.
 
 
 @pytest.mark.slow
