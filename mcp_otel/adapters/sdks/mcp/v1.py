@@ -13,8 +13,10 @@ from mcp_otel.adapters.registry import is_watched
 from mcp_otel.adapters.sdks.mcp import doorstep, session, stdio, translation, v1_tasks
 from mcp_otel.adapters.sdks.mcp.translation import TAG, as_json
 from mcp_otel.core import names
-from mcp_otel.core.protocol import METHOD_NOT_FOUND, Json
+from mcp_otel.core.protocol import INTERNAL_ERROR, METHOD_NOT_FOUND, Json
+from mcp_otel.core.refusals import Refusal
 from mcp_otel.core.request import Arrival, Request, Server, Session, current
+from mcp_otel.redact import errors
 from mcp_otel.runtime import patch_table
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.patches import patches, wrapping
@@ -237,7 +239,13 @@ async def _handle(handler: Any, typed: Any) -> Any:
     if not arrived or arrived[0] is not typed:  # The SDK also calls list handlers for itself.
         return await handler(typed)
     _arrived.set(None)
-    return await serving.serve(arrived[1], partial(handler, typed), _result_as_json)
+    try:
+        return await serving.serve(arrived[1], partial(handler, typed), _result_as_json)
+    except Exception as error:
+        # fastmcp 2.10 and 3.0 hide the text of all that a prompt raises.
+        if isinstance(refusal := errors.real(error), Refusal) and str(refusal) not in str(error):
+            raise _error(INTERNAL_ERROR, str(refusal)) from error
+        raise
 
 
 def _result_as_json(result: Any = None) -> Json:
