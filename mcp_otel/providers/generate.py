@@ -1,6 +1,5 @@
 """`generate`: a completion from one of the server's own models, with one audit record."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,12 +8,14 @@ from typing import Any
 
 from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
+from mcp_otel.core.refusals import refusal
 from mcp_otel.core.request import current
 from mcp_otel.logs import pipeline
 from mcp_otel.providers import profiles, transcript
 from mcp_otel.providers.attempts import Completion
 from mcp_otel.providers.failures import ModelError
 from mcp_otel.redact.values import clean_fields
+from mcp_otel.runtime import keyed_hash
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
 
@@ -43,6 +44,8 @@ async def generate(
     if not isinstance(system, str | None):
         raise TypeError(f"system must be a string, not {type(system).__name__}.")
     params = {"messages": messages, "systemPrompt": system, "maxTokens": max_tokens}
+    if runtime.settings.enabled:
+        await keyed_hash.ready()
     completion, outcome, text = Completion(params), "error", None
     try:
         result = await completion.run(partial(profiles.named, profile))
@@ -57,7 +60,11 @@ async def generate(
         return Answer(text, result["model"])
     except ModelError as error:
         outcome = error.outcome
-        raise
+        if outcome == "error":
+            raise
+        refused = refusal(ModelError, str(error))
+        vars(refused).update(vars(error))
+        raise refused from None
     finally:
         _audit(params, completion, outcome, text)
 
@@ -95,7 +102,7 @@ def _audit(params: Json, completion: Completion, outcome: str, answer: str | Non
         names.LLM_MODEL: completion.model or names.UNKNOWN,
         names.LLM_OUTCOME: outcome,
         names.PROMPT_SIZE: len(system) + len(transcript.text(messages)),
-        names.PROMPT_DIGEST: hashlib.sha256(whole.encode()).hexdigest(),
+        names.PROMPT_DIGEST: keyed_hash.digest(whole.encode()),
         names.ANSWER_SIZE: None if answer is None else len(answer),
         **completion.audit,
     }
