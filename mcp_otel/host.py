@@ -20,6 +20,7 @@ from mcp_otel.core.protocol import DECLINED
 from mcp_otel.core.request import current
 from mcp_otel.core.setting_values import parse_rate
 from mcp_otel.logs import pipeline
+from mcp_otel.runtime import keyed_hash
 from mcp_otel.runtime.diagnostics import guarded
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.sampling.prompts import summarize_request
@@ -117,6 +118,7 @@ class SamplingGuard:
 
     async def __call__(self, context: Any, params: CreateMessageRequestParams) -> Any:
         """Return the answer, or an `ErrorData`. What the callback raises passes through."""
+        await keyed_hash.ready()
         exchange = _Exchange(self._server, params, self._is_recorded)
         with exchange.recorded():
             try:

@@ -44,8 +44,7 @@ async def generate(
     if not isinstance(system, str | None):
         raise TypeError(f"system must be a string, not {type(system).__name__}.")
     params = {"messages": messages, "systemPrompt": system, "maxTokens": max_tokens}
-    if runtime.settings.enabled:
-        await keyed_hash.ready()
+    await keyed_hash.ready()
     completion, outcome, text = Completion(params), "error", None
     try:
         result = await completion.run(partial(profiles.named, profile))

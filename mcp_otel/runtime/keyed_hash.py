@@ -32,7 +32,7 @@ class _MachineSecret(Part):
     @guarded
     def is_loading(self) -> bool:
         """Start loading, unless that is done, and return whether it is worth waiting for."""
-        if self.value is None and self._loader is None:
+        if self.value is None and self._loader is None and runtime.settings.enabled:
             self._deadline = monotonic() + _MAX_WAIT_S
             load = (self._load,)
             loader = threading.Thread(target=Context().run, args=load, name="mcp-otel", daemon=True)
@@ -72,7 +72,7 @@ async def ready() -> None:
 
 
 def digest(data: bytes) -> str | None:
-    """Return the HMAC-SHA256 of `data` in hex, or None while a stuck disk withholds the key."""
+    """Return the HMAC-SHA256 of `data` in hex, or None if we are off or the disk is stuck."""
     if given := runtime.settings.caller_key:
         return hmac.digest(os.fsencode(given), data, "sha256").hex()
     secret = runtime.part(_MachineSecret)
