@@ -371,6 +371,10 @@ OPENAI_REPLIES, ANTHROPIC_REPLIES = (
         (
             f"{client}._base_client:BaseClient._build_request",
             f"{client}._base_client:BaseClient._process_response_data(data, cast_to, response)",
+            f"{client}._base_client:SyncAPIClient._process_response(cast_to, options, response)",
+            f"{client}._base_client:AsyncAPIClient._process_response(cast_to, options, response)",
+            f"{client}._base_client:SyncAPIClient._sleep_for_retry",
+            f"{client}._base_client:AsyncAPIClient._sleep_for_retry",
         ),
     )
     for client in ("openai", "anthropic")
@@ -382,6 +386,6 @@ GOOGLE_REPLIES = Feature(
 )
 GOOGLE_THOUGHTS = Feature(
     "opentelemetry-instrumentation-google-genai",
-    "an interaction's thoughts may be left out of its tokens",
+    "an interaction's thoughts, tier and hosted tools may be left out of its cost",
     (f"{_GOOGLE}.interactions:_apply_interaction_response_attributes",),
 )
