@@ -18,6 +18,22 @@ class Feature:
     used: tuple[str, ...] = ()
 
 
+UNCHECKED = (
+    "_thread:start_new_thread",
+    "_winapi:DuplicateHandle",
+    "sys:_getframe",
+    "importlib._bootstrap:_find_and_load",
+    "logging:Formatter._fmt",
+    "opentelemetry._logs:get_logger_provider",
+    "opentelemetry.metrics._internal.instrument:_ProxyAsynchronousInstrument._callbacks",
+    "opentelemetry.instrumentation.instrumentor:BaseInstrumentor._instance",
+    "opentelemetry.util.genai.handler:TelemetryHandler.inference(_attach_to_context)",
+    "openai:OpenAI._is_instrumented_by_logfire",
+    "structlog:BoundLoggerBase._logger",
+)
+"""Names that are not checked at run time: they are a lasting part of Python or structlog
+or the code that reads one allows for its absence, which is normal in some set-ups."""
+
 # Python.
 SUDDEN_ENDINGS = Feature(
     "Python", "os._exit and os.exec lose what is queued", ("os:_exit", "os:execv", "os:execve")
@@ -182,6 +198,9 @@ MCP1_HANDSHAKE = Feature(
     "mcp", UNTOUCHED, ("mcp.server.session:ServerSession._received_request(responder)",)
 )
 MCP1_CAPABILITIES = Feature("mcp", _NOT_WIDENED, used=("self:_client_params",))  # We assign it.
+MCP1_RUN_OPTIONS = Feature(
+    "mcp", "sessions and handshakes go unrecorded", used=("self:_init_options",)
+)
 MCP1_STDIO = Feature("mcp", _UNGUARDED, ("mcp.server.stdio:TextIOWrapper",))
 MCP1_TASKS = Feature(
     "mcp",
@@ -216,7 +235,9 @@ MCP2_CONTEXT = Feature(
         *(f"{_CONTEXT}.{level}(data)" for level in ("debug", "info", "warning", "error")),
     ),
 )
-MCP2_CONTEXT_STATE = Feature("mcp", UNTOUCHED, used=("self:_request_context",))
+MCP2_CONTEXT_STATE = Feature(
+    "mcp", UNTOUCHED, used=("self:_request_context", "self:__pydantic_private__")
+)
 MCP2_SERVER = Feature(  # We put a middleware first in its list, in place of the SDK's span.
     "mcp",
     UNTOUCHED,
@@ -311,6 +332,9 @@ MCP1_CLIENT = Feature(
         "mcp.shared.session:BaseSession.__aexit__",
         f"{_CLIENT}._received_request(responder)",
     ),
+)
+MCP1_REQUEST_IDS = Feature(
+    "mcp", "its client's spans have no request id", used=("self:_request_id",)
 )
 MCP2_CLIENT = Feature(
     "mcp",

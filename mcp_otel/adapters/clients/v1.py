@@ -36,7 +36,8 @@ async def _traced(wrapped: Any, session: Any, request: Any, *args: Any, **kwargs
         return await wrapped(request, *args, **kwargs)
 
     def send() -> Any:
-        call.note_id(getattr(session, "_request_id", None))
+        if patches.check(patch_table.MCP1_REQUEST_IDS, session):
+            call.note_id(session._request_id)
         return wrapped(_WithContext(request), *args, **kwargs)
 
     return await call.send(send, _fields)

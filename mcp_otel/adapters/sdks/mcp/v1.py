@@ -166,7 +166,9 @@ def _connection(peer: Any, served: Server | None = None) -> _Connection | None:
     connection: _Connection | None = getattr(peer, TAG, None)
     if connection is None:
         run = _running.get()
-        if run and run.options is not getattr(peer, "_init_options", None):
+        if run and not (
+            patches.check(patch_table.MCP1_RUN_OPTIONS, peer) and run.options is peer._init_options
+        ):
             run = None
         served = served or (run.served if run else None)
         if served and is_watched(served):
