@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from time import time_ns
+from time import perf_counter, time_ns
 from typing import TypeVar
 
 from opentelemetry import context, trace
@@ -50,6 +50,7 @@ class Exchange:
         self._capture = request.server.settings.captures_content
         self._asked = summarize_request(params, self._capture) if params else Summary({}, {})
         self._start_ns = time_ns() if params else None
+        self._started_s = perf_counter()
         self._asked_in = request.span.get_span_context()
         self._span: Span = INVALID_SPAN
         if names.LLM_FLAGS in self._asked.audit:
@@ -100,7 +101,7 @@ class Exchange:
             "mcp",
             usage.model_label("sampling", model),
         )
-        waited_s = (time_ns() - self._start_ns) / 1e9 if self._start_ns and result else None
+        waited_s = perf_counter() - self._started_s if self._start_ns and result else None
         usage.count_call(labels, outcome, waited_s, trace.set_span_in_context(span))
         details = self._asked.audit | answered.audit | who
         audit.write(outcome, model, request.client_name, details, request)
