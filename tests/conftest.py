@@ -5,6 +5,7 @@ import textwrap
 import pytest
 from hypothesis import settings
 
+from mcp_otel.redact import arguments
 from mcp_otel.runtime import diagnostics
 from tests.support.collector import Collector
 from tests.support.process import StdioHost
@@ -55,6 +56,12 @@ def no_internal_errors(request):
     yield
     if not request.node.get_closest_marker("internal_errors"):
         assert diagnostics.internal_errors == {}
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_arguments():
+    """Outside a request, a URL's path loses what the latest requests of the process sent."""
+    arguments._recent.clear()
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ class Redacting(SpanProcessor):
         name, attributes = span.name, span.attributes.copy()  # Far quicker than iterating.
         scope, status = span.instrumentation_scope, span.status
         text, fields = _text, clean_attributes
-        if scope.name.startswith(library_spans.SCOPES):
+        if library_spans.may_hold_arguments(scope.name):
             text, fields = library_spans.library_text, library_spans.library_attributes
         if scope.name != names.SCOPE or not attributes.keys() <= _CLEAN_ON_OUR_SPANS:
             name, attributes = text(name), fields(attributes)

@@ -17,6 +17,8 @@ _MAX_VALUE = 1024
 _MAX_KEPT_BYTES = 16_384
 _MIN_VALUE = 3
 """A shorter value would be found by chance."""
+_ENDPOINTS = ("mcp", "sse", "messages")
+"""The usual paths of MCP itself, which every line of an access log has."""
 _WORD = compiled(r"[^\W_]++")
 _HOST = compiled(r"://(?:[^/@\s]*+@)?([^/:?#\s]++)")
 _PART_OF_URI = compiled(r"[^/?&=#]++")
@@ -56,7 +58,12 @@ class Arguments:
     def are_in(self, segment: str) -> bool:
         """Whether a path's segment may come from an argument, which is often encoded or split."""
         words, text = self._words, unquote_plus(segment).lower()
-        if self._is_partly_read or not words.isdisjoint(_WORD.findall(text)):
+        if text in _ENDPOINTS:
+            return False
+        request = current.get()
+        if self._is_partly_read and request and request.arguments is self:
+            return True
+        if not words.isdisjoint(_WORD.findall(text)):
             return True
         return any(len(value) > _MIN_VALUE and value in text for value in self.values)
 

@@ -6,12 +6,18 @@ from typing import Any
 from mcp_otel.redact import arguments, queries
 from mcp_otel.redact.values import clean_attributes, clean_text, is_redacting
 
-SCOPES = "opentelemetry.instrumentation."
+_SCOPES = "opentelemetry.instrumentation."
+_WEB_SERVERS = ("asgi", "starlette", "fastapi")
 _MAX_TEXT = 1024
 _FIXED_WORDS = frozenset(
     {"http.method", "http.request.method", "http.route", "http.scheme", "url.scheme"}
     | {"db.system", "db.system.name", "error.type", "exception.type"}
 )
+
+
+def may_hold_arguments(scope: str) -> bool:
+    """Whether a scope is an instrumentor's. A web server's spans know nothing of the body."""
+    return scope.startswith(_SCOPES) and not scope.endswith(_WEB_SERVERS)
 
 
 def library_text(text: object) -> str:

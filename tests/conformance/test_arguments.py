@@ -77,3 +77,12 @@ def test_no_argument_leaves_by_a_side_door(row, marked, collector, tmp_path):
     assert "no such table: [REDACTED]" in collector.span("tools/call query").description
     assert "restocking figs" in said
     assert "no shelf for figs" in collector.span("tools/call on_purpose").description
+
+
+def test_captured_content_keeps_the_uri_and_the_path(marked, collector):
+    with marked(MCP_OTEL_CAPTURE_CONTENT="true") as host:
+        host.call("with_httpx", text="figs")
+        host.request("resources/read", {"uri": "users://ann/profile"})
+
+    assert uris_read(collector) == ["users://ann/profile"]
+    assert "/people/figs/posts?q=[REDACTED]" in collector.span("tools/call with_httpx").description
