@@ -26,6 +26,10 @@ T = TypeVar("T")
 
 _MOST_QUESTIONS = 256
 _CLIENTS_TASK = "of the client: "
+_NO_PROVIDER = (
+    "Sampling was denied: MCP_OTEL_SAMPLING=provider keeps it from the client, and the server's "
+    "own model cannot answer a task's inputRequests. Call mcp_otel.generate, or set it to fallback."
+)
 
 
 @dataclass(eq=False)
@@ -167,9 +171,7 @@ def _judge(asked: _Asked, samplings: dict[str, Json], is_recorded: bool) -> None
             asked.digests[key], new[key] = digest, params
             if is_recorded:
                 deprecations.use_in_asking(request, SAMPLING, params)
-            if not refused and (error := deprecations.refusal(request, "sampling")):
-                refused = "denied", error
-            refused = refused or exchanges.refusal(request)
+            refused = refused or _refusal(request)
     asked.refusal = refused and _words_of(refused[1])
     for key, params in new.items():
         if refused:
@@ -178,6 +180,14 @@ def _judge(asked: _Asked, samplings: dict[str, Json], is_recorded: bool) -> None
             asked.unanswered[key] = exchange
     closed = [key for key in asked.digests if key not in samplings]
     asked.abandon(*closed[:-_MOST_QUESTIONS])
+
+
+def _refusal(request: Request) -> tuple[str, Exception] | None:
+    if error := deprecations.refusal(request, "sampling"):
+        return "denied", error
+    if request.server.settings.sampling == "provider":
+        return "denied", request.server.error(INTERNAL_ERROR, _NO_PROVIDER)
+    return exchanges.refusal(request)
 
 
 def _asked_by(request: Request, task_id: str | None) -> _Asked:

@@ -18,6 +18,7 @@ REQUEST = json.dumps({"jsonrpc": "2.0", "id": "s", **QUESTION})
 ROUND = {"resultType": "input_required", "inputRequests": {"q": QUESTION}}
 POLICIES = [
     {"MCP_OTEL_SAMPLING": "deny"},
+    {"MCP_OTEL_SAMPLING": "provider"},
     {"MCP_OTEL_SAMPLING_LIMIT": "0/hour"},
     {"MCP_OTEL_ON_DEPRECATED": "error"},
 ]
@@ -52,7 +53,7 @@ def audited(host):
     return [record[names.LLM_OUTCOME] for record in host.logged("sampling exchange")]
 
 
-@pytest.mark.parametrize("policy", POLICIES, ids=lambda policy: next(iter(policy)))
+@pytest.mark.parametrize("policy", POLICIES, ids=lambda policy: next(iter(policy.values())))
 def test_a_task_is_refused_wherever_it_asks_and_is_cancelled(puppet, journal, collector, policy):
     answers = [
         ("tasks/get", asking("0")),
