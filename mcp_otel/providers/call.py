@@ -120,8 +120,10 @@ class CallSpan(Span):
     def set_status(self, status: Status | StatusCode, description: str | None = None) -> None:
         given = status if isinstance(status, Status) else Status(status, description)
         if self.is_recording():
-            why = given.description and clean_text(str(given.description), MAX_TEXT // 8)
-            self._real.set_status(Status(given.status_code, why))
+            # An instrumentor sets the status while it handles the client's exception.
+            why = errors.without_quotes(str(given.description or ""), sys.exception())
+            why = clean_text(why, MAX_TEXT // 8)
+            self._real.set_status(Status(given.status_code, why or None))
 
     @guarded
     def record_exception(self, exception: BaseException, *_: Any, **__: Any) -> None:

@@ -163,6 +163,11 @@ MCP2_CUSTOM_NOTIFICATIONS = Feature(
 MCP_REGISTRIES = Feature(
     "mcp", UNTOUCHED, used=("self:_tool_manager.get_tool", "self:_prompt_manager.get_prompt")
 )
+MCP_RESOURCES = Feature(
+    "mcp",
+    "a resource is not named until a client has listed it",
+    used=("self:_resource_manager._resources", "self:_resource_manager._templates"),
+)
 MCP_STREAMS = Feature(
     "mcp",
     "a request that it turns away itself goes unrecorded",

@@ -13,12 +13,6 @@ from mcp_otel.server import stand_ins
 TAG = "_mcp_otel"
 """The attribute under which a low-level server keeps its `Server`, and a session its finder."""
 
-_RESOURCES = patch_table.Feature(
-    "mcp",
-    "a resource is not named until a client has listed it",
-    used=("self:_resource_manager._resources", "self:_resource_manager._templates"),
-)
-
 
 def as_json(value: Any) -> Json:
     """Return a pydantic model, or a mapping, as it is on the wire."""
@@ -56,7 +50,7 @@ def is_registered(owner: Any, kind: str, name: str) -> bool:
 
 def watch_resources(owner: Any, served: Server) -> None:
     """Let a request's span name a resource from a high-level server's registry."""
-    if patches.check(_RESOURCES, owner):
+    if patches.check(patch_table.MCP_RESOURCES, owner):
         manager = owner._resource_manager
         served.declared_resources = lambda: [*manager._resources, *manager._templates]
 
