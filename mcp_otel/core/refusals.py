@@ -29,9 +29,9 @@ def refusal(kind: type[Exception], message: str) -> Exception:
     found = (
         getattr(sys.modules.get(home), name, None) for home in _SDK_MODULES for name in _SDK_ERRORS
     )
-    return _mixed(kind, *filter(None, found))(message)
+    return _mixed((kind, *filter(None, found)))(message)
 
 
 @cache
-def _mixed(kind: type[Exception], *sdk_errors: type[Exception]) -> type[Exception]:
-    return type(kind.__name__, (Refusal, kind, *sdk_errors), {"__module__": kind.__module__})
+def _mixed(kinds: tuple[type[Exception], ...]) -> type[Exception]:
+    return type(kinds[0].__name__, (Refusal, *kinds), {"__module__": kinds[0].__module__})

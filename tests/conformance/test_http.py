@@ -110,7 +110,9 @@ def test_the_http_span_is_the_parent_or_else_a_link(http, collector, revision):
     host.call("release")
     host.call("chatty", meta=traceparent("1"))
     requests = 3 + (revision == LEGACY)
-    collector.wait_for(lambda: len(collector.spans) >= 3 + requests)
+    collector.wait_for(
+        lambda: sum("notifications/" not in s.name for s in collector.spans) >= 3 + requests
+    )
 
     posts = [span for span in collector.spans if span.name.startswith("POST")]
     posts.sort(key=lambda span: span.start_ns)

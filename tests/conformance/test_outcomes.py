@@ -109,7 +109,7 @@ def test_what_the_sdk_turns_away_over_http_is_recorded(http, collector):
     assert host.call("release", meta=future).error["code"] == -32022
     server.stop(signal.SIGTERM)
 
-    rejected = [span for span in collector.spans if span.attributes[names.OUTCOME] == "rejected"]
+    rejected = [s for s in collector.spans if s.attributes.get(names.OUTCOME) == "rejected"]
     assert [span.attributes[names.RPC_STATUS] for span in rejected] == ["-32020", "-32022"]
     assert collector.total(DURATION, {names.OUTCOME: "rejected"}) == 2
     assert len(server.logged("request rejected")) == 2

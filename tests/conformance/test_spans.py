@@ -16,9 +16,8 @@ def test_each_request_has_one_server_span(row, stdio, collector, revision):
         host.request("prompts/get", {"name": "greeting"})
         host.request("resources/read", {"uri": "notes://birds"})
 
-    assert [(span.kind, span.name) for span in collector.spans if "docket" not in span.scope][
-        1:
-    ] == [
+    spans = (span for span in collector.spans if span.name != "notifications/initialized")
+    assert [(span.kind, span.name) for span in spans if "docket" not in span.scope][1:] == [
         ("SERVER", "tools/call release"),
         ("SERVER", "tools/list"),
         ("SERVER", "prompts/get greeting"),
