@@ -6,7 +6,7 @@ The scan resumes after each value, and looks only a fixed way back, so it is lin
 import re
 from collections.abc import Callable, Iterator
 
-from mcp_otel.redact.naming import LABELS, VALUES, is_count
+from mcp_otel.redact.naming import LABELS, VALUES, is_count, is_header
 from mcp_otel.redact.patterns import compiled
 
 Extent = tuple[int, int]
@@ -18,6 +18,8 @@ _ASSIGNMENT = compiled(
       | (?P<key>(?:(?i:api|access|secret|private)\ )?[\w.-]++) (?:
             (?:\\{0,3}["'])?\]?[ \t]{0,40}+(?:=>|:=|=(?!=)|(?P<colon>:)(?![:/]))[ \t]{0,40}+
           | ["'],\ ?(?=b?["'][^"']{0,4096}+["'](?:\)|(?P<in_list>\])))        # ("name", "value")
+          | \\?["'],\s{0,40}+(?P<in_row>)                                        # Node's rawHeaders
+            (?=b?\\?["'](?![\w.-]{1,64}+\\?["']\ ?:))
         )
     )
     """,
@@ -38,6 +40,14 @@ _BARE = compiled(
 )
 _REST_OF_HEADER = compiled(r"""(?:="[^"\r\n]{1,512}+"|[^\r\n"'&]|&(?![\w.-]{1,64}=))++""")
 _REST_OF_PHRASE = compiled(r"""(?:[ \t]++(?![\w.-]{1,64}+[:=]|\#)[^\s"']++)*+""")
+# In an ODBC or ADO.NET string, a password may have spaces, and a doubled brace or quote is its own.
+_PART = compiled(
+    r"""(?<==)(?:\{(?:[^}\n]|\}\}){0,256}+\} | "[^"\n]{0,256}+(?:""[^"\n]{0,256}+){1,8}+"
+    | [^\s;"'{\[][^;="'\n]{0,128}+(?:(?=;)|(?=["']?\Z)) )""",
+    re.VERBOSE,
+)
+# The type that Go, Rust or Java prints before a value.
+_WRAPPER = compiled(r"\[\]string(?=\{)|(?:Some|Optional|List|Seq)(?=[(\[])")
 _BRACKET = compiled(r"""[\[\]{}()]|(?<![\w\\])(?:"[^"\n]{0,256}+"|'[^'\n]{0,256}+')""")
 _IS_HEADER = compiled(r"(?i)(?:authorization|cookies?[23]?)$")
 _IS_PHRASE = compiled(r"(?i)phrase$|mnemonic$")
@@ -71,7 +81,17 @@ _PROSE = compiled(
 )
 _NOT_A_FIELD = compiled(r"(?:\b(?:[Tt]ool|[Pp]rompt) \\?['\"]?|(?P<parser>[Ee]xpected ))$")
 _SHORT_WORD = compiled(r"""(['"]?)(?:[A-Za-z_]{1,12}|[^\w\s]{1,3})\1(?![^\s,.])""")
-_SECRET_IN_QUERY = {"key", "sig", "signature", "x-amz-signature", "x-goog-signature", "code"}
+_SECRET_IN_QUERY = {
+    "key",
+    "sig",
+    "signature",
+    "x-amz-signature",
+    "x-goog-signature",
+    "code",
+    "appid",
+}
+_QUERY = ("?", "&", "query='", "query=b'", "query_string': b'", "QUERY_STRING': '")
+_RANDOM_WORD = compiled(r"""b?["']?(?=[\w-]{0,64}?[0-9][A-Za-z])[\w+=-]{16,}+(?![./])""")
 _LABEL = compiled(r"""b?\\{0,3}["']?([\w.-]{1,128}+)""")
 _LOOK_BACK, _PAIR_DISTANCE = 80, 200
 
@@ -87,11 +107,15 @@ def assigned_secrets(text: str, is_secret: Callable[[str], bool]) -> Iterator[Ex
         lowered = name.lower()
         if is_secret(name):
             secret = not _is_harmless(text, found, name)
+        elif found["in_row"] is not None:
+            continue
+        elif name == "--key":  # More often this names a file or a column.
+            secret = bool(_RANDOM_WORD.match(text, position))
         elif lowered in VALUES:
             secret = label_end is not None and _same_object(text, label_end, found.start())
             label_end = None
         else:
-            secret = lowered in _SECRET_IN_QUERY and text.endswith(("?", "&"), 0, found.start())
+            secret = lowered in _SECRET_IN_QUERY and text.endswith(_QUERY, 0, found.start())
             if lowered in LABELS and (label := _LABEL.match(text, position)):
                 in_cookie = text.find("Cookie(", max(0, found.start() - 20), found.start()) >= 0
                 label_end = label.end() if in_cookie or is_secret(label[1]) else None
@@ -113,6 +137,12 @@ def _is_harmless(text: str, found: re.Match[str], name: str) -> bool:
         return True
     if (number := _SMALL_NUMBER.match(text, start)) and is_count(name, int(number[0])):
         return True
+    if found["in_row"] is not None or found["in_list"]:
+        following = _LABEL.match(text, start)
+        if following and is_header(following[1]):
+            return True
+    if found["in_row"] is not None:
+        return not is_header(name)
     if found["in_list"]:
         return name.startswith("-") or not ("-" in name or _IS_HEADER.search(name))
     if not found["colon"] or text.startswith(('"', "\\"), found.end("key")):
@@ -133,6 +163,10 @@ def _value_at(text: str, found: re.Match[str], name: str) -> Extent:
                 return _block_at(text, block.end(), len(margin[1]) if margin else 0)
         elif tag := _YAML_TAG.match(text, start):
             start = tag.end()
+    if wrapper := _WRAPPER.match(text, start):
+        start = wrapper.end()
+    if text.endswith((";", "; "), 0, found.start()) and (part := _PART.match(text, start)):
+        return part.span()
     if quoted := _QUOTED.match(text, start):
         return quoted.span(quoted.lastindex or 0)
     if text.startswith(("[", "{", "("), start):

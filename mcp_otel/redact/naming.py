@@ -12,6 +12,7 @@ _STRONG = compiled(
       | (?:api|access|priv|private|secret|signing|encryption|decryption|master|account|license
           | subscription|auth|role|admin|hmac|aes|fernet|jwt|shared|webhook|functions)\ ?keys?
       | (?:access|refresh|auth|api|bearer|bot|security)\ ?tokens?
+      | shared\ access\ signature | \b(?:ssh|store|key|db)pass | \bpass(?:in|out)
     )\b
     """,
     re.VERBOSE,
@@ -47,6 +48,11 @@ _LOOKUP_KEY = compiled(
         | redis|message|metadata|field|file|blob|item|context|bucket|tag|label|id)\ key\b""",
     re.VERBOSE,
 )
+_HEADER = compiled(
+    r"""(?i:(?:proxy-)?authorization | set-cookie | api-key | user-agent | host | origin | referer
+    | accept | (?:x|accept|content|cache|mcp)-[a-z-]{2,64}) | Cookie""",
+    re.VERBOSE,
+)
 
 LABELS = frozenset({"name", "key", "header", "field", "variable", "parameterkey"})
 """In a pair such as `{"name": "Authorization", "value": ...}`, what the first may be called."""
@@ -61,6 +67,11 @@ def names_a_secret(name: str) -> bool:
     if _VARIABLE.fullmatch(name) and not _LOOKUP_KEY.search(words):
         return True
     return bool(_STRONG.search(words) or _WEAK.search(words))
+
+
+def is_header(name: str) -> bool:
+    """Whether this is plainly the name of an HTTP header."""
+    return _HEADER.fullmatch(name) is not None
 
 
 def is_count(name: str, value: object) -> bool:

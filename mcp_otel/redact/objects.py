@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -53,6 +53,50 @@ def dumped_members(data: Mapping[Any, Any], original: Any) -> dict[Any, Any]:
             source = getattr(original, name, None) if isinstance(name, str) else None
             members[key] = paired(item, source)
     return members
+
+
+@lru_cache(maxsize=1024)
+def aliased_secrets(kind: Any, is_secret: Callable[[str], bool]) -> frozenset[str]:
+    """Return every name of the fields that have several, of which one is a secret's."""
+    secret = (names for names in _field_names(kind) if any(map(is_secret, names)))
+    return frozenset(name for names in secret if len(names) > 1 for name in names)
+
+
+def shown_members(value: Any) -> dict[str, Any]:
+    """Return the fields that the `repr` of an attrs, msgspec or pydantic 1 object names."""
+    shown = repr(value)
+    names = (names[0] for names in _field_names(type(value)))
+    return {name: getattr(value, name) for name in names if f"{name}=" in shown}
+
+
+def _field_names(kind: Any) -> list[tuple[str, ...]]:
+    """For each field of a pydantic, attrs or msgspec class: its name, and then its aliases."""
+    fields: list[tuple[Any, ...]]
+    if hasattr(kind, "__struct_encode_fields__"):
+        fields = list(zip(kind.__struct_fields__, kind.__struct_encode_fields__, strict=True))
+    elif hasattr(kind, "__attrs_attrs__"):
+        fields = [(field.name, getattr(field, "alias", None)) for field in kind.__attrs_attrs__]
+    else:
+        places = ("__pydantic_fields__", "model_fields", "__fields__")
+        declared = next((getattr(kind, place) for place in places if hasattr(kind, place)), None)
+        items = declared.items() if isinstance(declared, dict) else ()
+        fields = [(name, *_aliases(field)) for name, field in items]
+    return [tuple(dict.fromkeys(name for name in names if type(name) is str)) for names in fields]
+
+
+def _aliases(field: Any) -> list[Any]:
+    read_from = getattr(field, "validation_alias", None)
+    choices = getattr(read_from, "choices", [read_from])
+    written_as = [getattr(field, name, None) for name in ("alias", "serialization_alias")]
+    return written_as + [getattr(choice, "path", [choice])[-1] for choice in choices]
+
+
+def whole_url(parts: Any) -> str | bytes | None:
+    """Return the URL that urllib or urllib3 split into this tuple, as only that shows its secrets."""
+    if hasattr(parts, "geturl"):
+        url: str | bytes = parts.geturl()
+        return url
+    return str(parts) if hasattr(parts, "request_uri") else None
 
 
 def paired(data: Any, original: Any) -> Any:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
+from pathlib import PurePath
 from typing import Any
 
 from mcp_otel.redact.commands import secret_arguments
-from mcp_otel.redact.naming import LABELS
+from mcp_otel.redact.naming import LABELS, is_header
 from mcp_otel.redact.secrets import MASK, Redactor
 
 _NUMBERS = (int, float)
@@ -36,23 +37,37 @@ def masked_items(items: Iterable[Any], original: Any, redactor: Redactor) -> Ite
             labelled = name == "value" and labels_a_secret(fields, redactor)
             yield MASK if item is not None and (labelled or redactor.is_secret(name)) else item
         return
-    flag, arguments = "", None
+    flag, header, arguments = "", "", None
     for index, item in enumerate(items):
         if type(item) in _NUMBERS and not flag:
             yield item
             continue
-        is_flag = type(item) is str and item.startswith("-")
-        if is_flag and arguments is None:
-            arguments = secret_arguments(list(islice(items, _LONGEST_COMMAND)))
+        word = _word(item)
+        is_flag = word.startswith("-")
+        if arguments is None and (is_flag or word in ("set", "login")):
+            words = list(map(_word, islice(items, _LONGEST_COMMAND)))
+            arguments = secret_arguments(words, redactor.is_secret)
         if arguments and index in arguments:
-            yield item[: arguments[index]] + MASK
+            yield word[: arguments[index]] + MASK
         elif flag and not is_flag and "=" not in flag and _is_secret_flag(flag, redactor):
             yield MASK
+        elif header and word and not is_header(word):
+            yield MASK  # Node lists each header's name and then its value.
         elif isinstance(item, tuple | list) and len(item) == 2 and _is_name(item[0], redactor):
             yield item[0], MASK  # Headers often come as a list of (name, value) pairs.
         else:
             yield item
-        flag = item if is_flag else ""
+        flag = word if is_flag else ""
+        header = word if is_header(word) and redactor.is_secret(word) else ""
+
+
+def _word(item: object) -> str:
+    """Return an item as `subprocess` would pass it, or nothing."""
+    if type(item) is str:
+        return item
+    if type(item) is bytes:
+        return item[:_LONGEST_COMMAND].decode("latin-1")
+    return str(item) if isinstance(item, PurePath) else ""
 
 
 def _is_secret_flag(flag: str, redactor: Redactor) -> bool:

@@ -5,11 +5,13 @@ characters back, and the scan resumes after what it matched.
 """
 
 import re
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 
+from mcp_otel.redact import addresses
 from mcp_otel.redact.assignments import Extent, assigned_secrets
 from mcp_otel.redact.commands import command_secrets
+from mcp_otel.redact.folds import BLANK, blanks, folded_secrets
 from mcp_otel.redact.markup import marked_up_secrets
 from mcp_otel.redact.naming import names_a_secret
 from mcp_otel.redact.patterns import compiled
@@ -17,7 +19,7 @@ from mcp_otel.redact.patterns import compiled
 MASK = "[REDACTED]"
 
 # Most text has none of these, and `in` finds that out sooner than a pattern does.
-_TOKEN_HINTS = ("_", "-", "eyJ", "IA", "AIza", "SG.", "ya29.", "earer", "EARER", "Basic", "hooks.")
+_TOKEN_HINTS = ("_", "-", "eyJ", "IA", "AIza", "SG.", "ya29.", "earer", "EARER", "Basic", ":AA")
 _TOKEN = compiled(
     r"""
     -----BEGIN[ A-Z0-9]{0,30}PRIVATE\ KEY[ A-Z]{0,10}-----.*?(?:-----END[ A-Z0-9]{0,50}-----|\Z)
@@ -32,22 +34,12 @@ _TOKEN = compiled(
       | AIza[\w-]{30,}+
       | (?:SG|ya29)\.[\w.-]{20,}+
     )
-    | (?<=hooks\.slack\.com/services/)[\w/]++
+    | (?<=[0-9]{6}:)AA[\w-]{30,}+                                           # A Telegram bot's
     # A word such as "bearer token" or "Basic authentication" is no credential.
     | (?<=\b[Bb][Ee][Aa][Rr][Ee][Rr]\ )(?![A-Za-z][a-z]{0,14}\.?(?![\w.~+/=-]))[\w.~+/=-]{6,}+
     | (?<=\bBasic\ )(?![A-Za-z][a-z/]*+(?![\w+=]))(?:[A-Za-z0-9+/]{4}){2,}+[A-Za-z0-9+/=]*+
     """,
     re.VERBOSE | re.DOTALL | re.ASCII,
-)
-# A password runs to the last @ before the query, as people do not escape the ones in it.
-# A long user name with no password is a token.
-_URL_PASSWORD = compiled(
-    r"""
-    (://[^\s:/?\#"'\[]{0,256}+:)(?![0-9]{1,5}[/?\#,])
-        (?:[^\s"@:]|:(?!//)){1,512}+(?:@[^\s"@?]{0,256}+(?=@)){0,8}+(?=@)
-    | (://)[\w%-]{20,512}+(?=@)
-    """,
-    re.VERBOSE,
 )
 # What stands before the secret in formats that have no sign between a name and its value.
 _AFTER_A_PHRASE = [
@@ -58,6 +50,8 @@ _AFTER_A_PHRASE = [
         ("machine ", r"(\bmachine \S++\s++login \S++\s++password )\S++"),  # .netrc
         ("IDENTIFIED ", r"(IDENTIFIED (?:WITH \w++ )?BY ')(?:[^']|'')++"),
         ("PASSWORD '", r"(PASSWORD ')(?:[^']|'')++"),
+        ("-stdin", r"""(\becho (?:-n )?["']?)[^\s"'$|]++(?=["']? ?\|[^|\n]{0,200}?-stdin)"""),
+        (":5432:", r"(?m)(^[\w.*-]++:5432:[\w*-]++:[\w*-]++:)\S++"),  # .pgpass
     ]
 ]
 _FLAG = compiled(r"-(?<![\w-]-)-?[A-Za-z]")
@@ -83,24 +77,58 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """Return `text` with each secret replaced by the mask."""
+        if "\n" in text and (blanked := self._with_folds(text)):
+            return _masked(text, blanks(blanked))
+        return self._hide(text, _masked)
+
+    def lines(self, lines: list[str]) -> list[str]:
+        """Return the lines of one message, each with the mask for its part of any secret."""
+        text = "\n".join(lines)
+        blanked = self._with_folds(text) or self._hide(text, _blanked)
+        result, start = [], 0
+        for line in lines:
+            result.append(_masked(line, blanks(blanked[start : start + len(line)])))
+            start += len(line) + 1
+        return result
+
+    def _with_folds(self, text: str) -> str | None:
+        """Return `text` with every secret blanked, if its folds hide any."""
+        blank = partial(self._hide, hide=_blanked)
+        if not (extents := list(folded_secrets(text, blank))):
+            return None
+        unfolded = blank(text)
+        characters = list(unfolded)
+        for start, end in extents:
+            characters[start:end] = BLANK * (end - start)
+        blanked = "".join(characters)
+        return None if blanked == unfolded else blanked
+
+    def _hide(self, text: str, hide: Callable[[str, Iterable[Extent]], str]) -> str:
         if self._pattern:
-            text = self._pattern.sub(lambda found: found[0] and MASK, text)
+            text = hide(text, (found.span() for found in self._pattern.finditer(text) if found[0]))
         for hint in _TOKEN_HINTS:
             if hint in text:
-                text = _TOKEN.sub(MASK, text)
+                if _TOKEN.search(text):
+                    text = hide(text, (found.span() for found in _TOKEN.finditer(text)))
                 break
         if "@" in text:
-            text = _URL_PASSWORD.sub(rf"\1\2{MASK}", text)
+            text = hide(text, addresses.credentials(text))
+            text = hide(text, addresses.bare_credentials(text))
+        if "/" in text and addresses.has_path_key(text):
+            text = hide(text, addresses.path_keys(text))
+        if "%40" in text:
+            text = hide(text, addresses.encoded_credentials(text))
         if "<" in text:
-            text = _masked(text, marked_up_secrets(text, self.is_secret))
+            text = hide(text, marked_up_secrets(text, self.is_secret))
         has_flag = "-" in text and _FLAG.search(text)
-        if has_flag:
-            text = _masked(text, command_secrets(text))
+        if has_flag or "config" in text or "vault" in text:
+            text = hide(text, command_secrets(text, self.is_secret))
         if has_flag or "=" in text or ":" in text or "'," in text or '",' in text:
-            text = _masked(text, assigned_secrets(text, self.is_secret))
-        if "\t" in text or "'" in text or "machine " in text:
+            text = hide(text, assigned_secrets(text, self.is_secret))
+        if has_flag or "\t" in text or "'" in text or "machine " in text or ":5432:" in text:
             for hint, pattern in _AFTER_A_PHRASE:
-                text = pattern.sub(rf"\1{MASK}", text) if hint in text else text
+                if hint in text:
+                    text = hide(text, ((at.end(1), at.end()) for at in pattern.finditer(text)))
         return text
 
     def _judge(self, name: str) -> bool:
@@ -110,9 +138,12 @@ class Redactor:
         return bool(own & self._keys or names_a_secret(name))
 
 
-def _masked(text: str, extents: Iterable[Extent]) -> str:
+def _masked(text: str, extents: Iterable[Extent], *, keep_length: bool = False) -> str:
     pieces, copied = [], 0
     for start, end in extents:
-        pieces += [text[copied:start], MASK]
+        pieces += [text[copied:start], BLANK * (end - start) if keep_length else MASK]
         copied = end
     return "".join([*pieces, text[copied:]]) if pieces else text
+
+
+_blanked = partial(_masked, keep_length=True)

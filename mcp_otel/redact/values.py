@@ -65,6 +65,11 @@ def clean_text(text: str, limit: int = MAX_TEXT) -> str:
     return _scrub(text)
 
 
+def masked_lines(lines: list[str]) -> list[str]:
+    """Return the lines of one message, with any secret masked that lies across them."""
+    return _redactor.lines(lines) if _redactor and len(lines) > 1 else lines
+
+
 def clean_name(name: object) -> str:
     """Return a short, redacted text for a name that a peer or a caller chose."""
     if type(name) is int and name.bit_length() < 64:
@@ -209,13 +214,17 @@ class _Walk:
         if hasattr(kind, "model_dump"):
             return self.value(objects.paired(value.model_dump(by_alias=True), value), depth - 1)
         data, original = value if kind is objects.Dumped else (value, value)
+        if isinstance(original, tuple) and (url := objects.whole_url(original)):
+            return self.value(url, depth)
         is_record = dataclasses.is_dataclass(data) and not isinstance(data, type)
         if not (is_record or isinstance(data, (Mapping, *_SEQUENCES))):
-            return self._scalar(data, original, depth)
+            if data is not original or not _aliased_secrets(data):
+                return self._scalar(data, original, depth)
+            data = objects.shown_members(data)
         if self._shown is None and objects.has_own_repr(original):
             self._shown = _describe(original)[:MAX_TEXT]
         if is_record:
-            return self.mapping(objects.dataclass_members(data), depth, MAX_VALUE)
+            return self.mapping(_by_alias(objects.dataclass_members(data), data), depth, MAX_VALUE)
         if isinstance(data, Mapping):
             return self._entries(data, original, depth)
         if data is not original and isinstance(original, _SEQUENCES) and len(data) == len(original):
@@ -229,7 +238,7 @@ class _Walk:
         if _redactor and is_cookie_jar(original):
             data = dict.fromkeys(data, MASK)
         elif data is not original:
-            data = objects.dumped_members(data, original)
+            data = _by_alias(objects.dumped_members(data, original), original)
         return self.mapping(data, depth, MAX_VALUE)
 
     def _scalar(self, data: Any, original: Any, depth: int) -> Any:
@@ -247,6 +256,20 @@ class _Walk:
         if isinstance(value, str | bytes) and len(value) > len(shown):
             return False
         return _describe(value, str) in shown or _describe(value).strip("'\"") in shown
+
+
+def _aliased_secrets(record: object) -> frozenset[str]:
+    kind: Any = type(record)
+    return objects.aliased_secrets(kind, _redactor.is_secret) if _redactor else frozenset()
+
+
+def _by_alias(members: dict[Any, Any], record: object) -> dict[Any, Any]:
+    """Return a record's members, with the mask for each one that is a secret by another name."""
+    for name in _aliased_secrets(record).intersection(members):
+        value = members[name]
+        if not (value is None or type(value) is bool or is_count(name, value)):
+            members[name] = MASK
+    return members
 
 
 def _plain(value: Any) -> Any:

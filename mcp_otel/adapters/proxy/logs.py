@@ -1,22 +1,23 @@
 """The server's log notifications and its stderr, as records and on their way to the host."""
 
 import asyncio
-import re
-from collections import deque
+from collections import defaultdict, deque
 from contextlib import suppress
 from copy import copy
+from functools import partial
 from typing import Any
 
 from mcp_otel.adapters.proxy import stderr_lines
 from mcp_otel.adapters.proxy.answers import RpcError
 from mcp_otel.adapters.proxy.calls import Call, own_id
+from mcp_otel.adapters.proxy.folded_lines import FoldedLines
 from mcp_otel.adapters.proxy.peers import Peers
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS, level_of_number, parse_level
 from mcp_otel.core.request import Request
 from mcp_otel.logs import pipeline
 from mcp_otel.redact.secrets import MASK
-from mcp_otel.redact.values import clean_name
+from mcp_otel.redact.values import clean_name, clean_text
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.server import asking
 from mcp_otel.wire.launch import ending
@@ -25,9 +26,8 @@ from mcp_otel.wire.pipes import Sink
 from mcp_otel.wire.relay import Message
 from mcp_otel.wire.splice import Merge
 
-_LAST_LINES, _LAST_LINE_BYTES, _LONGEST_KEY_LINES = 40, 500, 200
+_LAST_LINES, _LAST_LINE_CHARACTERS = 40, 500
 _SET_LEVEL_WAIT_S = 1
-_KEY_BEGINS = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\s*\Z")
 
 
 async def take_notification(message: Message, calls: list[Call], peers: Peers) -> None:
@@ -101,34 +101,52 @@ class Output:
     """The lines that are not messages. The relay has passed them on already."""
 
     def __init__(self) -> None:
-        self._last: deque[bytes] = deque(maxlen=_LAST_LINES)
-        self._key_lines_left = 0
+        self._last: deque[str] = deque(maxlen=_LAST_LINES)
+        self._streams: defaultdict[str, FoldedLines] = defaultdict(FoldedLines)
 
     def record(self, line: bytes, stream: str, request: Request | None) -> None:
         """Make a record of a line."""
-        if self._key_lines_left:  # Line by line, nothing would show that these are a secret.
-            self._key_lines_left = 0 if b"-----END" in line else self._key_lines_left - 1
-            line = MASK.encode()
-        elif _KEY_BEGINS.search(line):
-            self._key_lines_left = _LONGEST_KEY_LINES
-        level, event, logger, fields = stderr_lines.parse(line)
+        text, lines = stderr_lines.decoded(line), self._streams[stream]
+        parsed = stderr_lines.parse(line)
+        if parsed.event == text.rstrip():
+            lines.add(text, partial(self._write_plain, stream, request))
+            return
+        lines.flush()
+        if isinstance(parsed.event, str) and lines.is_in_key(parsed.event):
+            text, parsed = MASK, parsed._replace(event=MASK)
+        self._write(text, parsed, stream, request)
+
+    def flush(self) -> None:
+        """Record the lines that are waiting for the rest of their message."""
+        for lines in self._streams.values():
+            lines.flush()
+
+    def remember(self, line: bytes) -> None:
+        """Keep a line for the case that the server dies."""
+        self.flush()
+        self._last.append(stderr_lines.decoded(line))
+
+    def _write_plain(self, stream: str, request: Request | None, text: str) -> None:
+        self._write(text, stderr_lines.Line("info", text.rstrip(), None, {}), stream, request)
+
+    def _write(
+        self, text: str, line: stderr_lines.Line, stream: str, request: Request | None
+    ) -> None:
+        level, event, logger, fields = line
         if event == "" and not fields:
             return
-        self.remember(line)
+        self._last.append(text)
         pipeline.note_level(level, request)
         if LEVELS[level] >= runtime.threshold:
             name = clean_name(logger or stream)
             pipeline.log(level, event, name, fields, request, to_stderr=False)
 
-    def remember(self, line: bytes) -> None:
-        """Keep a line for the case that the server dies."""
-        self._last.append(line.rstrip()[:_LAST_LINE_BYTES])
-
     def record_exit(self, status: int, request: Request) -> None:
         """Write the record of a server that ended when nobody had asked it to."""
+        last = (clean_text(line.rstrip(), _LAST_LINE_CHARACTERS) for line in self._last)
         fields = {
             names.ENDING_REASON: f"The server {ending(status)}.",
             "process.exit.code": status,
-            "stderr": b"\n".join(self._last).decode(errors="replace"),
+            "stderr": "\n".join(last),
         }
         pipeline.log("error", "server exited", names.SCOPE, fields, request)

@@ -8,7 +8,7 @@ import orjson
 
 from mcp_otel.core.levels import parse_level
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\x1b\]8;[^\x1b]*+\x1b\\")  # And links.
 _LEVEL_KEYS = ("level", "levelname", "severity", "lvl", "log.level", "LogLevel", "@l")
 _MESSAGE_KEYS = ("msg", "message", "event", "Message", "@m")
 _LOGGER_KEYS = ("logger", "logger_name", "Category")
@@ -32,9 +32,14 @@ class Line(NamedTuple):
     fields: dict[str, Any]
 
 
+def decoded(line: bytes) -> str:
+    """Return a line's text, without colours. Spaces at its end stay, as they show a column."""
+    return _COLOUR.sub("", line.decode(errors="replace")).rstrip("\r\n")
+
+
 def parse(line: bytes) -> Line:
     """A JSON object keeps its level and fields. Any other line is `info`."""
-    text = _COLOUR.sub("", line.decode(errors="replace")).rstrip()
+    text = decoded(line).rstrip()
     if text.lstrip().startswith("{"):
         with suppress(orjson.JSONDecodeError):
             return _structured(orjson.loads(text))
