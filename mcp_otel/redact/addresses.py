@@ -18,7 +18,8 @@ _IN_URL = compiled(
       | [^\s:/?\#"'\[]{0,256}+ : (?![0-9]{1,5}[/?\#,])
         ((?:[^\s"@:]|:(?!//)){0,512}+(?:@[^\s"@?]{0,256}+(?=@)){0,8}+) @
       | [A-Za-z_][\w.-]{0,64}+ (?<!localhost) : ([0-9]{1,5}/[^\s"@/?]{1,128}+) @(?=[\w.-]++[:/])
-      | ([\w%-]{20,512}+ | (?=[\w+=~-]{0,64}?[0-9][A-Za-z]+[0-9])[\w+=~.-]{12,512}+) @
+      | ([\w%-]{20,512}+ | (?=[\w+=~-]{0,64}?[0-9][A-Za-z]+[0-9])[\w+=~.-]{8,512}+) @
+      | (\w{1,64}+) @(?=[\w.-]{0,64}?sentry)
     )
     """,
     re.VERBOSE,
@@ -29,8 +30,8 @@ _BEFORE_HOST = compiled(
     (?<![\w./@%+\\$-]) (?:(?<!:)|(?<=dsn:|DSN:)) (?:
         netloc=b?'(?:[^'@:]{0,256}+:|(?=[^'@]{20}))
         ((?:[^'@]{0,512}+@(?=[^'@]{0,512}+@)){0,8}+[^'@]{0,512}+) @
-      | (?!(?i:dsn|mailto|sips?|xmpp|acct|from|to|b?cc|e?mail|contact|owner|author|group|serviceAccount
-            | npm|jsr|pkg|github|workspace):|user:[a-z.]++@[\w-]++\.[a-z.]++(?![:/\w-]))
+      | (?!(?i:dsn|mailto|sips?|xmpp|acct|from|to|b?cc|e?mail|contact|owner|author|group
+            | serviceAccount|npm|jsr|pkg|github|workspace):|user:[a-z.]++@[\w-]++\.[a-z.]++(?![:/\w-]))
         (?:[A-Za-z_][\w.%-]{0,63}+|(?<=['"])) : (?![/:])
         ((?:[^\s"'@]{1,128}+@){0,3}[^\s"'@]{1,128}+)
         @(?!sha[0-9]++:|(?:latest|main|master|v[0-9]++)\b)
@@ -38,7 +39,8 @@ _BEFORE_HOST = compiled(
       | (?:jdbc:oracle:\w++:|(?:sqlplus|sqlldr|expdp|impdp|rman)\ (?:-\w++\ |target\ ){0,3}+)
         \w++ / ("[^"]{1,128}+"|[^\s"'@]{1,128}+) @
       | \w{1,64}+ / ("[^"]{1,128}+"|[^\s"'@/]{1,128}+)
-        @(?=//|\((?i:description)|[\w.-]{1,256}+:[0-9]{4}\b|localhost\b|[\w.-]{1,256}+/(?i:orcl|xe))
+        @(?=//|\((?i:description)|[\w.-]{1,256}+:[0-9]{4}\b|localhost\b
+            | (?:[\w.-]{1,256}+/)?(?i:orcl|xe\b|xepdb|freepdb))
     )
     """,
     re.VERBOSE,

@@ -6,7 +6,7 @@ The scan resumes after each value, and looks only a fixed way back, so it is lin
 import re
 from collections.abc import Callable, Iterator
 
-from mcp_otel.redact.naming import LABELS, VALUES, is_count, is_header
+from mcp_otel.redact.naming import LABELS, RANDOM_WORD, VALUES, is_count, is_header
 from mcp_otel.redact.patterns import compiled
 
 Extent = tuple[int, int]
@@ -91,7 +91,6 @@ _SECRET_IN_QUERY = {
     "appid",
 }
 _QUERY = ("?", "&", "query='", "query=b'", "query_string': b'", "QUERY_STRING': '")
-_RANDOM_WORD = compiled(r"""b?["']?(?=[\w-]{0,64}?[0-9][A-Za-z])[\w+=-]{16,}+(?![./])""")
 _LABEL = compiled(r"""b?\\{0,3}["']?([\w.-]{1,128}+)""")
 _LOOK_BACK, _PAIR_DISTANCE = 80, 200
 
@@ -110,7 +109,7 @@ def assigned_secrets(text: str, is_secret: Callable[[str], bool]) -> Iterator[Ex
         elif found["in_row"] is not None:
             continue
         elif name == "--key":  # More often this names a file or a column.
-            secret = bool(_RANDOM_WORD.match(text, position))
+            secret = bool(RANDOM_WORD.match(text, position))
         elif lowered in VALUES:
             secret = label_end is not None and _same_object(text, label_end, found.start())
             label_end = None

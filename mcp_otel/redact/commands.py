@@ -17,16 +17,11 @@ _FLAGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     **dict.fromkeys(("redis-cli", "valkey-cli", "http", "https", "xh"), (("-a",), ())),
     **dict.fromkeys(("smbclient", "rpcclient"), (("-U", "--user"), ("-U", "--user="))),
     **dict.fromkeys(("ldapsearch", "ldapadd", "ldapmodify", "ldapwhoami"), (("-w",), ("-w",))),
-    **dict.fromkeys(
-        ("mongo", "mongosh", "mongodump", "mongorestore", "mongoexport", "mongoimport", "cqlsh")
-        + ("cypher-shell", "twine", "rabbitmqadmin", "beeline"),
-        (("-p",), ()),
-    ),
-    **dict.fromkeys(
-        ("mysql", "mysqldump", "mysqladmin", "mysqlimport", "mysqlcheck", "mysqlsh", "mariadb")
-        + ("mariadb-dump", "7z", "7za", "rar", "unrar"),
-        ((), ("-p",)),
-    ),
+    **dict.fromkeys(("mongo", "mongosh", "mongodump", "mongorestore"), (("-p",), ())),
+    **dict.fromkeys(("mongoexport", "mongoimport", "cqlsh", "cypher-shell"), (("-p",), ())),
+    **dict.fromkeys(("twine", "rabbitmqadmin", "beeline"), (("-p",), ())),
+    **dict.fromkeys(("mysql", "mysqldump", "mysqladmin", "mysqlimport", "mysqlsh"), ((), ("-p",))),
+    **dict.fromkeys(("mariadb", "mariadb-dump", "7z", "7za", "rar", "unrar"), ((), ("-p",))),
     **dict.fromkeys(
         ("zip", "unzip", "sqlcmd", "bcp", "isql", "ipmitool", "mosquitto_pub", "mosquitto_sub"),
         (("-P",), ("-P",)),

@@ -18,7 +18,7 @@ BLANK = "\0"
 _BARS = "│┃║"
 _PADDING = f" \t\r\\{_BARS}"
 _LEVEL = r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)"
-# Rich writes the time and the level to the left of a record's first line, and the file to its right.
+# Rich writes the time and the level before a record's first line, and the file after it.
 _LEFT_GUTTER = compiled(rf"(?:\[[^\]]{{5,40}}+\] | {{8,40}}+)?{_LEVEL} ++|\[[0-9:/ ]{{8,20}}+\] ")
 _RIGHT_GUTTER = compiled(r"(?:[\w.-]+\.py|<\w+>):[0-9]+")
 _ENDS_IN_NAME = compiled(r"(?:[:=]|=>|\b(?i:bearer|basic|token)|(?<!\S)--?[A-Za-z][\w-]*+)\Z")
@@ -29,6 +29,7 @@ _NEW_SUBJECT = compiled(
 )
 _LONE_VALUE = compiled(r"""b?["']|[^\s(\[{<)\]}]\S*+\Z""")
 _RANDOM = compiled(r"[\w+/.~%-]*?(?:[0-9][A-Za-z]|[A-Za-z][0-9]|[a-z][A-Z]{2}|[A-Z]{12}|[a-z]{20})")
+_OPENING_QUOTE = compiled(r"""b?(["'])""")
 _USUAL_WIDTHS = (70, 72, 76, 79, 80, 100, 120)
 _NARROWEST_COLUMN = 12
 _NARROWEST_GUTTER = 8
@@ -123,6 +124,12 @@ def folded_secrets(text: str, blanked: Callable[[str], str]) -> Iterator[Extent]
     folded: list[tuple[int, Row]] = []
     for line in text.split("\n"):
         row = rows.read(line)
+        quote = _OPENING_QUOTE.match(row.text) if row.start else None
+        if quote and folded and folded[-1][1].text.endswith(quote[1]):
+            # `pprint` folds a long string into several literals.
+            offset, last = folded.pop()
+            folded.append((offset, last._replace(text=last.text[:-1])))
+            row = Row(row.start + quote.end(), row.text[quote.end() :], "")
         if row.joint not in ("", " ") and not in_key:
             yield from _secrets_in(folded, blanked)
             folded = []

@@ -57,6 +57,8 @@ _HEADER = compiled(
 LABELS = frozenset({"name", "key", "header", "field", "variable", "parameterkey"})
 """In a pair such as `{"name": "Authorization", "value": ...}`, what the first may be called."""
 VALUES = frozenset({"value", "values", "val", "parametervalue"})
+RANDOM_WORD = compiled(r"""b?["']?(?=[\w-]{0,64}?[0-9][A-Za-z])[\w+=-]{16,}+(?![./]\w)""")
+"""A value that is a secret even under a name that leaves that in doubt."""
 
 
 def names_a_secret(name: str) -> bool:

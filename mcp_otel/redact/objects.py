@@ -92,11 +92,11 @@ def _aliases(field: Any) -> list[Any]:
 
 
 def whole_url(parts: Any) -> str | bytes | None:
-    """Return the URL that urllib or urllib3 split into this tuple, as only that shows its secrets."""
+    """Return the URL that a library split into this tuple. Its parts hide its secrets."""
     if hasattr(parts, "geturl"):
         url: str | bytes = parts.geturl()
         return url
-    return str(parts) if hasattr(parts, "request_uri") else None
+    return str(parts) if hasattr(parts, "authority") and hasattr(parts, "netloc") else None
 
 
 def paired(data: Any, original: Any) -> Any:

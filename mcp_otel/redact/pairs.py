@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from mcp_otel.redact.commands import secret_arguments
-from mcp_otel.redact.naming import LABELS, is_header
+from mcp_otel.redact.naming import LABELS, RANDOM_WORD, is_header
 from mcp_otel.redact.secrets import MASK, Redactor
 
 _NUMBERS = (int, float)
@@ -49,7 +49,7 @@ def masked_items(items: Iterable[Any], original: Any, redactor: Redactor) -> Ite
             arguments = secret_arguments(words, redactor.is_secret)
         if arguments and index in arguments:
             yield word[: arguments[index]] + MASK
-        elif flag and not is_flag and "=" not in flag and _is_secret_flag(flag, redactor):
+        elif flag and not is_flag and _takes_a_secret(flag, word, redactor):
             yield MASK
         elif header and word and not is_header(word):
             yield MASK  # Node lists each header's name and then its value.
@@ -70,8 +70,10 @@ def _word(item: object) -> str:
     return str(item) if isinstance(item, PurePath) else ""
 
 
-def _is_secret_flag(flag: str, redactor: Redactor) -> bool:
-    return not flag.startswith("--no-") and _is_name(flag.lstrip("-"), redactor)
+def _takes_a_secret(flag: str, value: str, redactor: Redactor) -> bool:
+    if flag == "--key":
+        return bool(RANDOM_WORD.match(value))
+    return "=" not in flag and not flag.startswith("--no-") and _is_name(flag.lstrip("-"), redactor)
 
 
 def _is_name(name: object, redactor: Redactor) -> bool:

@@ -5,7 +5,7 @@ characters back, and the scan resumes after what it matched.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 
 from mcp_otel.redact import addresses
@@ -13,7 +13,7 @@ from mcp_otel.redact.assignments import Extent, assigned_secrets
 from mcp_otel.redact.commands import command_secrets
 from mcp_otel.redact.folds import BLANK, blanks, folded_secrets
 from mcp_otel.redact.markup import marked_up_secrets
-from mcp_otel.redact.naming import names_a_secret
+from mcp_otel.redact.naming import RANDOM_WORD, names_a_secret
 from mcp_otel.redact.patterns import compiled
 
 MASK = "[REDACTED]"
@@ -54,6 +54,7 @@ _AFTER_A_PHRASE = [
         (":5432:", r"(?m)(^[\w.*-]++:5432:[\w*-]++:[\w*-]++:)\S++"),  # .pgpass
     ]
 ]
+_BARE_NAME = compiled(r"(?i)\b(?:token|bearer|api[ _-]key|password|secret)(?:[ \t│]{1,80}+|%20)")
 _FLAG = compiled(r"-(?<![\w-]-)-?[A-Za-z]")
 _OUR_NAMESPACES = ("mcp.", "mcp_otel.", "gen_ai.", "jsonrpc.", "network.", "error.", "exception.")
 _LONGEST_NAME = 128
@@ -116,6 +117,8 @@ class Redactor:
             text = hide(text, addresses.bare_credentials(text))
         if "/" in text and addresses.has_path_key(text):
             text = hide(text, addresses.path_keys(text))
+        if "oken" in text or "earer" in text or "-Key" in text or "│" in text:
+            text = hide(text, _after_a_bare_name(text))
         if "%40" in text:
             text = hide(text, addresses.encoded_credentials(text))
         if "<" in text:
@@ -136,6 +139,16 @@ class Redactor:
         last = name if name.startswith(_OUR_NAMESPACES) else name.rpartition(".")[2]
         own = {_fold(name), _fold(last)}
         return bool(own & self._keys or names_a_secret(name))
+
+
+def _after_a_bare_name(text: str) -> Iterator[Extent]:
+    """Yield each random word that only spaces, or a table's rule, part from a secret's name."""
+    position = 0
+    while name := _BARE_NAME.search(text, position):
+        word = RANDOM_WORD.match(text, name.end())
+        position = (word or name).end()
+        if word:
+            yield word.span()
 
 
 def _masked(text: str, extents: Iterable[Extent], *, keep_length: bool = False) -> str:

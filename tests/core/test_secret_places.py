@@ -4,6 +4,7 @@ import argparse
 import io
 import json
 import logging
+import pprint
 import subprocess
 import textwrap
 from pathlib import Path
@@ -138,9 +139,16 @@ Config { api_key: Some("a PW_") }
 [(b'host', b'h'), (b'x-api-key', b'PW_'), [b'cookie', b'a=PW_']]
 [(b'X-Api-Key', b'x-api-key', b'PW_')]
 [('Private-Token', 'PW_'), ('Ocp-Apim-Subscription-Key', 'PW_')]
+X-Api-Key     KEY_
+Authorization Token KEY_
+│ api_key │ KEY_ │
+https://PW_@o1.ingest.sentry.io/1
+scott/PW_@orcl
 """.strip().splitlines()
 
 FOLDED = [
+    pprint.pformat({"sent": f"Authorization: Bearer {KEY} and more"}, width=40),
+    pprint.pformat(f"Authorization: Bearer {KEY * 3}".encode(), width=40),
     "calling with Bearer\nKEY_",
     "password:\nPW_",
     "api_key =\n    'PW_'",
@@ -251,6 +259,7 @@ VALUES = [
     [Path("/usr/bin/mysql"), f"-p{PASSWORD}"],
     [b"deploy", b"--password", PASSWORD.encode()],
     ["aws", "configure", "set", "aws_secret_access_key", PASSWORD],
+    ["deploy", "--key", KEY],
     ["Host", "h", "X-Api-Key", PASSWORD],
     ("Authorization", PASSWORD),
     subprocess.CompletedProcess(["curl", "-u", f"bob:{PASSWORD}"], 0),

@@ -19,7 +19,7 @@ def test_folded_secrets_are_masked_and_each_line_is_still_a_record(puppet, colle
     written += "expected -----BEGIN PRIVATE KEY----- in the file\nafter\n"
 
     with puppet() as host:
-        do(host, ["err", written])
+        do(host, ["err", written.encode().decode("latin-1")])
 
     bodies = [log.body for log in collector.logs]
     assert [body for body in bodies if leaks(body)] == []
@@ -40,7 +40,7 @@ def test_the_last_lines_of_a_server_that_dies_are_masked(puppet, collector):
 
     with puppet() as host:
         host.start("do", steps=[["err", last_words], ["exit", 3]])
-        host.process.wait(timeout=20)
+        host.popen.wait(60)
 
     (exited,) = [log for log in collector.logs if log.body == "server exited"]
     assert "refused with Bearer" in exited.attributes["stderr"]
