@@ -31,7 +31,8 @@ _BEFORE_HOST = compiled(
         netloc=b?'(?:[^'@:]{0,256}+:|(?=[^'@]{20}))
         ((?:[^'@]{0,512}+@(?=[^'@]{0,512}+@)){0,8}+[^'@]{0,512}+) @
       | (?!(?i:dsn|mailto|sips?|xmpp|acct|from|to|b?cc|e?mail|contact|owner|author|group
-            | serviceAccount|npm|jsr|pkg|github|workspace):|user:[a-z.]++@[\w-]++\.[a-z.]++(?![:/\w-]))
+            | serviceAccount|npm|jsr|pkg|github|workspace):
+            |user:[a-z.]++@[\w-]++\.[a-z.]++(?![:/\w-]))
         (?:[A-Za-z_][\w.%-]{0,63}+|(?<=['"])) : (?![/:])
         ((?:[^\s"'@]{1,128}+@){0,3}[^\s"'@]{1,128}+)
         @(?!sha[0-9]++:|(?:latest|main|master|v[0-9]++)\b)
