@@ -32,7 +32,7 @@ _BEFORE_HOST = compiled(
         ((?:[^'@]{0,512}+@(?=[^'@]{0,512}+@)){0,8}+[^'@]{0,512}+) @
       | (?!(?i:dsn|mailto|sips?|xmpp|acct|from|to|b?cc|e?mail|contact|owner|author|group
             | serviceAccount|npm|jsr|pkg|github|workspace):
-            |user:[a-z.]++@[\w-]++\.[a-z.]++(?![:/\w-]))
+            | user:[a-z.]++@[\w-]++\.[a-z.]++(?![:/\w-]))
         (?:[A-Za-z_][\w.%-]{0,63}+|(?<=['"])) : (?![/:])
         ((?:[^\s"'@]{1,128}+@){0,3}[^\s"'@]{1,128}+)
         @(?!sha[0-9]++:|(?:latest|main|master|v[0-9]++)\b)

@@ -1,9 +1,11 @@
 """A secret that lies across lines of a server's stderr reaches no record."""
 
+import sys
+
 import pytest
 
 from tests.core.test_secret_places import HEX, KEY, SECRETS, leaks, through_rich
-from tests.proxy.proxied import do
+from tests.proxy.proxied import PROXY, do
 
 pytestmark = pytest.mark.slow
 
@@ -45,3 +47,28 @@ def test_the_last_lines_of_a_server_that_dies_are_masked(puppet, collector):
     (exited,) = [log for log in collector.logs if log.body == "server exited"]
     assert "refused with Bearer" in exited.attributes["stderr"]
     assert leaks([[log.body, log.attributes] for log in collector.logs]) == []
+
+
+STOCK_SERVER = f"""
+import logging
+from mcp.server import MCPServer
+
+server = MCPServer("stock")
+
+@server.tool()
+def fetch() -> str:
+    logging.getLogger("app").info("calling the service with Authorization: Bearer {KEY}{HEX}")
+    return "ok"
+
+server.run()
+"""
+
+
+def test_a_stock_servers_folded_token_is_in_no_record(launch, collector, tmp_path):
+    (tmp_path / "server.py").write_text(STOCK_SERVER)
+
+    with launch([*PROXY, "--", sys.executable, tmp_path / "server.py"]) as host:
+        assert host.call("fetch").text == "ok"
+
+    bodies = [log.body.strip() for log in collector.logs]
+    assert (leaks(bodies), bodies[-1]) == ([], "[REDACTED]")

@@ -143,7 +143,6 @@ class Output:
 
     def record_exit(self, status: int, request: Request) -> None:
         """Write the record of a server that ended when nobody had asked it to."""
-        self.flush()
         last = (clean_text(line.rstrip(), _LAST_LINE_CHARACTERS) for line in self._last)
         fields = {
             names.ENDING_REASON: f"The server {ending(status)}.",

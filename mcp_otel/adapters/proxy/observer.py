@@ -121,6 +121,7 @@ class Observer:
         runtime.hurry()
 
     async def ended(self, status: int, *, was_asked: bool) -> None:
+        self._output.flush()
         await self._questions.end()
         await self._serve_refused_openings()
         if status == 0:
