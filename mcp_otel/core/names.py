@@ -257,7 +257,7 @@ LLM_COST = Metric(
 LLM_UNPRICED_CALLS = Metric(
     "mcp_otel.llm.unpriced_calls",
     "{call}",
-    "Answered provider calls whose cost is not known",
+    "Provider calls that may be billed, and whose cost is not known",
     _MODEL,
 )
 SAMPLING_BY_PROVIDER = Metric(

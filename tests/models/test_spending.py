@@ -8,7 +8,7 @@ import anyio
 import pytest
 
 from mcp_otel.core.setting_values import Budget
-from mcp_otel.providers import attempts, ledger
+from mcp_otel.providers import attempts, ledger, profiles
 from mcp_otel.providers.failures import ModelError
 from mcp_otel.providers.generate import generate
 from tests.models.api import CLAUDE, GEMINI, GPT, HANG, RESPONSES, chat
@@ -184,3 +184,16 @@ def test_an_answer_without_text_says_why_and_is_charged(configure, api, model, r
     assert why in said and "secret" not in said
     provider = model.partition(":")[0].removesuffix("-chat")
     assert total("spent") == pytest.approx(PRICES[provider])
+
+
+def test_an_empty_answer_to_sampling_says_why_by_its_stop_reason_or_an_error(configure, api):
+    configure(models=f"fast={GPT}")
+    api.script = [chat("length", content=""), chat(content="")]
+    params = {"messages": [{"role": "user", "content": {"type": "text", "text": "a"}}]}
+
+    def sample():
+        return asyncio.run(attempts.Completion(params).run(lambda: profiles.named(None)))
+
+    assert sample()["stopReason"] == "maxTokens"
+    with pytest.raises(ModelError, match="without any text"):
+        sample()
