@@ -24,7 +24,7 @@ _PROVIDER_CLIENTS = (
     *("openai.", "anthropic.", "google.genai.", "pydantic_ai.", "litellm.", "groq.", "mistralai."),
     *("cohere.", "ollama."),
 )
-_OTHER_CLIENTS = (
+QUOTING_LIBRARIES = (
     *("httpx", "httpcore", "requests.", "urllib", "aiohttp.", "niquests.", "http.client."),
     *("sqlite3.", "psycopg", "asyncpg.", "sqlalchemy.", "pymysql.", "MySQLdb.", "mysql."),
     *("pymongo.", "redis.", "botocore.", "googleapiclient.", "subprocess."),
@@ -120,7 +120,7 @@ def without_quotes(text: str, error: BaseException | None) -> str:
         module = f"{type(link).__module__}."
         if module.startswith(_PROVIDER_CLIENTS) and not arguments.are_captured():
             text = _without_answer(text, link)
-        elif module.startswith(_OTHER_CLIENTS) and is_redacting():
+        elif module.startswith(QUOTING_LIBRARIES) and is_redacting():
             for line in str(link)[:MAX_TEXT].splitlines()[:_FRAMES]:
                 text = text.replace(line, arguments.hidden(without_url_data(line)))
         elif module.startswith("jsonschema.") and (message := str(getattr(link, "message", ""))):

@@ -3,6 +3,7 @@
 import gzip
 import re
 import socket
+import sys
 
 import pytest
 
@@ -86,3 +87,14 @@ def test_captured_content_keeps_the_uri_and_the_path(marked, collector):
 
     assert uris_read(collector) == ["users://ann/profile"]
     assert "/people/figs/posts?q=[REDACTED]" in collector.span("tools/call with_httpx").description
+
+
+@pytest.mark.only(where=lambda row: row.flavour != "low")
+def test_no_argument_leaves_from_behind_the_proxy(marked, collector, tmp_path):
+    with marked(sys.executable, "-m", "mcp_otel", "proxy", "--", UNMODIFIED="1") as host:
+        host.request("resources/list")
+        host.request("resources/templates/list")
+        knock_at_every_door(host)
+
+    assert leaks(collector, tmp_path) == set()
+    assert uris_read(collector) == [*URIS.values()]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from mcp_otel.adapters.proxy.folded_arguments import FoldedArguments
 from mcp_otel.core.request import Arrival, Request, Server, current
 from mcp_otel.redact import arguments
 from mcp_otel.redact.library_spans import library_attributes, library_text
@@ -85,3 +86,16 @@ def test_a_uri_is_shown_as_the_closest_template_that_was_listed():
     shown = [resources.shown(uri, False) for uri in ("a://x", "a://x/posts?page=2", "a://index", 5)]
 
     assert shown == [*templates, "a://index", "_OTHER"]
+
+
+def test_a_providers_folded_answer_is_masked_and_the_next_record_is_not(called_with):
+    called_with(city="Oslo")
+    column = " " * 29
+    lines = [
+        f"{column}openai.BadRequestError: Error code:",
+        f"{column}422 - {{'detail':",
+        f"{column}'Write about Oslo'}}",
+        "                    INFO     restocking Oslo          server.py:9",
+    ]
+
+    assert list(map(FoldedArguments().mask, lines)) == [*lines[:2], "[REDACTED]", lines[3]]

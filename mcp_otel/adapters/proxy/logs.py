@@ -10,6 +10,7 @@ from typing import Any
 from mcp_otel.adapters.proxy import stderr_lines
 from mcp_otel.adapters.proxy.answers import RpcError
 from mcp_otel.adapters.proxy.calls import Call, own_id
+from mcp_otel.adapters.proxy.folded_arguments import FoldedArguments
 from mcp_otel.adapters.proxy.folded_lines import FoldedLines
 from mcp_otel.adapters.proxy.peers import Peers
 from mcp_otel.core import names
@@ -17,7 +18,7 @@ from mcp_otel.core.levels import LEVELS, level_of_number, parse_level
 from mcp_otel.core.request import Request
 from mcp_otel.logs import pipeline
 from mcp_otel.redact.secrets import MASK
-from mcp_otel.redact.values import clean_name, clean_text
+from mcp_otel.redact.values import clean_name, clean_text, is_redacting
 from mcp_otel.runtime.owner import runtime
 from mcp_otel.server import asking
 from mcp_otel.wire.launch import ending
@@ -103,6 +104,7 @@ class Output:
     def __init__(self) -> None:
         self._last: deque[str] = deque(maxlen=_LAST_LINES)
         self._streams: defaultdict[str, FoldedLines] = defaultdict(FoldedLines)
+        self._arguments: defaultdict[str, FoldedArguments] = defaultdict(FoldedArguments)
 
     def record(self, line: bytes, stream: str, request: Request | None) -> None:
         """Make a record of a line."""
@@ -127,6 +129,7 @@ class Output:
         self._last.append(stderr_lines.decoded(line))
 
     def _write_plain(self, stream: str, request: Request | None, text: str) -> None:
+        text = self._arguments[stream].mask(text) if is_redacting() else text
         self._write(text, stderr_lines.Line("info", text.rstrip(), None, {}), stream, request)
 
     def _write(
