@@ -101,7 +101,7 @@ def _headline() -> list[stat.Panel]:
         ),
         number(
             "Unpriced calls",
-            "Answered provider calls whose price is not known. The cost is too low by these.",
+            "Calls that may be billed, at a price that is not known. The cost leaves them out.",
             among(_UNPRICED, _PROVIDER),
             empty="No provider calls",
             warn_at=1,
