@@ -99,10 +99,12 @@ async def main() -> None:
         review_prompt=review_prompt,
         review_answer=review_answer,
     )
+    # The last two give the server our key, so that both sides agree on a prompt's digest.
+    passed_on = ("OTEL_", "MCP_OTEL_CALLER_KEY", "XDG_STATE_HOME")
     server = StdioServerParameters(
         command=sys.executable,
         args=[str(Path(__file__).with_name("review_server.py"))],
-        env={name: value for name, value in os.environ.items() if name.startswith("OTEL_")},
+        env={name: value for name, value in os.environ.items() if name.startswith(passed_on)},
     )
     mode = "legacy" if "--legacy" in sys.argv else "auto"
     async with Client(stdio_client(server), mode=mode, sampling_callback=guard) as client:
