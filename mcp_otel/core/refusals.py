@@ -29,7 +29,8 @@ def refusal(kind: type[Exception], message: str) -> Exception:
     found = (
         getattr(sys.modules.get(home), name, None) for home in _SDK_MODULES for name in _SDK_ERRORS
     )
-    return _mixed((kind, *filter(None, found)))(message)
+    kinds: tuple[Any, ...] = (kind, *filter(None, found))
+    return _mixed(kinds)(message)
 
 
 @cache
