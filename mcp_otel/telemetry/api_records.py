@@ -98,7 +98,7 @@ def _keep(
     if str(name).startswith("gen_ai.") and not runtime.settings.captures_content:
         return  # An instrumentor's events are there to hold prompts and completions.
     body = name if field("body") is None else field("body")
-    if scope.startswith(library_spans.SCOPES):
+    if library_spans.may_hold_arguments(scope):
         attributes = library_spans.library_attributes(given)
         body = library_spans.library_text(body) if isinstance(body, str) else clean(body)
     else:
