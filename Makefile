@@ -25,7 +25,7 @@ test-stock: $(VENV)/.dev
 
 # What depends most on the version of Python, which PYTHON and VENV choose.
 test-python: test
-	$(BIN)/pytest -q -n auto -m slow tests/guarantees
+	$(BIN)/pytest -q -n auto -m slow tests/process tests/telemetry
 	$(BIN)/pytest -q -n auto tests/stock/test_programs.py -k instrumented_it
 
 coverage: $(VENV)/.dev

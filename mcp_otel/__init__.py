@@ -13,8 +13,8 @@ from mcp_otel.api import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from mcp_otel.logs.logger import Logger
-    from mcp_otel.providers.manual import LLMCall
+    from mcp_otel.llm.tracing.manual import LLMCall
+    from mcp_otel.telemetry.logs.logger import Logger
 
 __version__ = "0.2.0"
 __all__ = [
@@ -30,7 +30,7 @@ __all__ = [
     "setup",
 ]
 
-_TYPES = {"Logger": "mcp_otel.logs.logger", "LLMCall": "mcp_otel.providers.manual"}
+_TYPES = {"Logger": "mcp_otel.telemetry.logs.logger", "LLMCall": "mcp_otel.llm.tracing.manual"}
 
 if not TYPE_CHECKING:
 

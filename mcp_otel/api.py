@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import TypeVar
 
-    from mcp_otel.logs.logger import Logger
-    from mcp_otel.providers.generate import Answer
-    from mcp_otel.providers.manual import LLMCall
+    from mcp_otel.llm.models.generate import Answer
+    from mcp_otel.llm.tracing.manual import LLMCall
+    from mcp_otel.telemetry.logs.logger import Logger
 
     S = TypeVar("S")
 
@@ -77,7 +77,7 @@ def flush(timeout_s: float = 2.0) -> bool:
     False means that time ran out, or that something was lost since the last call. It blocks, and
     is for serverless handlers and tests; a process that ends flushes by itself.
     """
-    from mcp_otel.runtime.owner import runtime
+    from mcp_otel.process.runtime import runtime
 
     return bool(runtime.flush(timeout_s))
 
@@ -87,10 +87,10 @@ def bind(**fields: object) -> None:
 
     They are redacted and bounded like any field, and a name that clashes becomes `field.NAME`.
     """
-    from mcp_otel.runtime.owner import runtime
+    from mcp_otel.process.runtime import runtime
 
     if runtime.settings.enabled:
-        from mcp_otel.server import binding
+        from mcp_otel.calls.server import binding
 
         binding.bind(fields)
 
@@ -106,14 +106,14 @@ async def generate(
 
     The prompt is a text or a list of MCP sampling messages. The answer has `text` and `model`.
     """
-    from mcp_otel.providers.generate import generate
+    from mcp_otel.llm.models.generate import generate
 
     return await generate(prompt, profile=profile, system=system, max_tokens=max_tokens)
 
 
 def resolve_path(root: str, path: str | PathLike[str]) -> Path:
     """Return `path` inside the folder that `MCP_OTEL_ROOTS` names `root`, or raise `ValueError`."""
-    from mcp_otel.server.roots import resolve_path
+    from mcp_otel.calls.server.roots import resolve_path
 
     return resolve_path(root, path)
 
@@ -124,7 +124,7 @@ def get_logger(name: str | None = None, *, client: bool = True) -> Logger:
     With `client=False` the client never gets its records. It is safe at import time, in sync
     code and in threads, and it never writes to stdout.
     """
-    from mcp_otel.logs.logger import make_logger
+    from mcp_otel.telemetry.logs.logger import make_logger
 
     return make_logger("root" if name is None else name, client)
 
@@ -135,11 +135,11 @@ def llm_call(provider: str, model: str) -> LLMCall:
     It is for a provider with no instrumentor, in sync or async code. Tell it what the provider
     reported with `record`. An exception is noted on the span and passes through.
     """
-    from mcp_otel.runtime.owner import runtime
+    from mcp_otel.process.runtime import runtime
 
     if not runtime.settings.enabled:
         return _SwitchedOffCall()  # type: ignore[return-value]
-    from mcp_otel.providers.manual import LLMCall
+    from mcp_otel.llm.tracing.manual import LLMCall
 
     return LLMCall(provider, model)
 

@@ -12,15 +12,15 @@ from opentelemetry.trace import TracerProvider
 from wrapt import register_post_import_hook
 
 from mcp_otel import entry, startup
-from mcp_otel.adapters import clients, registry
-from mcp_otel.export import standby
-from mcp_otel.export.targets import target
-from mcp_otel.runtime import patch_table
-from mcp_otel.runtime.diagnostics import guarded
-from mcp_otel.runtime.owner import runtime
-from mcp_otel.runtime.patch_table import Feature
-from mcp_otel.runtime.patches import patches, wrapping
+from mcp_otel.process import patch_table
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.patch_table import Feature
+from mcp_otel.process.patches import patches, wrapping
+from mcp_otel.process.runtime import runtime
+from mcp_otel.sdks import clients, registry
 from mcp_otel.telemetry import spans
+from mcp_otel.telemetry.export import global_providers
+from mcp_otel.telemetry.export.targets import target
 
 _building: ContextVar[bool] = ContextVar("mcp_otel.building", default=False)
 
@@ -57,7 +57,7 @@ def _await_first_span() -> None:
     """An agent may open the span that holds its trace together before it connects."""
     if runtime.sinks.tracer_provider is None and target("traces").exporters:
         runtime.sinks.tracer_provider = _set_up_for_span
-        standby.offer_traces()
+        global_providers.offer_traces()
 
 
 def _set_up_for_span() -> TracerProvider:

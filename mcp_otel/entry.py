@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from mcp_otel.core.settings import PROCESS_WIDE, resolve
-from mcp_otel.runtime.diagnostics import guarded, report, say_once
-from mcp_otel.runtime.loading import off_loop
-from mcp_otel.runtime.owner import runtime
+from mcp_otel.process.diagnostics import guarded, report, warn_once
+from mcp_otel.process.loading import off_loop
+from mcp_otel.process.runtime import runtime
 
 
 def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool = False) -> None:
@@ -21,12 +21,12 @@ def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool =
     is_attached = False
     with _loading():
         _import_opentelemetry()
-        from mcp_otel.adapters import registry
+        from mcp_otel.sdks import registry
 
         is_attached = registry.instrument(server, keywords, by_run=by_run)
     settings = resolve(runtime.keywords | dict(keywords)).settings
     if not is_attached and (settings.sampling != "allow" or settings.sampling_limit):
-        say_once(
+        warn_once(
             "MCP_OTEL_SAMPLING and MCP_OTEL_SAMPLING_LIMIT are NOT enforced, as the server could "
             "not be instrumented. It can ask its client for sampling without limit.",
             "error",
@@ -39,7 +39,7 @@ def setup(keywords: Mapping[str, object]) -> None:
         with _loading():
             _import_opentelemetry()
             from mcp_otel import startup
-            from mcp_otel.adapters import clients
+            from mcp_otel.sdks import clients
 
             startup.start()
             clients.watch()
@@ -75,7 +75,7 @@ def _loading() -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        say_once(
+        warn_once(
             f"a package that it needs cannot be loaded ({error}), so the server runs untouched. "
             "Check the installation, or use a newer mcp-otel."
         )

@@ -13,20 +13,20 @@ from mcp.types import CreateMessageRequestParams, ErrorData
 from pydantic import BaseModel
 
 from mcp_otel import entry
-from mcp_otel.adapters.sdks.mcp.translation import as_json
+from mcp_otel.calls.sampling.prompts import summarize_request
 from mcp_otel.core import names
 from mcp_otel.core.limits import Window
 from mcp_otel.core.protocol import DECLINED
 from mcp_otel.core.request import current
 from mcp_otel.core.setting_values import parse_rate
-from mcp_otel.logs import pipeline
-from mcp_otel.runtime import keyed_hash
-from mcp_otel.runtime.diagnostics import guarded
-from mcp_otel.runtime.owner import runtime
-from mcp_otel.sampling.prompts import summarize_request
+from mcp_otel.process import keyed_hash
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.runtime import runtime
+from mcp_otel.sdks.servers.mcp.translation import as_json
+from mcp_otel.telemetry.logs import pipeline
 
 if TYPE_CHECKING:
-    from mcp_otel.sampling.host_record import HostRecord
+    from mcp_otel.calls.sampling.host_record import HostRecord
 
 __all__ = ["Review", "SamplingGuard", "guard_sampling"]
 
@@ -249,7 +249,7 @@ class _Exchange:
         summary = summarize_request(asked, runtime.settings.captures_content)
         self.flags = tuple(summary.audit.get(names.LLM_FLAGS, ()))
         if is_recorded and runtime.settings.enabled:
-            from mcp_otel.sampling.host_record import HostRecord
+            from mcp_otel.calls.sampling.host_record import HostRecord
 
             self._record = HostRecord(self._server, summary, asked.get("_meta") or {})
 

@@ -13,14 +13,15 @@ from types import ModuleType
 
 from wrapt import register_post_import_hook
 
-from mcp_otel.export.setup import Export
-from mcp_otel.logs import bound_variables, stdlib
-from mcp_otel.providers import clients
-from mcp_otel.runtime import descriptors, diversion
-from mcp_otel.runtime.diagnostics import guarded
-from mcp_otel.runtime.loading import off_loop
-from mcp_otel.runtime.owner import runtime
-from mcp_otel.runtime.streams import streams
+from mcp_otel.llm.tracing import clients
+from mcp_otel.process import log_suppression
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.loading import off_loop
+from mcp_otel.process.runtime import runtime
+from mcp_otel.process.streams import descriptors
+from mcp_otel.process.streams.stdout_guard import streams
+from mcp_otel.telemetry.export.setup import Export
+from mcp_otel.telemetry.logs import bound_variables, stdlib
 
 collect_llm_content = clients.collect_content
 
@@ -56,7 +57,7 @@ def guard_stdout_early() -> None:
 def trace_libraries() -> None:
     """Switch on the instrumentors that `MCP_OTEL_LIBRARIES` names."""
     if runtime.settings.enabled and runtime.settings.libraries:
-        from mcp_otel.libraries import switching
+        from mcp_otel.telemetry.libraries import switching
 
         for name in runtime.settings.libraries:
             switching.switch_on(name)
@@ -68,13 +69,13 @@ def _once(step: Callable[[], None]) -> Callable[[], None]:
 
 @_once
 def _start_outlets() -> None:
-    diversion.install()
-    off_loop(runtime.part(Export).start)
+    log_suppression.install()
+    off_loop(runtime.state(Export).start)
 
 
 @_once
 def _start_history() -> None:
-    from mcp_otel.history import writer
+    from mcp_otel.history.files import writer
 
     writer.start()
 
@@ -94,7 +95,7 @@ def _watch_llm_clients() -> None:
 
 @guarded
 def _join_structlog(_: ModuleType) -> None:
-    from mcp_otel.logs import structlog_lines
+    from mcp_otel.telemetry.logs import structlog_lines
 
     bound_variables.install()
     structlog_lines.install()
@@ -102,7 +103,7 @@ def _join_structlog(_: ModuleType) -> None:
 
 @guarded
 def _join_loguru(_: ModuleType) -> None:
-    from mcp_otel.logs import loguru_lines
+    from mcp_otel.telemetry.logs import loguru_lines
 
     loguru_lines.install()
 

@@ -5,8 +5,8 @@ import textwrap
 import pytest
 from hypothesis import settings
 
-from mcp_otel.redact import arguments
-from mcp_otel.runtime import diagnostics
+from mcp_otel.core.redact import arguments
+from mcp_otel.process import diagnostics
 from tests.support.collector import Collector
 from tests.support.process import StdioHost
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mcp_otel.stack.files import DIGESTS
+from mcp_otel.cli.stack.files import DIGESTS
 
 from .files import generate, unknown_digests
 

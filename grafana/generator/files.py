@@ -5,7 +5,7 @@ import json
 import yaml  # type: ignore[import-untyped, unused-ignore]
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from mcp_otel.stack import files as stack
+from mcp_otel.cli.stack import files as stack
 
 from . import agents, alerts, llm, migration, overview, releases, tool
 

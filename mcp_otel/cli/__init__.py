@@ -8,7 +8,7 @@ import sys
 from importlib import import_module
 
 from mcp_otel import __version__
-from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.command_error import CommandError
 
 _COMMANDS = {
     "run": "run a server with every MCP server it builds instrumented",

@@ -6,14 +6,14 @@ import sys
 from collections.abc import Iterable
 
 from mcp_otel.cli import selection, terminal
-from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.text import counted
-from mcp_otel.history.reading import History
-from mcp_otel.views import notices
-from mcp_otel.views.finding import in_order, trees_in
-from mcp_otel.views.printing import Printer
-from mcp_otel.views.requests import Filters, requests_in
-from mcp_otel.views.trees import Tree
+from mcp_otel.history.files.reading import History
+from mcp_otel.history.views import notices
+from mcp_otel.history.views.finding import in_order, trees_in
+from mcp_otel.history.views.printing import Printer
+from mcp_otel.history.views.requests import Filters, requests_in
+from mcp_otel.history.views.trees import Tree
 
 
 def main(argv: list[str]) -> int:
@@ -55,7 +55,7 @@ def _print(trees: Iterable[Tree], printer: Printer) -> bool:
 
 
 def _send(trees: Iterable[Tree], filters: Filters, url: str) -> tuple[bool, int]:
-    from mcp_otel.otlp.replay import Replay
+    from mcp_otel.history.otlp.replay import Replay
 
     try:
         replay = Replay(url, os.environ)

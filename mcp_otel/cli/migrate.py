@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from mcp_otel.cli.terminal import output
-from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.text import counted, printable
 from mcp_otel.migrate.findings import Finding, Status
 

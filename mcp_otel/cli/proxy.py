@@ -7,8 +7,8 @@ import os
 import re
 import sys
 
-from mcp_otel.core.mistakes import CommandError
-from mcp_otel.wire.launch import Child, exit_as
+from mcp_otel.core.command_error import CommandError
+from mcp_otel.proxy.relay.launch import Child, exit_as
 
 _USAGE = """\
 usage: mcp-otel proxy [--name NAME] -- CMD [ARG ...]
@@ -76,19 +76,19 @@ def _guess_server_name(command: list[str]) -> str:
 
 async def _relay(child: Child, name: str | None, program: str) -> None:
     from mcp_otel import entry
-    from mcp_otel.runtime.owner import runtime
-    from mcp_otel.wire.relay import Relay, report
+    from mcp_otel.process.runtime import runtime
+    from mcp_otel.proxy.relay.relay import Relay, report
 
     relay, observer = Relay(child), None
     try:
         if entry.start_export():
-            from mcp_otel.adapters.proxy.observer import Observer
+            from mcp_otel.proxy.observing.observer import Observer
 
             observer = Observer(relay, name, program)
     except Exception as error:
         report(error)
     status = await relay.run(observer)
-    runtime.hurry()
+    runtime.flush_soon()
     await relay.drain()
     runtime.end()
     exit_as(status)

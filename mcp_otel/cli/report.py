@@ -6,12 +6,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from mcp_otel.cli import selection, terminal
-from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.text import one_line
-from mcp_otel.history.reading import History
-from mcp_otel.views.report import text
-from mcp_otel.views.report.building import build
-from mcp_otel.views.report.model import Report
+from mcp_otel.history.files.reading import History
+from mcp_otel.history.report import text
+from mcp_otel.history.report.building import build
+from mcp_otel.history.report.model import Report
 
 _FORMATS = ("text", "json", "html")
 _BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html"}
@@ -48,7 +48,7 @@ def require_html_packages() -> None:
 def render(report: Report, history: History, format: str) -> str:
     """Return a report in one of its formats."""
     if format == "html":
-        from mcp_otel.views.report.page import page
+        from mcp_otel.history.report.page import page
 
         return page(report, history)
     return report.as_json() if format == "json" else text.render(report)

@@ -4,8 +4,8 @@ import os
 import sys
 from contextlib import suppress
 
-from mcp_otel.core.mistakes import CommandError
-from mcp_otel.runtime.descriptors import address
+from mcp_otel.core.command_error import CommandError
+from mcp_otel.process.streams.descriptors import address
 
 _USAGE = """\
 usage: mcp-otel run -- CMD [ARG ...]
@@ -108,7 +108,7 @@ def _spawn(command: list[str], environment: dict[str, str]) -> int:
     import signal
     import subprocess
 
-    from mcp_otel.wire import windows
+    from mcp_otel.proxy.relay import windows
 
     program = shutil.which(command[0], path=environment["PATH"]) or command[0]
     # A host ends a server by killing this process, which must end the child too.

@@ -6,14 +6,14 @@ import re
 import time
 from pathlib import Path
 
-from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.settings import clean, resolve
 from mcp_otel.core.text import one_line
-from mcp_otel.history.layout import folder_of
-from mcp_otel.history.reading import History, Progress
+from mcp_otel.history.files.layout import folder_of
+from mcp_otel.history.files.reading import History, Progress
+from mcp_otel.history.views.printing import FORMATS
+from mcp_otel.history.views.requests import Filters
 from mcp_otel.history.window import DAY_S, Window, local, moment
-from mcp_otel.views.printing import FORMATS
-from mcp_otel.views.requests import Filters
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "sec": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000}
 _TIME_HELP = "30m, 24h, 7d, today, yesterday or an ISO date, in local time"

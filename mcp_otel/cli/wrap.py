@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from mcp_otel.cli import terminal
-from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.command_error import CommandError
+from mcp_otel.core.redact.secrets import MASK
 from mcp_otel.core.settings import clean
 from mcp_otel.core.text import counted, one_line, printable
-from mcp_otel.hostfiles import servers, storage
-from mcp_otel.hostfiles.editing import quoted
-from mcp_otel.hostfiles.servers import ADDITIONS_VARIABLE, DEFAULTS, EntryChange
-from mcp_otel.hostfiles.syntax import HostFileError
-from mcp_otel.redact.secrets import MASK
+from mcp_otel.proxy.hosts import servers, storage
+from mcp_otel.proxy.hosts.editing import quoted
+from mcp_otel.proxy.hosts.servers import ADDITIONS_VARIABLE, DEFAULTS, EntryChange
+from mcp_otel.proxy.hosts.syntax import HostFileError
 
 _PRIVACY_NOTICE = """
 Each wrapped server now keeps a history on this machine: its calls, its log lines, and the text

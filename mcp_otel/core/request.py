@@ -163,7 +163,7 @@ class Request:
     """The `server.tasks.Task` that goes on with this call, if it is answered with a handle."""
     task: Any = None
     """The `Task`, if this stands for its work rather than for a request on the wire."""
-    goes_on = False
+    will_rerun = False
     """Whether the task's work will run again, as a retry or with a person's answer."""
     done = False
 

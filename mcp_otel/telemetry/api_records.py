@@ -18,14 +18,14 @@ from wrapt import register_post_import_hook
 from mcp_otel.core.levels import LEVELS, parse_level
 from mcp_otel.core.names import SCOPE
 from mcp_otel.core.record import Record
+from mcp_otel.core.redact import errors, library_spans
+from mcp_otel.core.redact.values import clean, clean_attributes, clean_name
 from mcp_otel.core.request import current
-from mcp_otel.redact import errors, library_spans
-from mcp_otel.redact.values import clean, clean_attributes, clean_name
-from mcp_otel.runtime import patch_table
-from mcp_otel.runtime.diagnostics import guarded
-from mcp_otel.runtime.diversion import diverted
-from mcp_otel.runtime.owner import runtime
-from mcp_otel.runtime.patches import patches, wrapping
+from mcp_otel.process import patch_table
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.log_suppression import diverted
+from mcp_otel.process.patches import patches, wrapping
+from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import records
 
 _RECORD_OVERHEAD = 500

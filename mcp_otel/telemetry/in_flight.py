@@ -6,14 +6,14 @@ from time import perf_counter
 from mcp_otel.core import names
 from mcp_otel.core.protocol import LISTEN
 from mcp_otel.core.request import Request
-from mcp_otel.runtime.owner import runtime
-from mcp_otel.runtime.parts import Part
+from mcp_otel.process.runtime import runtime
+from mcp_otel.process.state import ProcessState
 from mcp_otel.telemetry import metrics
 
 OVERDUE_AFTER_S = 60.0
 
 
-class _InFlight(Part):
+class _InFlight(ProcessState):
     def __init__(self) -> None:
         self.cancels: dict[Request, Callable[[], None]] = {}
         self.last_ended_s: float | None = None
@@ -37,7 +37,7 @@ class _InFlight(Part):
                 _count(request, now_s)
 
 
-_in_flight = runtime.part(_InFlight)
+_in_flight = runtime.state(_InFlight)
 
 
 def requests() -> Collection[Request]:

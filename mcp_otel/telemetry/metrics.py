@@ -15,12 +15,12 @@ from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from mcp_otel.core.names import DROPPED, SCOPE, Metric
-from mcp_otel.runtime.diagnostics import guarded
-from mcp_otel.runtime.diversion import diverting
-from mcp_otel.runtime.losses import losses
-from mcp_otel.runtime.owner import runtime
-from mcp_otel.runtime.parts import Measurement, Part, Stage
-from mcp_otel.runtime.pump import Patience, Pump, Sizes
+from mcp_otel.process.batch_queue import BatchQueue, Sizes, Timeouts
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.log_suppression import diverting
+from mcp_otel.process.losses import losses
+from mcp_otel.process.runtime import runtime
+from mcp_otel.process.state import Measurement, ProcessState, Stage
 from mcp_otel.telemetry.providers import application_meters, per_provider
 
 if TYPE_CHECKING:
@@ -32,23 +32,23 @@ LabelValues = tuple[str | None, ...]
 """In the order of `Metric.labels`; None leaves a label out."""
 
 _BULK = 128
-_MOST_WITHOUT_PROVIDER = 4096
+MAX_WITHOUT_PROVIDER = 4096
 _TICK_S = 1.0
 
 
-class _Pending(Part):
+class _Pending(ProcessState):
     """What was measured and not yet handed over."""
 
     stage = Stage.MEASUREMENTS
 
     def __init__(self) -> None:
         self.counts: deque[tuple[tuple[Metric, LabelValues], float]] = deque()
-        self.observed: deque[Measurement] = deque(maxlen=_MOST_WITHOUT_PROVIDER)
+        self.observed: deque[Measurement] = deque(maxlen=MAX_WITHOUT_PROVIDER)
         self.sum_at = 4 * _BULK
         self.sources: list[Callable[[], None]] = []
         self.busy = threading.local()
-        sizes, patience = Sizes(1, 1, 1, 1), Patience(0, 0, 0)
-        self.ticker = Pump[None]("measurements", self._tick, sizes, patience, tick_s=_TICK_S)
+        sizes, patience = Sizes(1, 1, 1, 1), Timeouts(0, 0, 0)
+        self.ticker = BatchQueue[None]("measurements", self._tick, sizes, patience, tick_s=_TICK_S)
 
     def take_sums(self) -> dict[tuple[Metric, LabelValues], float]:
         sums: dict[tuple[Metric, LabelValues], float] = {}
@@ -70,7 +70,7 @@ class _Pending(Part):
         self.ticker.reset()
 
 
-_pending = runtime.part(_Pending)
+_pending = runtime.state(_Pending)
 
 
 def count(metric: Metric, labels: LabelValues, amount: float = 1) -> None:
@@ -105,7 +105,7 @@ def settle() -> None:
 def settle_soon() -> None:
     """As `settle`, from a thread of ours and then every second. This is safe from anywhere."""
     if application_meters():
-        _pending.ticker.hurry()
+        _pending.ticker.flush_soon()
 
 
 def hand_over() -> None:

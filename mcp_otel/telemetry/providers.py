@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from mcp_otel.runtime.patch_table import SET_LOGGERS, SET_METERS
+from mcp_otel.process.patch_table import SET_LOGGERS, SET_METERS
 
 T = TypeVar("T")
 

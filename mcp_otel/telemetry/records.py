@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from mcp_otel.core.names import SCOPE
 from mcp_otel.core.record import Record
-from mcp_otel.runtime.owner import runtime
+from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.providers import application_loggers, per_provider
 
 if TYPE_CHECKING:

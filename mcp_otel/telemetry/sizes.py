@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 _PIECE = 1 << 15
-_MOST_MEMBERS, _DEEPEST = 16, 4
+MAX_MEMBERS, _DEEPEST = 16, 4
 
 
 def result_size(result: Mapping[str, Any]) -> int:
@@ -18,7 +18,7 @@ def result_size(result: Mapping[str, Any]) -> int:
     A result often holds the same one twice, as text and as structured content.
     """
     blocks = result.get("content") or result.get("contents")
-    if not (type(blocks) is list and any(map(_has_long_text, blocks[:_MOST_MEMBERS]))):
+    if not (type(blocks) is list and any(map(_has_long_text, blocks[:MAX_MEMBERS]))):
         return len(json_bytes(result))
     texts: list[str] = []
     rest = len(json_bytes(_without_long_texts(result, texts, _DEEPEST)))
@@ -72,7 +72,7 @@ def _without_long_texts(value: Any, texts: list[str], depth: int) -> Any:
         return ""
     if hasattr(value, "__pydantic_extra__"):
         value = wire_fields(value)
-    if not (depth and type(value) in (dict, list) and len(value) <= _MOST_MEMBERS):
+    if not (depth and type(value) in (dict, list) and len(value) <= MAX_MEMBERS):
         return value
     if type(value) is list:
         return [_without_long_texts(item, texts, depth - 1) for item in value]

@@ -11,13 +11,13 @@ from opentelemetry.context import Context
 from opentelemetry.trace import Link, Span, SpanKind, StatusCode, Tracer, TracerProvider
 
 from mcp_otel.core import names
-from mcp_otel.redact import errors
-from mcp_otel.runtime.diversion import diverting
-from mcp_otel.runtime.owner import runtime
+from mcp_otel.core.redact import errors
+from mcp_otel.process.log_suppression import diverting
+from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.providers import per_provider
 
-_LONGEST_HEADER = 8192
-_MOST_HEADERS = 100
+MAX_HEADER = 8192
+MAX_HEADERS = 100
 _W3C_KEYS = frozenset({"traceparent", "tracestate", "baggage"})
 _NO_TRACING = trace.NoOpTracerProvider()
 
@@ -113,8 +113,8 @@ def _extracted(offered: Mapping[str, Any], context: Context) -> Context:
     # The protocol's own keys have a prefix, and propagators' keys have none.
     carrier = {
         key: value
-        for key, value in islice(offered.items(), _MOST_HEADERS)
-        if type(value) is str and "/" not in key and len(value) <= _LONGEST_HEADER
+        for key, value in islice(offered.items(), MAX_HEADERS)
+        if type(value) is str and "/" not in key and len(value) <= MAX_HEADER
     }
     with diverting():  # A propagator warns of each malformed value, and quotes it.
         extracted: Context = _propagation().extract(carrier, context)

@@ -6,7 +6,7 @@ from opentelemetry.context import Context
 
 from mcp_otel.core import names
 from mcp_otel.core.limits import Labels
-from mcp_otel.redact.values import clean_name
+from mcp_otel.core.redact.values import clean_name
 from mcp_otel.telemetry import metrics
 
 # Apart, so that models which clients make up cannot crowd out the ones the server pays for.

@@ -12,10 +12,10 @@ from opentelemetry.trace import TracerProvider
 from mcp_otel.core import names
 from mcp_otel.core.record import Record
 from mcp_otel.core.request import current
-from mcp_otel.export import standby
-from mcp_otel.runtime import environment
-from mcp_otel.runtime.owner import runtime
-from mcp_otel.runtime.stderr import stderr
+from mcp_otel.process import environment
+from mcp_otel.process.runtime import runtime
+from mcp_otel.process.streams.stderr import stderr
+from mcp_otel.telemetry.export import global_providers
 from mcp_otel.testing import Telemetry
 
 
@@ -85,7 +85,7 @@ class _TelemetryRecorder:
 @contextmanager
 def capture_into(telemetry: Telemetry) -> Iterator[None]:
     """Fill `telemetry` during the block, and then undo any settings that the test made."""
-    standby.offer_traces()
+    global_providers.offer_traces()
     _span_collector.spans = telemetry.spans
     try:
         with runtime.for_one_test(_TelemetryRecorder(telemetry)), _default_propagators():

@@ -4,11 +4,11 @@ from collections.abc import Generator
 
 import pytest
 
+from mcp_otel.calls.server import deprecations
 from mcp_otel.core.request import Request
 from mcp_otel.core.settings import resolve
 from mcp_otel.core.text import printable
-from mcp_otel.runtime.owner import runtime
-from mcp_otel.server import deprecations
+from mcp_otel.process.runtime import runtime
 
 
 def watch(config: pytest.Config) -> None:

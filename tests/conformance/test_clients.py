@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from mcp_otel.runtime.diagnostics import INTERNAL_ERROR
+from mcp_otel.process.diagnostics import INTERNAL_ERROR
 from tests.support.host import LEGACY, MODERN
 from tests.support.process import SERVERS, environment
 

@@ -5,7 +5,7 @@ No model is listed, so the provider's answer is a refusal, which needs no extra.
 
 import pytest
 
-from tests.models.hosts import ASKING, LISTED, SETTINGS, audited, offering, over_http
+from tests.llm.models.hosts import ASKING, LISTED, SETTINGS, audited, offering, over_http
 from tests.support.host import ANSWER, MODERN
 from tests.support.http import HttpHost
 

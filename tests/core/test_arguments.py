@@ -2,12 +2,12 @@
 
 import pytest
 
-from mcp_otel.adapters.proxy.folded_arguments import FoldedArguments
+from mcp_otel.calls.server.resources import Resources
+from mcp_otel.core.redact import arguments
+from mcp_otel.core.redact.library_spans import library_attributes, library_text
+from mcp_otel.core.redact.values import clean_text
 from mcp_otel.core.request import Arrival, Request, Server, current
-from mcp_otel.redact import arguments
-from mcp_otel.redact.library_spans import library_attributes, library_text
-from mcp_otel.redact.values import clean_text
-from mcp_otel.server.resources import Resources
+from mcp_otel.proxy.observing.folded_arguments import FoldedArguments
 
 
 @pytest.fixture

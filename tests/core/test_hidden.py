@@ -13,10 +13,10 @@ import pydantic
 import pytest
 import requests
 
+from mcp_otel.calls.sampling.prompts import summarize_request, summarize_result
 from mcp_otel.core import names
-from mcp_otel.redact.secrets import MASK
-from mcp_otel.redact.values import clean, clean_attributes
-from mcp_otel.sampling.prompts import summarize_request, summarize_result
+from mcp_otel.core.redact.secrets import MASK
+from mcp_otel.core.redact.values import clean, clean_attributes
 
 PRIVATE = "4111-private"
 

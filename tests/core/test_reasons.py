@@ -9,8 +9,8 @@ import jsonschema
 import pydantic
 import pytest
 
-from mcp_otel.redact.errors import describe, reason, reason_text
-from mcp_otel.redact.values import clean
+from mcp_otel.core.redact.errors import describe, reason, reason_text
+from mcp_otel.core.redact.values import clean
 
 PRIVATE = "ann-private"
 

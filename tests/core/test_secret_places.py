@@ -20,8 +20,8 @@ from rich.console import Console
 from rich.logging import RichHandler
 from rich.panel import Panel
 
-from mcp_otel.redact.secrets import MASK, Redactor
-from mcp_otel.redact.values import clean, clean_text
+from mcp_otel.core.redact.secrets import MASK, Redactor
+from mcp_otel.core.redact.values import clean, clean_text
 
 KEY = "Zq8vK3mWx7Lp2RtY9bNc4HdF6gJs1AeU"
 HEX = "9f8e7d6c5b4a39281706f5e4d3c2b1a0"

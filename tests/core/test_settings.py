@@ -2,7 +2,7 @@ import pytest
 
 from mcp_otel.core.setting_values import Rate
 from mcp_otel.core.settings import Settings, resolve
-from mcp_otel.export.targets import target
+from mcp_otel.telemetry.export.targets import target
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from tests.support.process import ROOT, environment
 )
 def test_the_guard_works_with_the_official_client(row):
     python = python_with(row.requirement, *row.pins, "pytest", "pytest-timeout", "hypothesis")
-    tests = "tests/host" if row.modern else "tests/host/test_guard.py"
+    tests = "tests/calls/host" if row.modern else "tests/calls/host/test_guard.py"
     done = subprocess.run(
         [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests],
         cwd=ROOT,

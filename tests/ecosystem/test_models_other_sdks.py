@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.conformance.rows import ROWS
-from tests.models.api import Api, chat
-from tests.models.hosts import ASKING, LISTED, OURS, SETTINGS, offering
+from tests.llm.models.api import Api, chat
+from tests.llm.models.hosts import ASKING, LISTED, OURS, SETTINGS, offering
 from tests.support.environments import python_with
 from tests.support.host import MODERN
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.conformance.rows import ROWS
-from tests.plugin.runs import OPTION, Project, assert_all_pass, assert_deprecated_uses_fail
 from tests.support.environments import python_with
+from tests.testing.runs import OPTION, Project, assert_all_pass, assert_deprecated_uses_fail
 
 pytest_plugins = ["pytester"]
 pytestmark = pytest.mark.timeout(600)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from mcp_otel.core import names
-from mcp_otel.runtime.diagnostics import INTERNAL_ERROR
+from mcp_otel.process.diagnostics import INTERNAL_ERROR
 from tests.support.process import SERVERS
 
 

@@ -12,12 +12,12 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 
 from mcp_otel.core import names
 from mcp_otel.core.record import Record
-from mcp_otel.history import encoding
-from mcp_otel.history.measures import Measures
-from mcp_otel.history.reading import History
-from mcp_otel.history.store import Store
+from mcp_otel.history.files import encoding
+from mcp_otel.history.files.measures import Measures
+from mcp_otel.history.files.reading import History
+from mcp_otel.history.files.store import Store
+from mcp_otel.history.report.building import build
 from mcp_otel.history.window import DAY_S, Window
-from mcp_otel.views.report.building import build
 
 OURS, THEIRS = InstrumentationScope(names.SCOPE), InstrumentationScope("shop")
 CLOSING = {

@@ -9,11 +9,11 @@ import pytest
 
 from mcp_otel.core import names
 from mcp_otel.core.record import Record
-from mcp_otel.export import deltas
-from mcp_otel.history import encoding
-from mcp_otel.history.measures import Measures
-from mcp_otel.history.pruning import Pruner, prune
+from mcp_otel.history.files import encoding
+from mcp_otel.history.files.measures import Measures
+from mcp_otel.history.files.pruning import Pruner, prune
 from mcp_otel.history.window import DAY_S
+from mcp_otel.telemetry.export import deltas
 from tests.history.made import Made, report_of
 from tests.support.process import StdioHost
 

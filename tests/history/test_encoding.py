@@ -9,9 +9,9 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from mcp_otel.core.record import Record
-from mcp_otel.history import encoding
-from mcp_otel.otlp.decode import request_of
-from mcp_otel.otlp.items import items_of
+from mcp_otel.history.files import encoding
+from mcp_otel.history.otlp.decode import request_of
+from mcp_otel.history.otlp.items import items_of
 
 RESOURCE = Resource({"service.name": "shop"})
 

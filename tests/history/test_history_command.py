@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from mcp_otel.history.otlp import replay
 from mcp_otel.history.window import DAY_S
-from mcp_otel.otlp import replay
 from tests.cli.commands import refusing_endpoint
 from tests.history.made import Made
 

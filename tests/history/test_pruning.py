@@ -4,8 +4,8 @@ import os
 import shutil
 import time
 
-from mcp_otel.history.layout import EXPIRED
-from mcp_otel.history.pruning import prune
+from mcp_otel.history.files.layout import EXPIRED
+from mcp_otel.history.files.pruning import prune
 from mcp_otel.history.window import DAY_S
 from tests.history.made import Made, kinds, report_of
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from mcp_otel.cli import terminal
-from mcp_otel.history import reading
-from mcp_otel.history.layout import folder_of
+from mcp_otel.history.files import reading
+from mcp_otel.history.files.layout import folder_of
 from mcp_otel.history.window import DAY_S, moment
 from tests.history.made import Made, report_of
 

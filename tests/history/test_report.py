@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcp_otel.core import names
-from mcp_otel.history.measures import Measures
+from mcp_otel.history.files.measures import Measures
+from mcp_otel.history.report import causes
+from mcp_otel.history.report.percentiles import Percentiles
 from mcp_otel.history.window import DAY_S
-from mcp_otel.views.report import causes
-from mcp_otel.views.report.spread import Spread
 from tests.history.made import Made, report_of
 
 
@@ -55,7 +55,7 @@ def test_tools_are_counted_by_outcome_with_the_worst_first(folder, command):
 
 @given(st.lists(st.lists(st.floats(1e-5, 1e6) | st.just(0.0), min_size=1), min_size=1, max_size=4))
 def test_percentiles_are_within_a_bucket_of_the_truth(batches):
-    spread, values = Spread(), sorted(value for batch in batches for value in batch)
+    spread, values = Percentiles(), sorted(value for batch in batches for value in batch)
     for batch in batches:
         measures = Measures(0)
         for value in batch:

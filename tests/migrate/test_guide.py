@@ -8,8 +8,8 @@ import pytest
 
 from mcp_otel.core import names
 from mcp_otel.migrate import guide
+from tests.llm.models.api import GPT, Api, chat
 from tests.migrate.booking import book
-from tests.models.api import GPT, Api, chat
 from tests.support.host import ANSWER, LEGACY, MODERN
 from tests.support.process import ROOT
 

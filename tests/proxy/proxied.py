@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from mcp_otel.core import names
-from mcp_otel.runtime.diagnostics import INTERNAL_ERROR
+from mcp_otel.process.diagnostics import INTERNAL_ERROR
 from tests.support.host import DEADLINE_S
 from tests.support.process import environment
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from mcp_otel.adapters.proxy import announcement
 from mcp_otel.core import names
-from mcp_otel.wire import lines
+from mcp_otel.process import proxy_announcement
+from mcp_otel.proxy.relay import lines
 from tests.proxy.proxied import do, outcomes
 from tests.support.host import ANSWER, DEADLINE_S, MODERN
 
@@ -120,7 +120,9 @@ def test_sampling_that_the_host_runs_as_a_task_is_audited_with_its_answer(puppet
     assert host.logged("sampling exchange")[0][names.LLM_MODEL] == ANSWER["model"]
 
 
-@pytest.mark.parametrize("banner", ["", announcement.LINE.decode()], ids=["plain", "instrumented"])
+@pytest.mark.parametrize(
+    "banner", ["", proxy_announcement.LINE.decode()], ids=["plain", "instrumented"]
+)
 def test_no_spelling_gets_a_request_to_the_host(puppet, banner):
     spellings = [
         REQUEST,

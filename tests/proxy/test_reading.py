@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcp_otel.adapters.proxy.stderr_lines import parse
-from mcp_otel.wire import lines, splice
+from mcp_otel.proxy.observing.stderr_lines import parse
+from mcp_otel.proxy.relay import lines, splice
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text('a"\\{}[],: é😀', max_size=4),

@@ -12,8 +12,8 @@ import time
 import psutil
 import pytest
 
-from mcp_otel.runtime.diagnostics import INTERNAL_ERROR
-from mcp_otel.wire import lines
+from mcp_otel.process.diagnostics import INTERNAL_ERROR
+from mcp_otel.proxy.relay import lines
 from tests.proxy.proxied import CAT, PROXY, PUPPET, assert_all_end, call_line, do, outcomes, through
 from tests.support.process import environment
 
@@ -156,10 +156,10 @@ def test_files_serve_as_its_streams_and_the_environment_is_the_hosts(tmp_path):
 @pytest.mark.parametrize(
     "fault",
     [
-        "import mcp_otel.server.serving as module; module.serve = None",
-        "import mcp_otel.wire.splice as module; module.merged = None",
-        "import mcp_otel.logs.pipeline as module; module.write = None",
-        "sys.modules['mcp_otel.server.serving'] = None",
+        "import mcp_otel.calls.server.serving as module; module.serve = None",
+        "import mcp_otel.proxy.relay.splice as module; module.merged = None",
+        "import mcp_otel.telemetry.logs.pipeline as module; module.write = None",
+        "sys.modules['mcp_otel.calls.server.serving'] = None",
     ],
 )
 def test_a_fault_in_the_telemetry_does_not_stop_the_relay(launch, tmp_path, fault):

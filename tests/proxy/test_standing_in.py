@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from mcp_otel.core import names
-from tests.models.api import Api
-from tests.models.hosts import OURS, SERVERS, SETTINGS, audited, offering
-from tests.providers.api import ANSWER
+from tests.llm.models.api import Api
+from tests.llm.models.hosts import OURS, SERVERS, SETTINGS, audited, offering
+from tests.llm.tracing.api import ANSWER
 from tests.proxy.proxied import PROXY, do, outcomes
 from tests.proxy.test_requests import SAMPLE
 from tests.support.host import MODERN

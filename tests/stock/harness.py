@@ -13,14 +13,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from mcp_otel.runtime.diagnostics import INTERNAL_ERROR
+from mcp_otel.process.diagnostics import INTERNAL_ERROR
 from tests.conformance.rows import ROWS
 from tests.support.collector import Collector
 from tests.support.process import StdioHost, environment
 
 PROGRAMS = Path(__file__).parent / "programs"
 DEADLINE_S = 20
-_LONGEST_DEADLINE_S = 55  # Just short of the host's own, which would leave children behind.
+MAX_DEADLINE_S = 55  # Just short of the host's own, which would leave children behind.
 # The first is a stated difference, as our threads count too. The second heads a crash's frames.
 _SAID_BY_NEWER_PYTHONS = ("is multi-threaded, use of fork()", "C stack trace")
 
@@ -188,7 +188,7 @@ def _deadline(host):
         end_group()
 
     crowding = max(1, os.getloadavg()[0] / os.cpu_count())
-    timer = threading.Timer(min(DEADLINE_S * crowding, _LONGEST_DEADLINE_S), time_up)
+    timer = threading.Timer(min(DEADLINE_S * crowding, MAX_DEADLINE_S), time_up)
     timer.start()
     try:
         yield passed

@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from mcp_otel.runtime.diagnostics import INTERNAL_ERROR
+from mcp_otel.process.diagnostics import INTERNAL_ERROR
 from tests.support.host import DEADLINE_S, LEGACY, Host
 
 ROOT = Path(__file__).parents[2]

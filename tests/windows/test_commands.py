@@ -12,7 +12,7 @@ import pytest
 
 from mcp_otel.core import names
 from tests.cli.commands import run
-from tests.core.test_run import PLAIN
+from tests.cli.test_run import PLAIN
 from tests.history.made import Made, report_of
 from tests.proxy.proxied import PROXY, assert_all_end
 from tests.support.host import DEADLINE_S

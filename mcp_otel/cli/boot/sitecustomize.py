@@ -53,7 +53,7 @@ class _SdkImportHook:
     """An import finder that finds no module, and installs mcp-otel when an SDK is imported."""
 
     def __init__(self, package: str, guard: "_EarlyStdoutGuard | None") -> None:
-        adapters = os.listdir(os.path.join(package, "adapters", "sdks"))
+        adapters = os.listdir(os.path.join(package, "sdks", "servers"))
         self._sdk_packages = {name.partition(".")[0] for name in adapters}
         self._guard = guard
 
@@ -79,7 +79,7 @@ def _wants_early_guard() -> bool:
     host_stdout = os.environ.get("_MCP_OTEL_RUN_STDOUT", "")
     if sys.platform == "win32":
         try:
-            return bool(import_module("mcp_otel.runtime.descriptors").is_at(1, host_stdout))
+            return bool(import_module("mcp_otel.process.streams.descriptors").is_at(1, host_stdout))
         except Exception:  # This Python may have another release of the package.
             return False
     status = os.fstat(1)

@@ -11,10 +11,10 @@ from mcp_otel.cli.check.configuration import check_export, show_sdks, show_setti
 from mcp_otel.cli.check.conversation import CheckOptions
 from mcp_otel.cli.check.report import CheckReport
 from mcp_otel.cli.check.telemetry import check_server_and_spans
-from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.command_error import CommandError
+from mcp_otel.core.redact.secrets import Redactor
 from mcp_otel.core.settings import clean, resolve
-from mcp_otel.redact.secrets import Redactor
-from mcp_otel.wire.messages import JsonObject, parse_json
+from mcp_otel.proxy.relay.messages import JsonObject, parse_json
 
 
 def main(argv: list[str]) -> int:

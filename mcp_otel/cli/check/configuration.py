@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from importlib.metadata import PackageNotFoundError, version
 
 from mcp_otel.cli.check.report import CheckReport
+from mcp_otel.core.redact.secrets import MASK, Redactor
 from mcp_otel.core.setting_values import show
 from mcp_otel.core.settings import Resolution, Settings, misspelt, variable
-from mcp_otel.export import variables
-from mcp_otel.export.targets import SIGNALS, read, target
-from mcp_otel.otlp.attempt import masked_url
-from mcp_otel.otlp.probe import delta_point, probe
-from mcp_otel.redact.secrets import MASK, Redactor
+from mcp_otel.telemetry.export import variables
+from mcp_otel.telemetry.export.attempt import masked_url
+from mcp_otel.telemetry.export.probe import delta_point, probe
+from mcp_otel.telemetry.export.targets import SIGNALS, read, target
 
 _OTEL_DEFAULTS = {
     "OTEL_EXPORTER_OTLP_ENDPOINT": "none",

@@ -4,11 +4,11 @@ import difflib
 from importlib.metadata import version
 from typing import NamedTuple
 
+from mcp_otel.cli.check.connection import Connection
 from mcp_otel.cli.check.report import CheckReport
 from mcp_otel.core.protocol import MODERN
 from mcp_otel.core.text import counted
-from mcp_otel.wire.connection import Connection
-from mcp_otel.wire.messages import META, JsonObject, member
+from mcp_otel.proxy.relay.messages import META, JsonObject, member
 
 LEGACY = "2025-11-25"
 _MAX_PAGES = 100

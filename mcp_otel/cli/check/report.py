@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from mcp_otel.core.redact.secrets import MASK, Redactor
 from mcp_otel.core.text import counted, one_line
-from mcp_otel.redact.secrets import MASK, Redactor
 
 _MAX_CHARACTERS = 600
 _MAX_QUOTED_CHARACTERS = 200

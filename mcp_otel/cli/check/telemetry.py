@@ -10,11 +10,11 @@ from mcp_otel.cli.check.report import CheckReport
 from mcp_otel.cli.check.server import check_server
 from mcp_otel.core.settings import Settings
 from mcp_otel.core.text import counted
-from mcp_otel.export.targets import target
-from mcp_otel.otlp.attempt import masked_url
-from mcp_otel.otlp.probe import probe
-from mcp_otel.otlp.receiver import Receiver
-from mcp_otel.otlp.requests import REQUESTS
+from mcp_otel.history.otlp.receiver import Receiver
+from mcp_otel.telemetry.export.attempt import masked_url
+from mcp_otel.telemetry.export.probe import probe
+from mcp_otel.telemetry.export.requests import REQUESTS
+from mcp_otel.telemetry.export.targets import target
 
 _TRACES_PREFIX = "OTEL_EXPORTER_OTLP_TRACES_"
 _MAX_KEPT_BYTES = 3 * 2**20  # gRPC receivers accept at most 4 MiB by default.

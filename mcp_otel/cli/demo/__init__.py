@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from mcp_otel.cli import report, selection, terminal
 from mcp_otel.cli.demo.environment import isolate
-from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.settings import clean
 
 _MIN_MCP_VERSION = (2, 0)

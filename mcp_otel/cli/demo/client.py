@@ -18,7 +18,7 @@ from mcp.types import (
     TextContent,
 )
 
-from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.text import one_line
 
 SERVER = Path(__file__).with_name("server.py")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import MutableMapping
 
-from mcp_otel.export.targets import read
+from mcp_otel.telemetry.export.targets import read
 
 ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"
 _CONNECTION_SUFFIXES = ("PROTOCOL", "HEADERS", "CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY")

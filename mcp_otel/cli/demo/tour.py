@@ -20,17 +20,17 @@ from mcp_otel.cli import report
 from mcp_otel.cli.demo.client import SERVER, connect, fake_model, server_stderr
 from mcp_otel.cli.demo.environment import ENDPOINT
 from mcp_otel.core import names
-from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.text import counted, one_line
-from mcp_otel.history.reading import History
+from mcp_otel.history.files.reading import History
+from mcp_otel.history.otlp.decode import spans_and_logs
+from mcp_otel.history.otlp.receiver import Receiver
+from mcp_otel.history.report import text as report_text
+from mcp_otel.history.report.building import build
+from mcp_otel.history.views.outline import Connections
+from mcp_otel.history.views.tree_text import render
+from mcp_otel.history.views.trees import Assembler, Tree
 from mcp_otel.history.window import DAY_S, Window
-from mcp_otel.otlp.decode import spans_and_logs
-from mcp_otel.otlp.receiver import Receiver
-from mcp_otel.views.outline import Connections
-from mcp_otel.views.report import text as report_text
-from mcp_otel.views.report.building import build
-from mcp_otel.views.tree_text import render
-from mcp_otel.views.trees import Assembler, Tree
 
 _OPT_IN = cast(RequestParamsMeta, {"io.modelcontextprotocol/logLevel": "info"})
 _MAX_STDERR_CHARACTERS = 400

@@ -29,11 +29,11 @@ from mcp_otel.cli.demo.workload import (
     send_requests,
     tool,
 )
-from mcp_otel.core.mistakes import CommandError
+from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.text import counted, one_line
-from mcp_otel.export.targets import SIGNALS, target
-from mcp_otel.otlp.attempt import masked_url
-from mcp_otel.otlp.probe import probe
+from mcp_otel.telemetry.export.attempt import masked_url
+from mcp_otel.telemetry.export.probe import probe
+from mcp_otel.telemetry.export.targets import SIGNALS, target
 
 _ROUND_S = 20
 _USER_DECLINED = -1

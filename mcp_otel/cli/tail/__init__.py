@@ -10,12 +10,12 @@ import time
 from google.protobuf.message import Message
 
 from mcp_otel.cli import selection, terminal
-from mcp_otel.core.mistakes import CommandError
-from mcp_otel.otlp.body import Refusal
-from mcp_otel.otlp.decode import spans_and_logs
-from mcp_otel.otlp.receiver import Receiver
-from mcp_otel.views.printing import Printer
-from mcp_otel.views.trees import Assembler
+from mcp_otel.core.command_error import CommandError
+from mcp_otel.history.otlp.body import Refusal
+from mcp_otel.history.otlp.decode import spans_and_logs
+from mcp_otel.history.otlp.receiver import Receiver
+from mcp_otel.history.views.printing import Printer
+from mcp_otel.history.views.trees import Assembler
 
 _POLL_INTERVAL_S = 0.1
 _QUEUE_TIMEOUT_S = 5.0

@@ -1,0 +1,249 @@
+"""A server's request for a completion from its client: policy, `chat` span, metrics and audit."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from time import perf_counter, time_ns
+from typing import TypeVar
+
+from opentelemetry import context, trace
+from opentelemetry.trace import INVALID_SPAN, Link, Span, SpanKind
+
+from mcp_otel.calls.sampling.prompts import Summary, summarize_request, summarize_result
+from mcp_otel.core import names
+from mcp_otel.core.limits import Window
+from mcp_otel.core.protocol import DECLINED, INTERNAL_ERROR, MODERN, Json, code_of
+from mcp_otel.core.request import Request, current
+from mcp_otel.core.setting_values import Rate, show
+from mcp_otel.process import keyed_hash
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.runtime import runtime
+from mcp_otel.process.state import ProcessState
+from mcp_otel.telemetry import metrics, spans, usage
+from mcp_otel.telemetry.logs import audit, pipeline
+
+T = TypeVar("T")
+
+_BY_CLIENT = ("answered", "declined", "error")
+_NO_BACK_CHANNEL = (
+    "create_message cannot work on this connection: it has no channel for a request from the "
+    "server, and MCP 2026-07-28 never has one. Call an LLM provider directly, or return an "
+    "InputRequiredResult that carries the sampling request. With MCP_OTEL_SAMPLING=fallback and "
+    "MCP_OTEL_MODELS, the server's own model answers it."
+)
+
+
+class _Limits(ProcessState):
+    """Servers of one name and one limit share it, as those that a factory makes must."""
+
+    is_per_test = True
+
+    def __init__(self) -> None:
+        self.windows: dict[tuple[str, Rate], Window] = {}
+
+
+class Exchange:
+    """One request for a completion. It keeps a summary of the prompt, not the prompt."""
+
+    def __init__(self, request: Request, params: Json | None) -> None:
+        """Without `params`, this process never saw what was asked."""
+        self._capture = request.server.settings.captures_content
+        self._asked = summarize_request(params, self._capture) if params else Summary({}, {})
+        self._start_ns = time_ns() if params else None
+        self._started_s = perf_counter()
+        self._asked_in = request.span.get_span_context()
+        self._span: Span = INVALID_SPAN
+        if names.LLM_FLAGS in self._asked.audit:
+            metrics.count(names.LLM_FLAGGED_PROMPTS, (request.server.label, request.tool))
+
+    @guarded
+    def start_span(self, request: Request) -> Span:
+        """Start the span under `request`, dated from when the server asked."""
+        attributes = {
+            names.OPERATION: "chat",
+            names.PROVIDER: "mcp",
+            names.LLM_SOURCE: "sampling",
+            names.SERVER: request.server.label,
+            **self._asked.span,
+        }
+        parent = None if request is current.get() else trace.set_span_in_context(request.span)
+        elsewhere = self._asked_in != request.span.get_span_context()
+        links = [Link(self._asked_in)] if elsewhere else []
+        self._span = spans.tracer().start_span(
+            "chat", parent, SpanKind.CLIENT, attributes, links, self._start_ns
+        )
+        return self._span
+
+    @guarded
+    def finish(
+        self,
+        request: Request,
+        outcome: str,
+        result: Json | None = None,
+        error: BaseException | None = None,
+    ) -> None:
+        """End the span, count the exchange and write its audit record."""
+        if self._span is INVALID_SPAN:
+            self.start_span(request)
+        span, hints = self._span, self._asked.span.get(names.MODEL_HINTS, [])
+        answered = summarize_result(result, hints, self._capture) if result else Summary({}, {})
+        who = {names.ANSWERED_BY: "client"} if outcome in _BY_CLIENT else {}
+        span.set_attributes({**answered.span, **who, names.LLM_OUTCOME: outcome})
+        if outcome != "answered":
+            spans.fail(span, outcome, error if isinstance(error, Exception) else None)
+        span.end()
+
+        model = answered.span.get(names.RESPONSE_MODEL)
+        labels = usage.CallLabels(
+            request.server.label,
+            request.tool,
+            "sampling",
+            "mcp",
+            usage.model_label("sampling", model),
+        )
+        waited_s = perf_counter() - self._started_s if self._start_ns and result else None
+        usage.count_call(labels, outcome, waited_s, trace.set_span_in_context(span))
+        details = self._asked.audit | answered.audit | who
+        audit.write(outcome, model, request.client_name, details, request)
+
+    @property
+    def attributes(self) -> Json:
+        """What a span says of the request."""
+        return self._asked.span
+
+    @guarded
+    def finish_by_provider(
+        self, request: Request, outcome: str, result: Json | None, model: str | None, how: Json
+    ) -> None:
+        """Write the audit record. The provider's own spans and counts stand for the exchange."""
+        details = {**self._asked.audit, **how}
+        if result:
+            details |= summarize_result(result, [], self._capture).audit
+            labels = request.server.label, request.tool, how[names.PROVIDER_REASON]
+            metrics.count(names.SAMPLING_BY_PROVIDER, labels)
+        audit.write(outcome, model, request.client_name, details, request)
+
+    @guarded
+    def abandon(self, request: Request) -> None:
+        """Audit a prompt whose answer never came here. It may have gone to another process."""
+        audit.write("unanswered", None, request.client_name, self._asked.audit, request)
+
+
+begin = guarded(Exchange)
+
+
+def refusal(request: Request) -> tuple[str, Exception] | None:
+    """Apply the operator's policy to one more exchange: its outcome and error, if it is refused."""
+    server = request.server
+    limit = server.settings.sampling_limit
+    if server.settings.sampling == "deny" or (limit and not limit.events):
+        why = "MCP_OTEL_SAMPLING or MCP_OTEL_SAMPLING_LIMIT denies sampling to this server."
+        return "denied", server.error(INTERNAL_ERROR, f"Sampling was denied: {why}")
+    if limit:
+        window = runtime.state(_Limits).windows.setdefault((server.label, limit), Window(limit))
+        if not window.take():
+            rate = show("sampling_limit", limit)
+            why = f"MCP_OTEL_SAMPLING_LIMIT={rate} is used up. Try again later."
+            return "rate_limited", server.error(INTERNAL_ERROR, f"Sampling is rate limited: {why}")
+    return None
+
+
+async def ask(
+    request: Request,
+    params: Json,
+    send: Callable[[], Awaitable[T]],
+    as_json: Callable[[T], Json],
+    defers: Callable[[Request, Exchange, Json], bool | None],
+) -> T:
+    """Send a `sampling/createMessage` request, if the policy allows, and record the exchange.
+
+    `defers` takes the exchange over if the client's result is only a task's handle.
+    """
+    await keyed_hash.ready()
+    if not (exchange := _begin_if_allowed(request, params)):
+        return await send()
+    token = context.attach(trace.set_span_in_context(exchange.start_span(request) or request.span))
+    try:
+        result = await send()
+    except BaseException as error:
+        exchange.finish(request, outcome_of(request, error), error=error)
+        raise
+    else:
+        answer = guarded(as_json)(result)
+        if not (answer and defers(request, exchange, answer)):
+            exchange.finish(request, "answered", answer)
+        return result
+    finally:
+        context.detach(token)
+
+
+async def ask_provider(request: Request, params: Json, why: str) -> Json:
+    """As `ask`, but the server's own model answers. Its failure is raised as the SDK's error."""
+    from mcp_otel.llm.failures import ModelError
+    from mcp_otel.llm.models import profiles
+    from mcp_otel.llm.models.attempts import Completion
+
+    await keyed_hash.ready()
+    exchange = _begin_if_allowed(request, params)
+    who = {names.ANSWERED_BY: "provider", names.PROVIDER_REASON: why}
+    completion = Completion(params, {**(exchange.attributes if exchange else {}), **who})
+    outcome, result = "error", None
+    try:
+        with _as_current(request):
+            preferences = params.get("modelPreferences")
+            result = await completion.run(partial(profiles.preferred, preferences))
+        outcome = "answered"
+        return result
+    except ModelError as error:
+        outcome, failure = error.outcome, str(error)
+    finally:
+        if exchange:
+            how = who | completion.audit
+            exchange.finish_by_provider(request, outcome, result, completion.model, how)
+    raise request.server.error(INTERNAL_ERROR, failure)
+
+
+def note_unsupported(request: Request, params: Json | None = None) -> None:
+    """Record an exchange that the SDK gave up on because the client does not offer sampling."""
+    if exchange := begin(request, params):
+        exchange.finish(request, "unsupported")
+
+
+def note_refused(request: Request, params: Json, outcome: str, error: Exception) -> None:
+    """Record an exchange that the operator's policy kept from the client."""
+    if exchange := begin(request, params):
+        exchange.finish(request, outcome, error=error)
+
+
+def _begin_if_allowed(request: Request, params: Json) -> Exchange | None:
+    if refused := refusal(request):
+        note_refused(request, params, *refused)
+        raise refused[1]
+    return begin(request, params)
+
+
+@contextmanager
+def _as_current(request: Request) -> Iterator[None]:
+    """A server may ask from a task that does not run in the request's context."""
+    outer = current.get()
+    parent = context.get_current() if outer is request else trace.set_span_in_context(request.span)
+    current.set(request)
+    token = context.attach(parent)
+    try:
+        yield
+    finally:
+        context.detach(token)
+        current.set(outer)
+
+
+def outcome_of(request: Request, error: BaseException) -> str:
+    """Judge an exchange that got no result."""
+    code = code_of(error)
+    if type(error).__name__ == "NoBackChannelError" or (
+        code and request.arrival.protocol >= MODERN
+    ):
+        pipeline.log("error", _NO_BACK_CHANNEL, names.SCOPE, {}, request)
+        return "no_back_channel"
+    if code == DECLINED:
+        return "declined"
+    return "unsupported" if code is not None and not request.arrival.can_sample else "error"

@@ -1,0 +1,166 @@
+"""Send log records to the client, but only to a request that asked, in order and at a sane rate."""
+
+import asyncio
+import threading
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+import anyio
+
+from mcp_otel.core import names
+from mcp_otel.core.levels import LEVELS, NEVER, parse_level
+from mcp_otel.core.limits import TokenBucket
+from mcp_otel.core.protocol import LISTEN, LOG_LEVEL_KEY, MODERN
+from mcp_otel.core.request import Request, Send
+from mcp_otel.process.diagnostics import warn_once
+from mcp_otel.process.runtime import runtime
+from mcp_otel.telemetry import metrics
+
+BURST, PER_SECOND = 1000, 100
+
+
+def open_for(request: Request) -> "Withholder | Sender":
+    """Apply the opt-in rule, and return where the request's records for the client go."""
+    mode, arrival = request.server.settings.bridge, request.arrival
+    if mode == "off":
+        return Withholder(request, "off")
+    level, how = parse_level(arrival.meta.get(LOG_LEVEL_KEY)), "request"
+    if not level and mode == "session" and arrival.session and arrival.protocol < MODERN:
+        level, how = arrival.session.log_level, "session"
+    if not level or not arrival.send or request.method == LISTEN:  # Its stream may carry no logs.
+        return Withholder(request, "not_requested")
+    metrics.count(names.BRIDGE_OPT_INS, (*request.peer, how))
+    return Sender(request, level, arrival.send)
+
+
+def note_set_level(request: Request) -> None:
+    """Take note of a `logging/setLevel` that succeeded."""
+    if session := request.arrival.session:
+        session.log_level = parse_level(request.arrival.params.get("level"))
+    if request.server.settings.bridge == "request":
+        warn_once(
+            "a client sent logging/setLevel, which is no opt-in under MCP_OTEL_BRIDGE=request. "
+            "To send log notifications to such clients, set MCP_OTEL_BRIDGE=session."
+        )
+
+
+async def _try(send: Send, level: str, data: Any, logger: str | None) -> bool:
+    try:
+        await send(level, data, logger)
+    except Exception:  # The client has hung up, which is no fault of the tool.
+        return False
+    if observer := runtime.sinks.observer:
+        observer.notification(level, data, logger)
+    return True
+
+
+class Withholder:
+    """A request whose client gets nothing. It only counts what is withheld, and why."""
+
+    __slots__ = ("_peer", "_reason", "_withheld", "level")
+
+    def __init__(self, request: Request, reason: str) -> None:
+        self.level = NEVER
+        self._peer, self._reason, self._withheld = request.peer, reason, 0
+
+    def offer(self, level: str, data: Any, logger: str | None, send: Send | None = None) -> None:
+        """Count the message as withheld."""
+        self.withhold()
+
+    def withhold(self) -> None:
+        """Count a message that the client does not get."""
+        if self._reason == "after_response":
+            self.count(self._reason)
+        else:
+            self._withheld += 1
+
+    async def flush(self) -> None:
+        """There is nothing to send."""
+
+    async def finish(self) -> None:
+        """Send what is left. The response follows."""
+
+    def close(self) -> None:
+        """From now on, records are for the operator only."""
+        self.count(self._reason, self._withheld)
+        self._reason, self._withheld = "after_response", 0
+
+    def count(self, outcome: str, messages: int = 1) -> None:
+        """Count messages of this request's client."""
+        if messages:
+            metrics.count(names.BRIDGE_MESSAGES, (*self._peer, outcome), messages)
+
+
+class Sender:
+    """A request that opted in. Any thread may offer; only the request's event loop sends."""
+
+    def __init__(self, request: Request, level: str, send: Send) -> None:
+        withholder = self._withholder = Withholder(request, "below_level")
+        self.withhold, self._count = withholder.withhold, withholder.count
+        self.level = LEVELS[level]
+        self._notice_level = max(level, "warning", key=LEVELS.__getitem__)
+        self._wraps_messages = request.server.wraps_messages
+        self._send: Send | None = send
+        self._queue: deque[tuple[Send, str, Any, str | None]] = deque()
+        self._budget = TokenBucket(BURST, PER_SECOND)
+        self._left_out = 0
+        self._turn = anyio.Lock(fast_acquire=True)
+        self._thread = threading.get_ident()
+        self._sender: asyncio.Task[None] | None = None
+        self._wake_pending = False
+        self._loop: asyncio.AbstractEventLoop | None = None
+        with suppress(RuntimeError):  # Under trio, messages leave at the next flush.
+            self._loop = asyncio.get_running_loop()
+
+    def offer(self, level: str, data: Any, logger: str | None, send: Send | None = None) -> None:
+        """Queue a message. A caller that gives its own `send` will also call `flush`."""
+        default = self._send
+        if default is None:
+            self._count("after_response")
+        elif len(self._queue) >= 2 * BURST or not self._budget.take():
+            self._left_out += 1
+        else:
+            self._queue.append((send or default, level, data, logger))
+            if not send or threading.get_ident() != self._thread:
+                self._wake()
+
+    async def flush(self) -> None:
+        """Return once what is queued has been sent."""
+        if threading.get_ident() != self._thread:
+            return
+        async with self._turn:
+            while self._queue:
+                send, level, data, logger = self._queue.popleft()
+                self._count("sent" if await _try(send, level, data, logger) else "failed")
+
+    async def finish(self) -> None:
+        """Send what is left, then one notice if a flood was cut. The response follows."""
+        send, self._send = self._send, None
+        if self._queue or self._turn.locked():
+            await self.flush()
+        if self._left_out and send:
+            notice = f"{self._left_out} log messages were left out by the rate limit"
+            data = {"msg": notice, "extra": None} if self._wraps_messages else notice
+            await _try(send, self._notice_level, data, names.SCOPE)
+
+    def close(self) -> None:
+        """Drop what a cancelled request still had queued."""
+        self._withholder.close()
+        self.level, self._send = NEVER, None
+        self._count("rate_limited", self._left_out)
+        self._count("failed", len(self._queue))
+        self._queue.clear()
+        if self._sender:
+            self._sender.cancel()
+
+    def _wake(self) -> None:
+        if self._loop and not self._wake_pending:
+            self._wake_pending = True
+            with suppress(RuntimeError):  # The loop has closed.
+                self._loop.call_soon_threadsafe(self._start_sender, self._loop)
+
+    def _start_sender(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._wake_pending = False
+        if self._queue and (self._sender is None or self._sender.done()):
+            self._sender = loop.create_task(self.flush())

@@ -1,0 +1,118 @@
+"""Which tool and prompt names a server really serves. Only those may become labels.
+
+Names come from the lists that clients ask for, and from the SDK's own registry. A low-level server
+has none, so its list handler is called, as a client would: ahead of a request or after it, and
+never while one is being served.
+"""
+
+import asyncio
+from contextlib import suppress
+from time import monotonic
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import anyio
+
+from mcp_otel.calls.server.resources import Resources
+from mcp_otel.core.limits import TokenBucket
+from mcp_otel.core.protocol import LISTEN, Json
+from mcp_otel.core.request import Arrival, Server
+from mcp_otel.telemetry import in_flight
+
+KINDS = {"tools/call": "tools", "prompts/get": "prompts"}
+LISTS = {"tools/list": "tools", "prompts/list": "prompts"}
+
+MAX_NAMES = 10_000
+MAX_PAGES = 100
+_QUICK_S = 0.05
+MAX_S = 2.0
+
+
+class Catalog:
+    """The names that one server has listed, or that its registry has confirmed."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, set[str]] = {kind: set() for kind in KINDS.values()}
+        self.resources = Resources()
+        self.listed: set[str] = set()
+        """The kinds whose list has been seen to its end."""
+        self.listing: anyio.Event | None = None
+        """While the list handler runs for us. A request that arrives waits for it."""
+        self._slow: set[str] = set()
+        self._later: asyncio.Task[None] | None = None
+        # Made-up names must not keep a list handler, which may ask a database, busy.
+        self._budget = TokenBucket(10, 0.1)
+
+    def learn(self, kind: str, page: Json) -> list[str]:
+        """Take in one page of a list result, and return the names on it that may be labels."""
+        items = page.get(kind)
+        found = (_name_of(item) for item in (items if isinstance(items, list) else ()))
+        admitted = [name for name in found if type(name) is str and self.add(kind, name)]
+        if not page.get("nextCursor"):
+            self.listed.add(kind)
+        return admitted
+
+    def add(self, kind: str, name: str) -> bool:
+        """Take a name as served, and return whether there was room for it."""
+        if len(self.names[kind]) < MAX_NAMES:
+            self.names[kind].add(name)
+        return name in self.names[kind]
+
+    def knows(self, server: Server, kind: str, name: str) -> bool:
+        """Whether the name is known to be served, without any waiting."""
+        if name in self.names[kind]:
+            return True
+        is_registered = server.is_registered and server.is_registered(kind, name)
+        return bool(is_registered) and self.add(kind, name)
+
+    async def list_ahead(self, arrival: Arrival, kind: str) -> None:
+        """Call the list handler now, if that is free and has not proved slow."""
+        if kind not in self._slow and self._may_list(arrival):
+            self.listing = anyio.Event()
+            await self._list(arrival.list_page, kind, self.listing)
+
+    def list_later(self, arrival: Arrival, kind: str) -> "asyncio.Task[None] | None":
+        """Call the list handler in a task, for a name that its request has ended without."""
+        if kind in self.listed or not self._may_list(arrival):
+            return None
+        with suppress(RuntimeError):  # trio has no task that may outlive the request.
+            loop, self.listing = asyncio.get_running_loop(), anyio.Event()
+            self._later = loop.create_task(self._list(arrival.list_page, kind, self.listing))
+            return self._later
+        return None
+
+    def _may_list(self, arrival: Arrival) -> bool:
+        server = arrival.server
+        if self.listing or not arrival.list_page or server.is_registered:
+            return False
+        others = list(in_flight.requests())
+        is_busy = any(other.server is server and other.method != LISTEN for other in others)
+        return not is_busy and self._budget.take()
+
+    async def _list(self, list_page: Any, kind: str, finished: anyio.Event) -> None:
+        started_s, cursor = monotonic(), None
+        try:
+            # The server's own code runs here. If it fails, the name simply stays unknown.
+            with suppress(Exception), anyio.move_on_after(MAX_S):
+                for _ in range(MAX_PAGES):
+                    page = await list_page(kind, cursor)
+                    self.learn(kind, page)
+                    if not (cursor := page.get("nextCursor")):
+                        break
+        finally:
+            if monotonic() - started_s > _QUICK_S:
+                self._slow.add(kind)
+            self.listing = None
+            finished.set()
+
+
+_catalogs: WeakKeyDictionary[Server, Catalog] = WeakKeyDictionary()
+
+
+def of(server: Server) -> Catalog:
+    """Return a server's catalog."""
+    return _catalogs.get(server) or _catalogs.setdefault(server, Catalog())
+
+
+def _name_of(item: object) -> object:
+    return item.get("name") if isinstance(item, dict) else getattr(item, "name", None)

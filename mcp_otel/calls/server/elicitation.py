@@ -1,0 +1,79 @@
+"""A server's question to a person: a span with its outcome, and nothing of what was answered."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter, time_ns
+
+from opentelemetry import trace
+from opentelemetry.trace import INVALID_SPAN, Link, Span, SpanKind
+
+from mcp_otel.core import names
+from mcp_otel.core.protocol import ELICITATION, METHOD_NOT_FOUND, Json, code_of
+from mcp_otel.core.request import Request, current
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.telemetry import metrics, spans
+
+_OUTCOMES = {"accept": "accepted", "decline": "declined", "cancel": "cancelled"}
+
+
+class Question:
+    """One elicitation, from when the server asked."""
+
+    def __init__(self, request: Request) -> None:
+        self._start_ns, self._started_s = time_ns(), perf_counter()
+        self._asked_in = request.span.get_span_context()
+        self._span: Span = INVALID_SPAN
+
+    @guarded
+    def start_span(self, request: Request) -> Span:
+        """Start the span under `request`, which in rounds is a later one than asked."""
+        attributes = {**request.log_fields, names.METHOD: ELICITATION}
+        attributes.pop(names.REQUEST_ID, None)
+        parent = None if request is current.get() else trace.set_span_in_context(request.span)
+        links = [] if self._asked_in == request.span.get_span_context() else [Link(self._asked_in)]
+        self._span = spans.tracer().start_span(
+            ELICITATION, parent, SpanKind.CLIENT, attributes, links, self._start_ns
+        )
+        return self._span
+
+    @guarded
+    def finish(self, request: Request, outcome: str) -> None:
+        """End the span and record the wait."""
+        if self._span is INVALID_SPAN:
+            self.start_span(request)
+        self._span.set_attribute(names.ELICITATION_OUTCOME, outcome)
+        if outcome not in _OUTCOMES.values():
+            spans.fail(self._span, outcome)
+        self._span.end()
+        waited_s = perf_counter() - self._started_s
+        metrics.observe(
+            names.ELICITATION_DURATION, (request.server.label, request.tool, outcome), waited_s
+        )
+
+
+def outcome_of_answer(answer: Json | None) -> str:
+    """Judge the client's result. A retry that leaves a question out has cancelled it."""
+    return _OUTCOMES.get(str(answer.get("action")), "error") if answer else "cancelled"
+
+
+def outcome_of_error(request: Request, error: BaseException) -> str:
+    """Judge a question that got no result."""
+    if not isinstance(error, Exception):
+        return "cancelled"
+    code, has_no_channel = code_of(error), type(error).__name__ == "NoBackChannelError"
+    is_unoffered = code is not None and not request.arrival.can_elicit
+    return "unsupported" if has_no_channel or is_unoffered or code == METHOD_NOT_FOUND else "error"
+
+
+@contextmanager
+def waiting(request: Request) -> Iterator[None]:
+    """Keep the length of the block out of the request's duration. Blocks may overlap."""
+    if not request.waiting_for_people:
+        request.waiting_since_s = perf_counter()
+    request.waiting_for_people += 1
+    try:
+        yield
+    finally:
+        request.waiting_for_people -= 1
+        if not request.waiting_for_people:
+            request.waited_s += perf_counter() - request.waiting_since_s

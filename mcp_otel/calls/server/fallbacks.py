@@ -1,0 +1,131 @@
+"""Let the server's own models and roots stand in for a client that cannot be asked.
+
+`asking.ask` does this by itself for a request to the client. Where `are_on`, an adapter does two
+more things. It shows the server's code the `widened` capabilities, so that the code goes on to ask,
+and leaves the client's own in `Arrival.params`. And it runs the handler through `in_rounds`.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+
+from mcp_otel.calls.server import deprecations
+from mcp_otel.core.protocol import INTERNAL_ERROR, MODERN, ROOTS, SAMPLING, Json
+from mcp_otel.core.request import Request, Server
+from mcp_otel.process.runtime import runtime
+
+CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
+MAX_ROUNDS = 10
+
+_BY_PROVIDER = ("fallback", "provider")
+
+
+def are_on(server: Server) -> bool:
+    """Whether anything may stand in for this server's clients."""
+    return server.settings.sampling in _BY_PROVIDER or bool(runtime.settings.roots)
+
+
+def widened(server: Server, capabilities: object) -> Json:
+    """Return the capabilities to show the server's code, given those that the client declared."""
+    shown = dict(_object(capabilities))
+    if server.settings.sampling in _BY_PROVIDER:
+        shown["sampling"] = {"tools": {}, **_object(shown.get("sampling"))}
+    if runtime.settings.roots:
+        shown["roots"] = _object(shown.get("roots"))
+    return shown
+
+
+def reason(request: Request, method: str, params: Json, *, has_channel: bool) -> str | None:
+    """Return why the server answers this question itself, or None if the client is to."""
+    mode = request.server.settings.sampling
+    if method == SAMPLING and mode == "provider":
+        return "policy"
+    if (method, mode) != (SAMPLING, "fallback") and not (
+        method == ROOTS and runtime.settings.roots
+    ):
+        return None
+    capabilities = _declared(request)
+    if capabilities is None or not has_channel:
+        return "no_back_channel"
+    offer = capabilities.get(method.partition("/")[0])
+    if params.get("tools") is not None or params.get("toolChoice") is not None:
+        offer = _object(offer).get("tools")
+    return "unsupported" if offer is None else None
+
+
+async def answer(request: Request, method: str, params: Json, why: str) -> Json:
+    """Return the result of a question for which there is a `reason`, or raise the SDK's error."""
+    if method == ROOTS:
+        from mcp_otel.calls.server import roots
+
+        return roots.listing()
+    from mcp_otel.calls.sampling import exchanges
+
+    return await exchanges.ask_provider(request, params, why)
+
+
+async def in_rounds(request: Request, call: Callable[[Json], Awaitable[Json]]) -> Json:
+    """Call the handler with the request's params, and again with the answers to what it asks.
+
+    Where it also has questions for the client, ours wait for the retry that brings those answers.
+    """
+    params = request.arrival.params
+    ours, request.kept_questions = request.kept_questions, None
+    for _ in range(MAX_ROUNDS + 1):
+        if ours:
+            answers = {name: await _answer_in_result(request, *ours[name]) for name in ours}
+            params = {**params, "inputResponses": {**_responses(params), **answers}}
+        result = await call(params)
+        if result.get("resultType") != "input_required":
+            return result
+        ours, theirs = _divided(request, _object(result.get("inputRequests")))
+        if not ours:
+            return result
+        if theirs:
+            request.kept_questions = ours
+            return {**result, "inputRequests": theirs}
+        params = {key: params[key] for key in params.keys() - {"inputResponses", "requestState"}}
+        if result.get("requestState") is not None:
+            params["requestState"] = result["requestState"]
+    why = f"The server still asked for sampling or roots after {MAX_ROUNDS} rounds of answers."
+    raise request.server.error(INTERNAL_ERROR, why)
+
+
+def refuse_if_deprecated(request: Request, method: str, params: Json) -> None:
+    """Count what is deprecated in a question, and raise the SDK's error if it is not allowed."""
+    if refusal := deprecations.use_in_asking(request, method, params):
+        if method == SAMPLING:
+            from mcp_otel.calls.sampling import exchanges
+
+            exchanges.note_refused(request, params, "denied", refusal)
+        raise refusal
+
+
+async def _answer_in_result(request: Request, method: str, params: Json, why: str) -> Json:
+    refuse_if_deprecated(request, method, params)
+    return await answer(request, method, params, why)
+
+
+def _divided(request: Request, questions: Json) -> tuple[dict[str, tuple[str, Json, str]], Json]:
+    ours, theirs = {}, {}
+    for name, asked in questions.items():
+        method, params = str(_object(asked).get("method")), _object(_object(asked).get("params"))
+        if why := reason(request, method, params, has_channel=True):
+            ours[name] = method, params, why
+        else:
+            theirs[name] = asked
+    return ours, theirs
+
+
+def _declared(request: Request) -> Json | None:
+    """A stateless server of an older revision never sees the client's capabilities."""
+    arrival = request.arrival
+    if CAPABILITIES_KEY in arrival.meta and arrival.protocol >= MODERN:
+        return _object(arrival.meta[CAPABILITIES_KEY])
+    return arrival.session.capabilities if arrival.session else None
+
+
+def _responses(params: Json) -> Json:
+    return _object(params.get("inputResponses"))
+
+
+def _object(value: object) -> Json:
+    return value if isinstance(value, Mapping) else {}

@@ -1,0 +1,236 @@
+"""Sampling that a task asks for: the operator's policy, and the record of each exchange.
+
+A task shows its open `inputRequests` in every poll and notification, so each is judged once, when
+it is first seen. `tasks/update` brings the answers. A task that is refused once stays refused.
+On 2025-11-25 the client may also run the sampling as a task of its own.
+"""
+
+import hashlib
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from mcp_otel.calls.sampling import exchanges
+from mcp_otel.calls.server import deprecations, tasks
+from mcp_otel.core import names
+from mcp_otel.core.protocol import INTERNAL_ERROR, SAMPLING, Json
+from mcp_otel.core.request import Request
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.runtime import runtime
+from mcp_otel.process.state import ProcessState, Stage
+from mcp_otel.telemetry.sizes import json_bytes, wire_fields
+
+T = TypeVar("T")
+
+MAX_QUESTIONS = 256
+_CLIENTS_TASK = "of the client: "
+_NO_PROVIDER = (
+    "Sampling was denied: MCP_OTEL_SAMPLING=provider keeps it from the client, and the server's "
+    "own model cannot answer a task's inputRequests. Call mcp_otel.generate, or set it to fallback."
+)
+
+
+@dataclass(eq=False)
+class _Asked:
+    """One task's questions, by their keys."""
+
+    request: Request
+    digests: dict[str, bytes] = field(default_factory=dict)
+    unanswered: dict[str, exchanges.Exchange] = field(default_factory=dict)
+    refusal: str | None = None
+
+    def abandon(self, *keys: str) -> None:
+        for key in keys:
+            self.digests.pop(key, None)
+            if exchange := self.unanswered.pop(key, None):
+                exchange.abandon(self.request)
+
+
+class _Askers(ProcessState):
+    stage = Stage.WAITING_FOR_CLIENTS
+    is_per_test = True
+
+    def __init__(self) -> None:
+        self.by_task: dict[tuple[str, str], _Asked] = {}
+
+    def expire(self, keep: int) -> None:
+        while len(self.by_task) > keep:
+            oldest = self.by_task.pop(next(iter(self.by_task)))
+            oldest.abandon(*oldest.unanswered)
+
+    def finish(self) -> None:
+        self.expire(0)
+
+    def forked(self) -> None:
+        self.by_task.clear()
+
+
+def screen(
+    request: Request, shown: Json, *, is_recorded: bool = True
+) -> tuple[Exception | None, list[str]]:
+    """Apply the policy to a result, or to a notification's params, on its way to the client.
+
+    Return the error if it is refused, and the ids of the tasks that are refused for the first
+    time. Without `is_recorded`, only a refusal leaves a record.
+    """
+    refusal, refused_tasks = None, []
+    polled = request.arrival.params.get("taskId") if request.method.startswith("tasks/") else None
+    for task_id, state in states_in(shown, polled):
+        if not (samplings := samplings_in(state)):
+            continue
+        asked = _asked_by(request, task_id)
+        was_refused = asked.refusal is not None
+        if not was_refused:
+            _judge(asked, samplings, is_recorded)
+        if asked.refusal:
+            refusal = request.server.error(INTERNAL_ERROR, asked.refusal)
+            refused_tasks += [task_id] if task_id is not None and not was_refused else []
+        if task_id is None:  # No answer can be matched to it.
+            asked.abandon(*asked.unanswered)
+    return refusal, refused_tasks
+
+
+def take_answer(request: Request, key: str, answer: Json) -> None:
+    """Finish the exchange that `request` answers, which another process may have begun."""
+    task_id = request.arrival.params.get("taskId")
+    asked = runtime.state(_Askers).by_task.get((request.server.label, str(task_id)))
+    exchange = asked.unanswered.pop(key, None) if asked else None
+    if asked and not exchange and (refused := exchanges.refusal(request)):
+        asked.refusal = _words_of(refused[1])  # A question that is answered again counts again.
+    answering = _for_the_tool(request, asked.request.tool if asked else None)
+    (exchange or exchanges.Exchange(request, None)).finish(answering, "answered", answer)
+
+
+@guarded
+def defers(request: Request, exchange: exchanges.Exchange, result: Json) -> bool:
+    """If the client answers with a task's handle, keep the exchange open for `fetch_answer`."""
+    if task_id := tasks.id_in(result):
+        asked = _asked_by(request, _CLIENTS_TASK + task_id)
+        asked.abandon("")
+        asked.unanswered[""] = exchange
+    return bool(task_id)
+
+
+async def fetch_answer(
+    request: Request, params: Json, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
+) -> T:
+    """Send `tasks/result` to the client, and finish the exchange that its task stands for."""
+    key = request.server.label, f"{_CLIENTS_TASK}{params.get('taskId')}"
+    asked = runtime.state(_Askers).by_task.pop(key, None)
+    if not (asked and (exchange := asked.unanswered.get(""))):
+        return await send()
+    try:
+        result = await send()
+    except BaseException as error:
+        exchange.finish(asked.request, exchanges.outcome_of(request, error), error=error)
+        raise
+    exchange.finish(asked.request, "answered", guarded(as_json)(result))
+    return result
+
+
+def as_failed(state: Json, refusal: Exception) -> Json:
+    """Return what a notification says in place of a task's refused question."""
+    words = _words_of(refusal)
+    kept = {key: state[key] for key in state if key not in tasks.MAY_ASK}
+    error = {"code": INTERNAL_ERROR, "message": words}
+    return {**kept, "status": "failed", "statusMessage": words, "error": error}
+
+
+def states_in(shown: Any, task_id: object = None) -> Iterator[tuple[str | None, Json]]:
+    """Yield each object that may hold `inputRequests`, with the id of the task that it is about."""
+    pending = [(task_id, shown)]
+    while pending:
+        task_id, value = pending.pop()
+        if state := _object(value):
+            task_id = state.get("taskId", task_id)
+            yield task_id if isinstance(task_id, str) else None, state
+            inner = [state.get("task"), state.get("result"), *_members(state.get("tasks")).values()]
+            pending += [(task_id, each) for each in inner]
+
+
+def questions_in(state: Json) -> dict[str, Json]:
+    """Return an object's `inputRequests` by their keys, whatever shape the server gave them."""
+    return {key: _object(each) for key, each in _members(state.get("inputRequests")).items()}
+
+
+def samplings_in(state: Json) -> dict[str, Json]:
+    """Return the params of those that ask for sampling."""
+    questions = questions_in(state).items()
+    return {key: _object(q.get("params")) for key, q in questions if q.get("method") == SAMPLING}
+
+
+def _judge(asked: _Asked, samplings: dict[str, Json], is_recorded: bool) -> None:
+    request, new = asked.request, {}
+    refused: tuple[str, Exception] | None = None
+    for key, params in samplings.items():
+        digest = hashlib.sha256(json_bytes(params, sorts=True)).digest()
+        if asked.digests.get(key) != digest:
+            asked.abandon(key)
+            asked.digests[key], new[key] = digest, params
+            if is_recorded:
+                deprecations.use_in_asking(request, SAMPLING, params)
+            refused = refused or _refusal(request)
+    asked.refusal = refused and _words_of(refused[1])
+    for key, params in new.items():
+        if refused:
+            exchanges.note_refused(request, params, *refused)
+        elif is_recorded and (exchange := exchanges.begin(request, params)):
+            asked.unanswered[key] = exchange
+    closed = [key for key in asked.digests if key not in samplings]
+    asked.abandon(*closed[:-MAX_QUESTIONS])
+
+
+def _refusal(request: Request) -> tuple[str, Exception] | None:
+    if error := deprecations.refusal(request, "sampling"):
+        return "denied", error
+    if request.server.settings.sampling == "provider":
+        return "denied", request.server.error(INTERNAL_ERROR, _NO_PROVIDER)
+    return exchanges.refusal(request)
+
+
+def _asked_by(request: Request, task_id: str | None) -> _Asked:
+    askers, key = runtime.state(_Askers), (request.server.label, str(task_id))
+    if task_id is not None and key in askers.by_task:
+        return askers.by_task[key]
+    task = tasks.find(task_id)
+    asked = _Asked(remembered(_for_the_tool(request, task.tool if task else None)))
+    if task_id is not None:
+        askers.by_task[key] = asked
+        askers.expire(tasks.MAX_TASKS)
+    return asked
+
+
+def remembered(request: Request) -> Request:
+    """Return a copy that is small enough to keep, for the audit record that is written later."""
+    kept = copy(request)
+    kept.arrival = replace(
+        request.arrival, params={}, send=None, list_page=None, cancel_task=None, http=None
+    )
+    kept.listener, kept.confirm_name, kept.done = None, None, True
+    return kept
+
+
+def _for_the_tool(request: Request, tool: str | None) -> Request:
+    """A poll names no tool, and the audit record must."""
+    if tool:
+        request = copy(request)
+        request.tool, request.log_fields = tool, {**request.log_fields, names.TOOL: tool}
+    return request
+
+
+def _words_of(refusal: Any) -> str:
+    return str(refusal.error.message)
+
+
+def _object(value: Any) -> Json:
+    with suppress(AttributeError, TypeError):
+        return value if isinstance(value, dict) else wire_fields(value)
+    return {}
+
+
+def _members(value: object) -> dict[str, Any]:
+    if isinstance(value, list):
+        return {str(index): each for index, each in enumerate(value)}
+    return value if isinstance(value, dict) else {}

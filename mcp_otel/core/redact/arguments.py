@@ -1,0 +1,121 @@
+"""Recognise a request's arguments where a library has put them in a URL, a span or an error."""
+
+import re
+from collections import deque
+from functools import cached_property
+from itertools import islice
+from typing import Any
+from urllib.parse import unquote, unquote_plus
+
+from mcp_otel.core.protocol import Json
+from mcp_otel.core.redact.patterns import compiled
+from mcp_otel.core.redact.secrets import MASK
+from mcp_otel.core.request import Request, current
+
+_MAX_VALUES = 256
+_MAX_VALUE = 1024
+_MAX_KEPT_BYTES = 16_384
+_MIN_VALUE = 3
+"""A shorter value would be found by chance."""
+_ENDPOINTS = ("mcp", "sse", "messages")
+"""The usual paths of MCP itself, which every line of an access log has."""
+_WORD = compiled(r"[^\W_]++")
+_HOST = compiled(r"://(?:[^/@\s]*+@)?([^/:?#\s]++)")
+_PART_OF_URI = compiled(r"[^/?&=#]++")
+
+
+class Arguments:
+    """The values that one caller sent. They are read only when there is a text to compare."""
+
+    def __init__(self, given: object) -> None:
+        self._given = given
+        self._is_partly_read = False
+
+    @cached_property
+    def values(self) -> list[str]:
+        """The strings and numbers in lower case, and the hosts that they name, longest first."""
+        found: set[str] = set()
+        waiting = [self._given]
+        for item in islice(waiting, _MAX_VALUES):  # The list grows as it is read.
+            if isinstance(item, dict | list):
+                waiting += islice(item.values() if isinstance(item, dict) else item, _MAX_VALUES)
+            elif type(item) in (str, int, float):
+                text = str(item)
+                self._is_partly_read |= len(text) > _MAX_VALUE
+                text = text[:_MAX_VALUE].strip().lower()
+                found |= {text, unquote(text), repr(text)[1:-1], *_HOST.findall(text)}
+        self._is_partly_read |= len(waiting) > _MAX_VALUES
+        return sorted(found, key=len, reverse=True)
+
+    @cached_property
+    def _words(self) -> frozenset[str]:
+        return frozenset(_WORD.findall(" ".join(self.values)))
+
+    def let_go(self) -> None:
+        """Keep the values that can be compared, and not the whole of what was sent."""
+        self._given = self.values
+
+    def are_in(self, segment: str) -> bool:
+        """Whether a path's segment may come from an argument, which is often encoded or split."""
+        words, text = self._words, unquote_plus(segment).lower()
+        if text in _ENDPOINTS:
+            return False
+        request = current.get()
+        if self._is_partly_read and request and request.arguments is self:
+            return True
+        if not words.isdisjoint(_WORD.findall(text)):
+            return True
+        return any(len(value) > _MIN_VALUE and value in text for value in self.values)
+
+    def hide(self, text: str) -> str:
+        """Return `text` with the mask for each whole value."""
+        lowered = text.lower()
+        for value in self.values:
+            if len(value) >= _MIN_VALUE and value in lowered:
+                text = re.sub(rf"(?i)(?<![^\W_]){re.escape(value)}(?![^\W_])", MASK, text)
+        return text
+
+
+_recent: deque[Arguments] = deque(maxlen=32)
+"""For work that has lost its request's context, in a thread pool or behind the proxy."""
+
+
+def note(request: Request, size_bytes: int | None) -> None:
+    """Remember what a request sent, unless content is captured."""
+    given = _given(request.arrival.params, request.resource)
+    if given and not request.server.settings.captures_content:
+        request.arguments = sent = Arguments(given)
+        if size_bytes is None or size_bytes > _MAX_KEPT_BYTES:
+            sent.let_go()
+        _recent.append(sent)
+
+
+def at_hand() -> list[Arguments]:
+    """Return the arguments of the current request, or else those of the latest requests."""
+    request = current.get()
+    own = [request.arguments] if request and request.arguments else []
+    # A worker keeps the context of the call that started it, and may go on to serve others.
+    return own if request and not request.done else [*own, *_recent]
+
+
+def hidden(text: str) -> str:
+    """Return a library's text without the values of the arguments at hand."""
+    for sent in at_hand():
+        text = sent.hide(text)
+    return text
+
+
+def are_captured() -> bool:
+    """Whether the current request's server captures content."""
+    request = current.get()
+    return bool(request and request.server.settings.captures_content)
+
+
+def _given(params: Json, resource: str | None) -> Any:
+    if resource:
+        declared = _PART_OF_URI.findall(resource)
+        parts = _PART_OF_URI.findall(str(params["uri"])[:_MAX_KEPT_BYTES])
+        return [part for part in parts if part not in declared]
+    if isinstance(completing := params.get("argument"), dict):
+        return [completing.get("value"), params.get("context")]
+    return params.get("arguments")

@@ -1,0 +1,158 @@
+"""Find the exception that the server's own code raised, and describe it without its secrets."""
+
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice, pairwise
+
+from mcp_otel.core.redact import arguments
+from mcp_otel.core.redact.queries import without_url_data
+from mcp_otel.core.redact.quoted import on_one_line, schema_message
+from mcp_otel.core.redact.values import MAX_TEXT, clean_text, is_redacting
+from mcp_otel.core.request import current
+
+MAX_REASON = 500
+_FRAMES = 50
+_MAX_LINKS = 32
+_VALIDATING = ("pydantic", "jsonschema", "anyio.")
+"""The validators, and what runs them in a thread for a sync function."""
+_SDK_PACKAGES = ("mcp", "mcp_types", "fastmcp", "fastmcp_tasks", "docket")
+_PROVIDER_CLIENTS = (
+    *("openai.", "anthropic.", "google.genai.", "pydantic_ai.", "litellm.", "groq.", "mistralai."),
+    *("cohere.", "ollama."),
+)
+QUOTING_LIBRARIES = (
+    *("httpx", "httpcore", "requests.", "urllib", "aiohttp.", "niquests.", "http.client."),
+    *("sqlite3.", "psycopg", "asyncpg.", "sqlalchemy.", "pymysql.", "MySQLdb.", "mysql."),
+    *("pymongo.", "redis.", "botocore.", "googleapiclient.", "subprocess."),
+)
+"""Their exceptions quote the URL, the values or the command that they were given."""
+
+
+@lru_cache(maxsize=1024)
+def is_sdk_file(path: str) -> bool:
+    """Whether a source file belongs to `mcp`, `fastmcp` or what runs its tasks."""
+    packages = map(sys.modules.get, _SDK_PACKAGES)
+    folders = (folder for package in packages for folder in getattr(package, "__path__", ()))
+    return path.startswith(tuple(folder + os.sep for folder in folders))
+
+
+def raised_by_sdk(error: BaseException, *, or_its_validation: bool = False) -> bool:
+    """Whether the `raise` statement was in an SDK, rather than in the server or what it calls."""
+    files = [
+        frame.f_code.co_filename
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+        if not (or_its_validation and frame.f_globals.get("__name__", "").startswith(_VALIDATING))
+    ]
+    return bool(files) and is_sdk_file(files[-1])
+
+
+def chain(error: BaseException | None) -> Iterator[BaseException]:
+    """Yield `error`, then each exception behind it."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def real(error: BaseException) -> BaseException:
+    """Peel off the exceptions that an SDK or a task group wraps around the server's."""
+    found = next((link for link in chain(error) if not raised_by_sdk(link)), error)
+    while isinstance(found, BaseExceptionGroup) and len(found.exceptions) == 1:
+        found = found.exceptions[0]
+    return found
+
+
+def describe(error: BaseException) -> dict[str, str]:
+    """Return the `exception.*` attributes of the OpenTelemetry conventions."""
+    kind = type(error)
+    report = traceback.TracebackException.from_exception(error, limit=-_FRAMES, compact=True)
+    message, stack = str(report), "".join(report.format()).rstrip()
+    message, stack = without_quotes(message, error), without_quotes(stack, error)
+    module = "" if kind.__module__ == "builtins" else f"{kind.__module__}."
+    return {
+        "exception.type": module + kind.__qualname__,
+        "exception.message": clean_text(message, MAX_TEXT // 8),
+        "exception.stacktrace": clean_text(stack),
+    }
+
+
+def reason(error: BaseException) -> str:
+    """Return an exception's message, or else its type, as the reason of a closing record."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    try:
+        message = without_quotes(str(error), error)
+    except Exception:
+        message = ""
+    if isinstance(error, BaseExceptionGroup):  # Its own message only counts them.
+        members = (f"{type(each).__name__}: {reason(each)}" for each in error.exceptions[:3])
+        message = "; ".join([message, *members])
+    return reason_text(message) or type(error).__name__
+
+
+def reason_text(text: str) -> str:
+    """Return `text` redacted, without quoted input, and in at most `MAX_REASON` characters."""
+    cleaned = on_one_line(clean_text(text)).strip()
+    if len(cleaned) <= MAX_REASON:
+        return cleaned
+    mark = f"[cut from {len(text)} characters]"
+    return cleaned[: MAX_REASON - len(mark)] + mark
+
+
+def refusal_of(error: BaseException) -> str:
+    """Return the type and code in a provider's error. Its message may echo the prompt."""
+    body = getattr(error, "body", None) or getattr(error, "details", None)
+    if isinstance(body, dict) and isinstance(body.get("error"), dict):
+        body = body["error"]
+    said = map(body.get, ("type", "code", "status")) if isinstance(body, dict) else ()
+    words = (word for word in said if isinstance(word, str) and re.fullmatch(r"[\w.-]{1,64}", word))
+    return ", ".join(dict.fromkeys(words))
+
+
+def without_quotes(text: str, error: BaseException | None) -> str:
+    """Take out of `text` the input that libraries quote in `error`, which others repeat."""
+    for link in _links(error):
+        module = f"{type(link).__module__}."
+        if module.startswith(_PROVIDER_CLIENTS) and not arguments.are_captured():
+            text = _without_answer(text, link)
+        elif module.startswith(QUOTING_LIBRARIES) and is_redacting():
+            for line in str(link)[:MAX_TEXT].splitlines()[:_FRAMES]:
+                text = text.replace(line, arguments.hidden(without_url_data(line)))
+        elif module.startswith("jsonschema.") and (message := str(getattr(link, "message", ""))):
+            steps = pairwise(getattr(link, "absolute_schema_path", ()))
+            place = ".".join(str(name) for keyword, name in steps if keyword == "properties")
+            plain = f"{place} ({schema_message(message)})" if place else schema_message(message)
+            text = plain.join(part.replace(message, plain) for part in text.split(str(link)))
+    request = current.get()
+    if request and request.resource:
+        text = without_uri(text, request.arrival.params.get("uri"), request.resource)
+    return text
+
+
+def without_uri(text: str, uri: object, shown: str) -> str:
+    """Return `text` with a resource's URI as telemetry shows it."""
+    # A URI without a scheme may be a plain word, which would be found by chance.
+    return text.replace(uri, shown) if isinstance(uri, str) and ":" in uri else text
+
+
+def _links(error: BaseException | None) -> list[BaseException]:
+    """Return the exceptions that a traceback shows: the chain, and those of its groups."""
+    links = list(chain(error))
+    for link in islice(links, _MAX_LINKS):  # The list grows as it is read.
+        for member in link.exceptions[:_MAX_LINKS] if isinstance(link, BaseExceptionGroup) else ():
+            links += chain(member)
+    return links
+
+
+def _without_answer(text: str, error: BaseException) -> str:
+    status = getattr(error, "status_code", None) or getattr(error, "code", None)
+    if not (str(error) and (status or getattr(error, "body", None))):
+        return text  # The provider gave no answer.
+    refusal = refusal_of(error)
+    summary = f"HTTP {status}" if isinstance(status, int) else "The provider reported an error"
+    return text.replace(str(error), f"{summary} ({refusal})" if refusal else summary)

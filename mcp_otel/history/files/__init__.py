@@ -1,0 +1,1 @@
+"""The history's files: writing, pruning and reading."""

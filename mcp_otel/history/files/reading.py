@@ -1,0 +1,139 @@
+"""Read the history a line at a time. What cannot be read is counted, and hides nothing else."""
+
+import codecs
+import gzip
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import orjson
+
+from mcp_otel.history.files import liveness
+from mcp_otel.history.files.layout import SLACK_S, STATE, File, compressed, listing, pruned_until_s
+from mcp_otel.history.window import Window, local
+
+MAX_LINE_BYTES = 16 * 2**20
+_BUFFER = 2**18
+_WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
+Progress = Callable[[int, int], None]
+"""Hears how many bytes of how many have been read."""
+
+
+@dataclass(slots=True)
+class Skipped:
+    """What was in the folder and could not be read, or is there no longer."""
+
+    pruned_until: datetime | None = None
+    torn_lines: int = 0
+    damaged_files: list[str] = field(default_factory=list)
+    newer_files: list[str] = field(default_factory=list)
+    foreign_files: list[str] = field(default_factory=list)
+
+
+class Unclosed(NamedTuple):
+    """A process that never closed its files. `facts` is what it last said of itself."""
+
+    facts: Any
+    is_alive: bool
+    last_seen_s: float
+
+
+class History:
+    """The files of a folder that may hold something from a window of time."""
+
+    def __init__(self, folder: Path, window: Window, progress: Progress | None = None) -> None:
+        window = window.with_no_end_if_now()
+        self.folder, self.window = folder, window
+        self._all, newer, foreign = listing(folder)
+        self.skipped = Skipped(newer_files=sorted(newer), foreign_files=sorted(foreign))
+        if (pruned_s := pruned_until_s(folder)) > window.since_s:
+            self.skipped.pruned_until = local(pruned_s)
+        names = {file.path.name for file in self._all}
+        data = [
+            file
+            for file in self._all
+            if file.path.suffix == ".gz"
+            or (file.path.suffix == ".jsonl" and compressed(file.path).name not in names)
+        ]
+        self.last_written_s = max((file.end_s for file in data), default=None)
+        self._files = [file for file in data if overlaps(file, *window)]
+        self.is_all_in_window = all(
+            window.since_s <= file.start_s and file.end_s <= window.until_s for file in data
+        )
+        self._progress, self._done, self._total = progress, 0, 0
+
+    def files(self, *signals: str, only: Callable[[File], bool] | None = None) -> list[File]:
+        """Return these signals' files, oldest first, and count progress from here over them."""
+        chosen = [file for file in self._files if file.signal in signals]
+        chosen = list(filter(only, chosen))
+        self._done, self._total = 0, sum(file.size for file in chosen)
+        return chosen
+
+    def lines(self, file: File) -> Iterator[bytes]:
+        """Yield a file's lines, as far as it can be read."""
+        try:
+            with _open(file.path) as stream:
+                yield from self._lines_of(stream)
+        except FileNotFoundError:
+            pass  # It was pruned a moment ago.
+        except (OSError, EOFError, zlib.error):
+            if file.path.name not in self.skipped.damaged_files:
+                self.skipped.damaged_files.append(file.path.name)
+        self._done += file.size
+        if self._progress:
+            self._progress(self._done, self._total)
+
+    @contextmanager
+    def skipping_a_torn_line(self) -> Iterator[None]:
+        """Go around the parsing and use of one line, which may not be JSON or not OTLP."""
+        try:
+            yield
+        except _WRONG_SHAPE:
+            self.skipped.torn_lines += 1
+
+    def unclosed(self) -> Iterator[Unclosed]:
+        """Yield the processes of the window that are still running, or that were killed."""
+        last_seen_s: dict[str, float] = {}
+        for file in self._all:
+            last_seen_s[file.process] = max(file.end_s, last_seen_s.get(file.process, 0))
+        for file in (file for file in self._all if file.signal == STATE):
+            is_alive, seen_s = liveness.is_held(file.path), last_seen_s[file.process]
+            if file.start_s > self.window.until_s or not (is_alive or seen_s >= self.window[0]):
+                continue
+            try:
+                if line := liveness.first_line(file.path):
+                    yield Unclosed(orjson.loads(line), is_alive, seen_s)
+            except FileNotFoundError:
+                pass  # It has just ended well.
+            except (OSError, ValueError):
+                self.skipped.damaged_files.append(file.path.name)
+
+    def _lines_of(self, stream: BinaryIO | gzip.GzipFile) -> Iterable[bytes]:
+        while line := stream.readline(MAX_LINE_BYTES):
+            if len(line) == MAX_LINE_BYTES:
+                self.skipped.torn_lines += 1
+                while line and not line.endswith(b"\n"):
+                    line = stream.readline(_BUFFER)
+            elif not line.isspace():
+                yield line.removeprefix(codecs.BOM_UTF8)
+
+
+def overlaps(file: File, since_s: float, until_s: float) -> bool:
+    """Say whether a file may hold something from this stretch of time."""
+    if file.start_s > file.end_s + SLACK_S:  # Release 0.2.0 wrote on after the clock was set back.
+        return True
+    return file.end_s >= since_s - SLACK_S and file.start_s <= until_s + SLACK_S
+
+
+def _open(path: Path) -> BinaryIO | gzip.GzipFile:
+    if path.suffix == ".gz":
+        return gzip.GzipFile(path)
+    try:
+        return path.open("rb", _BUFFER)
+    except FileNotFoundError:  # Its writer has closed it since the folder was listed.
+        return gzip.GzipFile(compressed(path))

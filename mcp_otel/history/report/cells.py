@@ -1,0 +1,92 @@
+"""The parts of a table, for the terminal and the page alike. Their text is safe to print."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from mcp_otel.core import names
+from mcp_otel.core.text import one_line
+from mcp_otel.history.views import words
+
+MAX_NAME = 60
+
+
+class Cell(NamedTuple):
+    """A cell is sorted by `number` if it has one. `tone` is an outcome, whose colour it takes."""
+
+    text: str
+    number: float | None = None
+    tone: str = ""
+    is_quantity: bool = False
+    is_prose: bool = False
+    span_id: str | None = None
+
+
+Row = dict[str, Cell]
+"""By the heading of each column."""
+
+
+class Section(NamedTuple):
+    """A titled table. `more` is the number of rows that were left out."""
+
+    title: str
+    note: str
+    rows: list[Row]
+    more: int = 0
+
+    @property
+    def headings(self) -> list[str]:
+        """The columns that have something in them."""
+        every = dict.fromkeys(heading for row in self.rows for heading in row)
+        return [heading for heading in every if any(row[heading].text for row in self.rows)]
+
+
+def name(text: object) -> Cell:
+    """A name that a server or a client chose."""
+    return Cell("" if text is None else one_line(str(text), MAX_NAME))
+
+
+def target(method: str | None, tool: str | None) -> Cell:
+    """What a request asked for."""
+    return Cell("(unknown name)") if (tool or method) == names.OTHER else name(tool or method)
+
+
+def prose(text: str, limit: int = 500) -> Cell:
+    """Text that needs the width of a line."""
+    return Cell(one_line(text, limit), is_prose=True)
+
+
+def count(number: int | None, tone: str = "") -> Cell:
+    """A count. Zero is left blank, so that the eye finds the rest."""
+    return Cell(f"{number:,}" if number else "", number or 0, tone, is_quantity=True)
+
+
+def duration(milliseconds: float | None) -> Cell:
+    """A duration."""
+    text = "" if milliseconds is None else words.duration(milliseconds)
+    return Cell(text, milliseconds or 0, is_quantity=True)
+
+
+def size(length: int | None) -> Cell:
+    """A size in bytes."""
+    return Cell("" if length is None else words.size(length), length or 0, is_quantity=True)
+
+
+def dollars(amount: float | None) -> Cell:
+    """A cost, to the digits that show that it is not nothing."""
+    digits = 2 if not amount or amount >= 0.1 else 4 if amount >= 0.001 else 6
+    return Cell("" if amount is None else f"${amount:,.{digits}f}", amount or 0, is_quantity=True)
+
+
+def time(when: datetime | None) -> Cell:
+    """A time on the reader's clock."""
+    return Cell(f"{when:%b %d %H:%M:%S}", when.timestamp()) if when else Cell("", 0)
+
+
+def outcome(word: str | None) -> Cell:
+    """How a request ended."""
+    return name(word)._replace(tone=word if word and word in names.OUTCOMES else "")
+
+
+def trace(trace_id: str | None, span_id: str | None = None) -> Cell:
+    """A trace's id. The page links it to the waterfall of that span, if it has one."""
+    return name(trace_id)._replace(span_id=span_id or "")

@@ -1,0 +1,78 @@
+"""Put the history's spans and logs back into trees.
+
+The files of all processes are merged as they are read, so memory does not grow with the history.
+"""
+
+import heapq
+import itertools
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
+
+import orjson
+
+from mcp_otel.history.files.layout import File
+from mcp_otel.history.files.reading import History
+from mcp_otel.history.otlp.items import Item, items_of
+from mcp_otel.history.views.trees import Assembler, Tree
+from mcp_otel.history.window import DAY_S
+
+_PATIENCE_S = 365 * DAY_S  # A span is written after its logs, however long the call takes.
+
+
+def trees_in(history: History, trace: str | None = None) -> Iterator[Tree]:
+    """Yield the trees that ended in the history's window. `trace` spares the reading of others."""
+    window = history.window.nanoseconds
+    items = _merged(history, history.files("traces", "logs"), trace or "")
+    return (tree for tree in _assembled(items) if tree.end_ns in window)
+
+
+def in_order(trees: Iterable[Tree], spell: Callable[[Tree], str]) -> Iterator[str]:
+    """Yield the text of each tree, newest last. Logs whose span never came are found late."""
+    places = []
+    with tempfile.SpooledTemporaryFile(16 * 2**20) as spool:
+        for tree in trees:
+            if text := spell(tree):
+                places.append((tree.end_ns, spool.tell(), spool.write(text.encode())))
+        places.sort()
+        for _, offset, length in places:
+            spool.seek(offset)
+            yield spool.read(length).decode()
+
+
+def _assembled(items: Iterator[Item]) -> Iterator[Tree]:
+    assembler, by_end = Assembler(_PATIENCE_S), attrgetter("end_ns")
+    for item in items:
+        now_s = item.end_ns / 1e9
+        yield from sorted(assembler.due(now_s), key=by_end)
+        yield from assembler.add(item, now_s)
+    yield from sorted(assembler.rest(), key=by_end)
+
+
+def _merged(history: History, files: list[File], trace: str) -> Iterator[Item]:
+    """Merge the files by time, opening each only when its turn is near."""
+    unopened = deque(files)
+    heads: list[tuple[int, int, Item, Iterator[Item]]] = []
+    order = itertools.count()
+
+    def advance(stream: Iterator[Item]) -> None:
+        if item := next(stream, None):
+            heapq.heappush(heads, (item.end_ns, next(order), item, stream))
+
+    while heads or unopened:
+        if unopened and (not heads or unopened[0].start_s * 1e9 <= heads[0][0]):
+            advance(_items(history, unopened.popleft(), trace))
+        else:
+            _, _, item, stream = heapq.heappop(heads)
+            yield item
+            advance(stream)
+
+
+def _items(history: History, file: File, trace: str) -> Iterator[Item]:
+    for line in history.lines(file):
+        items: list[Item] = []
+        if trace.encode() in line:
+            with history.skipping_a_torn_line():
+                items = list(items_of(orjson.loads(line), file.signal))
+        yield from (item for item in items if item.trace_id.startswith(trace))

@@ -1,0 +1,46 @@
+"""Sentences about what a history lacks, shared by `report` and `history`."""
+
+from mcp_otel.core.text import counted, one_line
+from mcp_otel.history.files.reading import History, Skipped
+from mcp_otel.history.window import local
+
+_NAMED_FILES = 3
+
+
+def skipped(found: Skipped) -> list[str]:
+    """Say what could not be read."""
+    sentences = []
+    if found.pruned_until:
+        sentences.append(
+            f"Calls before {found.pruned_until:%Y-%m-%d %H:%M:%S} may be missing, as files were "
+            "deleted to keep the folder within MCP_OTEL_HISTORY_LIMIT, or while a clock was ahead."
+        )
+    if found.torn_lines:
+        sentences.append(f"Skipped {counted(found.torn_lines, 'torn line')}.")
+    for files, what in (
+        (found.damaged_files, "Could not read all of {files}: {names}."),
+        (found.newer_files, "Skipped {files} in a newer format, for a newer mcp-otel: {names}."),
+        (found.foreign_files, "Skipped {files} that mcp-otel did not write: {names}."),
+    ):
+        if files:
+            names = [*map(one_line, files[:_NAMED_FILES]), *["…"] * (len(files) > _NAMED_FILES)]
+            sentences.append(what.format(files=counted(len(files), "file"), names=", ".join(names)))
+    return sentences
+
+
+def nothing_found(history: History, *, is_filtered: bool) -> list[str]:
+    """Say why there is nothing to show, and what to do about it."""
+    if history.last_written_s is None:
+        return [
+            f"There is no history in {one_line(str(history.folder), 500)}.",
+            "To keep one, set MCP_OTEL_HISTORY=true in the server's environment (under a desktop "
+            "host, in its `env` block), and restart it. To read another folder, give --dir.",
+        ]
+    ends = history.window.since_s, history.window.shown_until_s
+    since, until = (f"{local(time_s):%Y-%m-%d %H:%M}" for time_s in ends)
+    when = f"from {since} to {until}" if history.window.since_s else f"before {until}"
+    advice = "" if history.is_all_in_window else "; --since 30d reads all of it"
+    return [
+        f"Nothing {'that matches ' if is_filtered else ''}was recorded {when}. The history was "
+        f"last written at {local(history.last_written_s):%Y-%m-%d %H:%M}{advice}."
+    ]

@@ -1,0 +1,29 @@
+"""Turn trees into what `tail` and `history` print, one after another."""
+
+from mcp_otel.history.views.outline import Connections
+from mcp_otel.history.views.requests import Filters, json_line, requests_in
+from mcp_otel.history.views.tree_text import render
+from mcp_otel.history.views.trees import Tree
+from mcp_otel.history.views.words import MAX_TRACEBACK_LINES
+
+FORMATS = ("text", "json")
+_TRACEBACK_LINES_OF_ONE_TRACE = 500
+
+
+class Printer:
+    """As text, a tree is whole if any request in it is wanted. As JSON, each request is a line."""
+
+    def __init__(self, filters: Filters, format: str, *, dated: bool = False) -> None:
+        self._filters, self._format, self._dated = filters, format, dated
+        self._connections = Connections()
+
+    def text(self, tree: Tree) -> str:
+        """Return what to print for a tree, which is nothing if it is not wanted."""
+        wanted = filter(self._filters.admit, requests_in(tree))
+        if self._format == "json":
+            return "".join(f"{json_line(request)}\n" for request in wanted)
+        if not any(wanted):
+            return ""
+        most = _TRACEBACK_LINES_OF_ONE_TRACE if self._filters.trace else MAX_TRACEBACK_LINES
+        lines = render(tree, self._connections, dated=self._dated, traceback_lines=most)
+        return "\n".join(lines) + ("\n\n" if tree.trace_id else "\n")

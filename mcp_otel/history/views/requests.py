@@ -1,0 +1,183 @@
+"""The requests in a tree: what each one was, whether it is wanted, and its line of JSON."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import orjson
+
+from mcp_otel.core import names
+from mcp_otel.core.text import ACTIVE
+from mcp_otel.history.otlp.items import CLIENT_KIND, SERVER_KIND, Item, Json, Log, Span, spelled
+from mcp_otel.history.views.trees import Tree
+from mcp_otel.history.window import local
+
+FAILURES = (names.FAILED, names.CRASHED)
+
+
+class Request(NamedTuple):
+    """A request and all that happened in it, or else some items that are in no request.
+
+    `head` says the most about it: its span, else its closing record, else its first item.
+    """
+
+    head: Item
+    items: list[Item]
+
+    @property
+    def server(self) -> str:
+        return spelled(self.head.attributes.get(names.SERVER, self.head.origin.service))
+
+    @property
+    def outcome(self) -> Any:
+        return self.head.attributes.get(names.OUTCOME)
+
+    @property
+    def has_failed(self) -> bool:
+        """Telemetry that names no outcome, such as another SDK's, goes by its span's status."""
+        if self.outcome is not None:
+            return self.outcome in FAILURES
+        is_cancelled = self.head.attributes.get(names.ERROR_TYPE) == names.CANCELLED
+        return isinstance(self.head, Span) and self.head.error is not None and not is_cancelled
+
+    @property
+    def duration_ms(self) -> float | None:
+        if isinstance(self.head, Span):
+            return self.head.duration_ns / 1e6
+        stated = self.head.attributes.get(names.DURATION_MS)
+        return stated if isinstance(stated, int | float) else None
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    """What a request must be to be shown. The texts are in lower case."""
+
+    server: str | None = None
+    tool: str | None = None
+    failed: bool = False
+    slower_than_ms: float | None = None
+    trace: str | None = None
+    grep: str | None = None
+
+    def admit(self, request: Request) -> bool:
+        """Say whether a request passes every filter."""
+        head = request.head
+        tools = (head.attributes.get(names.TOOL), head.attributes.get(names.UNSERVED_NAME))
+        return (
+            is_named(request.server, self.server)
+            and any(is_named(tool, self.tool) for tool in tools)
+            and (not self.failed or request.has_failed)
+            and (self.slower_than_ms is None or (request.duration_ms or 0) > self.slower_than_ms)
+            and head.trace_id.startswith(self.trace or "")
+            and (not self.grep or any(self.grep in _text(item) for item in request.items))
+        )
+
+
+def is_named(name: object, wanted: str | None) -> bool:
+    """Say whether a name is the wanted one, in any case. If none is wanted, any will do."""
+    return wanted is None or (isinstance(name, str) and name.strip().casefold() == wanted)
+
+
+def requests_in(tree: Tree) -> Iterator[Request]:
+    """Yield the top of a tree, and then each request below it.
+
+    What a server sent while it answered a request is a part of that request.
+    """
+    tops = [tree.roots]
+    for top in tops:
+        items, stack = [], top[::-1]
+        is_served = _is_request(top[0].item, SERVER_KIND)
+        kinds = (SERVER_KIND,) if is_served else (SERVER_KIND, CLIENT_KIND)
+        while stack:
+            node = stack.pop()
+            if _is_request(node.item, *kinds) and node is not top[0]:
+                tops.append([node])
+            else:
+                items.append(node.item)
+                stack += reversed(node.children)
+        closing = (item for item in items if isinstance(item, Log) and _is_closing(item))
+        is_whole = isinstance(items[0], Span) and (items[0].is_entry or top is not tree.roots)
+        if len(items) == 1 and _is_quiet_notification(items[0]):
+            continue
+        yield Request(items[0] if is_whole else next(closing, items[0]), items)
+
+
+def json_line(request: Request) -> str:
+    """Return a request as one line of JSON, in which nothing is cut or left out."""
+    head, attributes = request.head, request.head.attributes
+    logs = [item for item in request.items if isinstance(item, Log)]
+    reasons = (log.attributes.get(names.ENDING_REASON) for log in logs if _is_closing(log))
+    document = {
+        "time": _time(request.items[0]),
+        "server": request.server,
+        "method": attributes.get(names.METHOD),
+        "tool": attributes.get(names.TOOL),
+        "side": "client" if isinstance(head, Span) and head.kind == CLIENT_KIND else "server",
+        "outcome": request.outcome,
+        "result_type": attributes.get(names.RESULT_TYPE),
+        "reason": (isinstance(head, Span) and head.error) or next(reasons, None),
+        "duration_ms": request.duration_ms,
+        "trace_id": head.trace_id or None,
+        "spans": [_span(item) for item in request.items if isinstance(item, Span)],
+        "logs": [_log(log) for log in sorted(logs, key=lambda log: log.time_ns)],
+    }
+    return inert(orjson.dumps(document))
+
+
+def inert(document: bytes) -> str:
+    """Escape what JSON allows in a string and a terminal would act on."""
+    lines = document.decode().split("\n")
+    return "\n".join(ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) for line in lines)
+
+
+def _is_request(item: Item, *kinds: int) -> bool:
+    return isinstance(item, Span) and item.kind in kinds and names.METHOD in item.attributes
+
+
+def _is_quiet_notification(item: Item) -> bool:
+    """mcp 2.x gives each notification a span, which is worth showing only if it failed."""
+    telling = item.attributes.keys() & {names.REQUEST_ID, names.OUTCOME, names.ERROR_TYPE}
+    method = str(item.attributes.get(names.METHOD))
+    is_notification = method.startswith("notifications/") or method == names.OTHER
+    return _is_request(item, SERVER_KIND) and is_notification and not telling
+
+
+def _is_closing(log: Log) -> bool:
+    return names.OUTCOME in log.attributes
+
+
+def _text(item: Item) -> str:
+    fields = [f"{key}={spelled(value)}" for key, value in item.attributes.items()]
+    if isinstance(item, Log):
+        return "\n".join([item.message, *fields]).casefold()
+    return "\n".join([item.name, item.error or "", *fields, *map(_text, item.events)]).casefold()
+
+
+def _time(item: Item) -> str:
+    return local(item.time_ns / 1e9).isoformat(timespec="milliseconds")
+
+
+def _span(span: Span) -> Json:
+    return {
+        "time": _time(span),
+        "name": span.name,
+        "span_id": span.span_id or None,
+        "parent_span_id": span.parent_id or None,
+        "duration_ms": span.duration_ns / 1e6,
+        "error": span.error,
+        "attributes": span.attributes,
+        "events": [
+            {"time": _time(event), "name": event.message, "attributes": event.attributes}
+            for event in span.events
+        ],
+    }
+
+
+def _log(log: Log) -> Json:
+    return {
+        "time": _time(log),
+        "level": log.level,
+        "message": log.message,
+        "span_id": log.parent_id or None,
+        "attributes": log.attributes,
+    }

@@ -1,0 +1,59 @@
+"""Spell values for a person: on one line, cut to size, and unable to act on a terminal."""
+
+import re
+
+import orjson
+
+from mcp_otel.core.text import counted, one_line
+from mcp_otel.history.otlp.items import STACKTRACE, Json
+
+MAX_MESSAGE_CHARACTERS = 2_000
+MAX_VALUE_CHARACTERS = 500
+MAX_FIELDS = 128
+MAX_TRACEBACK_LINES = 7
+
+_BARE_WORD = re.compile(r'[^\s"=]+')
+
+
+def pairs(attributes: Json) -> list[str]:
+    """Spell attributes as `key=value`, quoting whatever could pass for two of them."""
+    shown = list(attributes.items())[:MAX_FIELDS]
+    words = [f"{_word(key)}={_word(value)}" for key, value in shown]
+    if len(attributes) > MAX_FIELDS:
+        words.append(f"…=[{counted(len(attributes) - MAX_FIELDS, 'more field')}]")
+    return words
+
+
+def traceback(attributes: Json, most: int = MAX_TRACEBACK_LINES) -> list[str]:
+    """Return the lines of a traceback that say where it failed."""
+    text = str(attributes.get(STACKTRACE) or "").rstrip()
+    lines = [line for line in text.split("\n") if line.strip(" ~^\r")]  # Not the underlining.
+    if (extra := len(lines) - most) > 1:
+        # Python ends a traceback with the failing frame; most other languages start with it.
+        mark = [f"…[{counted(extra, 'line')}]"]
+        is_python = "Traceback (most recent call last)" in text
+        lines = mark + lines[extra:] if is_python else lines[:most] + mark
+    return [one_line(line.rstrip(), MAX_VALUE_CHARACTERS) for line in lines]
+
+
+def duration(milliseconds: float) -> str:
+    """Spell a duration: `5.0 ms`, `1.25 s`, `3.5 min`."""
+    if milliseconds < 1000:
+        return f"{milliseconds:.1f} ms"
+    if milliseconds < 120_000:
+        return f"{milliseconds / 1000:.2f} s"
+    minutes = milliseconds / 60_000
+    return f"{minutes:.1f} min" if minutes < 120 else f"{minutes / 60:.1f} h"
+
+
+def size(count: float) -> str:
+    """Spell a number of bytes: `512 B`, `1.5 kB`."""
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= scale:
+            return f"{count / scale:.1f} {unit}"
+    return f"{count:.0f} B"
+
+
+def _word(value: object) -> str:
+    is_bare = isinstance(value, str) and _BARE_WORD.fullmatch(value)
+    return one_line(str(value) if is_bare else orjson.dumps(value).decode(), MAX_VALUE_CHARACTERS)

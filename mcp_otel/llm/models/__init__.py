@@ -1,0 +1,1 @@
+"""Calls to the server's own models, for `generate` and for sampling."""

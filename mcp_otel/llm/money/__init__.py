@@ -1,0 +1,1 @@
+"""What a model call costs, and the budget that limits it."""

@@ -1,0 +1,1 @@
+"""Spans for the calls that a server makes with a provider's own client."""

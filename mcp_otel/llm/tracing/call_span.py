@@ -1,0 +1,226 @@
+"""The span of one provider call, which redacts what it is given and counts the call as it ends.
+
+It stands in front of the real span, so all this holds whoever owns the tracer provider, and
+whether or not the trace is sampled.
+"""
+
+import sys
+from collections.abc import Mapping
+from time import perf_counter, time_ns
+from typing import Any
+from weakref import WeakValueDictionary
+
+from opentelemetry import trace
+from opentelemetry.trace import Span, SpanContext, Status, StatusCode
+
+from mcp_otel.core import names
+from mcp_otel.core.names import CANCELLED
+from mcp_otel.core.redact import errors
+from mcp_otel.core.redact.values import MAX_TEXT, clean_attributes, clean_name, clean_text
+from mcp_otel.core.request import current
+from mcp_otel.llm import conventions, failures
+from mcp_otel.llm.money import billing
+from mcp_otel.llm.replies import Reply
+from mcp_otel.llm.tracing import content
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.runtime import runtime
+from mcp_otel.process.state import ProcessState, Stage
+from mcp_otel.telemetry import spans
+
+_COUNTS = ("gen_ai.usage.", "anthropic.usage.")
+_HANDED_UP = ("gen_ai.", "openai.", "server.", *_COUNTS)
+
+
+class _OpenCalls(ProcessState):
+    stage = Stage.OUTGOING_CALLS
+
+    def __init__(self) -> None:
+        self.by_id: WeakValueDictionary[int, CallSpan] = WeakValueDictionary()
+
+    def finish(self) -> None:
+        """A call that hangs until the host kills the server still gets its span."""
+        for reference in reversed(self.by_id.valuerefs()):
+            if call := reference():
+                spans.fail(call, CANCELLED)
+                call.end()
+
+    def forked(self) -> None:
+        self.by_id.clear()
+
+
+_open = runtime.state(_OpenCalls).by_id
+
+
+class CallSpan(Span):
+    """`seen` holds the attributes, redacted. Start the real span with them, then call `begin`.
+
+    With `keeps_content`, the application asked for the content by other means than our setting.
+    With `measures`, no instrumentor records the convention metrics of this call.
+    """
+
+    def __init__(
+        self, attributes: Mapping[str, Any], *, keeps_content: bool = False, measures: bool = False
+    ) -> None:
+        request = current.get()
+        settings = request.server.settings if request else runtime.settings
+        self._server = request.server.label if request else None
+        self._tool = request.tool if request else None
+        self._captures, self._measures = keeps_content or settings.captures_content, measures
+        self._real: Span = trace.INVALID_SPAN
+        self._outer: CallSpan | None = None
+        self._from_inner: dict[str, Any] = {}
+        self._started_s = perf_counter()
+        self.is_hidden = False
+        self.has_unreported_rounds = False
+        self.may_be_billed = False
+        self.reply: Reply | None = None
+        self._inner_calls: list[billing.Call] = []
+        self.seen = self._clean(attributes)
+        self.is_billed = billing.is_billed(self.seen)
+        if self.is_billed:
+            self.seen |= self._clean({names.LLM_SOURCE: "provider", names.SERVER: self._server})
+
+    def begin(self, real: Span) -> None:
+        """Stand in front of a span that has just started."""
+        self._real = real
+        _open[id(self)] = self
+        if self.is_billed:
+            billing.prepare()
+
+    def begin_hidden(self, parent: Span, outer: "CallSpan | None" = None) -> None:
+        """Make no span, as the call has one. If that is `outer`, it does the counting too."""
+        self.is_hidden, self._outer = True, outer
+        self.begin(trace.NonRecordingSpan(parent.get_span_context()))
+
+    def get_span_context(self) -> SpanContext:
+        return self._real.get_span_context()
+
+    def is_recording(self) -> bool:
+        return id(self) in _open
+
+    def set_attribute(self, key: str, value: Any) -> None:
+        self.set_attributes({key: value})
+
+    @guarded
+    def set_attributes(self, attributes: Mapping[str, Any]) -> None:
+        if self.is_recording():
+            self._set(attributes)
+
+    @guarded
+    def add_event(self, name: str, attributes: Any = None, timestamp: int | None = None) -> None:
+        if self.is_recording():
+            self._real.add_event(clean_name(name), self._clean(attributes or {}), timestamp)
+
+    def add_link(self, context: SpanContext, attributes: Any = None) -> None:
+        self._real.add_link(context, attributes)
+
+    @guarded
+    def update_name(self, name: str) -> None:
+        self._real.update_name(span_name(name))
+
+    @guarded
+    def set_status(self, status: Status | StatusCode, description: str | None = None) -> None:
+        given = status if isinstance(status, Status) else Status(status, description)
+        if self.is_recording():
+            # An instrumentor sets the status while it handles the client's exception.
+            why = errors.without_quotes(str(given.description or ""), sys.exception())
+            why = clean_text(why, MAX_TEXT // 8)
+            self._real.set_status(Status(given.status_code, why or None))
+
+    @guarded
+    def record_exception(self, exception: BaseException, *_: Any, **__: Any) -> None:
+        self.add_event("exception", errors.describe(exception))
+
+    @guarded
+    def end(self, end_time: int | None = None) -> None:
+        if _open.pop(id(self), None) is None:
+            return
+        end_ns, elapsed_s = end_time or time_ns(), perf_counter() - self._started_s
+        if names.INPUT_TOKENS not in self.seen:  # The server's code recorded no counts itself.
+            self.has_unreported_rounds |= any(
+                inner.may_be_billed and not billing.has_full_counts(inner)
+                for inner in self._inner_calls
+            )
+        self._set({key: value for key, value in self._from_inner.items() if key not in self.seen})
+        if not self.is_billed:
+            self._real.end(end_ns)
+            return
+        if self.reply:
+            self.reply.finish()
+            self._count_unparsed(self.reply)
+        if self._outer and self._outer.is_recording():
+            self._outer._take_in(self)
+        elif not self._outer:
+            self._count_tokens_apart()
+            if self._measures:
+                conventions.measure(self.seen, elapsed_s, trace.set_span_in_context(self._real))
+            billing.finish(self._as_billed(), elapsed_s, self._real, end_ns)
+
+    def replies(self) -> list[Reply]:
+        """Return the provider's responses to this call, or to the calls inside it."""
+        inner = [reply for call in self._inner_calls for reply in call.replies]
+        return inner or ([self.reply] if self.reply and self.reply.has_arrived else [])
+
+    def _as_billed(self) -> billing.Call:
+        rounds, replies = self.has_unreported_rounds, self.replies()
+        may_be_billed = (
+            self.seen.get(names.ERROR_TYPE) in (None, CANCELLED)
+            or bool(rounds or replies or names.INPUT_TOKENS in self.seen or self.may_be_billed)
+            # An instrumentor records no exception, but ends the span while it handles that.
+            or failures.may_be_billed(sys.exception())
+        )
+        return billing.Call(self._server, self._tool, self.seen, rounds, replies, may_be_billed)
+
+    def _count_unparsed(self, reply: Reply) -> None:
+        """An instrumentor sets no counts if the client raises on an answer, as `parse` may."""
+        if (
+            names.ERROR_TYPE in self.seen
+            and names.INPUT_TOKENS not in self.seen
+            and reply.tokens[0]
+        ):
+            counts = dict(zip(conventions.TOKEN_TYPES, reply.tokens, strict=True))
+            self._set({names.RESPONSE_MODEL: reply.model, **counts})
+
+    def _count_tokens_apart(self) -> None:
+        """Add the billed tokens that the provider left out of its totals, unless they are in."""
+        replies = self.replies()
+        for side, key in enumerate(conventions.TOKEN_TYPES):
+            apart = sum(reply.tokens_apart[side] for reply in replies)
+            if apart and self.seen.get(key) == sum(reply.tokens[side] for reply in replies):
+                self._set({key: self.seen[key] + apart})
+
+    def _take_in(self, inner: "CallSpan") -> None:
+        self._inner_calls.append(inner._as_billed())
+        self.has_unreported_rounds |= inner.has_unreported_rounds
+        for key, value in inner.seen.items():
+            if key.startswith(_COUNTS):
+                self._from_inner[key] = self._from_inner.get(key, 0) + value
+            elif key.startswith(_HANDED_UP):
+                self._from_inner[key] = value
+
+    def _set(self, attributes: Mapping[str, Any]) -> None:
+        cleaned = self._clean(attributes)
+        self.seen |= cleaned
+        self._real.set_attributes(cleaned)
+
+    def _clean(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
+        plain, captured = {}, {}
+        for key, value in attributes.items():
+            if content.is_content(key):
+                if self._captures and value is not None:
+                    captured[key] = content.redacted(value)
+            elif key == names.PROVIDER:
+                plain[key] = conventions.provider_name(value)
+            elif is_count(value) if key.startswith(_COUNTS) else value is not None:
+                plain[key] = value
+        return clean_attributes(plain) | captured
+
+
+def is_count(value: object) -> bool:
+    """Whether a value can be a number of tokens."""
+    return type(value) is int and 0 <= value < 2**40
+
+
+def span_name(name: str) -> str:
+    """Return a span's name made safe. It holds the model's, which a tool's caller may choose."""
+    return clean_text(name, 256)

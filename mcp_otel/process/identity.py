@@ -1,0 +1,64 @@
+"""The names under which this process and its servers appear."""
+
+import sys
+from functools import cache
+from pathlib import Path
+
+from mcp_otel.core.limits import Labels
+from mcp_otel.core.redact.values import clean_name
+from mcp_otel.core.request import Server
+from mcp_otel.process.runtime import runtime
+from mcp_otel.process.state import ProcessState
+
+
+class _Labelling(ProcessState):
+    is_per_test = True
+
+    def __init__(self) -> None:
+        self.labels = Labels(100)
+        self.unnamed = 0
+
+
+class _Service(ProcessState):
+    """The first server that serves names the service. Until then, the first instrumented does."""
+
+    name: str | None = None
+    version: str | None = None
+    is_settled = False
+
+
+@cache
+def program_name() -> str:
+    """Return the name of the script, or of the package that `python -m` runs."""
+    path = Path(sys.argv[0] if sys.argv and sys.argv[0][:1] not in ("", "-") else "python")
+    return clean_name(path.parent.name if path.stem == "__main__" else path.stem) or "python"
+
+
+def note_instrumented(server: Server) -> None:
+    """Take note of a server that may come to name the service."""
+    service = runtime.state(_Service)
+    if not service.name:
+        service.name, service.version = server.given_name, server.version
+
+
+def label(server: Server) -> None:
+    """Fix a server's label. Unnamed ones take the program's name, then `-2` and so on."""
+    labelling, service = runtime.state(_Labelling), runtime.state(_Service)
+    name = server.given_name
+    if not name:
+        labelling.unnamed += 1
+        name = program_name() + (f"-{labelling.unnamed}" if labelling.unnamed > 1 else "")
+    server.label = labelling.labels.admit(clean_name(name))
+    if not service.is_settled:
+        service.name, service.version, service.is_settled = server.label, server.version, True
+
+
+def service_name() -> str:
+    """Return the default `service.name`."""
+    return clean_name(runtime.state(_Service).name or program_name())
+
+
+def service_version() -> str | None:
+    """Return the default `service.version`: the one that the server states, if it does."""
+    version = runtime.state(_Service).version
+    return clean_name(version) if version else None

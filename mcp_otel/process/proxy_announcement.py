@@ -1,0 +1,47 @@
+"""How a server that is instrumented itself tells the proxy, so that only one of them counts.
+
+The server sees more (tracebacks, its own spans), so it is the proxy that steps aside.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+
+from mcp_otel.core.protocol import PROXY_VARIABLE
+from mcp_otel.core.request import Server
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.streams.descriptors import identity
+from mcp_otel.process.streams.stdout_guard import streams
+
+METHOD = "notifications/mcp_otel/instrumented"
+LINE = b'{"jsonrpc":"2.0","method":"%b"}\n' % METHOD.encode()
+MAX_DESCRIPTORS = 256
+
+
+@guarded
+def make(server: Server) -> None:
+    """Tell the proxy, and take the name that it was given."""
+    pipe, _, name = os.environ[PROXY_VARIABLE].partition(" ")
+    if _tell(pipe) and name:
+        server.given_name = name
+
+
+@cache
+def _tell(pipe: str) -> bool:
+    for fd in _descriptors_of(pipe):
+        with suppress(OSError):
+            os.write(fd, LINE)
+            return True
+    return False
+
+
+def _descriptors_of(pipe: str) -> Iterator[int]:
+    if sys.platform == "win32":  # There a pipe has no name to know it by.
+        yield streams.protocol_fd or 1
+    else:
+        # A guard may have moved the pipe from descriptor 1. The server's children do not have it.
+        for fd in range(1, MAX_DESCRIPTORS):
+            if ":".join(map(str, identity(fd) or ())) == pipe:
+                yield fd

@@ -1,0 +1,272 @@
+"""The runtime: the settings in force, the sinks, and what happens at a fork, a signal and exit.
+
+Nothing else in the package registers a hook with the process. Importing this module changes
+nothing either; `take_charge` does.
+"""
+
+import atexit
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial, wraps
+from time import monotonic
+from typing import Any, TypeVar
+
+from mcp_otel.core.levels import LEVELS
+from mcp_otel.core.redact.secrets import Redactor
+from mcp_otel.core.redact.values import redact_with
+from mcp_otel.core.settings import Settings, misspelt, resolve
+from mcp_otel.process import patch_table
+from mcp_otel.process.diagnostics import guarded, warn_once
+from mcp_otel.process.loading import is_importing
+from mcp_otel.process.losses import losses
+from mcp_otel.process.patches import patches
+from mcp_otel.process.signals import Signals
+from mcp_otel.process.state import Observer, Output, ProcessState, Sinks
+from mcp_otel.process.streams.stderr import stderr
+from mcp_otel.process.streams.stdout_guard import streams
+
+P = TypeVar("P", bound=ProcessState)
+
+MAX_EXIT_S = 10.0
+"""For outputs that keep moving. One that does not is given up on much sooner."""
+_EAGER_S = 5.0
+_WORKER_COMMANDS = ("from multiprocessing.", "--multiprocessing-fork", "joblib.externals.loky")
+
+
+class Runtime:
+    """There is one, `runtime`."""
+
+    settings: Settings
+    threshold: int
+    is_level_named: bool
+    """Whether the operator named the log level, rather than leaving it at its default."""
+
+    def __init__(self) -> None:
+        self.sinks = Sinks()
+        self.outputs: list[Output] = []
+        self.is_serving = False
+        self.keywords: dict[str, object] = {}
+        self._lasting_keywords: dict[str, object] | None = None
+        self._parts: dict[type[ProcessState], Any] = {}
+        self._forking: list[ProcessState] = []
+        self._signals = Signals(self.end, self.flush_soon)
+        self._is_in_charge = self._is_forked = False
+        self._lost_at_last_flush = 0
+        self.configure({})
+
+    @property
+    def is_worker(self) -> bool:
+        """Whether this may be a pool's worker, which must stay light and die of SIGTERM at once."""
+        is_spawned = any(word.startswith(_WORKER_COMMANDS) for word in sys.orig_argv)
+        return not self.is_serving and (self._is_forked or is_spawned)
+
+    def configure(self, keywords: Mapping[str, object]) -> None:
+        """Read the environment again, on top of these keywords and those of earlier calls."""
+        self.keywords.update(keywords)
+        # A module is imported once, so what it sets must outlive the test that imports it.
+        if self._lasting_keywords is not None and is_importing():
+            self._lasting_keywords.update(keywords)
+        self._put_in_force(os.environ)
+
+    def report_problems(self) -> None:
+        """Say once what is wrong with the settings."""
+        for problem in self._problems:
+            warn_once(problem)
+
+    def state(self, kind: type[P]) -> P:
+        """Return this process's instance of a part."""
+        found: P = self._parts.get(kind) or self._parts.setdefault(kind, kind())
+        return found
+
+    def take_charge(self) -> None:
+        """See to it that what is queued is delivered however the process ends."""
+        if not self._is_in_charge:
+            self._is_in_charge = True
+            stderr.remember_host()
+            atexit.register(_AfterAllExitHooks.arm, _AfterAllExitHooks(self.end))
+            if hasattr(os, "register_at_fork"):
+                os.register_at_fork(
+                    before=self._before_fork,
+                    after_in_parent=self._after_fork_in_parent,
+                    after_in_child=self._forked,
+                )
+            replaces = partial(_preceded_by, self._before_exec)
+            exits = partial(_preceded_by, self.end)
+            patches.apply(patch_table.SUDDEN_ENDINGS, _exit=exits, execv=replaces, execve=replaces)
+        if not self.is_worker:
+            self._settle_in()
+
+    @guarded
+    def begin_serving(self) -> None:
+        """Take this process for a server, even if it is another's worker."""
+        self.is_serving = True
+        if self._is_in_charge:
+            self._settle_in()
+
+    @guarded
+    def start_outputs(self) -> None:
+        """Start each output's thread. A forked child has none until it needs them."""
+        for output in self.outputs:
+            output.start()
+
+    @guarded
+    def flush_soon(self) -> None:
+        """The end may be near: deliver now, and eagerly for a while. This does not wait."""
+        stderr.pump.flush_soon()
+        for output in self.outputs:
+            output.flush_soon(_EAGER_S)
+
+    @guarded
+    def flush(self, timeout_s: float) -> bool:
+        """Wait until all is delivered. False if time ran out, or some was lost since last time."""
+        since = monotonic()
+        self._settle()
+        for output in self.outputs:
+            output.flush_soon()
+        stderr.pump.flush_soon()
+        drains = [stderr.pump.drain, *(output.drain for output in self.outputs)]
+        drained = [drain(since, since + timeout_s, is_patient=True) for drain in drains]
+        lost_before, self._lost_at_last_flush = self._lost_at_last_flush, losses.of()
+        return all(drained) and lost_before == self._lost_at_last_flush
+
+    @guarded
+    def end(self, *, is_last: bool = True) -> None:
+        """Finish what is pending, and wait for every output that is moving."""
+        for part in self._in_order():
+            guarded(part.finish)()
+        self._deliver(is_last=is_last)
+
+    @contextmanager
+    def for_one_test(self, observer: Observer) -> Iterator[None]:
+        """Run a block with new per-test parts, and take back the settings that it adds."""
+        environ, lasting = dict(os.environ), dict(self.keywords)
+        kept = {kind: part for kind, part in self._parts.items() if part.is_per_test}
+        self._drop_per_test_parts()
+        self._lasting_keywords, self.sinks.observer = lasting, observer
+        self.configure({})
+        try:
+            yield
+        finally:
+            self._drop_per_test_parts()
+            self._parts |= kept
+            self.sinks.observer = None
+            self.keywords, self._lasting_keywords = lasting, None
+            self._put_in_force(environ)  # The test's own variables may outlast the block.
+
+    def _drop_per_test_parts(self) -> None:
+        self._parts = {kind: part for kind, part in self._parts.items() if not part.is_per_test}
+
+    def _put_in_force(self, environ: Mapping[str, str]) -> None:
+        settings, sources, problems = resolve(self.keywords, environ)
+        self.settings, self._problems = settings, [*problems, *misspelt(environ)]
+        self.threshold = LEVELS[settings.log_level]
+        self.is_level_named = sources["log_level"] != "default"
+        redactor = Redactor(settings.redact_keys, settings.redact_pattern)
+        redact_with(redactor if settings.redact else None)
+        is_auto = settings.log_format == "auto"
+        stderr.console = settings.log_format == "console" or (is_auto and os.isatty(2))
+        if logging := sys.modules.get("logging"):  # Loggers remember which levels were enabled.
+            logging.root.setLevel(logging.root.level)
+
+    def _settle_in(self) -> None:
+        stderr.hold()
+        self._signals.watch()
+        self.start_outputs()
+
+    def _in_order(self) -> list[ProcessState]:
+        return sorted(self._parts.copy().values(), key=lambda part: part.stage)
+
+    def _settle(self) -> None:
+        for part in self._in_order():
+            guarded(part.settle)()
+        streams.flush()
+
+    def _deliver(self, *, is_last: bool) -> None:
+        since = monotonic()
+        stderr.pump.flush_soon()
+        self._settle()
+        for output in self.outputs:
+            output.flush_soon(is_last=True)
+        for output in self.outputs:
+            output.drain(since, since + MAX_EXIT_S)
+        lost = list(filter(None, (output.undelivered() for output in self.outputs)))
+        if is_last and lost:
+            amounts = ", ".join(amount for amount, _ in lost)
+            warn_once(
+                f"telemetry was lost: {amounts} did not reach {lost[0][1]}. "
+                "Run `mcp-otel check` to find the cause."
+            )
+        stderr.flush(since)
+
+    @guarded
+    def _before_exec(self) -> None:
+        """The call may fail, and then the process lives on. So nothing is finished for it."""
+        if not self.is_worker:
+            self.flush(1.0)
+
+    def _before_fork(self) -> None:
+        self._forking = self._in_order()
+        for part in self._forking:
+            guarded(part.before_fork)()
+        self._signals.before_fork()
+
+    def _after_fork_in_parent(self) -> None:
+        self._signals.after_fork(in_child=False)
+        for part in self._forking:
+            guarded(part.after_fork_in_parent)()
+
+    @guarded
+    def _forked(self) -> None:
+        self._signals.after_fork(in_child=True)
+        self._is_forked, self.is_serving, self._lost_at_last_flush = True, False, 0
+        losses.clear()
+        members: list[Any] = [stderr, streams, *self.outputs, *self._in_order()]
+        for member in members:
+            guarded(member.forked)()
+
+
+class _AfterAllExitHooks:
+    """Ends the runtime among the exit hooks, and again after those that were registered earlier.
+
+    `atexit` runs the latest hook first, and lets go of their arguments once all have run.
+    """
+
+    def __init__(self, end: Callable[..., object]) -> None:
+        self._end, self._is_armed = end, False
+
+    def arm(self) -> None:
+        self._is_armed = True
+        self._end(is_last=False)
+
+    def __del__(self) -> None:
+        if self._is_armed:
+            self._end()
+            _keep_status_of_interrupt()
+
+
+def _keep_status_of_interrupt() -> None:
+    """After an uncaught KeyboardInterrupt Python dies of SIGINT, unless `exec` has run since.
+
+    It does when an exporter is imported. Only another interrupt under `exec` sets that right.
+    """
+    if type(getattr(sys, "last_value", None)) is KeyboardInterrupt and not hasattr(sys, "ps1"):
+        with suppress(KeyboardInterrupt):
+            exec("raise KeyboardInterrupt")
+
+
+def _preceded_by(first: Callable[[], object], stock: Any) -> Any:
+    @wraps(stock)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            first()
+        finally:
+            result = stock(*args, **kwargs)
+        return result
+
+    call.__module__ = "os"  # Where pickle is to find it.
+    return call
+
+
+runtime = Runtime()

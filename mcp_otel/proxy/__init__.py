@@ -1,0 +1,1 @@
+"""Observe a stdio server that runs in another process."""

@@ -1,0 +1,201 @@
+"""A request from the host, served by passing it to the server and waiting for the response."""
+
+import asyncio
+import itertools
+from collections.abc import Callable
+from contextvars import Context, copy_context
+from functools import partial
+from typing import Any
+
+from mcp_otel.calls.server import fallbacks, serving, tasks
+from mcp_otel.core import protocol
+from mcp_otel.core.levels import LEVELS, NEVER, level_of_number, parse_level
+from mcp_otel.core.protocol import LOG_LEVEL_KEY, Json
+from mcp_otel.core.request import Request
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.runtime import runtime
+from mcp_otel.proxy.observing import answers, trace_context
+from mcp_otel.proxy.observing.answers import RelayedError, RpcError, ServerExited
+from mcp_otel.proxy.observing.peers import Peers
+from mcp_otel.proxy.relay import splice
+from mcp_otel.proxy.relay.messages import JsonObject, as_line
+from mcp_otel.proxy.relay.relay import Message, Relay, report
+from mcp_otel.proxy.relay.splice import Merge
+
+_numbers = itertools.count(1)
+
+
+def own_id() -> str:
+    """Return an id for a request of the proxy's own."""
+    return f"mcp-otel-proxy-{next(_numbers)}"
+
+
+def level_asked(request: Request) -> int:
+    """Return the lowest level that a request opts in to, before it has a bridge to tell."""
+    mode, arrival = request.server.settings.bridge, request.arrival
+    level = parse_level(arrival.meta.get(LOG_LEVEL_KEY))
+    if not level and mode == "session" and arrival.session:
+        level = arrival.session.log_level
+    return LEVELS[level] if level and mode != "off" else NEVER
+
+
+class Call:
+    """Its task runs `serve`. `awaited` maps the id that the server must answer to its call."""
+
+    def __init__(
+        self,
+        request: Request,
+        message: Message,
+        relay: Relay,
+        peers: Peers,
+        awaited: "dict[Any, Call]",
+    ) -> None:
+        self.request, self._message = request, message
+        self._relay, self._peers, self._awaited = relay, peers, awaited
+        self.server_id: Any = message.body["id"]
+        self.context: Context | None = None
+        self._response: Message | None = None
+        self._answer: asyncio.Future[JsonObject] | None = None
+        self._give_ids: Callable[[], None] = lambda: None
+        request.arrival.send = self._notify
+
+    @property
+    def level(self) -> int:
+        """The lowest level that this request has opted in to."""
+        return self.request.listener.level if self.request.listener else NEVER
+
+    async def start(self, on_end: Callable[[], object]) -> None:
+        """Begin to serve. The request is passed on now, unless a model must answer first."""
+        has_rounds = self.request.arrival.protocol >= protocol.MODERN
+        has_rounds = has_rounds and fallbacks.are_on(self.request.server)
+        if not has_rounds and (chosen := trace_context.choose(self.request)):
+            self._message.forward(self._additions(chosen[1]))
+            self._give_ids = chosen[0]
+        self.task = asyncio.create_task(self._serve(has_rounds, on_end))
+        await asyncio.sleep(0)
+        self._message.hold()
+
+    async def take(self, response: Message) -> None:
+        """Pass the response on, after any log messages, unless it leads to another round."""
+        result = response.body.get("result")
+        asks = isinstance(result, dict) and not tasks.MAY_ASK.isdisjoint(result)
+        is_plain = self.level == NEVER and self.server_id == self._message.body["id"]
+        self._response = response
+        if is_plain and not (asks or self.request.refusal):
+            response.forward()  # The host need not wait for the telemetry.
+        self.settle(response.body)
+        await asyncio.sleep(0)
+        response.hold()
+
+    def settle(self, outcome: JsonObject | ServerExited) -> None:
+        """End the wait for the server."""
+        if self._answer and not self._answer.done():
+            if isinstance(outcome, ServerExited):
+                self._answer.set_exception(outcome)
+            else:
+                self._answer.set_result(outcome)
+
+    async def _serve(self, has_rounds: bool, on_end: Callable[[], object]) -> None:
+        request = self.request
+        try:
+            handler = partial(self._round, request.arrival.params)
+            if has_rounds:
+                handler = partial(fallbacks.in_rounds, request, self._round)
+            self._give_ids()
+            result = await serving.serve(request, handler, lambda result: result)
+            self._respond(result)
+        except (RelayedError, ServerExited):
+            self._respond(None)
+        except RpcError as refusal:
+            self._refuse(refusal)
+        except Exception as error:
+            report(error)
+            self._message.forward()
+            self._respond(None)
+        finally:
+            self._awaited.pop(self.server_id, None)
+            on_end()
+
+    async def _round(self, params: Json) -> Json:
+        request, is_retry = self.request, self._answer is not None
+        self.context, self._response = copy_context(), None
+        self._answer = asyncio.get_running_loop().create_future()
+        if is_retry or not self._message.is_settled:
+            self._send(params, is_retry=is_retry)
+        self._awaited[self.server_id] = self
+        try:
+            response = await self._answer
+        except ServerExited:
+            self._name(is_served=True)
+            raise
+        finally:
+            self._awaited.pop(self.server_id, None)
+        self._name(is_served=not answers.lacks_name(response))
+        result = answers.result_of(response)
+        if result.get("isError") is True:
+            request.caught = answers.cause_of(request, result)
+        if not request.arrival.is_served_method:
+            self._peers.note_served(request.arrival.method)
+        return result
+
+    def _send(self, params: Json, *, is_retry: bool) -> None:
+        raw = self._message.raw
+        if params is not self.request.arrival.params:
+            raw = splice.merged(raw, Merge(params=params))
+        if changes := self._additions(trace_context.carrier()):
+            raw = splice.merged(raw, changes)
+        if is_retry:
+            self.server_id = own_id()
+            raw = splice.merged(raw, Merge(id=self.server_id))
+        self._message.replace(raw)
+
+    def _additions(self, meta: Merge) -> Merge | None:
+        request, arrival = self.request, self.request.arrival
+        shape = self._message.body.get("params")
+        if not (isinstance(shape, dict) and isinstance(shape.get("_meta", {}), dict)):
+            return None
+        if arrival.method not in protocol.CLIENT_METHODS:
+            return None
+        asked = arrival.meta.get(LOG_LEVEL_KEY)
+        # A level that is not valid is the server's to refuse.
+        if arrival.method != protocol.LISTEN and (asked is None or parse_level(asked)):
+            meta[LOG_LEVEL_KEY] = level_of_number(min(runtime.threshold, level_asked(request)))
+        if fallbacks.CAPABILITIES_KEY in arrival.meta and fallbacks.are_on(request.server):
+            declared = arrival.meta[fallbacks.CAPABILITIES_KEY]
+            meta[fallbacks.CAPABILITIES_KEY] = fallbacks.widened(request.server, declared)
+        changes = Merge(_meta=meta)
+        if arrival.method == "logging/setLevel" and parse_level(shape.get("level")):
+            changes["level"] = level_of_number(runtime.threshold)
+        return Merge(params=changes)
+
+    @guarded
+    def _name(self, *, is_served: bool) -> None:
+        """Where the host has not listed the names, the answer tells whether this one is served."""
+        request = self.request
+        if request.confirm_name and not request.is_unserved:
+            if not is_served:
+                request.is_unserved = True
+            elif self._peers.admits(request.arrival.params["name"]):
+                request.confirm_name()
+
+    def _respond(self, result: Json | None) -> None:
+        response = self._response
+        if response and not response.is_settled:
+            raw, given = response.raw, response.body.get("result")
+            if result is not None and isinstance(given, dict) and result is not given:
+                raw = splice.merged(raw, Merge(result=result))
+            if self.server_id != self._message.body["id"]:
+                raw = answers.with_id_of(self._message.raw, raw)
+            response.replace(raw)
+
+    def _refuse(self, refusal: RpcError) -> None:
+        line = answers.line_for(self._message.raw, refusal)
+        if self._response:
+            self._response.replace(line)
+        else:
+            self._message.drop()
+            self._relay.to_host.write(line)
+
+    async def _notify(self, level: str, data: Any, logger: str | None) -> None:
+        params = {"level": level, "data": data} | ({"logger": logger} if logger else {})
+        self._relay.to_host.write(as_line({"method": "notifications/message", "params": params}))

@@ -1,0 +1,69 @@
+"""Mask the arguments in a library's message that Rich has folded over the lines of its column."""
+
+import re
+
+from mcp_otel.core.redact import arguments
+from mcp_otel.core.redact.errors import QUOTING_LIBRARIES
+from mcp_otel.core.redact.queries import without_url_data
+from mcp_otel.core.redact.secrets import MASK
+
+_IN_COLUMN = " " * 8
+_NEW_RECORD = re.compile(r"\s*(?:\[[^\]]{5,40}\] )?(?:DEBUG|INFO|WARNING|ERROR|CRITICAL) ")
+_SOURCE = re.compile(r"[\w.-]+\.py:[0-9]+")
+_BEFORE_INPUT = re.compile(
+    r"HTTP Request:|(?:for|with) url|Redirect location:|\)':|Resource ['\"]|input_value="
+    r"|(?:Unknown|reading|creating) resource"
+)
+_BEFORE_ANSWER = re.compile(r"Error code: [0-9]{3} -")
+_URL_START = re.compile(r"""["']?(?:https?://|/)""")
+_AFTER_URL = ('"HTTP/', "(Caused")
+_ROWS_OF_INPUT = 4
+_NARROWEST_COLUMN = 30
+
+
+class FoldedArguments:
+    """Reads one stream's lines in order."""
+
+    def __init__(self) -> None:
+        self._last_words: list[str] = []
+        self._rows_left = 0
+        self._is_in_url = self._is_in_answer = False
+
+    def mask(self, line: str) -> str:
+        """Return the next line without what it holds of a caller's arguments."""
+        is_first = bool(_NEW_RECORD.match(line))
+        words = [word for word in line.split() if not _SOURCE.fullmatch(word)]
+        if is_first or not (words and line.startswith(_IN_COLUMN)):
+            self._last_words, self._rows_left = [], 0
+            self._is_in_url = self._is_in_answer = False
+        is_librarys_error = bool(words) and words[0].startswith(QUOTING_LIBRARIES)
+        if not (is_first or line.startswith(_IN_COLUMN)):
+            return arguments.hidden(line) if is_librarys_error else line
+        if self._is_in_answer:  # A model provider's answer may echo the prompt.
+            return MASK
+        unfolded, self._last_words = " ".join(self._last_words + words), words[-3:]
+        self._is_in_answer = bool(_BEFORE_ANSWER.search(unfolded) and arguments.at_hand())
+        if is_librarys_error or _BEFORE_INPUT.search(unfolded):
+            self._rows_left = _ROWS_OF_INPUT
+        if not self._rows_left:
+            return line
+        # Rich breaks only a word that has a whole line to itself.
+        may_be_broken = len(words) == 1 and len(words[0]) >= _NARROWEST_COLUMN
+        self._rows_left -= not may_be_broken
+        return re.sub(r"\S+", lambda found: self._word(found[0], may_be_broken), line)
+
+    def _word(self, word: str, may_be_broken: bool) -> str:
+        was_in_url, self._is_in_url = self._is_in_url, False
+        if was_in_url and not word.startswith(_AFTER_URL):
+            self._is_in_url = may_be_broken
+            return MASK
+        if _URL_START.match(word):
+            self._is_in_url = may_be_broken
+            start, _, last_segment = word.rpartition("/")
+            if may_be_broken and "?" not in word and not start.endswith("/"):
+                word = f"{start}/{last_segment and MASK}"
+            return without_url_data(word)
+        if may_be_broken and "://" in word:  # A resource's URI.
+            self._is_in_url = True
+            return MASK
+        return MASK if any(sent.are_in(word) for sent in arguments.at_hand()) else word

@@ -1,0 +1,109 @@
+"""What the messages so far have said of the host and of the server."""
+
+import re
+from dataclasses import replace
+
+from mcp_otel.calls.server import serving
+from mcp_otel.core import names, protocol
+from mcp_otel.core.limits import Labels
+from mcp_otel.core.protocol import Json
+from mcp_otel.core.request import Arrival, Request, Server, Session
+from mcp_otel.proxy.observing.answers import RpcError
+from mcp_otel.proxy.relay.messages import META, JsonObject, member
+from mcp_otel.sdks import registry
+
+_REVISION = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+MAX_REVISIONS, MAX_UNLISTED = 8, 100
+
+
+class Peers:
+    """Without a `name` the server has its own, or if it serves before it gives one, `fallback`."""
+
+    def __init__(self, name: str | None, fallback: str) -> None:
+        self.server = Server(RpcError, lambda _: None, name or fallback)
+        registry.configure(self.server, {})
+        self.is_named = name is not None
+        self.session = Session()
+        self.takes_set_level = False
+        self._latest = Arrival(self.server, "", transport="pipe")
+        self._idle: Request | None = None
+        self._revisions = Labels(MAX_REVISIONS)
+        self._unlisted = Labels(MAX_UNLISTED)
+        self._methods = set(protocol.CLIENT_METHODS)
+
+    def request(self, body: JsonObject) -> Request:
+        """Describe a request from the host."""
+        method, params = body["method"], member(body, "params", dict)
+        meta = member(params, "_meta", dict)
+        if method == "initialize":
+            revision, client = params.get("protocolVersion"), params.get("clientInfo")
+            self._meet(revision, client, params.get("capabilities"), self.session)
+        elif f"{META}protocolVersion" in meta:
+            revision, client = meta[f"{META}protocolVersion"], meta.get(f"{META}clientInfo")
+            self._meet(revision, client, meta.get(f"{META}clientCapabilities"), None)
+        latest = self._latest
+        arrival = Arrival(
+            self.server,
+            method,
+            body["id"],
+            params,
+            latest.protocol,
+            latest.client_name,
+            latest.client_version,
+            latest.can_sample,
+            latest.can_elicit,
+            session=latest.session,
+            transport="pipe",
+            is_served_method=method in self._methods,
+        )
+        return Request(arrival)
+
+    def learn(self, handshake: Request, result: Json) -> None:
+        """Take in the server's answer to `initialize` or `server/discover`."""
+        meta = member(result, "_meta", dict)
+        about = result.get("serverInfo") or meta.get(f"{META}serverInfo")
+        if not self.is_named:
+            self.server.given_name = member(about, "name", str).strip() or self.server.given_name
+        self.server.version, self.is_named = member(about, "version", str) or None, True
+        if handshake.method == "initialize":
+            self.takes_set_level = "logging" in member(result, "capabilities", dict)
+            agreed = self._revision(result.get("protocolVersion"))
+            handshake.arrival.protocol = self._latest.protocol = agreed
+        self._idle = None
+
+    def admits(self, name: str) -> bool:
+        """Whether a name that no list has shown may be a label. Some servers answer to any."""
+        return self._unlisted.admit(name) != names.OTHER
+
+    def note_served(self, method: str) -> None:
+        """A method of the server's own has its name from its second use."""
+        if self.admits(method):
+            self._methods.add(method)
+
+    def idle(self) -> Request:
+        """Return what stands for the connection where no one request does."""
+        if self._idle is None:
+            self._idle, self.is_named = Request(replace(self._latest)), True
+            serving.prepare_idle(self._idle)
+        return self._idle
+
+    def _meet(self, revision: object, client: object, can: object, session: Session | None) -> None:
+        offers = can if isinstance(can, dict) else {}
+        latest = Arrival(
+            self.server,
+            "",
+            protocol=self._revision(revision),
+            client_name=member(client, "name", str) or None,
+            client_version=member(client, "version", str) or None,
+            can_sample=offers.get("sampling") is not None,
+            can_elicit=offers.get("elicitation") is not None,
+            session=session,
+            transport="pipe",
+        )
+        if latest != self._latest:
+            self._latest, self._idle = latest, None
+
+    def _revision(self, stated: object) -> str:
+        if isinstance(stated, str) and _REVISION.fullmatch(stated):
+            return self._revisions.admit(stated)
+        return names.UNKNOWN

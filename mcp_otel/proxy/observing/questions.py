@@ -1,0 +1,85 @@
+"""Requests from the server to the host: policy, audit, and answers in the host's place."""
+
+import asyncio
+from contextvars import Context
+from typing import Any
+
+from mcp_otel.calls.server import to_client
+from mcp_otel.core.protocol import ELICITATION, SAMPLING, Json
+from mcp_otel.core.request import Request
+from mcp_otel.proxy.observing import answers, trace_context
+from mcp_otel.proxy.observing.answers import RelayedError, RpcError
+from mcp_otel.proxy.relay.messages import JsonObject, member
+from mcp_otel.proxy.relay.pipes import Sink
+from mcp_otel.proxy.relay.relay import Message, report
+from mcp_otel.proxy.relay.splice import Merge
+
+MAX_OPEN = 1024
+
+
+class Questions:
+    """Those that have no answer yet, by their ids."""
+
+    def __init__(self, to_server: Sink) -> None:
+        self._to_server = to_server
+        self._answers: dict[Any, asyncio.Future[JsonObject]] = {}
+        self._tasks: dict[asyncio.Task[None], Any] = {}
+
+    async def ask(self, message: Message, request: Request, context: Context | None) -> None:
+        """Pass a request on, or answer it. `request` is the one that it is asked in."""
+        if len(self._tasks) >= MAX_OPEN:
+            next(iter(self._tasks)).cancel()
+        task = asyncio.create_task(self._ask(message, request), context=context and context.copy())
+        self._tasks[task] = message.body["id"]
+        task.add_done_callback(self._tasks.pop)
+        await asyncio.sleep(0)
+        message.hold()
+
+    async def take(self, response: Message) -> None:
+        """Pass the host's response on."""
+        response.forward()
+        answer = self._answers.pop(response.body["id"], None)
+        if answer and not answer.done():
+            answer.set_result(response.body)
+            await asyncio.sleep(0)
+
+    def cancel(self, request_id: Any) -> None:
+        """The server no longer waits for this one."""
+        for task in [task for task, asked in self._tasks.items() if asked == request_id]:
+            task.cancel()
+
+    async def end(self) -> None:
+        """The server is gone."""
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.sleep(0)
+
+    async def _ask(self, message: Message, request: Request) -> None:
+        body = message.body
+        method, params = body["method"], member(body, "params", dict)
+
+        async def send() -> Json:
+            has_span = method in (SAMPLING, ELICITATION) and params
+            is_open = has_span and isinstance(params.get("_meta", {}), dict)
+            meta = trace_context.carrier() if is_open else None
+            message.forward(Merge(params=Merge(_meta=meta)) if meta else None)
+            answer = self._answers[body["id"]] = asyncio.get_running_loop().create_future()
+            try:
+                return answers.result_of(await answer)
+            finally:
+                self._answers.pop(body["id"], None)
+
+        outcome: Json | RpcError
+        try:
+            outcome = await to_client.ask(request, method, params, send, lambda result: result)
+        except RelayedError:
+            return
+        except RpcError as refusal:
+            outcome = refusal
+        except Exception as error:
+            report(error)
+            message.forward()
+            return
+        if not message.is_settled:
+            message.drop()
+            self._to_server.write(answers.line_for(message.raw, outcome))

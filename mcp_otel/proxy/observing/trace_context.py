@@ -1,0 +1,49 @@
+"""The trace context that the proxy adds to a message.
+
+A request's ids are chosen ahead of its span, so that the span starts while the server is at work.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.propagate import inject
+from opentelemetry.trace import NonRecordingSpan, SpanContext, TraceFlags
+
+from mcp_otel.core.request import Request
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.proxy.relay.splice import Merge
+from mcp_otel.telemetry import spans
+
+_RANDOM_ID = getattr(TraceFlags, "RANDOM_TRACE_ID", 0)
+
+
+def carrier(context: Context | None = None) -> Merge:
+    """Return a span, by default the current, for a `_meta`. Baggage stays as it was written."""
+    members = Merge()
+    inject(members, context)
+    members.pop("baggage", None)
+    return members
+
+
+@guarded
+def choose(request: Request) -> tuple[Callable[[], None], Merge] | None:
+    """Return what gives the next span of this thread new ids, and the carrier of those ids."""
+    tracer: Any = spans.tracer()
+    new = getattr(tracer, "id_generator", None)
+    if not (new and hasattr(new, "given")) or request.method in request.server.settings.untraced:
+        return None
+    context = spans.propagated(request.arrival.meta, Context())[0]
+    parent = trace.get_current_span(context).get_span_context()
+    trace_id = parent.trace_id if parent.is_valid else new.generate_trace_id()
+    # The standard samplers go by the parent and the trace id, so they will decide the same again.
+    sampling = tracer.sampler.should_sample(context, trace_id, request.method)
+    flags = (parent.trace_flags & _RANDOM_ID) if parent.is_valid else _RANDOM_ID
+    flags = TraceFlags(flags | sampling.decision.is_sampled())
+    ids = SpanContext(trace_id, new.generate_span_id(), False, flags, sampling.trace_state)
+
+    def give() -> None:
+        new.given.trace_id, new.given.span_id = 0 if parent.is_valid else trace_id, ids.span_id
+
+    return give, carrier(trace.set_span_in_context(NonRecordingSpan(ids), context))

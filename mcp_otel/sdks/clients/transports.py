@@ -1,0 +1,86 @@
+"""Find the way to a session's server.
+
+A session is given two streams that do not say where they lead. So each transport leaves a note as
+it opens, for the next session that the same task makes.
+"""
+
+from contextvars import ContextVar
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from mcp_otel.process import patch_table
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.patches import patches, wrapping
+
+_WAY = "_mcp_otel_way"
+
+
+class TransportInfo(NamedTuple):
+    """`http` is the transport object, which comes to know its session's id."""
+
+    transport: str
+    url: str | None = None
+    http: Any = None
+
+
+_opened: ContextVar[tuple[TransportInfo, ...]] = ContextVar("mcp_otel.opened", default=())
+
+
+def way_of(session: Any) -> TransportInfo | None:
+    """Return how a session is connected, if that is known."""
+    way: TransportInfo | None = vars(session).get(_WAY)
+    return way
+
+
+@guarded
+def watch_sessions(_: ModuleType) -> None:
+    """Patch `mcp.client.session`."""
+    patches.apply(patch_table.CLIENT_WAY, __init__=wrapping(_make_session))
+
+
+@guarded
+def watch_stdio(_: ModuleType) -> None:
+    """Patch `mcp.client.stdio`."""
+    patches.apply(patch_table.CLIENT_STDIO, _create_platform_compatible_process=wrapping(_spawn))
+
+
+@guarded
+def watch_http(_: ModuleType) -> None:
+    """Patch `mcp.client.streamable_http`."""
+    patches.apply(patch_table.CLIENT_HTTP, __init__=wrapping(_make_http))
+
+
+@guarded
+def watch_sse(_: ModuleType) -> None:
+    """Patch `mcp.client.sse`, which calls this function once as it connects."""
+    patches.apply(patch_table.CLIENT_SSE, remove_request_params=wrapping(_connect_sse))
+
+
+def _make_session(wrapped: Any, session: Any, args: Any, kwargs: Any) -> None:
+    wrapped(*args, **kwargs)
+    opened = _opened.get()
+    is_sure = len(set(opened)) == 1  # Of several that are open, any could be this session's.
+    _opened.set(opened[1:] if is_sure else ())
+    if is_sure:
+        vars(session)[_WAY] = opened[0]
+
+
+async def _spawn(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    process = await wrapped(*args, **kwargs)
+    _note(TransportInfo("pipe"))
+    return process
+
+
+def _make_http(wrapped: Any, http: Any, args: Any, kwargs: Any) -> None:
+    wrapped(*args, **kwargs)
+    _note(TransportInfo("tcp", getattr(http, "url", None), http))
+
+
+def _connect_sse(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    url = wrapped(*args, **kwargs)
+    _note(TransportInfo("tcp", url))
+    return url
+
+
+def _note(way: TransportInfo) -> None:
+    _opened.set((*_opened.get()[-15:], way))

@@ -1,0 +1,244 @@
+"""Watch what happens to a request before our hook: the SDK may turn it away, or cancel it.
+
+The SDK has no hook for either, so this reads the messages on a connection, and the body and the
+answer of an HTTP request. It changes neither.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import orjson
+from opentelemetry import context
+from wrapt import register_post_import_hook
+
+from mcp_otel.calls.server import binding, serving
+from mcp_otel.core import protocol
+from mcp_otel.core.request import Arrival, Request, Server
+from mcp_otel.process import keyed_hash, patch_table
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.patches import patches, wrapping
+from mcp_otel.sdks.registry import is_watched
+from mcp_otel.sdks.servers.mcp import stdio, translation
+from mcp_otel.sdks.servers.mcp.translation import TAG
+from mcp_otel.telemetry import in_flight
+
+REACHED = "mcp_otel.reached"
+"""In an ASGI scope, once its request has reached our hook."""
+AMBIENT = "mcp_otel.ambient"
+ANSWERS_IN_JSON = "mcp_otel.answers_in_json"
+_CANCELLED = "notifications/cancelled"
+MAX_KEPT_BODY = 1 << 20
+MAX_WAITING = 1024
+
+_waiting: WeakKeyDictionary[Server, dict[Any, tuple[object, Any]]] = WeakKeyDictionary()
+"""By request id: the connection and the message of what has not reached our hook yet."""
+
+
+def watch(server: Any, served: Server) -> None:
+    """Watch a low-level server's connections, and its HTTP requests once it may have any."""
+    patches.apply(patch_table.MCP_STREAMS, server, run=wrapping(partial(_run, served)))
+    register_post_import_hook(_watch_http, "mcp.server.streamable_http_manager")
+    register_post_import_hook(_watch_sse, "mcp.server.sse")
+
+
+def reached(request: Request, http: Any = None) -> None:
+    """For our hook to call, with the Starlette request if there is one."""
+    if waiting := _waiting.get(request.server):
+        waiting.pop(request.arrival.id, None)
+    if http is not None:
+        http.scope[REACHED] = True
+        binding.adopt(request, http.scope)
+
+
+def _watch_http(module: Any) -> None:
+    # Where there is a private method, the app that is mounted may go around the public one.
+    if hasattr(getattr(module, "StreamableHTTPSessionManager", None), "_handle_request"):
+        patches.apply(patch_table.MCP_PRIVATE_HTTP, _handle_request=wrapping(_handle))
+    else:
+        patches.apply(patch_table.MCP_HTTP, handle_request=wrapping(_handle))
+
+
+def _watch_sse(_: Any) -> None:
+    def post(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        _keep_context(args[0] if args else kwargs["scope"])
+        return wrapped(*args, **kwargs)
+
+    patches.apply(patch_table.MCP_SSE, handle_post_message=wrapping(post))
+
+
+async def _run(served: Server, run: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """Wraps a low-level server's `run`."""
+    if len(args) >= 2 and is_watched(served):
+        watcher = _Connection(served)
+        args = _Stream(args[0], watcher.read), _Stream(args[1], watcher.written), *args[2:]
+    return await run(*args, **kwargs)
+
+
+async def _handle(handle: Any, manager: Any, args: Any, kwargs: Any) -> Any:
+    """Wraps the handling of one Streamable HTTP request."""
+    served = getattr(manager.app, TAG, None)
+    if len(args) != 3 or not served or not is_watched(served) or args[0].get("method") != "POST":
+        return await handle(*args, **kwargs)
+    post = _Post(served, *args)
+    post.scope[ANSWERS_IN_JSON] = getattr(manager, "json_response", False)
+    if getattr(post.scope.get("user"), "access_token", None):
+        await keyed_hash.ready()  # The caller may be a hash of who the token is for.
+    try:
+        return await handle(post.scope, post.receive, post.send)
+    finally:
+        post.finish()
+
+
+def _keep_context(scope: dict[str, Any]) -> None:
+    """Handlers may run in the session's task, whose context is that of its first HTTP request."""
+    scope[AMBIENT] = context.get_current()
+    binding.keep_ahead(scope)
+
+
+class _Stream:
+    """One of a connection's two streams, which shows each message to `see`."""
+
+    def __init__(self, stream: Any, see: Callable[[Any], None]) -> None:
+        self._stream, self._see = stream, see
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    async def __aenter__(self) -> "_Stream":
+        await self._stream.__aenter__()
+        return self
+
+    async def __aexit__(self, *details: Any) -> Any:
+        return await self._stream.__aexit__(*details)
+
+    def __aiter__(self) -> "_Stream":
+        self._items = aiter(self._stream)
+        return self
+
+    async def __anext__(self) -> Any:
+        self._see(item := await anext(self._items))
+        return item
+
+    async def send(self, item: Any) -> None:
+        self._see(item)
+        await self._stream.send(item)
+
+
+class _Connection:
+    def __init__(self, served: Server) -> None:
+        self._served, self._waiting = served, _waiting.setdefault(served, {})
+
+    @guarded
+    def read(self, item: Any) -> None:
+        fields = _fields_of(item)
+        method = fields.get("method")
+        if method == _CANCELLED:
+            http = getattr(item.metadata, "request_context", None)
+            session_id = http and (
+                http.headers.get("mcp-session-id") or http.query_params.get("session_id")
+            )
+            _note_cancellation(self._served, fields.get("params"), session_id)
+        elif method and "id" in fields:
+            self._waiting[fields["id"]] = self, item
+            if len(self._waiting) > MAX_WAITING:
+                del self._waiting[next(iter(self._waiting))]
+
+    @guarded
+    def written(self, item: Any) -> None:
+        if not self._waiting or "method" in (fields := _fields_of(item)):
+            return
+        connection, asked = self._waiting.get(fields.get("id"), (None, None))
+        if connection is self:
+            del self._waiting[fields["id"]]
+            if error := fields.get("error"):
+                http = getattr(asked.metadata, "request_context", None)
+                _record(self._served, _fields_of(asked), error.code, error.message, http)
+
+
+class _Post:
+    def __init__(self, served: Server, scope: dict[str, Any], receive: Any, send: Any) -> None:
+        self._served, self.scope, self._receive, self._send = served, scope, receive, send
+        self._body, self._answer, self._status = bytearray(), bytearray(), 0
+        _keep_context(scope)
+
+    async def receive(self) -> Any:
+        message = await self._receive()
+        if len(self._body) < MAX_KEPT_BODY:
+            self._body += message.get("body", b"")[:MAX_KEPT_BODY]
+            if not message.get("more_body") and b"cancelled" in self._body:
+                self._see_cancellation()
+        return message
+
+    async def send(self, message: Any) -> None:
+        self._status = message.get("status", self._status)
+        if self._status >= 400 and len(self._answer) < MAX_KEPT_BODY:
+            self._answer += message.get("body", b"")
+        await self._send(message)
+
+    @guarded
+    def finish(self) -> None:
+        if not 400 <= self._status < 500 or self.scope.get(REACHED):
+            return
+        asked, error = _json_object(self._body), _json_object(self._answer).get("error")
+        if isinstance(error, dict) and ("id" in asked or "method" not in asked):
+            code = error.get("code", protocol.INVALID_REQUEST)
+            _record(self._served, asked, code, error.get("message", ""), self._request())
+
+    @guarded
+    def _see_cancellation(self) -> None:
+        sent = _json_object(self._body)
+        session_id = self._request().headers.get("mcp-session-id")
+        if sent.get("method") == _CANCELLED and session_id:
+            _note_cancellation(self._served, sent.get("params"), session_id)
+
+    def _request(self) -> Any:
+        from starlette.requests import Request as HttpRequest
+
+        return HttpRequest(self.scope)
+
+
+def _fields_of(item: Any) -> dict[str, Any]:
+    message = getattr(item, "message", None)  # The stream also carries exceptions.
+    fields: dict[str, Any] = getattr(message, "__dict__", {})
+    return vars(fields["root"]) if "root" in fields else fields
+
+
+def _json_object(data: bytearray) -> dict[str, Any]:
+    with suppress(orjson.JSONDecodeError):
+        if isinstance(found := orjson.loads(data), dict):
+            return found
+    return {}
+
+
+def _note_cancellation(served: Server, params: object, session_id: str | None) -> None:
+    if not isinstance(params, dict):
+        return
+    reason = params.get("reason")
+    for request in list(in_flight.requests()):
+        arrival = request.arrival
+        is_same = arrival.id == params.get("requestId") and arrival.session_id == session_id
+        # Without a session, an id on HTTP may be any caller's.
+        if request.server is served and is_same and (session_id or not arrival.http):
+            request.cancel_reason = reason if isinstance(reason, str) else ""
+
+
+def _record(served: Server, asked: dict[str, Any], code: int, message: str, http: Any) -> None:
+    method, params, request_id = asked.get("method"), asked.get("params"), asked.get("id")
+    arrival = Arrival(
+        served,
+        method if isinstance(method, str) else "",
+        request_id if isinstance(request_id, str | int) else None,
+        params if isinstance(params, dict) else {},
+        transport=stdio.transport,
+        is_served_method=isinstance(method, str) and method in protocol.CLIENT_METHODS,
+    )
+    translation.describe_client(arrival, arrival.meta.get("io.modelcontextprotocol/clientInfo"))
+    request = Request(arrival)
+    if http is not None:
+        translation.describe_http(arrival, http)
+        arrival.ambient = http.scope.get(AMBIENT)
+        binding.adopt(request, http.scope)
+    serving.record_rejection(request, served.error(code, message))

@@ -1,0 +1,124 @@
+"""What a server sends through `ServerSession`: log messages, requests and news of tasks.
+
+The class is patched for the whole process, but only a session that an adapter has tagged is
+affected, so a server that was not instrumented stays stock.
+"""
+
+from collections.abc import Awaitable, Callable
+from functools import partial, wraps
+from importlib import import_module
+from typing import Any
+
+from pydantic import RootModel
+
+from mcp_otel.calls.server import flight, tasks, to_client
+from mcp_otel.core.protocol import SAMPLING, Json
+from mcp_otel.core.request import Request
+from mcp_otel.process import patch_table
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.patches import patches
+from mcp_otel.process.runtime import runtime
+from mcp_otel.sdks.servers.mcp.translation import TAG, as_json
+
+Notify = Callable[[Any, Any, str, Any, str | None], Awaitable[None]]
+"""Sends `notifications/message`, given the session, request id, level, data and logger."""
+
+
+def request_of(session: Any, related_id: Any = None) -> Request | None:
+    """Return the request that a session is being used for, if its server is instrumented."""
+    find = getattr(session, TAG, None)
+    return find(related_id) if find and runtime.settings.enabled else None
+
+
+def install(notify: Notify, with_context: Callable[[Any], Any] | None = None) -> bool:
+    """Patch the session class. `with_context` puts the trace context into an outgoing request."""
+    if hasattr(import_module("mcp.server.session").ServerSession, "notify"):
+        patches.apply(patch_table.MCP2_CUSTOM_NOTIFICATIONS, notify=_notifying_by_method)
+    patches.apply(patch_table.MCP_NOTIFICATIONS, send_notification=_notifying)
+    return patches.apply(
+        patch_table.MCP_SESSION,
+        send_log_message=partial(_logging, notify),
+        send_request=partial(_asking, with_context),
+    )
+
+
+def _logging(notify: Notify, stock: Any) -> Any:
+    @wraps(stock)
+    async def send_log_message(
+        self: Any, level: Any, data: Any, logger: str | None = None, related_request_id: Any = None
+    ) -> None:
+        request = request_of(self, related_request_id)
+        if request is None:
+            await stock(self, level, data, logger, related_request_id)
+        elif logger != "mcp.server.exception_handler":  # 1.x's own, which it has logged already.
+            send = partial(notify, self, request.arrival.id)
+            await to_client.log(request, level, data, logger, send=send)
+
+    return send_log_message
+
+
+def _notifying(stock: Any) -> Any:
+    @wraps(stock)
+    async def send_notification(self: Any, notification: Any, *args: Any, **kwargs: Any) -> Any:
+        method = getattr(getattr(notification, "root", notification), "method", None)
+        if method in tasks.NOTIFICATIONS and (
+            failed := await _take_task_news(self, as_json(notification).get("params"))
+        ):
+            notification = RootModel[Any]({"method": method, "params": failed})
+        return await stock(self, notification, *args, **kwargs)
+
+    return send_notification
+
+
+def _notifying_by_method(stock: Any) -> Any:
+    @wraps(stock)
+    async def notify(self: Any, method: Any, params: Any) -> Any:
+        if method.name in tasks.NOTIFICATIONS and (failed := await _take_task_news(self, params)):
+            params = RootModel[Any](failed)
+        return await stock(self, method, params)
+
+    return notify
+
+
+async def _take_task_news(session: Any, params: Any) -> Json | None:
+    """Return the params to send instead, if the policy refuses what the task asks for."""
+    if not ((request := request_of(session)) and (state := guarded(as_json)(params))):
+        return None
+    refusal, refused_tasks = guarded(flight.screen)(request, state) or (None, [])
+    if not refusal:
+        flight.take_task_notification(request.server, state)
+        return None
+    from mcp_otel.calls.server import task_questions
+
+    await flight.cancel_tasks(request, refused_tasks)
+    return task_questions.as_failed(state, refusal)
+
+
+def _asking(with_context: Callable[[Any], Any] | None, stock: Any) -> Any:
+    @wraps(stock)
+    async def send_request(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        related_id = getattr(kwargs.get("metadata"), "related_request_id", None)
+        serving = request_of(self, related_id)
+        if serving is None:
+            return await stock(self, request, *args, **kwargs)
+
+        def send() -> Any:
+            return stock(self, (with_context and with_context(request)) or request, *args, **kwargs)
+
+        def from_json(result: Json) -> Any:
+            return (args[0] if args else kwargs["result_type"]).model_validate(result)
+
+        asked = getattr(request, "root", request)
+        params = as_json(asked.params) if asked.method in (SAMPLING, "tasks/result") else {}
+        has_channel = related_id is None or serving.arrival.can_ask
+        return await to_client.ask(
+            serving,
+            asked.method,
+            params,
+            send,
+            as_json,
+            from_json=from_json,
+            has_channel=has_channel,
+        )
+
+    return send_request

@@ -1,0 +1,112 @@
+"""Notice when a stdio transport starts and its input ends, and hand it the guarded stdout.
+
+Servers import `stdio_server` by name before we arrive, so the hooks are on what it calls.
+"""
+
+import asyncio
+import gc
+import io
+import sys
+from functools import cache
+from importlib import import_module
+from typing import Any, BinaryIO
+from weakref import ref
+
+from mcp_otel.process import patch_table
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.patches import patches
+from mcp_otel.process.runtime import runtime
+from mcp_otel.process.streams.stdout_guard import fd_of, streams
+
+_MODULE = "mcp.server.stdio"
+
+transport: str | None = None
+"""`pipe`, once a stdio transport has started."""
+
+
+@cache
+@guarded
+def install_v1() -> None:
+    """Hook the transport, and catch up if the server is built inside it."""
+    global transport
+
+    def wrapping(stock: Any) -> Any:
+        def wrap(buffer: Any, *args: Any, **kwargs: Any) -> Any:
+            return stock(_starting(buffer) or buffer, *args, **kwargs)
+
+        return _noticing_the_end(wrap)
+
+    patches.apply(patch_table.MCP1_STDIO, TextIOWrapper=wrapping)
+    if not any(task.get_name().startswith(f"{_MODULE}.") for task in _tasks()):
+        return
+    transport = "pipe"
+    # A transport that was given a stream of its own on descriptor 1 cannot be moved.
+    holders = gc.get_referrers(sys.stdout.buffer)
+    wrappers = (holder for holder in holders if type(holder) is io.TextIOWrapper)
+    if _is_wanted() and any(wrapper not in (sys.stdout, sys.__stdout__) for wrapper in wrappers):
+        streams.guard_stdout_in_use()
+
+
+@cache
+@guarded
+def install_v2() -> None:
+    """As `install_v1`."""
+
+    def claiming(stock: Any) -> Any:
+        def claim_fd(fd: int, stream: Any, *args: Any) -> Any:
+            private = _starting(getattr(stream, "buffer", None))
+            return (private, None) if private else stock(fd, stream, *args)
+
+        return claim_fd
+
+    patches.apply(patch_table.MCP2_STDIO, _claim_fd=claiming)
+    patches.apply(patch_table.MCP2_END_OF_INPUT, _UnownedTextWrapper=_noticing_the_end)
+    if patches.check(patch_table.MCP2_RUNNING_STDIO):
+        # A running transport has a descriptor of its own already, and would put it back as 1.
+        running = import_module(_MODULE)._claims.get(1)
+        if running and _starting(sys.stdout.buffer):
+            running.private_fd = None
+
+
+def about_to_start() -> None:
+    """Guard stdout already, for an SDK that prints on its way to the transport."""
+    _starting(getattr(sys.stdout, "buffer", None))
+
+
+@guarded
+def _starting(buffer: Any) -> BinaryIO | None:
+    global transport
+    transport = "pipe"
+    if not (_is_wanted() and fd_of(buffer) == 1):
+        return None
+    streams.guard_stdout()
+    return streams.protocol_stream()
+
+
+def _noticing_the_end(make: Any) -> Any:
+    """The host may kill the server soon after it closes the input, whatever is still running."""
+
+    def wrap(*args: Any, **kwargs: Any) -> Any:
+        text = make(*args, **kwargs)
+        stock, stream = type(text).readline, ref(text)
+
+        def readline(*size: int) -> str:
+            if not (line := stock(stream(), *size)):
+                runtime.flush_soon()
+            return str(line)
+
+        text.readline = readline
+        return text
+
+    return wrap
+
+
+def _is_wanted() -> bool:
+    return runtime.settings.enabled and runtime.settings.stdout_guard != "false"
+
+
+def _tasks() -> set[Any]:
+    try:
+        return asyncio.all_tasks()
+    except RuntimeError:
+        return set()

@@ -1,0 +1,102 @@
+"""Read the official SDK's objects, in what its two major versions have in common."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from importlib import import_module
+from typing import Any
+
+from mcp_otel.calls.server import fallbacks
+from mcp_otel.core.protocol import Json
+from mcp_otel.core.request import Arrival, Http, Server, current
+from mcp_otel.process import patch_table
+from mcp_otel.process.patches import patches
+
+TAG = "_mcp_otel"
+"""The attribute under which a low-level server keeps its `Server`, and a session its finder."""
+
+
+def as_json(value: Any) -> Json:
+    """Return a pydantic model, or a mapping, as it is on the wire."""
+    if isinstance(value, Mapping):
+        return value
+    dump = getattr(value, "model_dump", None)
+    return dump(by_alias=True, mode="json", exclude_none=True) if dump else {}
+
+
+def note_caught(error: BaseException | None) -> None:
+    """Remember an exception that the SDK is about to turn into an error result."""
+    if request := current.get():
+        request.caught = error
+
+
+async def noting_errors(
+    wrapped: Callable[..., Awaitable[Any]], _: Any, args: Any, kwargs: Any
+) -> Any:
+    """A wrapper that applies `note_caught` to what a call raises."""
+    try:
+        result = await wrapped(*args, **kwargs)
+    except Exception as error:
+        note_caught(error)
+        raise
+    note_caught(None)  # Middleware, or a tool that calls another, has dealt with it.
+    return result
+
+
+def is_registered(owner: Any, kind: str, name: str) -> bool:
+    """Look a name up in a high-level server."""
+    if kind == "tools":
+        return owner._tool_manager.get_tool(name) is not None
+    return owner._prompt_manager.get_prompt(name) is not None
+
+
+def watch_resources(owner: Any, served: Server) -> None:
+    """Let a request's span name a resource from a high-level server's registry."""
+    if patches.check(patch_table.MCP_RESOURCES, owner):
+        manager = owner._resource_manager
+        served.declared_resources = lambda: [*manager._resources, *manager._templates]
+
+
+def negotiated(asked: object, revisions: Sequence[str]) -> str:
+    """Return the revision that the SDK agrees to when a client asks for `asked`."""
+    return asked if isinstance(asked, str) and asked in revisions else max(revisions)
+
+
+def describe_handshake(arrival: Arrival, revisions: Sequence[str]) -> None:
+    """Fill in the client and revision of an `initialize`, which the session does not know yet."""
+    arrival.protocol = negotiated(arrival.params.get("protocolVersion"), revisions)
+    describe_client(arrival, arrival.params.get("clientInfo"))
+
+
+def describe_client(arrival: Arrival, info: object) -> None:
+    """Fill in the client's name and version from JSON that may be anything."""
+    if isinstance(info, dict):
+        name, version = info.get("name"), info.get("version")
+        arrival.client_name = name if isinstance(name, str) else None
+        arrival.client_version = version if isinstance(version, str) else None
+
+
+def describe_capabilities(arrival: Arrival, capabilities: Any) -> None:
+    """Fill in what the client can be asked for."""
+    arrival.can_sample = capabilities.sampling is not None
+    arrival.can_elicit = capabilities.elicitation is not None
+
+
+def widened(server: Server, capabilities: Any) -> Any:
+    """Return the SDK's `ClientCapabilities`, with what the server will answer for the client."""
+    model = import_module("mcp.types").ClientCapabilities
+    return model.model_validate(fallbacks.widened(server, as_json(capabilities)))
+
+
+def describe_http(arrival: Arrival, http: Any) -> None:
+    """Fill in the transport, the session and the verified caller from the Starlette request."""
+    scope = http.scope
+    headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+    address, port = scope.get("client") or (None, None)
+    token = getattr(scope.get("user"), "access_token", None)
+    subject = getattr(token, "subject", None) or (getattr(token, "claims", None) or {}).get("sub")
+    client = getattr(token, "client_id", None)
+    arrival.transport = "tcp"
+    version, subject = scope.get("http_version"), str(subject) if subject else None
+    arrival.http = Http(headers, version, address, port, client, subject)
+    if arrival.session:
+        sse_id = http.query_params.get("session_id") if scope.get("query_string") else None
+        arrival.session_id = headers.get("mcp-session-id") or sse_id

@@ -1,0 +1,309 @@
+"""mcp 1.x: `FastMCP` and the low-level `Server`. It has no request hook, so these are private."""
+
+import sys
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from wrapt import register_post_import_hook
+
+from mcp_otel.calls.server import fallbacks, serving, sessions
+from mcp_otel.core import names
+from mcp_otel.core.protocol import INTERNAL_ERROR, METHOD_NOT_FOUND, Json
+from mcp_otel.core.redact import errors
+from mcp_otel.core.refusals import Refusal
+from mcp_otel.core.request import Arrival, Request, Server, Session, current
+from mcp_otel.process import patch_table
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.patches import patches, wrapping
+from mcp_otel.sdks.registry import is_watched
+from mcp_otel.sdks.servers.mcp import early_rejections, session, stdio, translation, v1_tasks
+from mcp_otel.sdks.servers.mcp.translation import TAG, as_json
+from mcp_otel.telemetry import spans
+from mcp_otel.telemetry.sizes import wire_fields
+
+types = import_module("mcp.types")  # By name, because the type checker sees mcp 2.x.
+
+
+@dataclass
+class _Run:
+    """One call of a server's `run`: the options that mark its session, and that session."""
+
+    served: Server
+    options: Any
+    session: Session
+
+
+_running: ContextVar[_Run | None] = ContextVar("mcp_otel.running", default=None)
+_arrived: ContextVar[tuple[Any, Request] | None] = ContextVar("mcp_otel.arrived", default=None)
+"""The typed request that is on its way to a handler, and our translation of it."""
+
+
+def attach(server: Any) -> Server | None:
+    """Instrument a `FastMCP`."""
+    needed = (patch_table.MCP1_HIGH_LEVEL, patch_table.MCP_REGISTRIES)
+    if not all(patches.check(feature, server) for feature in needed):
+        return None
+    if served := attach_low_level(server._mcp_server):
+        if served.given_name == "FastMCP":
+            served.given_name = None
+        served.is_registered = partial(translation.is_registered, server)
+        served.fails_unknown_names = True
+        translation.watch_resources(server, served)
+    return served
+
+
+def attach_low_level(server: Any) -> Server | None:
+    """Wrap the server's dispatch, on this instance alone."""
+    served: Server | None = getattr(server, TAG, None)
+    if served:
+        return served
+    needed = (patch_table.MCP_SESSION, patch_table.MCP1_HANDSHAKE)
+    if not (patches.check(patch_table.MCP1_SERVER, server) and all(map(patches.check, needed))):
+        return None
+
+    served = Server(_error, partial(_declare_logging, server), server.name, server.version)
+    patches.apply(
+        patch_table.MCP1_SERVER,
+        server,
+        run=wrapping(partial(_run, served)),
+        _handle_request=wrapping(partial(_dispatch, server, served)),
+        _make_error_result=wrapping(_error_result),
+    )
+    early_rejections.watch(server, served)
+    setattr(server, TAG, served)
+    patches.on_undo(patch_table.MCP1_SERVER, partial(_detach, server), server)
+    session.install(_notify, _with_context)
+    patches.apply(patch_table.MCP1_HANDSHAKE, _received_request=wrapping(_receive))
+    stdio.install_v1()
+    register_post_import_hook(v1_tasks.install, "mcp.server.experimental.request_context")
+    return served
+
+
+def _detach(server: Any) -> None:
+    _declare_logging(server, False)
+    delattr(server, TAG)
+
+
+def _revisions() -> list[str]:
+    found: list[str] = import_module("mcp.shared.version").SUPPORTED_PROTOCOL_VERSIONS
+    return found
+
+
+class _Connection:
+    """Finds the request that a session, which here serves many, is being used for."""
+
+    def __init__(self, served: Server, peer: Any, state: Session) -> None:
+        self.served, self._peer, self._state = served, peer, state
+        self.in_flight: dict[str, Request] = {}
+        self._revisions = _revisions()
+
+    def __call__(self, related_id: Any) -> Request:
+        ambient = current.get()
+        if ambient and ambient.arrival.session is not self._state:
+            ambient = None
+        if ambient and (related_id is None or str(related_id) == str(ambient.arrival.id)):
+            return ambient
+        if related := self.in_flight.get(str(related_id)):
+            return related
+        idle = Request(self._arrival(""))
+        serving.prepare_idle(idle)
+        return idle
+
+    @guarded
+    def translate(self, responder: Any) -> Request:
+        typed = responder.request.root
+        arrival = self._arrival(typed.method, responder.request_id)
+        arrival.send = partial(_notify, self._peer, arrival.id)
+        if typed.method == "initialize":
+            arrival.params = as_json(typed.params)
+            translation.describe_handshake(arrival, self._revisions)
+        elif typed.params:
+            params = typed.params
+            arrival.params = params = dict(params) if type(params) is dict else wire_fields(params)
+            if responder.request_meta:
+                params["_meta"] = wire_fields(responder.request_meta)
+        if (http := getattr(responder.message_metadata, "request_context", None)) is not None:
+            translation.describe_http(arrival, http)
+            arrival.ambient = http.scope.get(early_rejections.AMBIENT)
+            arrival.can_ask = not http.scope.get(early_rejections.ANSWERS_IN_JSON)
+            stated = http.headers.get("mcp-protocol-version")  # All that a stateless server has.
+            if stated in self._revisions and not self._peer.client_params:
+                arrival.protocol = stated
+        if fallbacks.are_on(self.served) and typed.method != "initialize":
+            _widen(self._peer, arrival)
+        request = Request(arrival)
+        early_rejections.reached(request, http)
+        return request
+
+    def _arrival(self, method: str, request_id: Any = None) -> Arrival:
+        arrival = Arrival(
+            self.served, method, request_id, session=self._state, transport=stdio.transport
+        )
+        if client := self._peer.client_params:
+            arrival.client_name = client.clientInfo.name
+            arrival.client_version = client.clientInfo.version
+            arrival.protocol = translation.negotiated(client.protocolVersion, self._revisions)
+            translation.describe_capabilities(arrival, client.capabilities)
+        return arrival
+
+
+def _widen(peer: Any, arrival: Arrival) -> None:
+    """A stateless server's session has had no handshake, so it gets one that names no client."""
+    if patches.check(patch_table.MCP1_CAPABILITIES, peer):
+        client = peer.client_params or types.InitializeRequestParams(
+            protocolVersion=arrival.protocol,
+            capabilities={},
+            clientInfo={"name": names.UNKNOWN, "version": ""},
+        )
+        shown = translation.widened(arrival.server, client.capabilities)
+        peer._client_params = client.model_copy(update={"capabilities": shown})
+
+
+def _connection(peer: Any, served: Server | None = None) -> _Connection | None:
+    connection: _Connection | None = getattr(peer, TAG, None)
+    if connection is None:
+        run = _running.get()
+        if run and not (
+            patches.check(patch_table.MCP1_RUN_OPTIONS, peer) and run.options is peer._init_options
+        ):
+            run = None
+        served = served or (run.served if run else None)
+        if served and is_watched(served):
+            connection = _Connection(served, peer, run.session if run else Session())
+            setattr(peer, TAG, connection)
+    return connection if connection and is_watched(connection.served) else None
+
+
+async def _run(served: Server, wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    options = args[2] if len(args) > 2 else kwargs.get("initialization_options")
+    if options and is_watched(served) and served.settings.bridge != "off":
+        # The server may have made its options before `instrument`, or by hand.
+        options.capabilities.logging = options.capabilities.logging or types.LoggingCapability()
+    run = _Run(served, options, Session())
+    token = _running.set(run)
+    try:
+        return await wrapped(*args, **kwargs)
+    except Exception as error:
+        sessions.close(run.session, error)
+        raise
+    finally:
+        _running.reset(token)
+        sessions.close(run.session)
+
+
+async def _receive(wrapped: Any, peer: Any, args: Any, kwargs: Any) -> Any:
+    """The session answers `initialize` itself."""
+    connection, responder = _connection(peer), args[0] if args else kwargs["responder"]
+    is_handshake = connection and responder.request.root.method == "initialize"
+    if not (connection and is_handshake and (request := connection.translate(responder))):
+        return await wrapped(*args, **kwargs)
+    request.arrival.send = None  # The response has left by the time we could send.
+    respond, responses = responder.respond, []
+
+    async def keep_response(response: Any) -> None:
+        responses.append(response)
+        await respond(response)
+
+    responder.respond = keep_response
+    handle = partial(wrapped, *args, **kwargs)
+    return await serving.serve(request, handle, lambda _: _result_as_json(*responses[:1]))
+
+
+async def _dispatch(
+    server: Any, served: Server, wrapped: Any, _: Any, args: Any, kwargs: Any
+) -> Any:
+    responder, typed, peer = args[:3]
+    connection = _connection(peer, served)
+    request = connection and connection.translate(responder)
+    if not connection or not request:
+        return await wrapped(*args, **kwargs)
+    handler = server.request_handlers.get(type(typed))
+    if handler is None:
+        serving.record_rejection(request, _error(METHOD_NOT_FOUND, "Method not found"))
+    elif getattr(handler, "func", None) is not _handle:  # Handlers may be registered at any time.
+        server.request_handlers[type(typed)] = partial(_handle, handler)
+    request.arrival.list_page = partial(_list_page, server)
+    connection.in_flight[str(responder.request_id)] = request
+    token = _arrived.set((typed, request))
+    try:
+        return await wrapped(*args, **kwargs)
+    finally:
+        _arrived.reset(token)
+        connection.in_flight.pop(str(responder.request_id), None)
+
+
+async def _handle(handler: Any, typed: Any) -> Any:
+    """Runs inside the SDK's request context, and ends before the SDK responds."""
+    arrived = _arrived.get()
+    if not arrived or arrived[0] is not typed:  # The SDK also calls list handlers for itself.
+        return await handler(typed)
+    _arrived.set(None)
+    try:
+        return await serving.serve(arrived[1], partial(handler, typed), _result_as_json)
+    except Exception as error:
+        # fastmcp 2.10 and 3.0 hide the text of all that a prompt raises.
+        if isinstance(refusal := errors.real(error), Refusal) and str(refusal) not in str(error):
+            raise _error(INTERNAL_ERROR, str(refusal)) from error
+        raise
+
+
+def _result_as_json(result: Any = None) -> Json:
+    root = getattr(result, "root", result)
+    # A result may be large, so only its top is copied.
+    return wire_fields(root) if hasattr(root, "model_dump") else {}
+
+
+async def _list_page(server: Any, kind: str, cursor: str | None) -> Json:
+    asking = types.ListToolsRequest if kind == "tools" else types.ListPromptsRequest
+    params = {"cursor": cursor} if cursor else None
+    return as_json(
+        await server.request_handlers[asking](asking(method=f"{kind}/list", params=params))
+    )
+
+
+def _error_result(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """The SDK calls this while it handles a tool's exception, which it shows nowhere else."""
+    error, message = sys.exception(), str(args[0]) if args else ""
+    if error is None or message.startswith("Output validation error"):
+        error = TypeError(message.partition(":")[0])  # The rest would quote the result.
+        error.__cause__ = sys.exception()
+    translation.note_caught(error)
+    return wrapped(*args, **kwargs)
+
+
+@guarded
+def _with_context(request: Any) -> Any:
+    """Copy a request to the client, with the trace context in its `_meta`, as 2.x sends it."""
+    if not (carrier := spans.injected()):
+        return request
+    sent = request.model_dump(by_alias=True, exclude_none=True)
+    params = sent.setdefault("params", {})
+    params["_meta"] = carrier | params.get("_meta", {})
+    return type(request).model_validate(sent)
+
+
+async def _notify(peer: Any, request_id: Any, level: Any, data: Any, logger: str | None) -> None:
+    params = types.LoggingMessageNotificationParams(level=level, data=data, logger=logger)
+    message = types.LoggingMessageNotification(method="notifications/message", params=params)
+    # As text, because the SDK takes the id 0 for none.
+    await peer.send_notification(types.ServerNotification(message), str(request_id))
+
+
+def _error(code: int, message: str) -> Exception:
+    data = types.ErrorData(code=code, message=message)
+    error: Exception = import_module("mcp.shared.exceptions").McpError(data)
+    return error
+
+
+async def _accept_level(_: Any) -> Any:
+    return types.ServerResult(types.EmptyResult())
+
+
+def _declare_logging(server: Any, wanted: bool) -> None:
+    if wanted:
+        server.request_handlers.setdefault(types.SetLevelRequest, _accept_level)
+    elif server.request_handlers.get(types.SetLevelRequest) is _accept_level:
+        del server.request_handlers[types.SetLevelRequest]

@@ -1,0 +1,81 @@
+"""The experimental tasks of mcp 1.x, whose work a handler passes to `run_task`."""
+
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+from pydantic_core import to_jsonable_python
+
+from mcp_otel.calls.server import flight, serving, tasks, to_client
+from mcp_otel.core.protocol import SAMPLING, Json
+from mcp_otel.core.request import current
+from mcp_otel.process import patch_table
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.patches import patches, wrapping
+from mcp_otel.sdks.servers.mcp import session
+from mcp_otel.sdks.servers.mcp.translation import as_json
+from mcp_otel.telemetry.sizes import wire_fields
+
+
+def install(_: object) -> None:
+    """Patch the SDK's task classes, once their module is imported."""
+    patches.apply(patch_table.MCP1_TASKS, run_task=wrapping(_run_task), elicit=wrapping(_elicit))
+    patches.apply(
+        patch_table.MCP1_TASK_SAMPLING,
+        create_message=wrapping(_create_message),
+        create_message_as_task=wrapping(_create_message),
+        send_message=wrapping(_send_message),
+    )
+
+
+def _run_task(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    request = current.get()
+    if not (request and not request.done and (task := guarded(tasks.begin)(request))):
+        return wrapped(*args, **kwargs)
+    work = args[0] if args else kwargs.pop("work", None)
+    task.is_served = True
+
+    async def served_work(task_context: Any) -> Any:
+        show = partial(_as_json, task_context)
+        return await serving.serve_task_work(task, partial(work, task_context), show)
+
+    return wrapped(served_work, *args[1:], **kwargs)
+
+
+def _as_json(task_context: Any, result: Any) -> Json:
+    state = task_context.task
+    if state.status == "failed":  # The work has said so itself.
+        return tasks.failure(state.statusMessage or "")
+    return wire_fields(result) if hasattr(result, "model_dump") else {}
+
+
+async def _create_message(wrapped: Any, task_context: Any, args: Any, kwargs: Any) -> Any:
+    """A task's request for sampling waits in a queue too, and never passes `send_request`."""
+    send = partial(wrapped, *args, **kwargs)
+    is_known = patches.check(patch_table.MCP1_TASK_SESSION, task_context)
+    if not (request := session.request_of(task_context._session) if is_known else current.get()):
+        return await send()
+    given = kwargs | ({"messages": args[0]} if args else {})
+    named = {to_camel(key): value for key, value in given.items() if value is not None}
+    params = to_jsonable_python(named, by_alias=True, exclude_none=True, serialize_unknown=True)
+    from_json = import_module("mcp.types").CreateMessageResult.model_validate
+    return await to_client.ask(request, SAMPLING, params, send, as_json, from_json=from_json)
+
+
+async def _send_message(wrapped: Any, peer: Any, args: Any, kwargs: Any) -> Any:
+    """A server may write a request by hand. The SDK gives those of a task the prefix `task-`."""
+    sent = (args[0] if args else kwargs["message"]).message.root
+    is_by_hand = getattr(sent, "method", None) == SAMPLING
+    is_by_hand = is_by_hand and not str(getattr(sent, "id", "")).startswith("task-")
+    if is_by_hand and (request := session.request_of(peer)):
+        refusal, _ = flight.screen(request, {"inputRequests": [as_json(sent)]})
+        if refusal:
+            raise refusal
+    return await wrapped(*args, **kwargs)
+
+
+def _elicit(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
+    """A task's question waits in a queue for the client's next poll, and not in the session."""
+    request, send = current.get(), partial(wrapped, *args, **kwargs)
+    return to_client.elicit(request, send, wire_fields) if request else send()

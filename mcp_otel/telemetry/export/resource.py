@@ -1,0 +1,71 @@
+"""The resource that describes this process, and the scope of this package's own items."""
+
+import os
+from functools import cache
+from typing import Any
+from uuid import uuid4
+
+from opentelemetry.sdk import resources
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.sdk.version import __version__ as sdk_version
+
+from mcp_otel.core import names
+from mcp_otel.process import identity
+
+
+class _ProcessResource(Resource):
+    """Its service is settled by the first request, which may come after the first span."""
+
+    # The encoders hash the resource for each record, and the stock hash serialises it as JSON.
+    __hash__ = object.__hash__
+
+    @property
+    def attributes(self) -> Any:
+        found = dict(super().attributes)
+        if str(found[resources.SERVICE_NAME]).startswith("unknown_service"):
+            found[resources.SERVICE_NAME] = identity.service_name()
+        if version := identity.service_version():
+            found.setdefault(resources.SERVICE_VERSION, version)
+        found.setdefault(resources.SERVICE_INSTANCE_ID, _instance_id(_FIRST_PID))
+        if (pid := os.getpid()) != _FIRST_PID:  # A forked child is another service instance.
+            found[resources.SERVICE_INSTANCE_ID] = _instance_id(pid)
+            if resources.PROCESS_PID in found:
+                found[resources.PROCESS_PID] = pid
+        return found
+
+    def merge(self, other: Resource) -> Resource:
+        """The SDK's providers merge in a new instance id at a fork, and this one has its own."""
+        return self
+
+
+class _Scope(InstrumentationScope):
+    __hash__ = object.__hash__  # The encoder hashes it for each record.
+
+
+SCOPE = _Scope(names.SCOPE)
+_FIRST_PID = os.getpid()
+
+
+@cache
+def _instance_id(pid: int) -> str:
+    return str(uuid4())
+
+
+@cache
+def resource() -> Resource:
+    """Return the resource. Named detectors use threads, so the first call must come before exit."""
+    if os.environ.get("OTEL_EXPERIMENTAL_RESOURCE_DETECTORS"):
+        detected = Resource.create()
+        return _ProcessResource(detected.attributes, detected.schema_url)
+    # `Resource.create` would wait for a thread pool, and this may be a running event loop.
+    found: dict[str, Any] = {
+        resources.TELEMETRY_SDK_LANGUAGE: "python",
+        resources.TELEMETRY_SDK_NAME: "opentelemetry",
+        resources.TELEMETRY_SDK_VERSION: sdk_version,
+    }
+    if instance := getattr(resources, "ServiceInstanceIdResourceDetector", None):  # In newer SDKs.
+        found |= instance().detect().attributes
+    found |= resources.OTELResourceDetector().detect().attributes
+    found[resources.SERVICE_NAME] = found.get(resources.SERVICE_NAME) or "unknown_service"
+    return _ProcessResource(found)

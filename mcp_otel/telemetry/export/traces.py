@@ -1,0 +1,129 @@
+"""Our tracer provider. It exists without an exporter too, as log lines need trace ids."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+from opentelemetry.sdk.trace import Event, ReadableSpan, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace.sampling import DEFAULT_ON
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.trace import Link, NoOpTracer, SpanContext, SpanKind, Status, StatusCode
+
+from mcp_otel.core import names
+from mcp_otel.core.redact import library_spans
+from mcp_otel.core.redact.values import clean_attributes, clean_text
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.runtime import runtime
+from mcp_otel.telemetry.export.plain_spans import Ids, PlainSpans
+from mcp_otel.telemetry.export.resource import resource
+
+_SPAN_OVERHEAD, _EVENT_OVERHEAD = 1500, 500
+_UNSET = Status()
+_SCOPE = InstrumentationScope(names.SCOPE, "")
+_CLEAN_ON_OUR_SPANS = {
+    *(names.SERVER, names.CLIENT, names.METHOD, names.TOOL, names.OPERATION, names.REQUEST_ID),
+    *(names.PROTOCOL, names.TRANSPORT, names.NETWORK_PROTOCOL, names.SESSION),
+    *(names.OUTCOME, names.REQUEST_BYTES, names.RESULT_BYTES, names.REPEATS, names.CALLER),
+    *(names.CLIENT_VERSION, names.AUTH_CLIENT, names.CLIENT_ADDRESS, names.CLIENT_PORT),
+    names.NETWORK_PROTOCOL_VERSION,
+}
+MAX_NAME = 1024
+
+Put = Callable[[ReadableSpan, int], None]
+"""Takes a finished span and its size in bytes."""
+
+
+class Redacting(SpanProcessor):
+    """Queues a redacted copy of each span, as servers and libraries put URLs and errors on them.
+
+    The copy is also made of few objects, which spares the server's garbage collector.
+    """
+
+    def __init__(self, put: Put | None) -> None:
+        self._put = put
+
+    @guarded
+    def on_end(self, span: Any) -> None:
+        if not ((self._put or runtime.sinks.copiers) and span.context.trace_flags.sampled):
+            return
+        name, attributes = span.name, span.attributes.copy()  # Far quicker than iterating.
+        scope, status = span.instrumentation_scope, span.status
+        text, fields = _text, clean_attributes
+        if library_spans.may_hold_arguments(scope.name):
+            text, fields = library_spans.library_text, library_spans.library_attributes
+        if scope.name != names.SCOPE or not attributes.keys() <= _CLEAN_ON_OUR_SPANS:
+            name, attributes = text(name), fields(attributes)
+        if status.description:
+            status = Status(status.status_code, text(status.description))
+        events = tuple(
+            Event(text(event.name), fields(event.attributes or {}), event.timestamp)
+            for event in span.events
+        )
+        links = tuple(Link(link.context, fields(link.attributes or {})) for link in span.links)
+        size = _SPAN_OVERHEAD + _size(attributes)
+        for event in events:
+            size += _EVENT_OVERHEAD + _size(event.attributes)
+        copy = ReadableSpan(
+            name,
+            span.context,
+            span.parent,
+            span.resource,
+            attributes,
+            events,
+            links,
+            span.kind,
+            status=status if status.status_code is not StatusCode.UNSET else _UNSET,
+            start_time=span.start_time,
+            end_time=span.end_time,
+            instrumentation_scope=scope,
+        )
+        self._pass_on(copy, size)
+
+    @guarded
+    def on_plain_end(
+        self,
+        name: str,
+        ids: SpanContext,
+        parent: SpanContext | None,
+        attributes: dict[str, Any],
+        start_ns: int,
+        end_ns: int,
+    ) -> None:
+        """As `on_end`, for a span of `plain_spans`."""
+        if not attributes.keys() <= _CLEAN_ON_OUR_SPANS:
+            attributes = clean_attributes(attributes)
+        span = ReadableSpan(
+            *(name, ids, parent, resource(), attributes, (), (), SpanKind.SERVER),
+            status=_UNSET,
+            start_time=start_ns,
+            end_time=end_ns,
+            instrumentation_scope=_SCOPE,
+        )
+        self._pass_on(span, _SPAN_OVERHEAD + _size(attributes))
+
+    def _pass_on(self, copy: ReadableSpan, size: int) -> None:
+        if self._put:
+            self._put(copy, size)
+        for copier in runtime.sinks.copiers:
+            copier.span(copy, size)
+
+
+def _text(text: object) -> str:
+    return clean_text(str(text), MAX_NAME)
+
+
+def _size(attributes: object) -> int:
+    return len(orjson.dumps(attributes))
+
+
+def build(put: Put | None) -> TracerProvider:
+    """Return a provider, which takes its sampler and limits from the standard variables."""
+    ids, redacting = runtime.state(Ids), Redacting(put)
+    provider = TracerProvider(resource=resource(), shutdown_on_exit=False, id_generator=ids)
+    provider.add_span_processor(redacting)
+    tracer = provider.get_tracer(names.SCOPE)
+    has_limits = any(name.startswith("OTEL_") and name.endswith("_LIMIT") for name in os.environ)
+    if provider.sampler is DEFAULT_ON and not (has_limits or isinstance(tracer, NoOpTracer)):
+        runtime.sinks.plain_spans = provider, PlainSpans(tracer, ids, redacting.on_plain_end).start
+    return provider

@@ -1,0 +1,26 @@
+"""One record for each sampling exchange, written whatever the log level and never bridged."""
+
+from collections.abc import Mapping
+
+from mcp_otel.core import names
+from mcp_otel.core.redact.values import clean_fields
+from mcp_otel.core.request import Request
+from mcp_otel.telemetry.logs import pipeline
+
+
+def write(
+    outcome: str,
+    model: str | None,
+    client: str | None,
+    details: Mapping[str, object],
+    request: Request | None,
+) -> None:
+    """Write the record. The server and the tool come from `request`."""
+    fields = {
+        names.CLIENT: client or names.UNKNOWN,
+        names.LLM_MODEL: model or names.UNKNOWN,
+        names.LLM_OUTCOME: outcome,
+        **details,
+    }
+    level = "warning" if names.LLM_FLAGS in details else "info"
+    pipeline.write(level, "sampling exchange", names.AUDIT_LOGGER, clean_fields(fields), request)

@@ -1,0 +1,70 @@
+"""Remember what a request's code binds with structlog, for the record of its failure.
+
+That record is written after a sync tool's thread has ended and each `with bound_contextvars` has
+unwound, and by then the variables themselves are gone.
+"""
+
+import sys
+from contextvars import ContextVar, Token
+from typing import Any
+
+from mcp_otel.core.redact import errors
+from mcp_otel.core.request import Request, current
+from mcp_otel.process import patch_table
+from mcp_otel.process.patches import patches
+
+MAX_VARIABLES = 100
+
+
+def install() -> None:
+    """Watch structlog's variables. It must be imported."""
+    patches.apply(patch_table.BOUND_VARIABLES, _CONTEXT_VARS=_Registry)
+
+
+def at_the_end(request: Request, error: BaseException | None) -> dict[str, Any]:
+    """Return the variables as they were when `error` was raised, or else as they are."""
+    variables = dict(request.variables or {})
+    if unwound := request.unwound_variables:
+        raised, earlier = unwound
+        if raised in map(id, errors.chain(error)):
+            variables |= earlier
+    return variables
+
+
+class _Variable:
+    """Stands in structlog's registry for one of its context variables."""
+
+    def __init__(self, real: ContextVar[Any]) -> None:
+        self._real, self.name, self.get = real, real.name, real.get
+        prefix = sys.modules["structlog.contextvars"].STRUCTLOG_KEY_PREFIX
+        self._key = real.name.removeprefix(prefix)
+
+    def set(self, value: Any) -> Token[Any]:
+        self._note(value)
+        return self._real.set(value)
+
+    def reset(self, token: Token[Any]) -> None:
+        self._real.reset(token)
+        self._note(self._real.get())
+
+    def _note(self, value: Any) -> None:
+        if not (request := current.get()) or request.done:
+            return
+        variables = request.variables = {} if request.variables is None else request.variables
+        unwound, error = request.unwound_variables, sys.exception()
+        if error and not (unwound and unwound[0] in map(id, errors.chain(error))):
+            request.unwound_variables = id(error), dict(variables)
+        if value is Ellipsis:  # As structlog unbinds.
+            variables.pop(self._key, None)
+        elif len(variables) < MAX_VARIABLES or self._key in variables:
+            variables[self._key] = value
+
+
+class _Registry(dict[str, _Variable]):
+    def __init__(self, stock: dict[str, ContextVar[Any]]) -> None:
+        super().__init__((name, _Variable(real)) for name, real in stock.items())
+        self._stock = stock  # Kept whole, for when the patch is undone.
+
+    def __missing__(self, name: str) -> _Variable:
+        real = self._stock.setdefault(name, ContextVar(name, default=Ellipsis))
+        return self.setdefault(name, _Variable(real))

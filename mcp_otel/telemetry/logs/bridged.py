@@ -1,0 +1,55 @@
+"""Records that may also go to the client: those from `ctx.*` and from `get_logger`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mcp_otel.core.levels import ERROR, LEVELS
+from mcp_otel.core.redact import errors
+from mcp_otel.core.redact.values import clean, clean_fields, clean_name
+from mcp_otel.core.request import Request, Send
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.runtime import runtime
+from mcp_otel.telemetry.logs import pipeline, verbosity
+
+CONTEXT_LOGGER = "ctx"
+"""The `logger` of a `ctx.*` call that names none."""
+
+
+@guarded
+def log(
+    level: str,
+    event: object,
+    logger: str | None,
+    fields: Mapping[str, object] | None,
+    request: Request | None,
+    *,
+    to_client: bool = True,
+    wrapped: bool = False,
+    error: BaseException | None = None,
+    send: Send | None = None,
+    is_copy: bool = False,
+) -> None:
+    """Write a record to each output whose level it reaches; below them all, do no work on it.
+
+    The client's `data` is the message, or `{"msg", "extra"}` if `wrapped` or there are fields.
+    """
+    number = LEVELS[level]
+    listener = request.listener if request and to_client else None
+    if number >= ERROR and not is_copy:
+        pipeline.note_level(level, request)
+    if listener and number < listener.level:
+        listener.withhold()
+        listener = None
+    is_written = number >= runtime.threshold or verbosity.wants_debug()
+    if not (is_written or listener):
+        return
+
+    message = clean(event)
+    name = None if logger is None else clean_name(logger)
+    extra: dict[str, Any] | None = None if fields is None else clean_fields(fields)
+    if is_written:
+        own = (extra or {}) | errors.describe(error) if error else extra or {}
+        pipeline.write(level, message, name or CONTEXT_LOGGER, own, request, is_copy=is_copy)
+    if listener:
+        data = {"msg": message, "extra": extra} if wrapped or extra else message
+        listener.offer(level, data, name, send)

@@ -1,0 +1,132 @@
+"""The structlog logger that `get_logger` returns."""
+
+import sys
+import traceback
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any
+
+import structlog
+from structlog.typing import EventDict
+
+from mcp_otel.core.levels import ERROR, LEVELS, level_of_number, parse_level
+from mcp_otel.core.request import current
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.runtime import runtime
+from mcp_otel.telemetry.logs import bridged, pipeline, verbosity
+
+
+class Sink:
+    """What a `Logger` wraps: a name, and whether the client may see its records."""
+
+    __slots__ = ("name", "to_client")
+
+    def __init__(self, name: str, to_client: bool) -> None:
+        self.name, self.to_client = name, to_client
+
+    @guarded
+    def write(self, level: str, event: object, args: tuple[Any, ...], fields: EventDict) -> None:
+        """Resolve structlog's special arguments and hand the record to the pipeline."""
+        error = pipeline.error_of(fields.pop("exc_info", None))
+        if fields.pop("stack_info", False) and not self.to_client:
+            fields["stack"] = "".join(traceback.format_stack(limit=20)[:-3])
+        request = current.get()
+        bridged.log(
+            level,
+            _interpolate(event, args) if args else event,
+            self.name,
+            _with_extra(fields) or None,
+            request,
+            to_client=self.to_client,
+            wrapped=bool(request and request.server.wraps_messages),
+            error=error,
+        )
+
+
+def _with_extra(fields: EventDict) -> Mapping[str, object]:
+    """`extra` holds more fields, as in stdlib logging and FastMCP. Its keys may be anything."""
+    match fields.pop("extra", None):
+        case None:
+            return fields
+        case Mapping() as extra:
+            return {**extra, **fields} if fields else extra
+        case other:
+            return {**fields, "extra": other}
+
+
+def _interpolate(event: Any, args: tuple[Any, ...]) -> object:
+    try:
+        return event % (args[0] if len(args) == 1 and isinstance(args[0], Mapping) else args)
+    except Exception:
+        return [event, *args]
+
+
+def _method(level: str) -> Callable[..., None]:
+    number = LEVELS[level]
+
+    def log(self: "Logger", event: object = None, /, *args: Any, **fields: Any) -> None:
+        sink = self._logger
+        if number < runtime.threshold and number < ERROR and not verbosity.wants_debug():
+            request = current.get()
+            listener = request and sink.to_client and request.listener
+            if not listener:
+                return
+            if number < listener.level:
+                listener.withhold()
+                return
+        if event is None:
+            event = fields.pop("event", None)
+        sink.write(level, event, args, self._context | fields if self._context else fields)
+
+    log.__name__, log.__doc__ = level, f"Log `event % args` and the fields at `{level}`."
+    return log
+
+
+def _awaitable(name: str) -> Callable[..., Coroutine[Any, Any, None]]:
+    """structlog moves these to a thread. Ours only queue the record, so they need none."""
+
+    async def log(self: "Logger", /, *args: Any, **fields: Any) -> None:
+        getattr(self, name)(*args, **fields)
+
+    log.__name__, log.__doc__ = f"a{name}", f"As `{name}`, for code that awaits its log calls."
+    return log
+
+
+class Logger(structlog.BoundLoggerBase):
+    """A bound logger with the eight MCP levels, and `ainfo` and its siblings. It never raises."""
+
+    _context: dict[str, Any]
+
+    debug = _method("debug")
+    info = _method("info")
+    notice = _method("notice")
+    warning = warn = _method("warning")
+    error = _method("error")
+    critical = fatal = _method("critical")
+    alert = _method("alert")
+    emergency = _method("emergency")
+
+    adebug = _awaitable("debug")
+    ainfo = _awaitable("info")
+    anotice = _awaitable("notice")
+    awarning = awarn = _awaitable("warning")
+    aerror = _awaitable("error")
+    acritical = afatal = _awaitable("critical")
+    aalert = _awaitable("alert")
+    aemergency = _awaitable("emergency")
+    aexception = _awaitable("exception")
+    alog = _awaitable("log")
+
+    def exception(self, event: object = None, /, *args: Any, **fields: Any) -> None:
+        """Log at `error`, with the exception being handled. The client never gets the exception."""
+        self.error(event, *args, **{"exc_info": sys.exception(), **fields})
+
+    def log(self, level: str | int, event: object = None, /, *args: Any, **fields: Any) -> None:
+        """Log at a level given by its MCP name or its stdlib number."""
+        name = level_of_number(level) if isinstance(level, int) else parse_level(level)
+        getattr(self, name or "info")(event, *args, **fields)
+
+
+def make_logger(name: str, to_client: bool) -> Logger:
+    """Return a logger. Without an `instrument` call, this is where a bad setting is reported."""
+    runtime.report_problems()
+    return Logger(Sink(name, to_client), (), {})

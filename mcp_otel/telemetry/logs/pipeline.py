@@ -1,0 +1,116 @@
+"""The one path that every record takes: context, normalise and redact, then the three outputs."""
+
+import sys
+from collections.abc import Mapping
+from time import time_ns
+from typing import Any
+
+from mcp_otel.core import names
+from mcp_otel.core.levels import ERROR, LEVELS
+from mcp_otel.core.record import Record
+from mcp_otel.core.redact import errors
+from mcp_otel.core.redact.values import clean, clean_fields
+from mcp_otel.core.request import Request, current
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.runtime import runtime
+from mcp_otel.process.streams.rendering import render
+from mcp_otel.process.streams.stderr import stderr
+from mcp_otel.telemetry import in_flight, metrics, records
+
+_RECORD_OVERHEAD = 500
+RESERVED = frozenset(
+    {"timestamp", "level", "event", "logger", "trace_id", "span_id"}
+    | {names.SERVER, names.METHOD, names.TOOL, names.REQUEST_ID, names.CALLER, names.AUTH_CLIENT}
+)
+
+
+def write(
+    level: str,
+    event: Any,
+    logger: str,
+    fields: dict[str, Any],
+    request: Request | None,
+    *,
+    to_stderr: bool = True,
+    flush: bool = False,
+    export: bool = True,
+    seen_by_application: bool = False,
+    is_copy: bool = False,
+    with_variables: bool = True,
+) -> None:
+    """Give the operator a record whose parts are already clean. The caller checks the level.
+
+    A copy of another server's record is shown, but it is that server's to export and count.
+    """
+    if request and request.bound:
+        fields = request.bound | fields
+    # Nothing can be bound before structlog is imported, and importing it is slow.
+    variables = getattr(sys.modules.get("structlog.contextvars"), "get_contextvars", None)
+    if with_variables and variables and (ambient := variables()):
+        fields = clean_fields(ambient) | fields
+    if fields and not RESERVED.isdisjoint(fields):
+        fields = {
+            f"field.{key}" if key in RESERVED else key: value for key, value in fields.items()
+        }
+    attributes = {"logger": logger, **fields}
+    if request:
+        attributes |= request.log_fields
+
+    record = Record(time_ns(), level, event, attributes, _span_of(request))
+    line = render(record, console=stderr.console)
+    is_outside = request is None or request.done
+    if to_stderr:
+        if is_outside and not in_flight.requests():
+            stderr.follow()
+        stderr.write(line, flush=flush)
+    if is_copy or not runtime.settings.enabled:
+        return
+    if export:
+        records.emit(record, len(line) + _RECORD_OVERHEAD, seen_by_application)
+    labels = (request.server.label, request.tool, level) if request else (None, None, level)
+    metrics.count(names.LOG_RECORDS, labels)
+    if is_outside:
+        metrics.settle_soon()
+
+
+def _span_of(request: Request | None) -> Any:
+    served_in = request and request.served_in
+    if served_in and served_in[0] is sys.modules["opentelemetry.context"].get_current():
+        return served_in[1]
+    # A context object may be used from a thread or task that runs under another request, or none.
+    get_span = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
+    if get_span and request is current.get():
+        ids = get_span().get_span_context()
+        if ids.trace_id:
+            return ids
+    return request.span.get_span_context() if request else None
+
+
+@guarded
+def log(
+    level: str,
+    event: object,
+    logger: str,
+    fields: Mapping[str, object],
+    request: Request | None,
+    error: BaseException | None = None,
+    **routing: bool,
+) -> None:
+    """Clean a record that is never bridged, and `write` it. The caller checks the level."""
+    cleaned = clean_fields(fields) | (errors.describe(error) if error else {})
+    write(level, clean(event), logger, cleaned, request, **routing)
+
+
+def note_level(level: str, request: Request | None) -> None:
+    """Remember that the server logged an error, which makes a success a handled failure."""
+    if request and LEVELS[level] >= ERROR:
+        request.logged_error = True
+
+
+def error_of(exc_info: object) -> BaseException | None:
+    """Return the exception that an `exc_info` argument stands for."""
+    if isinstance(exc_info, tuple) and len(exc_info) == 3:
+        exc_info = exc_info[1]
+    if isinstance(exc_info, BaseException):
+        return exc_info
+    return sys.exception() if exc_info else None

@@ -1,0 +1,110 @@
+"""Bring the application's structlog lines into the pipeline, as its own processors leave them."""
+
+import io
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from types import FunctionType
+from typing import Any
+
+from mcp_otel.core.levels import LEVELS, parse_level
+from mcp_otel.core.request import current
+from mcp_otel.process import patch_table
+from mcp_otel.process.diagnostics import guarded
+from mcp_otel.process.patches import patches
+from mcp_otel.process.runtime import runtime
+from mcp_otel.telemetry.logs import handlers, pipeline, printing, stdlib_records
+from mcp_otel.telemetry.logs.delivery import Delivery
+from mcp_otel.telemetry.logs.stdlib_records import Origin, Structured
+
+_ERROR_METHODS = ("exception", "err", "failure")
+
+
+def install() -> None:
+    """Hook the base class of bound loggers, so that any configuration and any cache is covered."""
+    structlog = sys.modules["structlog"]
+    sample = structlog.BoundLoggerBase(structlog.PrintLogger(io.StringIO()), (), {})
+    if patches.check(patch_table.STRUCTLOG_LOGGER, sample):
+        patches.apply(patch_table.STRUCTLOG_LINES, _process_event=_taking)
+
+
+class _Chain:
+    """The application's processors, and the event as the last one that took a dict was given it."""
+
+    def __init__(self, processors: Any) -> None:
+        self.processors = list(processors)
+        self.event: dict[str, Any] = {}
+        self.error: BaseException | None = None
+        self.renderer: Any = None
+
+    def __iter__(self) -> Iterator[Callable[..., Any]]:
+        for processor in self.processors:
+            self._next = processor
+            yield self._note
+            yield processor
+
+    def _note(self, _logger: object, _method: str, event: Any) -> Any:
+        if isinstance(event, dict):
+            self.event, self.renderer = dict(event), self._next
+            self.error = self.error or pipeline.error_of(event.get("exc_info"))
+        return event
+
+    @property
+    def shows_all(self) -> bool:
+        """Whether one of structlog's own renderers had the last word, so that nothing is hidden."""
+        is_stock = getattr(self.renderer, "__module__", "").startswith("structlog.")
+        return is_stock and self.renderer is self.processors[-1]
+
+
+def _taking(stock: Any) -> Any:
+    def process_event(bound: Any, method: str, event: Any, fields: Any) -> Any:
+        if not runtime.settings.enabled:
+            return stock(bound, method, event, fields)
+        logger, chain = bound._logger, _Chain(bound._processors)
+        stand_in = object.__new__(type(bound))
+        vars(stand_in).update(vars(bound), _processors=chain)
+        args, keywords = stock(stand_in, method, event, fields)
+        if len(args) != 1 or not chain.event:
+            return args, keywords
+        if not type(logger).__module__.startswith("structlog.") or not hasattr(logger, "_file"):
+            if chain.shows_all:  # A stdlib logger's handlers decide whether the line shows.
+                stdlib_records.rendered.set(Structured(args[0], chain.event, chain.error))
+            return args, keywords
+        if _print(logger, method, args[0], chain):
+            raise sys.modules["structlog"].DropEvent
+        return args, keywords
+
+    # structlog takes the first frame from outside its own modules for a line's call site.
+    scope = globals() | {"__name__": f"structlog.{__name__}"}
+    return FunctionType(process_event.__code__, scope, closure=process_event.__closure__)
+
+
+def _print(logger: Any, method: str, line: str | bytes, chain: _Chain) -> bool:
+    """Stand for a `PrintLogger`, `WriteLogger` or `BytesLogger`, unless it writes elsewhere."""
+    stream = logger._file
+    structlog = sys.modules["structlog"]
+    if isinstance(logger, structlog.PrintLogger) and stream is structlog._output.stdout:
+        stream = sys.stdout  # It prints to whatever that is now.
+    is_plain = handlers.is_plain_stream(stream)
+    if is_plain and not printing.reaches_host(stream):
+        return False
+    if not (delivery := _delivery(method, chain)):
+        return False
+    if not is_plain:
+        with delivery.watching():
+            getattr(logger, method)(line)
+    elif not chain.shows_all:
+        delivery.take_printed(line if isinstance(line, str) else line.decode(errors="replace"))
+    elif level := stdlib_records.level_of(delivery.record):
+        stdlib_records.take(delivery.record, level, delivery.origin, None)
+    return True
+
+
+@guarded
+def _delivery(method: str, chain: _Chain) -> Delivery:
+    level = "error" if method in _ERROR_METHODS else parse_level(method) or "info"
+    request, event = current.get(), chain.event
+    pipeline.note_level(level, request)
+    name = str(event.get("logger", "structlog"))
+    record = logging.LogRecord(name, LEVELS[level], "", 0, event.get("event"), None, None)
+    return Delivery(record, Origin(request, structured=Structured(record.msg, event, chain.error)))
