@@ -5,7 +5,7 @@ from timeit import repeat
 
 import mcp_otel
 from benchmarks.contestants import heading, row
-from mcp_otel.core.redact.secrets import Redactor
+from mcp_otel.core.redact.redactor import Redactor
 
 _SLOW = [
     "a",

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from mcp_otel import entry
 from mcp_otel.calls.sampling.prompts import summarize_request
 from mcp_otel.core import names
-from mcp_otel.core.limits import Window
+from mcp_otel.core.limits import SlidingWindow
 from mcp_otel.core.protocol import DECLINED
 from mcp_otel.core.request import current
 from mcp_otel.core.setting_values import parse_rate
@@ -89,7 +89,7 @@ def guard_sampling(
         if hook is not None and not callable(hook):
             raise TypeError(f"{name}={hook!r:.80} is not valid. Use a function or None.")
     try:
-        window = None if limit is None else Window(parse_rate(limit))
+        window = None if limit is None else SlidingWindow(parse_rate(limit))
     except ValueError as error:
         raise ValueError(f"limit={limit!r:.80} is not valid. Use {error}.") from None
     policy = allow if callable(allow) else lambda _: allow
@@ -100,7 +100,7 @@ class SamplingGuard:
     """The sampling callback that `guard_sampling` returns."""
 
     def __init__(
-        self, callback: Any, server: str, window: Window | None, hooks: dict[str, Any]
+        self, callback: Any, server: str, window: SlidingWindow | None, hooks: dict[str, Any]
     ) -> None:
         self._callback, self._server, self._window, self._hooks = callback, server, window, hooks
         self._paused = False
@@ -114,7 +114,7 @@ class SamplingGuard:
     def resume(self) -> None:
         """End a pause, with the whole limit available again."""
         if self._paused and self._window:
-            self._window, self._paused = Window(self._window.rate), False
+            self._window, self._paused = SlidingWindow(self._window.rate), False
 
     async def __call__(self, context: Any, params: CreateMessageRequestParams) -> Any:
         """Return the answer, or an `ErrorData`. What the callback raises passes through."""

@@ -42,7 +42,7 @@ def start_export() -> None:
     _start_outlets()
     if runtime.settings.history:
         _start_history()
-    guarded(runtime.take_charge)()
+    guarded(runtime.install_exit_hooks)()
 
 
 @guarded

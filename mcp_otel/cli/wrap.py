@@ -11,7 +11,7 @@ from typing import Any
 
 from mcp_otel.cli import terminal
 from mcp_otel.core.command_error import CommandError
-from mcp_otel.core.redact.secrets import MASK
+from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.settings import clean
 from mcp_otel.core.text import counted, one_line, printable
 from mcp_otel.proxy.hosts import servers, storage

@@ -28,7 +28,7 @@ class TokenBucket:
         return True
 
 
-class Window:
+class SlidingWindow:
     """Allows no more than `rate.events` in any stretch of `rate.period_s`."""
 
     def __init__(self, rate: Rate) -> None:
@@ -46,7 +46,7 @@ class Window:
         return True
 
 
-class Labels:
+class LabelLimiter:
     """Lets the first few distinct names through, so that a peer cannot mint metric series."""
 
     def __init__(self, limit: int) -> None:

@@ -3,12 +3,12 @@
 import re
 
 # Controls, line separators, the overrides of text direction, and lone surrogates.
-ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     """Return `text` on one line, with every character that is not inert written as an escape."""
-    return ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def cut(text: str, limit: int) -> str:

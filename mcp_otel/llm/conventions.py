@@ -6,7 +6,7 @@ from typing import Any
 from opentelemetry.context import Context
 
 from mcp_otel.core import names
-from mcp_otel.core.limits import Labels
+from mcp_otel.core.limits import LabelLimiter
 from mcp_otel.core.names import Metric
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.telemetry import metrics
@@ -20,13 +20,13 @@ TOKEN_TYPES = {names.INPUT_TOKENS: "input", names.OUTPUT_TOKENS: "output"}
 _RENAMED = {"gemini": "gcp.gemini", "vertex_ai": "gcp.vertex_ai"}
 _MODELS = (names.REQUEST_MODEL, names.RESPONSE_MODEL)
 _OTHERS = {
-    names.OPERATION: Labels(20),
-    names.PROVIDER: Labels(20),
-    ADDRESS: Labels(20),
-    PORT: Labels(20),
-    names.ERROR_TYPE: Labels(50),
-    names.TOKEN_TYPE: Labels(10),
-    names.TOOL: Labels(50),  # A function that Google's client calls.
+    names.OPERATION: LabelLimiter(20),
+    names.PROVIDER: LabelLimiter(20),
+    ADDRESS: LabelLimiter(20),
+    PORT: LabelLimiter(20),
+    names.ERROR_TYPE: LabelLimiter(50),
+    names.TOKEN_TYPE: LabelLimiter(10),
+    names.TOOL: LabelLimiter(50),  # A function that Google's client calls.
 }
 LABELS = (*_MODELS, *_OTHERS)
 

@@ -19,7 +19,7 @@ _LAST_TRY_S = 0.05
 """How long a flush waits to see whether an output that was failing has mended."""
 
 
-class Sizes(NamedTuple):
+class QueueSizes(NamedTuple):
     """A queue's sizes, in the producer's unit."""
 
     batch: int
@@ -51,7 +51,7 @@ class BatchQueue(Generic[T]):
         self,
         name: str,
         deliver: Callable[[list[T]], bool | None],
-        sizes: Sizes,
+        sizes: QueueSizes,
         patience: Timeouts,
         *,
         linger_s: float = 0,
@@ -139,16 +139,16 @@ class BatchQueue(Generic[T]):
                 self.start()
             self._work.notify()
 
-    def drain(self, since: float, deadline: float, *, is_patient: bool = False) -> bool:
+    def drain(self, since: float, deadline: float, *, waits_for_slow: bool = False) -> bool:
         """Return True once all is worked off, or False if the output is not moving or time is up.
 
-        `since` is when the caller began to wait. Unless it `is_patient`, a slow output is given
+        `since` is when the caller began to wait. Unless it `waits_for_slow`, a slow output is given
         up on, and counts as failing from then on.
         """
         with self._lock:
             while not self.is_idle:
                 waited_s = monotonic() - since
-                if is_patient:
+                if waits_for_slow:
                     gives_up = self.failing and not (self._woken or self._sending_since)
                 else:
                     is_slow = min(self._sending_for_s(), waited_s) > self._patience.exit_s
@@ -162,12 +162,12 @@ class BatchQueue(Generic[T]):
         """For `deliver` to call when it starts to depend on the other side."""
         self._sending_since = monotonic()
 
-    def rest(self, seconds: float, *, until_hurried: bool) -> None:
+    def rest(self, seconds: float, *, until_flush: bool) -> None:
         """For `deliver` to call between a failure and its next try."""
         with self._lock:
             self.failing, self._sending_since, self._woken = True, None, False
             self._progress.notify_all()
-            self._work.wait_for(lambda: self._woken and until_hurried, seconds)
+            self._work.wait_for(lambda: self._woken and until_flush, seconds)
 
     def shed(self, *, everything: bool = False) -> int:
         """Drop what the queue holds past its capacity, and return how many items that was."""

@@ -4,7 +4,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from mcp_otel.core.limits import Labels
+from mcp_otel.core.limits import LabelLimiter
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.core.request import Server
 from mcp_otel.process.runtime import runtime
@@ -15,7 +15,7 @@ class _Labelling(ProcessState):
     is_per_test = True
 
     def __init__(self) -> None:
-        self.labels = Labels(100)
+        self.labels = LabelLimiter(100)
         self.unnamed = 0
 
 

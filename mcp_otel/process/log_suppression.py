@@ -29,7 +29,7 @@ def diverting() -> Iterator[list[str]]:
 
 def install() -> None:
     """Put `diverting` into effect."""
-    patches.apply(patch_table.LOG_DIVERSION, handle=_unless_diverted)
+    patches.apply(patch_table.LOG_SUPPRESSION, handle=_unless_diverted)
 
 
 def message_of(record: logging.LogRecord) -> object:

@@ -35,7 +35,7 @@ UNCHECKED = (
 or the code that reads one allows for its absence, which is normal in some set-ups."""
 
 # Python.
-SUDDEN_ENDINGS = Feature(
+EXIT_AND_EXEC = Feature(
     "Python", "os._exit and os.exec lose what is queued", ("os:_exit", "os:execv", "os:execve")
 )
 SIGNALS = Feature(
@@ -47,7 +47,7 @@ ENVIRONMENT_VIEW = Feature(  # In force only for the length of `environment.seen
     "libraries read mistyped OTEL_* variables as they are",
     ("os:_Environ.__getitem__", "os:_Environ.__setitem__"),
 )
-LOG_DIVERSION = Feature(
+LOG_SUPPRESSION = Feature(
     "Python", "exporters log for themselves", ("logging:Logger.handle(record)",)
 )
 STDLIB_LOGGING = Feature(
@@ -100,12 +100,12 @@ LOGURU_FILE = Feature("loguru", "a sink at /dev/stderr is not exported", used=("
 # OpenTelemetry.
 SET_METERS, SET_LOGGERS = "_METER_PROVIDER", "_LOGGER_PROVIDER"
 """Where the API keeps the provider that was set. If these move, asking for it is only slower."""
-STANDBY_TRACES = Feature(
+GLOBAL_TRACES = Feature(
     "opentelemetry-api",
     "other libraries' spans are not exported",
     ("opentelemetry.trace:_TRACER_PROVIDER",),
 )
-STANDBY_METRICS = Feature(
+GLOBAL_METRICS = Feature(
     "opentelemetry-api",
     "other libraries' metrics are not exported",
     used=("self:_instruments", "self:on_set_meter_provider"),
@@ -116,7 +116,7 @@ WANTED_METERS = Feature(
     ("self:get_meter",),
     ("self:_meters",),
 )
-STANDBY_LOGS = Feature(  # `self` is the logs API's `_internal` module, which has two spellings.
+GLOBAL_LOGS = Feature(  # `self` is the logs API's `_internal` module, which has two spellings.
     "opentelemetry-api",
     "records made with the logs API are not kept or exported",
     ("self:ProxyLogger._logger",),
@@ -137,7 +137,7 @@ ENCODER_CACHE = Feature(
     "export takes more CPU",
     ("opentelemetry.exporter.otlp.proto.common._internal:_encode_key_value",),
 )
-GRPC_ANSWERS = Feature(
+GRPC_RESPONSES = Feature(
     "opentelemetry-exporter-otlp",
     "a partial rejection over gRPC goes unnoticed",
     ("self:_client.Export",),
@@ -360,7 +360,7 @@ MCP2_CLIENT_DISPATCHER = Feature(
     "mcp", _NO_CLIENT_SPANS, ("self:_dispatcher.send_raw_request(method, params)",)
 )
 _NO_WAY = "its client's spans do not name the transport"
-CLIENT_WAY = Feature("mcp", _NO_WAY, (f"{_CLIENT}.__init__",))
+CLIENT_TRANSPORT = Feature("mcp", _NO_WAY, (f"{_CLIENT}.__init__",))
 CLIENT_STDIO = Feature("mcp", _NO_WAY, ("mcp.client.stdio:_create_platform_compatible_process",))
 CLIENT_SSE = Feature("mcp", _NO_WAY, ("mcp.client.sse:remove_request_params(url)",))
 CLIENT_HTTP = Feature(

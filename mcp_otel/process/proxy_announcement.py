@@ -21,7 +21,7 @@ MAX_DESCRIPTORS = 256
 
 
 @guarded
-def make(server: Server) -> None:
+def announce(server: Server) -> None:
     """Tell the proxy, and take the name that it was given."""
     pipe, _, name = os.environ[PROXY_VARIABLE].partition(" ")
     if _tell(pipe) and name:

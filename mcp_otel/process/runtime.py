@@ -1,7 +1,7 @@
 """The runtime: the settings in force, the sinks, and what happens at a fork, a signal and exit.
 
 Nothing else in the package registers a hook with the process. Importing this module changes
-nothing either; `take_charge` does.
+nothing either; `install_exit_hooks` does.
 """
 
 import atexit
@@ -14,7 +14,7 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from mcp_otel.core.levels import LEVELS
-from mcp_otel.core.redact.secrets import Redactor
+from mcp_otel.core.redact.redactor import Redactor
 from mcp_otel.core.redact.values import redact_with
 from mcp_otel.core.settings import Settings, misspelt, resolve
 from mcp_otel.process import patch_table
@@ -23,7 +23,7 @@ from mcp_otel.process.loading import is_importing
 from mcp_otel.process.losses import losses
 from mcp_otel.process.patches import patches
 from mcp_otel.process.signals import Signals
-from mcp_otel.process.state import Observer, Output, ProcessState, Sinks
+from mcp_otel.process.state import CaptureSink, OutputQueue, ProcessState, Sinks
 from mcp_otel.process.streams.stderr import stderr
 from mcp_otel.process.streams.stdout_guard import streams
 
@@ -45,7 +45,7 @@ class Runtime:
 
     def __init__(self) -> None:
         self.sinks = Sinks()
-        self.outputs: list[Output] = []
+        self.outputs: list[OutputQueue] = []
         self.is_serving = False
         self.keywords: dict[str, object] = {}
         self._lasting_keywords: dict[str, object] | None = None
@@ -80,7 +80,7 @@ class Runtime:
         found: P = self._parts.get(kind) or self._parts.setdefault(kind, kind())
         return found
 
-    def take_charge(self) -> None:
+    def install_exit_hooks(self) -> None:
         """See to it that what is queued is delivered however the process ends."""
         if not self._is_in_charge:
             self._is_in_charge = True
@@ -94,7 +94,7 @@ class Runtime:
                 )
             replaces = partial(_preceded_by, self._before_exec)
             exits = partial(_preceded_by, self.end)
-            patches.apply(patch_table.SUDDEN_ENDINGS, _exit=exits, execv=replaces, execve=replaces)
+            patches.apply(patch_table.EXIT_AND_EXEC, _exit=exits, execv=replaces, execve=replaces)
         if not self.is_worker:
             self._settle_in()
 
@@ -114,7 +114,7 @@ class Runtime:
     @guarded
     def flush_soon(self) -> None:
         """The end may be near: deliver now, and eagerly for a while. This does not wait."""
-        stderr.pump.flush_soon()
+        stderr.queue.flush_soon()
         for output in self.outputs:
             output.flush_soon(_EAGER_S)
 
@@ -125,9 +125,9 @@ class Runtime:
         self._settle()
         for output in self.outputs:
             output.flush_soon()
-        stderr.pump.flush_soon()
-        drains = [stderr.pump.drain, *(output.drain for output in self.outputs)]
-        drained = [drain(since, since + timeout_s, is_patient=True) for drain in drains]
+        stderr.queue.flush_soon()
+        drains = [stderr.queue.drain, *(output.drain for output in self.outputs)]
+        drained = [drain(since, since + timeout_s, waits_for_slow=True) for drain in drains]
         lost_before, self._lost_at_last_flush = self._lost_at_last_flush, losses.of()
         return all(drained) and lost_before == self._lost_at_last_flush
 
@@ -139,19 +139,19 @@ class Runtime:
         self._deliver(is_last=is_last)
 
     @contextmanager
-    def for_one_test(self, observer: Observer) -> Iterator[None]:
+    def for_one_test(self, observer: CaptureSink) -> Iterator[None]:
         """Run a block with new per-test parts, and take back the settings that it adds."""
         environ, lasting = dict(os.environ), dict(self.keywords)
         kept = {kind: part for kind, part in self._parts.items() if part.is_per_test}
         self._drop_per_test_parts()
-        self._lasting_keywords, self.sinks.observer = lasting, observer
+        self._lasting_keywords, self.sinks.test_capture = lasting, observer
         self.configure({})
         try:
             yield
         finally:
             self._drop_per_test_parts()
             self._parts |= kept
-            self.sinks.observer = None
+            self.sinks.test_capture = None
             self.keywords, self._lasting_keywords = lasting, None
             self._put_in_force(environ)  # The test's own variables may outlast the block.
 
@@ -185,7 +185,7 @@ class Runtime:
 
     def _deliver(self, *, is_last: bool) -> None:
         since = monotonic()
-        stderr.pump.flush_soon()
+        stderr.queue.flush_soon()
         self._settle()
         for output in self.outputs:
             output.flush_soon(is_last=True)

@@ -53,7 +53,7 @@ class ProcessState:
         """Forget what is the parent's to report. Start no thread here."""
 
 
-class Output(Protocol):
+class OutputQueue(Protocol):
     """A queue that leads out of the process."""
 
     def start(self) -> None:
@@ -62,7 +62,7 @@ class Output(Protocol):
     def flush_soon(self, for_s: float = 0, *, is_last: bool = False) -> None:
         """Deliver now, and eagerly for `for_s`. After `is_last`, a failure gets no second try."""
 
-    def drain(self, since: float, deadline: float, *, is_patient: bool = False) -> bool:
+    def drain(self, since: float, deadline: float, *, waits_for_slow: bool = False) -> bool:
         """As `BatchQueue.drain`."""
 
     def forked(self) -> None:
@@ -85,7 +85,7 @@ class TelemetrySink(Protocol):
         """Take what was measured since `metrics.hand_over` was last called, on any thread."""
 
 
-class Observer(Protocol):
+class CaptureSink(Protocol):
     """A test. It gets the records and spans in place of any provider."""
 
     tracer_provider: TracerProvider
@@ -108,8 +108,8 @@ class Sinks:
     """Our tracer provider, and a quicker way to start a request's span while that is in force."""
     measurements: Callable[[Sequence[Measurement]], None] | None = None
     """A quicker way than `meter_provider` for our own metrics."""
-    copiers: list[TelemetrySink] = field(default_factory=list)
+    telemetry_sinks: list[TelemetrySink] = field(default_factory=list)
     on_tracer_provider: list[Callable[[TracerProvider], None]] = field(default_factory=list)
     """Each is shown a tracer provider before our first span in it."""
     on_deprecated_use: list[Callable[[Request, str], None]] = field(default_factory=list)
-    observer: Observer | None = None
+    test_capture: CaptureSink | None = None

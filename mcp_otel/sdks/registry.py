@@ -64,7 +64,7 @@ def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool) 
     if PROXY_VARIABLE in os.environ:
         from mcp_otel.process import proxy_announcement
 
-        proxy_announcement.make(served)
+        proxy_announcement.announce(served)
     configure(served, keywords)
     startup.start()
     clients.watch()

@@ -64,13 +64,13 @@ def _stand_in(api: ModuleType) -> None:
 
         return property(logger)
 
-    patches.apply(patch_table.STANDBY_LOGS, api, _logger=replace)
+    patches.apply(patch_table.GLOBAL_LOGS, api, _logger=replace)
 
 
 @guarded
 def _copy_from_sdk(sdk: ModuleType) -> None:
     def emit(stock: Any, logger: Any, args: tuple[Any, ...], fields: dict[str, Any]) -> Any:
-        if runtime.sinks.copiers:
+        if runtime.sinks.telemetry_sinks:
             record = args[0] if args else fields.get("record")
             _keep(getattr(logger, "_name", ""), record, fields, records.copy)
         return stock(*args, **fields)

@@ -15,7 +15,7 @@ from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from mcp_otel.core.names import DROPPED, SCOPE, Metric
-from mcp_otel.process.batch_queue import BatchQueue, Sizes, Timeouts
+from mcp_otel.process.batch_queue import BatchQueue, QueueSizes, Timeouts
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.log_suppression import diverting
 from mcp_otel.process.losses import losses
@@ -47,7 +47,7 @@ class _Pending(ProcessState):
         self.sum_at = 4 * _BULK
         self.sources: list[Callable[[], None]] = []
         self.busy = threading.local()
-        sizes, patience = Sizes(1, 1, 1, 1), Timeouts(0, 0, 0)
+        sizes, patience = QueueSizes(1, 1, 1, 1), Timeouts(0, 0, 0)
         self.ticker = BatchQueue[None]("measurements", self._tick, sizes, patience, tick_s=_TICK_S)
 
     def take_sums(self) -> dict[tuple[Metric, LabelValues], float]:
@@ -112,7 +112,9 @@ def hand_over() -> None:
     """Move all that was measured to the provider in force, and to each copier."""
     sinks, theirs = runtime.sinks, application_meters()
     provider = theirs or sinks.meter_provider
-    if not (provider or sinks.measurements or sinks.copiers) or getattr(_pending.busy, "on", False):
+    if not (provider or sinks.measurements or sinks.telemetry_sinks) or getattr(
+        _pending.busy, "on", False
+    ):
         return
     _pending.busy.on = True
     try:
@@ -122,7 +124,7 @@ def hand_over() -> None:
             count(DROPPED, labels, items)
         batch = [(*key, amount, None) for key, amount in _pending.take_sums().items()]
         batch += _taken(_pending.observed)
-        for copier in sinks.copiers:
+        for copier in sinks.telemetry_sinks:
             copier.measurements(batch)
         if sinks.measurements and not theirs:
             sinks.measurements(batch)

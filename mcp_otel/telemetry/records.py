@@ -47,8 +47,8 @@ def api() -> Any:
 def emit(record: Record, size: int, seen_by_application: bool = False) -> None:
     """Pass a record on, unless the application's own log handler has already done so."""
     sinks = runtime.sinks
-    if sinks.observer:
-        sinks.observer.record(record)
+    if sinks.test_capture:
+        sinks.test_capture.record(record)
         return
     copy(record, size)
     if provider := application_loggers():
@@ -60,7 +60,7 @@ def emit(record: Record, size: int, seen_by_application: bool = False) -> None:
 
 def copy(record: Record, size: int) -> None:
     """Give a record to the history alone."""
-    for copier in runtime.sinks.copiers:
+    for copier in runtime.sinks.telemetry_sinks:
         copier.record(record, size)
 
 

@@ -25,8 +25,8 @@ _NO_TRACING = trace.NoOpTracerProvider()
 def provider() -> TracerProvider:
     """Return the application's tracer provider or else ours. It may set its own at any time."""
     sinks = runtime.sinks
-    if sinks.observer:
-        return sinks.observer.tracer_provider
+    if sinks.test_capture:
+        return sinks.test_capture.tracer_provider
     found = trace.get_tracer_provider()
     if not isinstance(found, trace.ProxyTracerProvider):
         return found

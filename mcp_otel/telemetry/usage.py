@@ -5,12 +5,12 @@ from typing import NamedTuple
 from opentelemetry.context import Context
 
 from mcp_otel.core import names
-from mcp_otel.core.limits import Labels
+from mcp_otel.core.limits import LabelLimiter
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.telemetry import metrics
 
 # Apart, so that models which clients make up cannot crowd out the ones the server pays for.
-_models = {"sampling": Labels(20), "provider": Labels(50)}
+_models = {"sampling": LabelLimiter(20), "provider": LabelLimiter(50)}
 
 
 class CallLabels(NamedTuple):

@@ -15,7 +15,7 @@ import requests
 
 from mcp_otel.calls.sampling.prompts import summarize_request, summarize_result
 from mcp_otel.core import names
-from mcp_otel.core.redact.secrets import MASK
+from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.redact.values import clean, clean_attributes
 
 PRIVATE = "4111-private"

@@ -20,7 +20,7 @@ from rich.console import Console
 from rich.logging import RichHandler
 from rich.panel import Panel
 
-from mcp_otel.core.redact.secrets import MASK, Redactor
+from mcp_otel.core.redact.redactor import MASK, Redactor
 from mcp_otel.core.redact.values import clean, clean_text
 
 KEY = "Zq8vK3mWx7Lp2RtY9bNc4HdF6gJs1AeU"

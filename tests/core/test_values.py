@@ -16,7 +16,7 @@ from opentelemetry.trace import INVALID_SPAN_CONTEXT
 
 from mcp_otel.core import names
 from mcp_otel.core.record import Record
-from mcp_otel.core.redact.secrets import MASK, Redactor
+from mcp_otel.core.redact.redactor import MASK, Redactor
 from mcp_otel.core.redact.values import MAX_TEXT, MAX_VALUE, clean, clean_fields
 from mcp_otel.process.streams.rendering import render
 from mcp_otel.telemetry.export.logs import prepare

@@ -10,7 +10,7 @@ from mcp_otel.calls.client.rounds import Rounds
 from mcp_otel.calls.server import resources
 from mcp_otel.calls.server.catalog import LISTS
 from mcp_otel.core import names, protocol
-from mcp_otel.core.limits import Labels
+from mcp_otel.core.limits import LabelLimiter
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.process.diagnostics import guarded
@@ -28,8 +28,12 @@ class _Names(ProcessState):
     is_per_test = True
 
     def __init__(self) -> None:
-        self.servers, self.revisions, self.methods = Labels(100), Labels(8), Labels(32)
-        self.unlisted, self.codes = Labels(100), Labels(32)
+        self.servers, self.revisions, self.methods = (
+            LabelLimiter(100),
+            LabelLimiter(8),
+            LabelLimiter(32),
+        )
+        self.unlisted, self.codes = LabelLimiter(100), LabelLimiter(32)
         self.listed: set[tuple[str, str, str]] = set()
 
 

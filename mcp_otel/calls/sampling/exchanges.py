@@ -11,7 +11,7 @@ from opentelemetry.trace import INVALID_SPAN, Link, Span, SpanKind
 
 from mcp_otel.calls.sampling.prompts import Summary, summarize_request, summarize_result
 from mcp_otel.core import names
-from mcp_otel.core.limits import Window
+from mcp_otel.core.limits import SlidingWindow
 from mcp_otel.core.protocol import DECLINED, INTERNAL_ERROR, MODERN, Json, code_of
 from mcp_otel.core.request import Request, current
 from mcp_otel.core.setting_values import Rate, show
@@ -39,7 +39,7 @@ class _Limits(ProcessState):
     is_per_test = True
 
     def __init__(self) -> None:
-        self.windows: dict[tuple[str, Rate], Window] = {}
+        self.windows: dict[tuple[str, Rate], SlidingWindow] = {}
 
 
 class Exchange:
@@ -140,7 +140,9 @@ def refusal(request: Request) -> tuple[str, Exception] | None:
         why = "MCP_OTEL_SAMPLING or MCP_OTEL_SAMPLING_LIMIT denies sampling to this server."
         return "denied", server.error(INTERNAL_ERROR, f"Sampling was denied: {why}")
     if limit:
-        window = runtime.state(_Limits).windows.setdefault((server.label, limit), Window(limit))
+        window = runtime.state(_Limits).windows.setdefault(
+            (server.label, limit), SlidingWindow(limit)
+        )
         if not window.take():
             rate = show("sampling_limit", limit)
             why = f"MCP_OTEL_SAMPLING_LIMIT={rate} is used up. Try again later."

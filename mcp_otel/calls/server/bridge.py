@@ -50,7 +50,7 @@ async def _try(send: Send, level: str, data: Any, logger: str | None) -> bool:
         await send(level, data, logger)
     except Exception:  # The client has hung up, which is no fault of the tool.
         return False
-    if observer := runtime.sinks.observer:
+    if observer := runtime.sinks.test_capture:
         observer.notification(level, data, logger)
     return True
 

@@ -4,7 +4,7 @@ import os
 from hashlib import blake2b
 
 from mcp_otel.core import names
-from mcp_otel.core.limits import Labels
+from mcp_otel.core.limits import LabelLimiter
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.core.request import Request
 from mcp_otel.process import identity, keyed_hash
@@ -21,7 +21,7 @@ class _Callers(ProcessState):
     is_per_test = True
 
     def __init__(self) -> None:
-        self.clients = Labels(MAX_CLIENT_LABELS)
+        self.clients = LabelLimiter(MAX_CLIENT_LABELS)
         self.on_stdio = os.urandom(_CALLER_BYTES).hex()
         self.last_calls: dict[tuple[str, str], tuple[int, int]] = {}
         """By server and caller, least recent first: a digest of the call, and how many in a row."""

@@ -12,7 +12,7 @@ from mcp_otel.cli.check.conversation import CheckOptions
 from mcp_otel.cli.check.report import CheckReport
 from mcp_otel.cli.check.telemetry import check_server_and_spans
 from mcp_otel.core.command_error import CommandError
-from mcp_otel.core.redact.secrets import Redactor
+from mcp_otel.core.redact.redactor import Redactor
 from mcp_otel.core.settings import clean, resolve
 from mcp_otel.proxy.relay.messages import JsonObject, parse_json
 

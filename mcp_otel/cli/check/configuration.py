@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from importlib.metadata import PackageNotFoundError, version
 
 from mcp_otel.cli.check.report import CheckReport
-from mcp_otel.core.redact.secrets import MASK, Redactor
+from mcp_otel.core.redact.redactor import MASK, Redactor
 from mcp_otel.core.setting_values import show
 from mcp_otel.core.settings import Resolution, Settings, misspelt, variable
 from mcp_otel.telemetry.export import variables

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from mcp_otel.core.redact.secrets import MASK, Redactor
+from mcp_otel.core.redact.redactor import MASK, Redactor
 from mcp_otel.core.text import counted, one_line
 
 _MAX_CHARACTERS = 600

@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import unquote, unquote_plus
 
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.redact.patterns import compiled
-from mcp_otel.core.redact.secrets import MASK
+from mcp_otel.core.redact.lazy_regex import compiled
+from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.request import Request, current
 
 _MAX_VALUES = 256
@@ -90,7 +90,7 @@ def note(request: Request, size_bytes: int | None) -> None:
         _recent.append(sent)
 
 
-def at_hand() -> list[Arguments]:
+def in_scope() -> list[Arguments]:
     """Return the arguments of the current request, or else those of the latest requests."""
     request = current.get()
     own = [request.arguments] if request and request.arguments else []
@@ -100,7 +100,7 @@ def at_hand() -> list[Arguments]:
 
 def hidden(text: str) -> str:
     """Return a library's text without the values of the arguments at hand."""
-    for sent in at_hand():
+    for sent in in_scope():
         text = sent.hide(text)
     return text
 

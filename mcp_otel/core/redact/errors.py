@@ -10,7 +10,7 @@ from itertools import islice, pairwise
 
 from mcp_otel.core.redact import arguments
 from mcp_otel.core.redact.queries import without_url_data
-from mcp_otel.core.redact.quoted import on_one_line, schema_message
+from mcp_otel.core.redact.quoted_input import on_one_line, schema_message
 from mcp_otel.core.redact.values import MAX_TEXT, clean_text, is_redacting
 from mcp_otel.core.request import current
 
@@ -72,7 +72,7 @@ def describe(error: BaseException) -> dict[str, str]:
     kind = type(error)
     report = traceback.TracebackException.from_exception(error, limit=-_FRAMES, compact=True)
     message, stack = str(report), "".join(report.format()).rstrip()
-    message, stack = without_quotes(message, error), without_quotes(stack, error)
+    message, stack = without_quoted_input(message, error), without_quoted_input(stack, error)
     module = "" if kind.__module__ == "builtins" else f"{kind.__module__}."
     return {
         "exception.type": module + kind.__qualname__,
@@ -86,7 +86,7 @@ def reason(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
     try:
-        message = without_quotes(str(error), error)
+        message = without_quoted_input(str(error), error)
     except Exception:
         message = ""
     if isinstance(error, BaseExceptionGroup):  # Its own message only counts them.
@@ -104,7 +104,7 @@ def reason_text(text: str) -> str:
     return cleaned[: MAX_REASON - len(mark)] + mark
 
 
-def refusal_of(error: BaseException) -> str:
+def provider_error_codes(error: BaseException) -> str:
     """Return the type and code in a provider's error. Its message may echo the prompt."""
     body = getattr(error, "body", None) or getattr(error, "details", None)
     if isinstance(body, dict) and isinstance(body.get("error"), dict):
@@ -114,7 +114,7 @@ def refusal_of(error: BaseException) -> str:
     return ", ".join(dict.fromkeys(words))
 
 
-def without_quotes(text: str, error: BaseException | None) -> str:
+def without_quoted_input(text: str, error: BaseException | None) -> str:
     """Take out of `text` the input that libraries quote in `error`, which others repeat."""
     for link in _links(error):
         module = f"{type(link).__module__}."
@@ -153,6 +153,6 @@ def _without_answer(text: str, error: BaseException) -> str:
     status = getattr(error, "status_code", None) or getattr(error, "code", None)
     if not (str(error) and (status or getattr(error, "body", None))):
         return text  # The provider gave no answer.
-    refusal = refusal_of(error)
+    refusal = provider_error_codes(error)
     summary = f"HTTP {status}" if isinstance(status, int) else "The provider reported an error"
     return text.replace(str(error), f"{summary} ({refusal})" if refusal else summary)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from mcp_otel.core.redact import arguments
-from mcp_otel.core.redact.patterns import compiled
-from mcp_otel.core.redact.secrets import MASK
+from mcp_otel.core.redact.lazy_regex import compiled
+from mcp_otel.core.redact.redactor import MASK
 
 _STATEMENTS = ("db.statement", "db.query.text")
 ATTRIBUTES = frozenset(
@@ -68,7 +68,7 @@ def without_requested_urls(text: str) -> str:
 
 def _url(url: str) -> str:
     location, mark, query = url.partition("?")
-    if sent := arguments.at_hand():
+    if sent := arguments.in_scope():
         scheme, slashes, rest = (
             location.partition("://") if "://" in location else ("", "", location)
         )

@@ -19,10 +19,10 @@ from uuid import UUID
 import orjson
 
 from mcp_otel.core.redact import objects, queries
-from mcp_otel.core.redact.naming import VALUES, is_count
-from mcp_otel.core.redact.pairs import is_cookie_jar, labels_a_secret, masked_items
-from mcp_otel.core.redact.quoted import without_input
-from mcp_otel.core.redact.secrets import MASK, Redactor
+from mcp_otel.core.redact.quoted_input import without_input
+from mcp_otel.core.redact.redactor import MASK, Redactor
+from mcp_otel.core.redact.secret_shapes.field_names import VALUES, is_count
+from mcp_otel.core.redact.secret_shapes.pairs import is_cookie_jar, labels_a_secret, masked_items
 
 MAX_TEXT = 32_768
 MAX_NAME = 128

@@ -16,7 +16,7 @@ from mcp_otel.history.files.layout import folder_of
 from mcp_otel.history.files.measures import Measures
 from mcp_otel.history.files.pruning import Pruner
 from mcp_otel.history.files.store import Store
-from mcp_otel.process.batch_queue import BatchQueue, Sizes, Timeouts
+from mcp_otel.process.batch_queue import BatchQueue, QueueSizes, Timeouts
 from mcp_otel.process.diagnostics import guarded, warn
 from mcp_otel.process.losses import losses
 from mcp_otel.process.runtime import runtime
@@ -28,7 +28,9 @@ SIGNAL = "history"
 """What `mcp_otel.dropped` calls the items that did not reach the disk."""
 
 _BEAT_S = 0.4  # Something may wait out a tick and then a linger, and must be on disk in a second.
-_SIZES = Sizes(batch=512 << 10, largest_batch=512 << 10, capacity=4 << 20, burst_capacity=16 << 20)
+_SIZES = QueueSizes(
+    batch=512 << 10, largest_batch=512 << 10, capacity=4 << 20, burst_capacity=16 << 20
+)
 _PATIENCE = Timeouts(producer_s=0.05, exit_s=3.0, stalled_s=3.0)
 MAX_MEASUREMENTS = 100_000
 MAX_IN_FLIGHT = 100
@@ -81,8 +83,8 @@ class _Writer:
         self._is_ending |= is_last
         self._pump.flush_soon(for_s)
 
-    def drain(self, since: float, deadline: float, *, is_patient: bool = False) -> bool:
-        is_drained = self._pump.drain(since, deadline, is_patient=is_patient)
+    def drain(self, since: float, deadline: float, *, waits_for_slow: bool = False) -> bool:
+        is_drained = self._pump.drain(since, deadline, waits_for_slow=waits_for_slow)
         if self._is_ending:
             self._pruner.wait(since + _PRUNING_AT_EXIT_S)
         return is_drained

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from mcp_otel.core import names
-from mcp_otel.core.text import ACTIVE
+from mcp_otel.core.text import CONTROL_CHARACTERS
 from mcp_otel.history.otlp.items import CLIENT_KIND, SERVER_KIND, Item, Json, Log, Span, spelled
 from mcp_otel.history.views.trees import Tree
 from mcp_otel.history.window import local
@@ -127,7 +127,9 @@ def json_line(request: Request) -> str:
 def inert(document: bytes) -> str:
     """Escape what JSON allows in a string and a terminal would act on."""
     lines = document.decode().split("\n")
-    return "\n".join(ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) for line in lines)
+    return "\n".join(
+        CONTROL_CHARACTERS.sub(lambda found: f"\\u{ord(found[0]):04x}", line) for line in lines
+    )
 
 
 def _is_request(item: Item, *kinds: int) -> bool:

@@ -103,7 +103,7 @@ class Prepared:
             # The provider's own words often quote the key.
             why = f"it refused the credentials. Check {' or '.join(self._variables()) or 'them'}."
         elif _may_echo(error) and not _captures_content():
-            why = errors.refusal_of(error) or kind
+            why = errors.provider_error_codes(error) or kind
             why += ". Set MCP_OTEL_CAPTURE_CONTENT=true to see the provider's message."
         else:
             why = self._detail(error)

@@ -44,7 +44,7 @@ def is_billed(attributes: Mapping[str, Any]) -> bool:
 
 def is_watched() -> bool:
     """Whether spans or metrics have anywhere to go."""
-    ours = runtime.outputs or runtime.sinks.meter_provider or runtime.sinks.copiers
+    ours = runtime.outputs or runtime.sinks.meter_provider or runtime.sinks.telemetry_sinks
     return bool(ours or _application_traces() or application_meters())
 
 

@@ -123,7 +123,7 @@ class CallSpan(Span):
         given = status if isinstance(status, Status) else Status(status, description)
         if self.is_recording():
             # An instrumentor sets the status while it handles the client's exception.
-            why = errors.without_quotes(str(given.description or ""), sys.exception())
+            why = errors.without_quoted_input(str(given.description or ""), sys.exception())
             why = clean_text(why, MAX_TEXT // 8)
             self._real.set_status(Status(given.status_code, why or None))
 

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from mcp_otel.core.record import Record
-from mcp_otel.core.text import ACTIVE, printable
+from mcp_otel.core.text import CONTROL_CHARACTERS, printable
 
 _ENCODING = getattr(sys.__stderr__, "encoding", "utf-8")
 _JSON = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
@@ -32,7 +32,9 @@ def render(record: Record, *, console: bool = False) -> bytes:
         return _console(line).encode(_ENCODING, "backslashreplace")
     data = orjson.dumps(line, option=_JSON)
     # JSON lets C1 controls and Unicode's line breaks through, but terminals and splitters do not.
-    if data.isascii() or (_ENCODING == "utf-8" and not ACTIVE.search(data[:-1].decode())):
+    if data.isascii() or (
+        _ENCODING == "utf-8" and not CONTROL_CHARACTERS.search(data[:-1].decode())
+    ):
         return data
     return json.dumps(orjson.loads(data), separators=(",", ":")).encode() + b"\n"
 

@@ -14,7 +14,7 @@ from time import monotonic, sleep, time_ns
 
 from mcp_otel.core import names
 from mcp_otel.core.record import Record
-from mcp_otel.process.batch_queue import BatchQueue, Sizes, Timeouts
+from mcp_otel.process.batch_queue import BatchQueue, QueueSizes, Timeouts
 from mcp_otel.process.losses import losses
 from mcp_otel.process.streams import descriptors
 from mcp_otel.process.streams.descriptors import ATOMIC, Identity, identity, is_writable
@@ -36,10 +36,10 @@ class Stderr:
     def __init__(self) -> None:
         self.console = False
         """Whether lines are for a person, rather than JSON."""
-        self.pump = BatchQueue(
+        self.queue = BatchQueue(
             "stderr",
             self._deliver,
-            Sizes(_BATCH, _BATCH, _CAPACITY, _CAPACITY),
+            QueueSizes(_BATCH, _BATCH, _CAPACITY, _CAPACITY),
             Timeouts(1.0, 1.0, 1.0),
             linger_s=0.05,
         )
@@ -59,7 +59,7 @@ class Stderr:
         """Keep a descriptor of our own for the host's stderr, and queue lines from now on."""
         if self._fd == 2 and self._host and self.is_host(2):
             self._fd = descriptors.private_copy(2)
-            self.pump.start()
+            self.queue.start()
 
     def follow(self) -> None:
         """Notice a lasting redirection, as a daemon makes. Call it while no request is running."""
@@ -95,8 +95,8 @@ class Stderr:
     def flush(self, since: float | None = None) -> bool:
         """Wait for what is queued, for as long as the host keeps reading."""
         now = monotonic()
-        self.pump.flush_soon()
-        return self.pump.drain(since or now, now + MAX_FLUSH_S)
+        self.queue.flush_soon()
+        return self.queue.drain(since or now, now + MAX_FLUSH_S)
 
     def forked(self) -> None:
         """A child may be ended at any moment, or become a daemon that must not hold the pipe."""
@@ -104,16 +104,16 @@ class Stderr:
         if self._fd != 2 and identity(self._fd) == self._host:
             os.close(self._fd)
         self._fd, self._unreported = 2, 0
-        self.pump.reset()
+        self.queue.reset()
 
     def _put(self, item: bytes) -> None:
-        if not self.pump.put(item, len(item) + _ITEM_OVERHEAD):
+        if not self.queue.put(item, len(item) + _ITEM_OVERHEAD):
             self._lose(item, "buffer_full")
 
     def _write_through(self, items: list[bytes]) -> None:
         is_ending = sys.is_finalizing()  # The thread has stopped for good.
         fits = descriptors.CAN_POLL and len(items) == 1 and len(items[0]) < ATOMIC
-        if (is_ending or (fits and self.pump.is_idle)) and is_writable(self._target(), 0):
+        if (is_ending or (fits and self.queue.is_idle)) and is_writable(self._target(), 0):
             self._write(self._joined(items)[: ATOMIC if is_ending else None], waits=False)
         elif not is_ending:
             for item in items:
@@ -141,7 +141,7 @@ class Stderr:
 
     def _deliver(self, items: list[bytes]) -> bool:
         text = self._joined(items)
-        self.pump.sending()
+        self.queue.sending()
         self._target()
         with self._muting_if_stuck():
             if not self._write(text):

@@ -5,7 +5,7 @@ import re
 from mcp_otel.core.redact import arguments
 from mcp_otel.core.redact.errors import QUOTING_LIBRARIES
 from mcp_otel.core.redact.queries import without_url_data
-from mcp_otel.core.redact.secrets import MASK
+from mcp_otel.core.redact.redactor import MASK
 
 _IN_COLUMN = " " * 8
 _NEW_RECORD = re.compile(r"\s*(?:\[[^\]]{5,40}\] )?(?:DEBUG|INFO|WARNING|ERROR|CRITICAL) ")
@@ -42,7 +42,7 @@ class FoldedArguments:
         if self._is_in_answer:  # A model provider's answer may echo the prompt.
             return MASK
         unfolded, self._last_words = " ".join(self._last_words + words), words[-3:]
-        self._is_in_answer = bool(_BEFORE_ANSWER.search(unfolded) and arguments.at_hand())
+        self._is_in_answer = bool(_BEFORE_ANSWER.search(unfolded) and arguments.in_scope())
         if is_librarys_error or _BEFORE_INPUT.search(unfolded):
             self._rows_left = _ROWS_OF_INPUT
         if not self._rows_left:
@@ -66,4 +66,4 @@ class FoldedArguments:
         if may_be_broken and "://" in word:  # A resource's URI.
             self._is_in_url = True
             return MASK
-        return MASK if any(sent.are_in(word) for sent in arguments.at_hand()) else word
+        return MASK if any(sent.are_in(word) for sent in arguments.in_scope()) else word

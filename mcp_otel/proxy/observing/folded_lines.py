@@ -4,8 +4,8 @@ import asyncio
 import re
 from collections.abc import Callable
 
-from mcp_otel.core.redact.folds import Rows
-from mcp_otel.core.redact.secrets import MASK
+from mcp_otel.core.redact.redactor import MASK
+from mcp_otel.core.redact.secret_shapes.folded_lines import RowReader
 from mcp_otel.core.redact.values import is_redacting, masked_lines
 from mcp_otel.process.diagnostics import guarded
 
@@ -24,7 +24,7 @@ class FoldedLines:
     """
 
     def __init__(self) -> None:
-        self._rows = Rows()
+        self._rows = RowReader()
         self._message: list[str] = []
         self._size = 0
         self._waiting: list[Callable[[str], None]] = []

@@ -10,7 +10,7 @@ from typing import Any
 from mcp_otel.calls.server import to_client
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS, level_of_number, parse_level
-from mcp_otel.core.redact.secrets import MASK
+from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.redact.values import clean_name, clean_text, is_redacting
 from mcp_otel.core.request import Request
 from mcp_otel.process.runtime import runtime

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mcp_otel.calls.server import serving
 from mcp_otel.core import names, protocol
-from mcp_otel.core.limits import Labels
+from mcp_otel.core.limits import LabelLimiter
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Arrival, Request, Server, Session
 from mcp_otel.proxy.observing.answers import RpcError
@@ -27,8 +27,8 @@ class Peers:
         self.takes_set_level = False
         self._latest = Arrival(self.server, "", transport="pipe")
         self._idle: Request | None = None
-        self._revisions = Labels(MAX_REVISIONS)
-        self._unlisted = Labels(MAX_UNLISTED)
+        self._revisions = LabelLimiter(MAX_REVISIONS)
+        self._unlisted = LabelLimiter(MAX_UNLISTED)
         self._methods = set(protocol.CLIENT_METHODS)
 
     def request(self, body: JsonObject) -> Request:

@@ -20,7 +20,7 @@ _PEER = "_mcp_otel_peer"
 
 def is_traced() -> bool:
     """Whether to record a request that is sent now. A test's own client is not under test."""
-    return runtime.settings.enabled and not (runtime.sinks.observer and current.get() is None)
+    return runtime.settings.enabled and not (runtime.sinks.test_capture and current.get() is None)
 
 
 @cache

@@ -35,7 +35,7 @@ def way_of(session: Any) -> TransportInfo | None:
 @guarded
 def watch_sessions(_: ModuleType) -> None:
     """Patch `mcp.client.session`."""
-    patches.apply(patch_table.CLIENT_WAY, __init__=wrapping(_make_session))
+    patches.apply(patch_table.CLIENT_TRANSPORT, __init__=wrapping(_make_session))
 
 
 @guarded

@@ -13,7 +13,7 @@ import requests
 from google.protobuf.message import DecodeError
 from opentelemetry.util.re import parse_env_headers
 
-from mcp_otel.core.redact.secrets import MASK
+from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.telemetry.export import results
 from mcp_otel.telemetry.export.listener import diagnose
 from mcp_otel.telemetry.export.requests import PROTOBUF, REQUESTS

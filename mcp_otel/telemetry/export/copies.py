@@ -15,12 +15,12 @@ from mcp_otel.telemetry.export.setup import Export
 
 def add(copier: TelemetrySink) -> None:
     """Start to copy. Call it before the first request."""
-    if not runtime.sinks.copiers:
+    if not runtime.sinks.telemetry_sinks:
         resource()  # It starts threads, which is no longer allowed once the process is exiting.
         runtime.sinks.on_tracer_provider.append(_copy_spans_of)
         global_providers.offer_traces()
         api_records.install()
-    runtime.sinks.copiers.append(copier)
+    runtime.sinks.telemetry_sinks.append(copier)
 
 
 def resource() -> Any:

@@ -43,7 +43,7 @@ def offer_traces() -> None:
         # Of exactly this class, by which FastAPI and others tell that they may still set one.
         standby: Any = trace.ProxyTracerProvider()
         standby.get_tracer = _FollowingTracer
-        patches.apply(patch_table.STANDBY_TRACES, _TRACER_PROVIDER=lambda _: standby)
+        patches.apply(patch_table.GLOBAL_TRACES, _TRACER_PROVIDER=lambda _: standby)
 
 
 def when_a_meter_is_wanted(start: Callable[[], None]) -> None:
@@ -78,7 +78,7 @@ def _follow(meter: Any) -> None:
     It would then hand out our provider's own instruments, which move on neither to the
     application's provider nor to that of a forked child.
     """
-    if not application_meters() and patches.check(patch_table.STANDBY_METRICS, meter):
+    if not application_meters() and patches.check(patch_table.GLOBAL_METRICS, meter):
         if not isinstance(instruments := meter._instruments, _Instruments):
             instruments = _Instruments(instruments)
             instruments.scope = meter.name, meter.version, meter.schema_url

@@ -10,7 +10,7 @@ from typing import Any
 import requests
 from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_DELTA
 
-from mcp_otel.core.redact.secrets import MASK
+from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.telemetry.export.attempt import Refused, read_options, try_grpc, try_http
 from mcp_otel.telemetry.export.requests import REQUESTS
 from mcp_otel.telemetry.export.results import DELTA_MEND

@@ -97,7 +97,7 @@ class Sender:
 
             return call
 
-        patches.apply(patch_table.GRPC_ANSWERS, exporter, Export=noting)
+        patches.apply(patch_table.GRPC_RESPONSES, exporter, Export=noting)
         return exporter
 
 

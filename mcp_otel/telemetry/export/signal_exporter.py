@@ -12,7 +12,7 @@ from opentelemetry import context
 from mcp_otel.core.limits import TokenBucket
 from mcp_otel.core.text import counted
 from mcp_otel.process import patch_table
-from mcp_otel.process.batch_queue import BatchQueue, Sizes, Timeouts
+from mcp_otel.process.batch_queue import BatchQueue, QueueSizes, Timeouts
 from mcp_otel.process.diagnostics import guarded, warn
 from mcp_otel.process.log_suppression import diverting
 from mcp_otel.process.losses import losses
@@ -26,7 +26,9 @@ from mcp_otel.telemetry.export.targets import Target, option
 T = TypeVar("T")
 
 # In bytes by the producers' estimate. gRPC takes no message over 4 MiB.
-_SIZES = Sizes(batch=512 << 10, largest_batch=3 << 20, capacity=2 << 20, burst_capacity=32 << 20)
+_SIZES = QueueSizes(
+    batch=512 << 10, largest_batch=3 << 20, capacity=2 << 20, burst_capacity=32 << 20
+)
 _PATIENCE = Timeouts(producer_s=0.4, exit_s=1.4, stalled_s=3.0)
 MAX_BACKOFF_S = 8.0
 _NO_ANSWER = Answer(False, "no answer in time")
@@ -75,9 +77,9 @@ class SignalExporter(Generic[T]):
         """Start the thread."""
         self._pump.start()
 
-    def drain(self, since: float, deadline: float, *, is_patient: bool = False) -> bool:
+    def drain(self, since: float, deadline: float, *, waits_for_slow: bool = False) -> bool:
         """As `BatchQueue.drain`."""
-        return self._pump.drain(since, deadline, is_patient=is_patient)
+        return self._pump.drain(since, deadline, waits_for_slow=waits_for_slow)
 
     def put(self, item: T, size: int) -> None:
         """Queue an item, or count it as dropped."""
@@ -160,7 +162,7 @@ class SignalExporter(Generic[T]):
             wait_s = min(backoff_s * random.Random().uniform(0.8, 1.2), self._tick_s or 60)
             if answer.retry_after_s:  # Refusals in a row back off, however short the delay asked.
                 wait_s = max(answer.retry_after_s, wait_s if backoff_s > 1 else 0)
-            self._pump.rest(wait_s, until_hurried=not answer.retry_after_s)
+            self._pump.rest(wait_s, until_flush=not answer.retry_after_s)
             backoff_s = min(2 * backoff_s, MAX_BACKOFF_S)
         return answer
 

@@ -45,7 +45,7 @@ class Redacting(SpanProcessor):
 
     @guarded
     def on_end(self, span: Any) -> None:
-        if not ((self._put or runtime.sinks.copiers) and span.context.trace_flags.sampled):
+        if not ((self._put or runtime.sinks.telemetry_sinks) and span.context.trace_flags.sampled):
             return
         name, attributes = span.name, span.attributes.copy()  # Far quicker than iterating.
         scope, status = span.instrumentation_scope, span.status
@@ -105,7 +105,7 @@ class Redacting(SpanProcessor):
     def _pass_on(self, copy: ReadableSpan, size: int) -> None:
         if self._put:
             self._put(copy, size)
-        for copier in runtime.sinks.copiers:
+        for copier in runtime.sinks.telemetry_sinks:
             copier.span(copy, size)
 
 

@@ -14,7 +14,7 @@ from itertools import takewhile
 from typing import Any
 
 from mcp_otel.core.redact import errors
-from mcp_otel.core.redact.secrets import MASK
+from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.redact.values import clean
 
 _MARKERS = ("AmessageA", "BmessageB")

@@ -51,7 +51,7 @@ def install() -> None:
 
 
 def _operator_asks() -> bool:
-    return runtime.is_level_named or runtime.sinks.observer is not None
+    return runtime.is_level_named or runtime.sinks.test_capture is not None
 
 
 def _is_lowered(logger: logging.Logger) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from mcp_otel.core.redact.patterns import compiled
+from mcp_otel.core.redact.lazy_regex import compiled
 
 _WORD = compiled(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Wherever one of these stands in a name, it means a secret...

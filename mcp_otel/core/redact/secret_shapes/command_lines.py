@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from mcp_otel.core.redact.assignments import Extent
-from mcp_otel.core.redact.patterns import compiled
+from mcp_otel.core.redact.lazy_regex import compiled
+from mcp_otel.core.redact.secret_shapes.assignments import Extent
 
 # For each program: the flags whose value is the next argument, and those that it is joined to.
 _FLAGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {

@@ -8,13 +8,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 
-from mcp_otel.core.redact import addresses
-from mcp_otel.core.redact.assignments import Extent, assigned_secrets
-from mcp_otel.core.redact.commands import command_secrets
-from mcp_otel.core.redact.folds import BLANK, blanks, folded_secrets
-from mcp_otel.core.redact.markup import marked_up_secrets
-from mcp_otel.core.redact.naming import RANDOM_WORD, names_a_secret
-from mcp_otel.core.redact.patterns import compiled
+from mcp_otel.core.redact.lazy_regex import compiled
+from mcp_otel.core.redact.secret_shapes import addresses
+from mcp_otel.core.redact.secret_shapes.assignments import Extent, assigned_secrets
+from mcp_otel.core.redact.secret_shapes.command_lines import command_secrets
+from mcp_otel.core.redact.secret_shapes.field_names import RANDOM_WORD, names_a_secret
+from mcp_otel.core.redact.secret_shapes.folded_lines import BLANK, blanks, folded_secrets
+from mcp_otel.core.redact.secret_shapes.markup import marked_up_secrets
 
 MASK = "[REDACTED]"
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from mcp_otel.core.redact.assignments import Extent
-from mcp_otel.core.redact.patterns import compiled
+from mcp_otel.core.redact.lazy_regex import compiled
+from mcp_otel.core.redact.secret_shapes.assignments import Extent
 
 BLANK = "\0"
 """Stands for each character of a secret, where the other characters must keep their places."""
@@ -57,7 +57,7 @@ class Row(NamedTuple):
         return len(self.text) >= _NARROWEST_COLUMN and " " not in self.text
 
 
-class Rows:
+class RowReader:
     """Reads lines in order."""
 
     def __init__(self) -> None:
@@ -120,7 +120,7 @@ class Rows:
 
 def folded_secrets(text: str, blanked: Callable[[str], str]) -> Iterator[Extent]:
     """Yield the parts of each secret in folded lines. `blanked` finds those of a single line."""
-    rows, position, in_key = Rows(), 0, False
+    rows, position, in_key = RowReader(), 0, False
     folded: list[tuple[int, Row]] = []
     for line in text.split("\n"):
         row = rows.read(line)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from mcp_otel.core.redact.assignments import Extent
-from mcp_otel.core.redact.naming import LABELS
-from mcp_otel.core.redact.patterns import compiled
+from mcp_otel.core.redact.lazy_regex import compiled
+from mcp_otel.core.redact.secret_shapes.assignments import Extent
+from mcp_otel.core.redact.secret_shapes.field_names import LABELS
 
 _OPENING = compiled(r"<([A-Za-z_][\w:.-]{0,127}+)([^<>]{0,1024}+)(>?)")
 _CLOSING = compiled(r"</([\w:.-]{1,128}+)")

@@ -5,9 +5,9 @@ from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
-from mcp_otel.core.redact.commands import secret_arguments
-from mcp_otel.core.redact.naming import LABELS, RANDOM_WORD, is_header
-from mcp_otel.core.redact.secrets import MASK, Redactor
+from mcp_otel.core.redact.redactor import MASK, Redactor
+from mcp_otel.core.redact.secret_shapes.command_lines import secret_arguments
+from mcp_otel.core.redact.secret_shapes.field_names import LABELS, RANDOM_WORD, is_header
 
 _NUMBERS = (int, float)
 MAX_MEMBERS = 32

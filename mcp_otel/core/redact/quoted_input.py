@@ -7,8 +7,8 @@ What is left still says which declared argument was wrong, and why.
 import re
 
 from mcp_otel.core.redact import arguments
-from mcp_otel.core.redact.declared import is_field
-from mcp_otel.core.redact.patterns import compiled
+from mcp_otel.core.redact.declared_fields import is_field
+from mcp_otel.core.redact.lazy_regex import compiled
 from mcp_otel.core.request import current
 
 HIDDEN = "*"

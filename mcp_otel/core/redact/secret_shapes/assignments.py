@@ -6,8 +6,14 @@ The scan resumes after each value, and looks only a fixed way back, so it is lin
 import re
 from collections.abc import Callable, Iterator
 
-from mcp_otel.core.redact.naming import LABELS, RANDOM_WORD, VALUES, is_count, is_header
-from mcp_otel.core.redact.patterns import compiled
+from mcp_otel.core.redact.lazy_regex import compiled
+from mcp_otel.core.redact.secret_shapes.field_names import (
+    LABELS,
+    RANDOM_WORD,
+    VALUES,
+    is_count,
+    is_header,
+)
 
 Extent = tuple[int, int]
 

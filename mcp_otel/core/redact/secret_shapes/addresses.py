@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from mcp_otel.core.redact.assignments import Extent
-from mcp_otel.core.redact.patterns import compiled
+from mcp_otel.core.redact.lazy_regex import compiled
+from mcp_otel.core.redact.secret_shapes.assignments import Extent
 
 # In each of these patterns, the last group that matched is the secret.
 
