@@ -45,6 +45,7 @@ CALLED_SERVER = "mcp_otel.peer.name"  # On a client's spans and points: the serv
 OUTCOME = "mcp_otel.outcome"
 OK, REJECTED, FAILED, CRASHED, CANCELLED = "ok", "rejected", "failed", "crashed", "cancelled"
 OUTCOMES = (OK, REJECTED, FAILED, CRASHED, CANCELLED)
+CAUSE = "mcp_otel.cause"  # A `causes.Cause`, unless the outcome is `ok`. Never a metric label.
 ENDING_REASON = "reason"
 DURATION_MS = "mcp_otel.duration_ms"
 REQUEST_BYTES = "mcp_otel.request.bytes"
