@@ -21,7 +21,8 @@ from mcp_otel.process.runtime import runtime
 from mcp_otel.process.streams import descriptors
 from mcp_otel.process.streams.stdout_guard import streams
 from mcp_otel.telemetry.export.setup import Export
-from mcp_otel.telemetry.logs import bound_variables, stdlib
+from mcp_otel.telemetry.logs import bound_variables
+from mcp_otel.telemetry.logs.capture import stdlib
 
 collect_llm_content = clients.collect_content
 
@@ -95,7 +96,7 @@ def _watch_llm_clients() -> None:
 
 @guarded
 def _join_structlog(_: ModuleType) -> None:
-    from mcp_otel.telemetry.logs import structlog_lines
+    from mcp_otel.telemetry.logs.capture import structlog_lines
 
     bound_variables.install()
     structlog_lines.install()
@@ -103,7 +104,7 @@ def _join_structlog(_: ModuleType) -> None:
 
 @guarded
 def _join_loguru(_: ModuleType) -> None:
-    from mcp_otel.telemetry.logs import loguru_lines
+    from mcp_otel.telemetry.logs.capture import loguru_lines
 
     loguru_lines.install()
 

@@ -77,7 +77,7 @@ def _guess_server_name(command: list[str]) -> str:
 async def _relay(child: Child, name: str | None, program: str) -> None:
     from mcp_otel import entry
     from mcp_otel.process.runtime import runtime
-    from mcp_otel.proxy.relay.relay import Relay, report
+    from mcp_otel.proxy.relay.relay import Relay, report_fault
 
     relay, observer = Relay(child), None
     try:
@@ -86,7 +86,7 @@ async def _relay(child: Child, name: str | None, program: str) -> None:
 
             observer = Observer(relay, name, program)
     except Exception as error:
-        report(error)
+        report_fault(error)
     status = await relay.run(observer)
     runtime.flush_soon()
     await relay.drain()

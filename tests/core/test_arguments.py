@@ -7,7 +7,7 @@ from mcp_otel.core.redact import arguments
 from mcp_otel.core.redact.library_spans import library_attributes, library_text
 from mcp_otel.core.redact.values import clean_text
 from mcp_otel.core.request import Arrival, Request, Server, current
-from mcp_otel.proxy.observing.folded_arguments import FoldedArguments
+from mcp_otel.proxy.observing.output.folded_arguments import FoldedArguments
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcp_otel.proxy.observing.stderr_lines import parse
+from mcp_otel.proxy.observing.output.parsing import parse
 from mcp_otel.proxy.relay import lines, splice
 
 JSON = st.recursive(
@@ -29,7 +29,7 @@ def test_a_splice_sets_its_members_and_nothing_else(value, indent, is_ascii):
 
 @given(st.lists(st.binary(min_size=1, max_size=6).map(lambda data: data.replace(b"\0", b"\n"))))
 def test_lines_lose_no_byte_however_they_are_cut(chunks):
-    cutter = lines.Lines(4)
+    cutter = lines.LineSplitter(4)
 
     pieces = [piece for chunk in [*chunks, b""] for piece in cutter.feed(chunk)]
 

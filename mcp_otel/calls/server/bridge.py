@@ -8,12 +8,11 @@ from typing import Any
 
 import anyio
 
+from mcp_otel.calls.server import opt_in
 from mcp_otel.core import names
-from mcp_otel.core.levels import LEVELS, NEVER, parse_level
+from mcp_otel.core.levels import LEVELS, NEVER
 from mcp_otel.core.limits import TokenBucket
-from mcp_otel.core.protocol import LISTEN, LOG_LEVEL_KEY, MODERN
 from mcp_otel.core.request import Request, Send
-from mcp_otel.process.diagnostics import warn_once
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import metrics
 
@@ -21,28 +20,13 @@ BURST, PER_SECOND = 1000, 100
 
 
 def open_for(request: Request) -> "Withholder | Sender":
-    """Apply the opt-in rule, and return where the request's records for the client go."""
-    mode, arrival = request.server.settings.bridge, request.arrival
-    if mode == "off":
-        return Withholder(request, "off")
-    level, how = parse_level(arrival.meta.get(LOG_LEVEL_KEY)), "request"
-    if not level and mode == "session" and arrival.session and arrival.protocol < MODERN:
-        level, how = arrival.session.log_level, "session"
-    if not level or not arrival.send or request.method == LISTEN:  # Its stream may carry no logs.
-        return Withholder(request, "not_requested")
-    metrics.count(names.BRIDGE_OPT_INS, (*request.peer, how))
-    return Sender(request, level, arrival.send)
-
-
-def note_set_level(request: Request) -> None:
-    """Take note of a `logging/setLevel` that succeeded."""
-    if session := request.arrival.session:
-        session.log_level = parse_level(request.arrival.params.get("level"))
-    if request.server.settings.bridge == "request":
-        warn_once(
-            "a client sent logging/setLevel, which is no opt-in under MCP_OTEL_BRIDGE=request. "
-            "To send log notifications to such clients, set MCP_OTEL_BRIDGE=session."
-        )
+    """Return the object that takes a request's log messages for its client."""
+    asked, send = opt_in.of(request), request.arrival.send
+    if not (asked and send):
+        is_off = request.server.settings.bridge == "off"
+        return Withholder(request, "off" if is_off else "not_requested")
+    metrics.count(names.BRIDGE_OPT_INS, (*request.peer, asked.source))
+    return Sender(request, asked.level, send)
 
 
 async def _try(send: Send, level: str, data: Any, logger: str | None) -> bool:

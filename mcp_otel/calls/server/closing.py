@@ -14,7 +14,8 @@ from mcp_otel.core.request import Request
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import metrics
-from mcp_otel.telemetry.logs import bound_variables, pipeline, stdlib_records
+from mcp_otel.telemetry.logs import bound_variables, pipeline
+from mcp_otel.telemetry.logs.capture import stdlib_records
 
 _RECORDS = {
     names.OK: ("info", "request finished"),

@@ -16,6 +16,7 @@ from mcp_otel.calls.server import (
     closing,
     deprecations,
     endings,
+    opt_in,
     request_span,
     sessions,
     tasks,
@@ -121,7 +122,7 @@ class Flight:
         elif request.method == "initialize":
             sessions.open_with(request)
         elif request.method == "logging/setLevel":
-            bridge.note_set_level(request)
+            opt_in.note_set_level(request)
         elif request.method in tasks.POLLS:
             polled = request.arrival.params.get("taskId")
             if ended := tasks.end_shown(request.server, polled, shown, request.method):

@@ -7,9 +7,9 @@ from contextvars import Context, copy_context
 from functools import partial
 from typing import Any
 
-from mcp_otel.calls.server import fallbacks, serving, tasks
+from mcp_otel.calls.server import fallbacks, opt_in, serving, tasks
 from mcp_otel.core import protocol
-from mcp_otel.core.levels import LEVELS, NEVER, level_of_number, parse_level
+from mcp_otel.core.levels import NEVER, level_of_number, parse_level
 from mcp_otel.core.protocol import LOG_LEVEL_KEY, Json
 from mcp_otel.core.request import Request
 from mcp_otel.process.diagnostics import guarded
@@ -19,7 +19,7 @@ from mcp_otel.proxy.observing.answers import RelayedError, RpcError, ServerExite
 from mcp_otel.proxy.observing.peers import Peers
 from mcp_otel.proxy.relay import splice
 from mcp_otel.proxy.relay.messages import JsonObject, as_line
-from mcp_otel.proxy.relay.relay import Message, Relay, report
+from mcp_otel.proxy.relay.relay import Relay, RelayedMessage, report_fault
 from mcp_otel.proxy.relay.splice import Merge
 
 _numbers = itertools.count(1)
@@ -30,22 +30,13 @@ def own_id() -> str:
     return f"mcp-otel-proxy-{next(_numbers)}"
 
 
-def level_asked(request: Request) -> int:
-    """Return the lowest level that a request opts in to, before it has a bridge to tell."""
-    mode, arrival = request.server.settings.bridge, request.arrival
-    level = parse_level(arrival.meta.get(LOG_LEVEL_KEY))
-    if not level and mode == "session" and arrival.session:
-        level = arrival.session.log_level
-    return LEVELS[level] if level and mode != "off" else NEVER
-
-
 class Call:
     """Its task runs `serve`. `awaited` maps the id that the server must answer to its call."""
 
     def __init__(
         self,
         request: Request,
-        message: Message,
+        message: RelayedMessage,
         relay: Relay,
         peers: Peers,
         awaited: "dict[Any, Call]",
@@ -54,7 +45,7 @@ class Call:
         self._relay, self._peers, self._awaited = relay, peers, awaited
         self.server_id: Any = message.body["id"]
         self.context: Context | None = None
-        self._response: Message | None = None
+        self._response: RelayedMessage | None = None
         self._answer: asyncio.Future[JsonObject] | None = None
         self._give_ids: Callable[[], None] = lambda: None
         request.arrival.send = self._notify
@@ -75,7 +66,7 @@ class Call:
         await asyncio.sleep(0)
         self._message.hold()
 
-    async def take(self, response: Message) -> None:
+    async def take(self, response: RelayedMessage) -> None:
         """Pass the response on, after any log messages, unless it leads to another round."""
         result = response.body.get("result")
         asks = isinstance(result, dict) and not tasks.MAY_ASK.isdisjoint(result)
@@ -109,7 +100,7 @@ class Call:
         except RpcError as refusal:
             self._refuse(refusal)
         except Exception as error:
-            report(error)
+            report_fault(error)
             self._message.forward()
             self._respond(None)
         finally:
@@ -159,7 +150,7 @@ class Call:
         asked = arrival.meta.get(LOG_LEVEL_KEY)
         # A level that is not valid is the server's to refuse.
         if arrival.method != protocol.LISTEN and (asked is None or parse_level(asked)):
-            meta[LOG_LEVEL_KEY] = level_of_number(min(runtime.threshold, level_asked(request)))
+            meta[LOG_LEVEL_KEY] = level_of_number(min(runtime.threshold, opt_in.threshold(request)))
         if fallbacks.CAPABILITIES_KEY in arrival.meta and fallbacks.are_on(request.server):
             declared = arrival.meta[fallbacks.CAPABILITIES_KEY]
             meta[fallbacks.CAPABILITIES_KEY] = fallbacks.widened(request.server, declared)

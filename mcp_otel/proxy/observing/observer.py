@@ -4,22 +4,23 @@ from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
-from mcp_otel.calls.server import catalog, fallbacks, flight, serving, tasks
+from mcp_otel.calls.server import catalog, fallbacks, flight, opt_in, serving, tasks
 from mcp_otel.core import protocol
 from mcp_otel.core.levels import NEVER
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Request
 from mcp_otel.process import proxy_announcement
 from mcp_otel.process.runtime import runtime
-from mcp_otel.proxy.observing import answers, logs
+from mcp_otel.proxy.observing import answers, log_notifications
 from mcp_otel.proxy.observing.answers import RelayedError, ServerExited
-from mcp_otel.proxy.observing.calls import Call, level_asked
+from mcp_otel.proxy.observing.calls import Call
+from mcp_otel.proxy.observing.output.recorder import OutputRecorder
 from mcp_otel.proxy.observing.peers import Peers
-from mcp_otel.proxy.observing.policy import Policy
 from mcp_otel.proxy.observing.questions import Questions
+from mcp_otel.proxy.observing.sampling_policy import Policy
 from mcp_otel.proxy.relay.launch import ending
 from mcp_otel.proxy.relay.messages import JsonObject, as_line, member
-from mcp_otel.proxy.relay.relay import Message, Relay
+from mcp_otel.proxy.relay.relay import Relay, RelayedMessage
 from mcp_otel.proxy.relay.splice import Merge
 from mcp_otel.telemetry import in_flight
 
@@ -42,12 +43,15 @@ class Observer:
         names the server. So is all that an instrumented server dies of."""
         self._refused_openings: list[tuple[Request, JsonObject, float]] = []
         self._questions = Questions(relay.to_server)
-        self._level, self._output = logs.SessionLevel(relay.to_server), logs.Output()
+        self._level, self._output = (
+            log_notifications.SessionLevel(relay.to_server),
+            OutputRecorder(),
+        )
         self._is_instrumented = False
         self._policy = Policy(relay, self._peers)
         self.is_strict = self._policy.is_strict
 
-    async def from_host(self, message: Message) -> None:
+    async def from_host(self, message: RelayedMessage) -> None:
         body = message.body
         method, has_id = body.get("method"), type(body.get("id")) in _IDS
         if has_id and type(method) is str:
@@ -60,7 +64,7 @@ class Observer:
             message.forward()
             self._level.ask_for(NEVER)
 
-    async def from_server(self, message: Message) -> None:
+    async def from_server(self, message: RelayedMessage) -> None:
         body = message.body
         method, has_id = body.get("method"), type(body.get("id")) in _IDS
         is_response = has_id and method is None
@@ -86,13 +90,13 @@ class Observer:
             self._step_aside()
         elif self._is_instrumented:
             if method == "notifications/message":
-                logs.filter_notification(message, self._working())
+                log_notifications.filter_notification(message, self._working())
         elif has_id:
             call = self._only_call()
             request = call.request if call else self._peers.idle()
             await self._questions.ask(message, request, call.context if call else None)
         elif method == "notifications/message":
-            await logs.take_notification(message, self._working(), self._peers)
+            await log_notifications.take_notification(message, self._working(), self._peers)
         elif method in tasks.NOTIFICATIONS:
             message.forward()
             flight.take_task_notification(self._peers.server, member(body, "params", dict))
@@ -144,7 +148,7 @@ class Observer:
             for request in self._noted.values():
                 await _serve_ended(request, _ProcessEnded())
 
-    async def _take_request(self, message: Message) -> None:
+    async def _take_request(self, message: RelayedMessage) -> None:
         request_id, request = message.body["id"], self._peers.request(message.body)
         if self.is_strict:
             self._policy.note_request(request.arrival.meta)
@@ -162,7 +166,7 @@ class Observer:
         self._calls[request_id] = call
         await call.start(lambda: self._calls.pop(request_id))
 
-    async def _take_response(self, message: Message) -> None:
+    async def _take_response(self, message: RelayedMessage) -> None:
         body = message.body
         if self._level.takes(body["id"]) or self._policy.takes(body["id"]):
             message.drop()
@@ -216,7 +220,7 @@ class Observer:
             request.started_s = perf_counter() - took_s
             await _serve_ended(request, response)
 
-    def _cancel(self, message: Message) -> None:
+    def _cancel(self, message: RelayedMessage) -> None:
         params = member(message.body, "params", dict)
         if type(request_id := params.get("requestId")) not in _IDS:
             return
@@ -232,7 +236,7 @@ class Observer:
         return self._peers.takes_set_level and not self._is_instrumented
 
     async def _set_level_for(self, request: Request) -> None:
-        levels = [level_asked(request), *(call.level for call in self._working())]
+        levels = [opt_in.threshold(request), *(call.level for call in self._working())]
         # The host's own `logging/setLevel` is passed on with the operator's level.
         self._level.ask_for(NEVER if request.method == "logging/setLevel" else min(levels))
         if not self._calls:  # A busy server may be waiting for a message that is behind this one.

@@ -10,8 +10,8 @@ from mcp_otel.core.request import Request
 from mcp_otel.proxy.observing import answers, trace_context
 from mcp_otel.proxy.observing.answers import RelayedError, RpcError
 from mcp_otel.proxy.relay.messages import JsonObject, member
-from mcp_otel.proxy.relay.pipes import Sink
-from mcp_otel.proxy.relay.relay import Message, report
+from mcp_otel.proxy.relay.pipes import PipeWriter
+from mcp_otel.proxy.relay.relay import RelayedMessage, report_fault
 from mcp_otel.proxy.relay.splice import Merge
 
 MAX_OPEN = 1024
@@ -20,12 +20,12 @@ MAX_OPEN = 1024
 class Questions:
     """Those that have no answer yet, by their ids."""
 
-    def __init__(self, to_server: Sink) -> None:
+    def __init__(self, to_server: PipeWriter) -> None:
         self._to_server = to_server
         self._answers: dict[Any, asyncio.Future[JsonObject]] = {}
         self._tasks: dict[asyncio.Task[None], Any] = {}
 
-    async def ask(self, message: Message, request: Request, context: Context | None) -> None:
+    async def ask(self, message: RelayedMessage, request: Request, context: Context | None) -> None:
         """Pass a request on, or answer it. `request` is the one that it is asked in."""
         if len(self._tasks) >= MAX_OPEN:
             next(iter(self._tasks)).cancel()
@@ -35,7 +35,7 @@ class Questions:
         await asyncio.sleep(0)
         message.hold()
 
-    async def take(self, response: Message) -> None:
+    async def take(self, response: RelayedMessage) -> None:
         """Pass the host's response on."""
         response.forward()
         answer = self._answers.pop(response.body["id"], None)
@@ -54,7 +54,7 @@ class Questions:
             task.cancel()
         await asyncio.sleep(0)
 
-    async def _ask(self, message: Message, request: Request) -> None:
+    async def _ask(self, message: RelayedMessage, request: Request) -> None:
         body = message.body
         method, params = body["method"], member(body, "params", dict)
 
@@ -77,7 +77,7 @@ class Questions:
         except RpcError as refusal:
             outcome = refusal
         except Exception as error:
-            report(error)
+            report_fault(error)
             message.forward()
             return
         if not message.is_settled:

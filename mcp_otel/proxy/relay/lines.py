@@ -17,7 +17,7 @@ UNREADABLE: Any = object()
 """JSON-RPC, to all appearances, that is nested too deeply to read."""
 
 
-class Lines:
+class LineSplitter:
     """Gives each line with its newline. One past `limit` comes in pieces, as they arrive."""
 
     def __init__(self, limit: int) -> None:

@@ -21,7 +21,7 @@ _BACKLOG_BYTES = 2**18
 _LAST_WAIT_S, _LAST_BYTES = 1.0, 2**21
 
 
-class Source:
+class PipeReader:
     """Reads a descriptor, which it owns, at most two chunks ahead of its consumer."""
 
     def __init__(self, fd: int) -> None:
@@ -104,7 +104,7 @@ class Source:
             self._waiter.set_result(None)
 
 
-class Sink:
+class PipeWriter:
     """Writes to a descriptor, which it owns. `on_broken` is called when the reader has gone."""
 
     def __init__(self, fd: int, on_broken: Callable[[], None] = lambda: None) -> None:

@@ -15,7 +15,7 @@ from mcp_otel.process.diagnostics import guarded
 from mcp_otel.proxy.relay import lines, splice
 from mcp_otel.proxy.relay.launch import Child
 from mcp_otel.proxy.relay.messages import JsonObject
-from mcp_otel.proxy.relay.pipes import Sink, Source
+from mcp_otel.proxy.relay.pipes import PipeReader, PipeWriter
 
 MAX_TEXT_BYTES = 2**16
 """How much of a line that is not a message the observer sees."""
@@ -24,13 +24,13 @@ _STDERR_WAIT_S = 1
 _LINES_A_TURN = 64
 
 
-class Message:
+class RelayedMessage:
     """One message on its way, alone on a line or in a batch."""
 
     __slots__ = ("_batch", "_sink", "body", "is_held", "is_settled", "raw")
 
     def __init__(
-        self, raw: bytes, body: JsonObject, sink: Sink, batch: list[bytes] | None = None
+        self, raw: bytes, body: JsonObject, sink: PipeWriter, batch: list[bytes] | None = None
     ) -> None:
         self.raw, self.body, self._sink, self._batch = raw, body, sink, batch
         self.is_settled = self.is_held = False
@@ -58,15 +58,15 @@ class Message:
         self.is_settled = True
 
 
-class Observer(Protocol):
+class RelayObserver(Protocol):
     """Each direction waits for its observer, and so keeps its order."""
 
     is_strict: bool
     """Whether the host may get nothing from the server that the observer has not read."""
 
-    async def from_host(self, message: Message) -> None: ...
+    async def from_host(self, message: RelayedMessage) -> None: ...
 
-    async def from_server(self, message: Message) -> None: ...
+    async def from_server(self, message: RelayedMessage) -> None: ...
 
     def unread(self, head: bytes, tail: bytes) -> None:
         """The two ends of a message from the server that could not be read."""
@@ -88,16 +88,16 @@ class Relay:
         self._child, process = child, child.process
         with open(os.devnull, "r+b") as null:  # noqa: PTH123
             host_input, host_output = _take_over(0, null.fileno()), _take_over(1, 2)
-        self._from_host, self._from_server = Source(host_input), Source(child.stdout)
-        self._errors, self._to_stderr = Source(_own(process.stderr)), Sink(os.dup(2))
-        self.to_host = Sink(host_output, self._from_server.close)
-        self.to_server = Sink(_own(process.stdin), self._from_host.close)
+        self._from_host, self._from_server = PipeReader(host_input), PipeReader(child.stdout)
+        self._errors, self._to_stderr = PipeReader(_own(process.stderr)), PipeWriter(os.dup(2))
+        self.to_host = PipeWriter(host_output, self._from_server.close)
+        self.to_server = PipeWriter(_own(process.stdin), self._from_host.close)
         self._observer: Any = None
         self._edges: tuple[bytes, bytes] | None = None
         self._has_exited = asyncio.Event()
         self._must_leave = asyncio.Event()
 
-    async def run(self, observer: Observer | None) -> int:
+    async def run(self, observer: RelayObserver | None) -> int:
         """Relay until the server has ended, and return its status. With no observer, just copy."""
         loop, self._observer = asyncio.get_running_loop(), observer
         exited: asyncio.Future[int] = loop.create_future()
@@ -137,9 +137,9 @@ class Relay:
             guarded(self._observer.signalled)()
 
     async def _carry(
-        self, source: Source, sink: Sink, take: Callable[[bytes, bool], Awaitable[None]]
+        self, source: PipeReader, sink: PipeWriter, take: Callable[[bytes, bool], Awaitable[None]]
     ) -> None:
-        cutter = lines.Lines(lines.MAX_MESSAGE_BYTES)
+        cutter = lines.LineSplitter(lines.MAX_MESSAGE_BYTES)
         while True:
             chunk = await source.read()
             if self._observer is None:
@@ -203,7 +203,7 @@ class Relay:
             self._to_stderr.write(piece)
 
     async def _carry_errors(self) -> None:
-        cutter, is_continued = lines.Lines(MAX_TEXT_BYTES), False
+        cutter, is_continued = lines.LineSplitter(MAX_TEXT_BYTES), False
         while True:
             chunk = await self._errors.read()
             self._to_stderr.write(chunk)
@@ -220,17 +220,17 @@ class Relay:
 
 
 async def _show(
-    line: bytes, value: Any, observe: Callable[[Message], Awaitable[None]], sink: Sink
+    line: bytes, value: Any, observe: Callable[[RelayedMessage], Awaitable[None]], sink: PipeWriter
 ) -> None:
     if type(value) is dict:
-        message = Message(line, value, sink)
+        message = RelayedMessage(line, value, sink)
         await _observed(observe(message))
         if not message.is_held:
             message.forward()
     elif type(value) is list and (given := _elements(line)):
         kept: list[bytes] = []
         for raw, body in zip(given, value, strict=True):
-            message = Message(raw, body, sink, kept)
+            message = RelayedMessage(raw, body, sink, kept)
             if type(body) is dict:
                 await _observed(observe(message))
             if not message.is_held:
@@ -255,11 +255,11 @@ async def _observed(observing: Awaitable[None]) -> None:
     try:
         await observing
     except Exception as error:
-        report(error)
+        report_fault(error)
 
 
 @guarded
-def report(error: Exception) -> None:
+def report_fault(error: Exception) -> None:
     """Tell of a fault of ours, as the guard does."""
     raise error
 

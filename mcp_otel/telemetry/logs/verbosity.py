@@ -7,8 +7,8 @@ import traceback
 
 from mcp_otel.core.redact import errors
 from mcp_otel.process.runtime import runtime
-from mcp_otel.telemetry.logs import handlers
-from mcp_otel.telemetry.logs.handlers import Role
+from mcp_otel.telemetry.logs.capture import handlers
+from mcp_otel.telemetry.logs.capture.handlers import Role
 
 # `fastmcp.utilities.logging.get_logger` puts the application's own loggers under these too.
 _FASTMCP = ("fastmcp", "FastMCP")

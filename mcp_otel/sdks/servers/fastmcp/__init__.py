@@ -17,7 +17,7 @@ from mcp_otel.process.patches import patches, wrapping
 from mcp_otel.sdks.servers import mcp
 from mcp_otel.sdks.servers.fastmcp import docket_tasks
 from mcp_otel.sdks.servers.mcp import session, stdio, translation
-from mcp_otel.telemetry.logs.stdlib_records import is_log_handler
+from mcp_otel.telemetry.logs.capture.stdlib_records import is_log_handler
 
 SERVER_CLASSES = {"fastmcp.server.server": "FastMCP"}
 

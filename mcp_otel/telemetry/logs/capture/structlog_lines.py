@@ -13,9 +13,10 @@ from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches
 from mcp_otel.process.runtime import runtime
-from mcp_otel.telemetry.logs import handlers, pipeline, printing, stdlib_records
-from mcp_otel.telemetry.logs.delivery import Delivery
-from mcp_otel.telemetry.logs.stdlib_records import Origin, Structured
+from mcp_otel.telemetry.logs import pipeline
+from mcp_otel.telemetry.logs.capture import handlers, printing, stdlib_records
+from mcp_otel.telemetry.logs.capture.delivery import Delivery
+from mcp_otel.telemetry.logs.capture.stdlib_records import Origin, Structured
 
 _ERROR_METHODS = ("exception", "err", "failure")
 

@@ -14,7 +14,8 @@ from mcp_otel.core.request import Request
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.log_suppression import message_of
 from mcp_otel.process.runtime import runtime
-from mcp_otel.telemetry.logs import formatting, pipeline, verbosity
+from mcp_otel.telemetry.logs import pipeline, verbosity
+from mcp_otel.telemetry.logs.capture import console_text
 
 # The SDKs log these at info for requests that went well.
 _CHATTER = ("Processing request of type", "Terminating session: None")
@@ -84,7 +85,7 @@ def take(
     record: logging.LogRecord,
     level: str,
     origin: Origin,
-    console: logging.Handler | formatting.Printed | None,
+    console: logging.Handler | console_text.Printed | None,
     *,
     to_stderr: bool = True,
 ) -> None:
@@ -113,7 +114,7 @@ def _write(
     record: logging.LogRecord,
     level: str,
     origin: Origin,
-    console: logging.Handler | formatting.Printed | None,
+    console: logging.Handler | console_text.Printed | None,
     to_stderr: bool,
     with_arguments: bool = True,
 ) -> None:
@@ -135,12 +136,12 @@ def _write(
             fields |= _rendered_exception(fields.pop("exception"), structured.error, record)
         if record.stack_info:
             fields["stack"] = record.stack_info
-        if isinstance(console, formatting.Printed):
+        if isinstance(console, console_text.Printed):
             event = console.message(event) if with_arguments else event
             fields = console.fields(fields) | (console.exception(error) if error else {})
             error = None
-        elif console and with_arguments and formatting.may_hide(console):
-            shown = formatting.Shown(console, record)
+        elif console and with_arguments and console_text.may_hide(console):
+            shown = console_text.Shown(console, record)
             is_text = isinstance(event, str) and not structured
             event = shown.message(event) if is_text else shown.field("", event, is_printed=True)
             fields = shown.fields(fields, printed) | (shown.exception(error) if error else {})
@@ -191,5 +192,5 @@ def _rendered_exception(
     """Name the parts of structlog's `exception` field. As a list, it may hold local variables."""
     if not error:
         return {"exception": text}
-    described = formatting.Printed(str(text), record).exception(error)
+    described = console_text.Printed(str(text), record).exception(error)
     return {**described, **({"exception.stacktrace": text} if isinstance(text, str) else {})}

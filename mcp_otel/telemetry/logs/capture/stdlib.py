@@ -17,11 +17,12 @@ from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches
 from mcp_otel.process.runtime import runtime
-from mcp_otel.telemetry.logs import delivery, handlers, pipeline, stdlib_records, verbosity
-from mcp_otel.telemetry.logs.delivery import Delivery
-from mcp_otel.telemetry.logs.formatting import Printed
-from mcp_otel.telemetry.logs.handlers import Role
-from mcp_otel.telemetry.logs.stdlib_records import Origin, Structured
+from mcp_otel.telemetry.logs import pipeline, verbosity
+from mcp_otel.telemetry.logs.capture import delivery, handlers, stdlib_records
+from mcp_otel.telemetry.logs.capture.console_text import Printed
+from mcp_otel.telemetry.logs.capture.delivery import Delivery
+from mcp_otel.telemetry.logs.capture.handlers import Role
+from mcp_otel.telemetry.logs.capture.stdlib_records import Origin, Structured
 
 MAX_RELAYED = 10_000
 

@@ -5,7 +5,7 @@ import sys
 from enum import Enum, auto
 
 from mcp_otel.process.streams.stdout_guard import fd_of, streams
-from mcp_otel.telemetry.logs import printing
+from mcp_otel.telemetry.logs.capture import printing
 
 _PLAIN_HANDLERS = ("logging", "logging.handlers", "rich.logging")
 _PLAIN_WRITERS = (None, "codecs", "colorama.ansitowin32", printing.__name__, streams.__module__)

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from mcp_otel.core.redact.values import clean_text
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.streams.stderr import stderr
-from mcp_otel.telemetry.logs import printing, stdlib_records
-from mcp_otel.telemetry.logs.formatting import Printed
-from mcp_otel.telemetry.logs.stdlib_records import Origin
+from mcp_otel.telemetry.logs.capture import printing, stdlib_records
+from mcp_otel.telemetry.logs.capture.console_text import Printed
+from mcp_otel.telemetry.logs.capture.stdlib_records import Origin
 
 _ERROR_REPORT = "--- Logging error"
 

@@ -23,7 +23,7 @@ _NUMBERED = ((60, "critical"), (50, "error"), (40, "warning"), (30, "info"), (10
 """The scale of pino and bunyan."""
 
 
-class Line(NamedTuple):
+class ParsedLine(NamedTuple):
     """Nothing in it is redacted yet."""
 
     level: str
@@ -37,16 +37,16 @@ def decoded(line: bytes) -> str:
     return _COLOUR.sub("", line.decode(errors="replace")).rstrip("\r\n")
 
 
-def parse(line: bytes) -> Line:
+def parse(line: bytes) -> ParsedLine:
     """A JSON object keeps its level and fields. Any other line is `info`."""
     text = decoded(line).rstrip()
     if text.lstrip().startswith("{"):
         with suppress(orjson.JSONDecodeError):
             return _structured(orjson.loads(text))
-    return Line("info", text, None, {})
+    return ParsedLine("info", text, None, {})
 
 
-def _structured(fields: dict[str, Any]) -> Line:
+def _structured(fields: dict[str, Any]) -> ParsedLine:
     if isinstance(fields.get("fields"), dict):  # Rust's tracing.
         fields = fields.pop("fields") | fields
     level = "info"
@@ -57,7 +57,7 @@ def _structured(fields: dict[str, Any]) -> Line:
             break
     event = next((fields.pop(key) for key in _MESSAGE_KEYS if key in fields), "")
     loggers = (fields.pop(key) for key in _LOGGER_KEYS if isinstance(fields.get(key), str))
-    return Line(level, event, next(loggers, None), fields)
+    return ParsedLine(level, event, next(loggers, None), fields)
 
 
 def _level(value: object) -> str | None:

@@ -15,7 +15,7 @@ from mcp_otel.proxy.observing.calls import own_id
 from mcp_otel.proxy.observing.peers import Peers
 from mcp_otel.proxy.relay import splice
 from mcp_otel.proxy.relay.messages import META, JsonObject, as_line, member
-from mcp_otel.proxy.relay.relay import Message, Relay
+from mcp_otel.proxy.relay.relay import Relay, RelayedMessage
 from mcp_otel.proxy.relay.splice import Merge
 
 _KEYS = {key.casefold(): key for key in ("method", "params", *tasks.MAY_ASK)}
@@ -57,7 +57,9 @@ class Policy:
         self._own_ids.discard(response_id)
         return is_ours
 
-    async def screen(self, message: Message, *, is_recorded: bool, is_question: bool) -> None:
+    async def screen(
+        self, message: RelayedMessage, *, is_recorded: bool, is_question: bool
+    ) -> None:
         """Settle a message that is refused. `is_question` leaves its own method to `Questions`."""
         body = message.body
         if body.get("method") == SAMPLING and not is_question:
@@ -100,7 +102,7 @@ class Policy:
             await self.cancel_task(task_id)
         return refusal
 
-    def _refuse_response(self, message: Message, refusal: RpcError) -> None:
+    def _refuse_response(self, message: RelayedMessage, refusal: RpcError) -> None:
         message.drop()
         if "id" in message.body:
             message.replace(answers.line_for(message.raw, refusal))

@@ -1,0 +1,75 @@
+"""Record each line of the server's output, and the last lines of a server that dies."""
+
+from collections import defaultdict, deque
+from functools import partial
+
+from mcp_otel.core import names
+from mcp_otel.core.levels import LEVELS
+from mcp_otel.core.redact.redactor import MASK
+from mcp_otel.core.redact.values import clean_name, clean_text, is_redacting
+from mcp_otel.core.request import Request
+from mcp_otel.process.runtime import runtime
+from mcp_otel.proxy.observing.output import parsing
+from mcp_otel.proxy.observing.output.folded_arguments import FoldedArguments
+from mcp_otel.proxy.observing.output.folded_lines import FoldedLines
+from mcp_otel.proxy.relay.launch import ending
+from mcp_otel.telemetry.logs import pipeline
+
+_LAST_LINES, _LAST_LINE_CHARACTERS = 40, 500
+
+
+class OutputRecorder:
+    """The lines that are not messages. The relay has passed them on already."""
+
+    def __init__(self) -> None:
+        self._last: deque[str] = deque(maxlen=_LAST_LINES)
+        self._streams: defaultdict[str, FoldedLines] = defaultdict(FoldedLines)
+        self._arguments: defaultdict[str, FoldedArguments] = defaultdict(FoldedArguments)
+
+    def record(self, line: bytes, stream: str, request: Request | None) -> None:
+        """Make a record of a line."""
+        text, lines = parsing.decoded(line), self._streams[stream]
+        parsed = parsing.parse(line)
+        if parsed.event == text.rstrip():
+            lines.add(text, partial(self._write_plain, stream, request))
+            return
+        lines.flush()
+        if isinstance(parsed.event, str) and lines.is_in_key(parsed.event):
+            text, parsed = MASK, parsed._replace(event=MASK)
+        self._write(text, parsed, stream, request)
+
+    def flush(self) -> None:
+        """Record the lines that are waiting for the rest of their message."""
+        for lines in self._streams.values():
+            lines.flush()
+
+    def remember(self, line: bytes) -> None:
+        """Keep a line for the case that the server dies."""
+        self.flush()
+        self._last.append(parsing.decoded(line))
+
+    def _write_plain(self, stream: str, request: Request | None, text: str) -> None:
+        text = self._arguments[stream].mask(text) if is_redacting() else text
+        self._write(text, parsing.ParsedLine("info", text.rstrip(), None, {}), stream, request)
+
+    def _write(
+        self, text: str, line: parsing.ParsedLine, stream: str, request: Request | None
+    ) -> None:
+        level, event, logger, fields = line
+        if event == "" and not fields:
+            return
+        self._last.append(text)
+        pipeline.note_level(level, request)
+        if LEVELS[level] >= runtime.threshold:
+            name = clean_name(logger or stream)
+            pipeline.log(level, event, name, fields, request, to_stderr=False)
+
+    def record_exit(self, status: int, request: Request) -> None:
+        """Write the record of a server that ended when nobody had asked it to."""
+        last = (clean_text(line.rstrip(), _LAST_LINE_CHARACTERS) for line in self._last)
+        fields = {
+            names.ENDING_REASON: f"The server {ending(status)}.",
+            "process.exit.code": status,
+            "stderr": "\n".join(last),
+        }
+        pipeline.log("error", "server exited", names.SCOPE, fields, request)

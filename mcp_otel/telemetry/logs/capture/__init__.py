@@ -1,0 +1,1 @@
+"""Capture the application's own logging: stdlib logging, loguru and structlog."""
