@@ -8,25 +8,23 @@ from pathlib import Path
 from mcp_otel.cli import selection, terminal
 from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.text import one_line
-from mcp_otel.history.files.reading import History
 from mcp_otel.history.report import text
-from mcp_otel.history.report.building import build
-from mcp_otel.history.report.model import Report
+from mcp_otel.history.report.contents import Report
 
 _FORMATS = ("text", "json", "html")
-_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html"}
+_FORMAT_BY_SUFFIX = {".json": "json", ".html": "html", ".htm": "html"}
 
 
 def main(argv: list[str]) -> int:
     """Print the report, or write it to a file."""
     options = _parser().parse_args(argv)
     suffix = options.output.suffix.lower() if options.output else ""
-    format = options.format or _BY_SUFFIX.get(suffix, "text")
+    format = options.format or _FORMAT_BY_SUFFIX.get(suffix, "text")
     if format == "html":
         require_html_packages()
     with terminal.progress("reading the history") as progress:
         history = selection.open_history(options, progress)
-        document = render(build(history, options.server, options.tool), history, format)
+        document = render(Report(history, options.server, options.tool), format)
     if options.output:
         write(document, options.output)
         print(f"mcp-otel report: wrote {one_line(str(options.output), 500)}", file=sys.stderr)
@@ -45,12 +43,12 @@ def require_html_packages() -> None:
         )
 
 
-def render(report: Report, history: History, format: str) -> str:
+def render(report: Report, format: str) -> str:
     """Return a report in one of its formats."""
     if format == "html":
-        from mcp_otel.history.report.page import page
+        from mcp_otel.history.report import page
 
-        return page(report, history)
+        return page.render(report)
     return report.as_json() if format == "json" else text.render(report)
 
 

@@ -1,1 +1,1 @@
-"""Telemetry on disk: writing, pruning and reading."""
+"""Store telemetry on disk, read it back or receive it over OTLP, and show it to people."""

@@ -1,4 +1,4 @@
-"""The stretch of time that is asked about, from the words that people use for it."""
+"""The time range that a command reads, and the parsing of `--since` and `--until`."""
 
 import re
 from datetime import datetime, time, timedelta
@@ -15,29 +15,29 @@ _JUST_NOW_S = 5
 
 
 class Window(NamedTuple):
-    """From `since_s` up to, but not including, `until_s`."""
+    """The time from `since_s` up to, but not including, `until_s`."""
 
     since_s: float
     until_s: float
 
     def with_no_end_if_now(self) -> "Window":
-        """Let "until now" include what is dated later, as happens when a clock is set back."""
+        """Drop an end that is now, because items are dated later if the clock was set back."""
         ends_now = 0 <= now() - self.until_s < _JUST_NOW_S
         return Window(self.since_s, _NO_END) if ends_now else self
 
     @property
     def shown_until_s(self) -> float:
-        """The end to tell people of, which is now if the window has none."""
+        """The end to display, which is now if the range has no end."""
         return now() if self.until_s == _NO_END else self.until_s
 
     @property
     def nanoseconds(self) -> range:
-        """The window as OTLP counts time."""
+        """The range in nanoseconds since the epoch, as OTLP counts time."""
         return range(int(self.since_s * 1e9), int(self.until_s * 1e9))
 
 
 def moment(text: str, now_s: float) -> float:
-    """Read `24h`, `7d`, `yesterday` or an ISO date, in local time. A day begins at its midnight."""
+    """Parse `24h`, `7d`, `yesterday` or an ISO date, in local time. A day means its midnight."""
     word = " ".join(text.lower().split())
     if word == "now":
         return now_s
@@ -57,5 +57,5 @@ def moment(text: str, now_s: float) -> float:
 
 
 def local(time_s: float) -> datetime:
-    """Return a time on the user's clock. One that no clock can show becomes the nearest."""
+    """Return a timestamp in the local time zone, clamped to what every platform can convert."""
     return datetime.fromtimestamp(min(max(DAY_S, time_s), _LATEST_S)).astimezone()

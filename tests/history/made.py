@@ -4,6 +4,7 @@ import os
 import random
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
@@ -16,7 +17,7 @@ from mcp_otel.history.files import encoding
 from mcp_otel.history.files.measures import Measures
 from mcp_otel.history.files.reading import History
 from mcp_otel.history.files.store import Store
-from mcp_otel.history.report.building import build
+from mcp_otel.history.report.contents import Report
 from mcp_otel.history.window import DAY_S, Window
 
 OURS, THEIRS = InstrumentationScope(names.SCOPE), InstrumentationScope("shop")
@@ -35,7 +36,8 @@ def opened(folder, days=1):
 
 
 def report_of(folder, days=1, **only):
-    return build(opened(folder, days), **only)
+    """The report, with each key of its JSON as an attribute."""
+    return SimpleNamespace(**Report(opened(folder, days), **only).as_dict())
 
 
 def kinds(folder):

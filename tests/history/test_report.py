@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from mcp_otel.core import names
 from mcp_otel.history.files.measures import Measures
-from mcp_otel.history.report import causes
+from mcp_otel.history.report.sections import failures
 from mcp_otel.history.report.percentiles import Percentiles
 from mcp_otel.history.window import DAY_S
 from tests.history.made import Made, report_of
@@ -105,7 +105,7 @@ def test_a_failure_that_left_neither_is_counted_and_said_to_have_no_cause(folder
 
 
 def test_endless_causes_are_bounded_and_still_add_up(folder, monkeypatch):
-    monkeypatch.setattr(causes, "MAX_CAUSES", 2)
+    monkeypatch.setattr(failures, "MAX_GROUPS", 2)
     with Made(folder) as made:
         for word in "abcde":
             made.call("get", "failed", word)

@@ -1,13 +1,13 @@
-"""The parts of a table, for the terminal and the page alike. Their text is safe to print."""
+"""Tables and their cells, for both the terminal and the page. Their text is safe to print."""
 
 from datetime import datetime
 from typing import NamedTuple
 
 from mcp_otel.core import names
 from mcp_otel.core.text import one_line
-from mcp_otel.history.views import words
+from mcp_otel.history.views import formatting
 
-MAX_NAME = 60
+MAX_NAME_CHARACTERS = 60
 
 
 class Cell(NamedTuple):
@@ -22,11 +22,11 @@ class Cell(NamedTuple):
 
 
 Row = dict[str, Cell]
-"""By the heading of each column."""
+"""A row's cells, by the heading of their column."""
 
 
-class Section(NamedTuple):
-    """A titled table. `more` is the number of rows that were left out."""
+class Table(NamedTuple):
+    """A section as it is shown. `more` is the number of rows that were left out."""
 
     title: str
     note: str
@@ -35,58 +35,58 @@ class Section(NamedTuple):
 
     @property
     def headings(self) -> list[str]:
-        """The columns that have something in them."""
+        """The headings of the columns that are not empty."""
         every = dict.fromkeys(heading for row in self.rows for heading in row)
         return [heading for heading in every if any(row[heading].text for row in self.rows)]
 
 
 def name(text: object) -> Cell:
-    """A name that a server or a client chose."""
-    return Cell("" if text is None else one_line(str(text), MAX_NAME))
+    """Return a cell for a name that a server or a client chose."""
+    return Cell("" if text is None else one_line(str(text), MAX_NAME_CHARACTERS))
 
 
 def target(method: str | None, tool: str | None) -> Cell:
-    """What a request asked for."""
+    """Return a cell for the tool, or else the method, that a request asked for."""
     return Cell("(unknown name)") if (tool or method) == names.OTHER else name(tool or method)
 
 
 def prose(text: str, limit: int = 500) -> Cell:
-    """Text that needs the width of a line."""
+    """Return a cell for long text, which is wrapped."""
     return Cell(one_line(text, limit), is_prose=True)
 
 
 def count(number: int | None, tone: str = "") -> Cell:
-    """A count. Zero is left blank, so that the eye finds the rest."""
+    """Return a cell for a count. Zero is left blank, so that other counts stand out."""
     return Cell(f"{number:,}" if number else "", number or 0, tone, is_quantity=True)
 
 
 def duration(milliseconds: float | None) -> Cell:
-    """A duration."""
-    text = "" if milliseconds is None else words.duration(milliseconds)
+    """Return a cell for a duration."""
+    text = "" if milliseconds is None else formatting.duration(milliseconds)
     return Cell(text, milliseconds or 0, is_quantity=True)
 
 
 def size(length: int | None) -> Cell:
-    """A size in bytes."""
-    return Cell("" if length is None else words.size(length), length or 0, is_quantity=True)
+    """Return a cell for a size in bytes."""
+    return Cell("" if length is None else formatting.size(length), length or 0, is_quantity=True)
 
 
 def dollars(amount: float | None) -> Cell:
-    """A cost, to the digits that show that it is not nothing."""
+    """Return a cell for a cost, with more digits for a small one so that it is not shown as zero."""
     digits = 2 if not amount or amount >= 0.1 else 4 if amount >= 0.001 else 6
     return Cell("" if amount is None else f"${amount:,.{digits}f}", amount or 0, is_quantity=True)
 
 
 def time(when: datetime | None) -> Cell:
-    """A time on the reader's clock."""
+    """Return a cell for a local time."""
     return Cell(f"{when:%b %d %H:%M:%S}", when.timestamp()) if when else Cell("", 0)
 
 
 def outcome(word: str | None) -> Cell:
-    """How a request ended."""
+    """Return a cell for an outcome, in that outcome's colour."""
     return name(word)._replace(tone=word if word and word in names.OUTCOMES else "")
 
 
 def trace(trace_id: str | None, span_id: str | None = None) -> Cell:
-    """A trace's id. The page links it to the waterfall of that span, if it has one."""
+    """Return a cell for a trace id. The page links it to the span's waterfall, if there is one."""
     return name(trace_id)._replace(span_id=span_id or "")

@@ -1,4 +1,4 @@
-"""The page's charts, as SVG whose text is text and whose colours are the page's own variables."""
+"""Draw the page's charts as SVG, with selectable text and the page's CSS variables as colours."""
 
 import io
 import logging
@@ -17,8 +17,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 from mcp_otel.core import names
 from mcp_otel.core.text import printable
 from mcp_otel.history.report import cells
-from mcp_otel.history.report.building import WORST_FIRST
-from mcp_otel.history.report.model import Report, Usage
+from mcp_otel.history.report.contents import Report
+from mcp_otel.history.report.sections.usage import WORST_FIRST, Usage
 from mcp_otel.history.window import DAY_S, local
 
 MAX_TOOLS = 10
@@ -26,7 +26,7 @@ MAX_BARS = 50
 _STEPS = {1: "second", 5: "5 seconds", 15: "15 seconds", 60: "minute", 300: "5 minutes"}
 _STEPS |= {900: "15 minutes", 1800: "30 minutes", 3600: "hour", 3 * 3600: "3 hours"}
 _STEPS |= {6 * 3600: "6 hours", DAY_S: "day", 7 * DAY_S: "week"}
-# Matplotlib takes only real colours, so each variable has a stand-in until the SVG is written.
+# Matplotlib takes only real colours, so each variable has a placeholder until the SVG is written.
 _VARIABLES = (*names.OUTCOMES, "calm", "muted", "rule", "text", "accent", "card")
 _COLOURS = {variable: f"#01020{number:x}" for number, variable in enumerate(_VARIABLES)}
 _STYLE: dict[Any, Any] = {
@@ -41,11 +41,11 @@ _STYLE: dict[Any, Any] = {
     **{f"{axis}tick.major.size": 0 for axis in "xy"},
     **{f"{axis}tick.major.pad": 6 for axis in "xy"},
 }
-_WIDE, _NARROW = 5.6, 3.4  # Inches. Scaled down to a phone, the wide one could not be read.
+_WIDE_INCHES, _NARROW_INCHES = 5.6, 3.4  # A wide chart would be unreadable on a phone.
 
 
 class Chart(NamedTuple):
-    """One chart in two widths. `legend` has a colour's variable for each of its words."""
+    """One chart in two widths. `legend` maps each label to the CSS variable of its colour."""
 
     title: str
     legend: dict[str, str]
@@ -55,13 +55,14 @@ class Chart(NamedTuple):
 
 def charts(report: Report) -> list[Chart]:
     """Draw the calls over time and the latency by tool."""
-    if not (report.timeline and report.tools):
+    timeline, tools = report.totals.timeline, report.tools.findings
+    if not (timeline and tools):
         return []
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # It announces its font cache.
-    slowest = sorted(report.tools, key=lambda usage: -(usage.p95_ms or 0))[:MAX_TOOLS]
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # This hides its font cache notice.
+    slowest = sorted(tools, key=lambda usage: -(usage.p95_ms or 0))[:MAX_TOOLS]
     height = max(2.4, 0.5 + 0.24 * len(slowest))
-    step_s, bars = _bars(report.timeline)
-    seen = [word for word in (*WORST_FIRST, names.OK) if any(_column(bars, word))]
+    step_s, bars = _bars(timeline)
+    seen = [word for word in (*WORST_FIRST, names.OK) if any(_counts_of(bars, word))]
     return [
         _chart(
             f"Tool calls per {_STEPS[step_s]}",
@@ -70,7 +71,7 @@ def charts(report: Report) -> list[Chart]:
             lambda axes, is_wide: _draw_calls(axes, bars, step_s, is_wide),
         ),
         _chart(
-            "Latency by tool" + (f", the {MAX_TOOLS} slowest" * (len(report.tools) > MAX_TOOLS)),
+            "Latency by tool" + (f", the {MAX_TOOLS} slowest" * (len(tools) > MAX_TOOLS)),
             {"p50": "calm", "p95": "accent"},
             height,
             lambda axes, is_wide: _draw_latency(axes, slowest, is_wide),
@@ -82,20 +83,21 @@ def _chart(
     title: str, legend: dict[str, str], height: float, draw: Callable[[Axes, bool], None]
 ) -> Chart:
     drawn = []
-    for width in (_WIDE, _NARROW):
-        # The user's own matplotlibrc has no say. Ids in two SVGs of one page must differ.
+    for width in (_WIDE_INCHES, _NARROW_INCHES):
+        # The defaults override the user's matplotlibrc. The salt keeps the SVGs' ids distinct.
         style: dict[Any, Any] = {**rcParamsDefault, **_STYLE, "svg.hashsalt": f"{title} {width}"}
         with rc_context(style), warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # A glyph that its font lacks, the browser's has.
+            warnings.simplefilter("ignore")  # The browser supplies glyphs that the font lacks.
             figure, file = Figure((width, height), layout="constrained"), io.StringIO()
-            draw(figure.add_subplot(), width == _WIDE)
-            unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-            figure.savefig(file, format="svg", transparent=True, metadata=unsigned)
-        drawn.append(re.sub("<[^>]*>", _for_the_page, file.getvalue()))
+            draw(figure.add_subplot(), width == _WIDE_INCHES)
+            no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            figure.savefig(file, format="svg", transparent=True, metadata=no_metadata)
+        drawn.append(re.sub("<[^>]*>", _inline_tag, file.getvalue()))
     return Chart(title, legend, *(svg[svg.index("<svg") :] for svg in drawn))
 
 
-def _for_the_page(found: re.Match[str]) -> str:
+def _inline_tag(found: re.Match[str]) -> str:
+    """Return an SVG tag without namespaces or group ids, and with CSS variables as colours."""
     tag = re.sub(r' xmlns(:\w+)?="[^"]*"|(?<=<g) id="[^"]*"', "", found[0])
     for variable, colour in _COLOURS.items():
         tag = tag.replace(colour, f"var(--{variable})")
@@ -117,14 +119,14 @@ def _bars(timeline: dict[int, list[int]]) -> tuple[int, dict[int, list[int]]]:
     return step_s, bars
 
 
-def _column(bars: dict[int, list[int]], outcome: str) -> list[int]:
+def _counts_of(bars: dict[int, list[int]], outcome: str) -> list[int]:
     return [counts[names.OUTCOMES.index(outcome)] for counts in bars.values()]
 
 
 def _draw_calls(axes: Axes, bars: dict[int, list[int]], step_s: int, is_wide: bool) -> None:
     below = dict.fromkeys(bars, 0)
-    for outcome in (*WORST_FIRST, names.OK):  # Failures at the bottom, where they can be compared.
-        heights = {start: n for start, n in zip(bars, _column(bars, outcome), strict=True) if n}
+    for outcome in (*WORST_FIRST, names.OK):  # Failures are easiest to compare at the bottom.
+        heights = {start: n for start, n in zip(bars, _counts_of(bars, outcome), strict=True) if n}
         middles, bottoms = [start + step_s / 2 for start in heights], [below[s] for s in heights]
         colour = _COLOURS["calm" if outcome == names.OK else outcome]
         axes.bar(middles, list(heights.values()), 0.8 * step_s, bottoms, color=colour)
@@ -134,14 +136,14 @@ def _draw_calls(axes: Axes, bars: dict[int, list[int]], step_s: int, is_wide: bo
     gaps = (*_STEPS, 10, 30, 120, 600, 2 * 3600, 12 * 3600, 2 * DAY_S, 14 * DAY_S, right - left)
     gap_s = min(gap for gap in gaps if (right - left) / gap <= (7 if is_wide else 4))
     ticks = range(-(-left // gap_s) * gap_s, right + 1, gap_s)
-    axes.set_xticks(list(ticks), [_clock(tick, gap_s) for tick in ticks])
+    axes.set_xticks(list(ticks), [_tick_label(tick, gap_s) for tick in ticks])
     axes.set_xlim(left, right)
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.grid(axis="y")
 
 
-def _clock(local_s: int, gap_s: int) -> str:
+def _tick_label(local_s: int, gap_s: int) -> str:
     form = "%b %d" if local_s % DAY_S == 0 else "%H:%M" if gap_s >= 60 else "%H:%M:%S"
     return datetime.fromtimestamp(local_s, UTC).strftime(form)
 

@@ -1,4 +1,4 @@
-"""The report as one HTML file, which holds all that it needs and may fetch nothing."""
+"""Render the report as one self-contained HTML file, which fetches nothing."""
 
 import base64
 import hashlib
@@ -7,19 +7,18 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from mcp_otel.core import names
-from mcp_otel.history.files.reading import History
-from mcp_otel.history.report import cells, sections
-from mcp_otel.history.report.building import WORST_FIRST
+from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Cell
 from mcp_otel.history.report.charts import charts
-from mcp_otel.history.report.model import Report
+from mcp_otel.history.report.contents import Report
+from mcp_otel.history.report.sections.usage import WORST_FIRST
 from mcp_otel.history.report.waterfalls import waterfalls
 
 MAX_ROWS = 500
 
 
-def page(report: Report, history: History) -> str:
-    """Return the page. `history` is the one that the report was built from."""
+def render(report: Report) -> str:
+    """Return the page."""
     template, style, script = (
         (files(__package__) / f"page.{suffix}").read_text(encoding="utf-8")
         for suffix in ("html", "css", "js")
@@ -31,31 +30,32 @@ def page(report: Report, history: History) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    shown = waterfalls(report, history)
+    shown = waterfalls(report)
     return environment.from_string(template).render(
         style=style,
         script=script,
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        scope=sections.scope(report),
+        scope=report.scope,
         notes=report.notes,
         figures={} if report.notes else _figures(report),
         charts=charts(report),
-        sections=sections.sections(report, MAX_ROWS),
+        sections=report.tables(MAX_ROWS),
         waterfalls=shown,
         anchors={waterfall.example.span_id: number for number, waterfall in enumerate(shown, 1)},
-        losses=sections.losses(report),
+        losses=report.losses.sentences(),
     )
 
 
 def _figures(report: Report) -> dict[str, Cell]:
-    found = sections.outcomes(report)
+    """Return the headline figures at the top of the page, by their labels."""
+    found = report.tools.outcomes()
     figures = {"tool calls": Cell(f"{found.total():,}")}
     for word in WORST_FIRST:
         if found[word] or word in (names.CRASHED, names.FAILED):
             figures[word] = Cell(f"{found[word]:,}", tone=word if found[word] else "")
-    if report.unfinished:
-        figures["unfinished"] = cells.count(len(report.unfinished), names.CRASHED)
-    if costs := [use.cost_usd for use in report.llm if use.cost_usd is not None]:
-        is_partial = any(use.unpriced_calls for use in report.llm)
+    if unfinished := report.unfinished.findings:
+        figures["unfinished"] = cells.count(len(unfinished), names.CRASHED)
+    if costs := [use.cost_usd for use in report.llm.findings if use.cost_usd is not None]:
+        is_partial = any(use.unpriced_calls for use in report.llm.findings)
         figures["LLM cost, at least" if is_partial else "LLM cost"] = cells.dollars(sum(costs))
     return figures

@@ -1,4 +1,4 @@
-"""Percentiles from OTLP's exponential histograms, however many points they came in."""
+"""Compute percentiles over any number of points of OTLP's exponential histograms."""
 
 import math
 from collections import defaultdict
@@ -7,7 +7,7 @@ from mcp_otel.history.otlp.items import Json
 
 
 class Percentiles:
-    """Holds how often each value was seen. A bucket stands for its middle."""
+    """Counts how often each value was seen. The values in a bucket count as its midpoint."""
 
     __slots__ = ("_counts", "largest")
 
@@ -16,7 +16,7 @@ class Percentiles:
         self.largest: float | None = None
 
     def add(self, point: Json, count: int) -> None:
-        """Take a point of `count` values."""
+        """Add a histogram's point, which holds `count` values."""
         low, high, counts = float(point["min"]), float(point["max"]), self._counts
         if not (0 <= low <= high < 2**63):
             raise ValueError("not a duration or a size")
@@ -33,7 +33,7 @@ class Percentiles:
                 counts[min(high, max(low, 2 ** ((index + 0.5) * width)))] += int(filled)
 
     def percentile(self, percent: int) -> float | None:
-        """Return the smallest value that this many percent are at or below."""
+        """Return the nearest-rank percentile, or None if there are no values."""
         rank = math.ceil(sum(self._counts.values()) * percent / 100)
         for value in sorted(self._counts):
             if (rank := rank - self._counts[value]) <= 0:
@@ -42,5 +42,5 @@ class Percentiles:
 
 
 def _rounded(value: float) -> float:
-    """Keep four digits, so that a million calls do not make a million keys."""
+    """Round to four significant digits, which bounds the number of distinct values."""
     return float(f"{value:.4g}")

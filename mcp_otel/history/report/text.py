@@ -1,4 +1,4 @@
-"""The report for a terminal."""
+"""Render the report as text for a terminal."""
 
 import shutil
 import textwrap
@@ -7,51 +7,51 @@ from collections.abc import Container, Iterator
 
 from mcp_otel.core import names
 from mcp_otel.core.text import counted
-from mcp_otel.history.report import sections
-from mcp_otel.history.report.building import WORST_FIRST
-from mcp_otel.history.report.cells import Cell, Section
-from mcp_otel.history.report.model import Report
+from mcp_otel.history.report.cells import Cell, Table
+from mcp_otel.history.report.contents import Report
+from mcp_otel.history.report.sections.unfinished import RUNNING
+from mcp_otel.history.report.sections.usage import WORST_FIRST
 
 MAX_ROWS = 100
 _GAP = "  "
 
 
 def render(report: Report, only: Container[str] | None = None) -> str:
-    """Return the report as lines of text, or `only` its tables with these titles."""
+    """Return the report as text. If `only` is given, tables with other titles are left out."""
     width = max(60, shutil.get_terminal_size((120, 24)).columns)
-    summary = report.notes or [f"{sections.scope(report)}: {_summary(report)}"]
+    summary = report.notes or [f"{report.scope}: {_summary(report)}"]
     blocks = [[line for sentence in summary for line in _wrapped(sentence, width)]]
-    for section in sections.sections(report, MAX_ROWS):
-        if only is None or section.title in only:
-            blocks.append(list(_table(section, width)))
-    if losses := sections.losses(report) or ["None."] * (not report.notes):
+    for table in report.tables(MAX_ROWS):
+        if only is None or table.title in only:
+            blocks.append(list(_table_lines(table, width)))
+    if losses := report.losses.sentences() or ["None."] * (not report.notes):
         lines = (line for sentence in losses for line in _wrapped(sentence, width, _GAP))
         blocks.append(["Lost telemetry", *lines])
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 
 def _summary(report: Report) -> str:
-    found = sections.outcomes(report)
+    found, unfinished = report.tools.outcomes(), report.unfinished.findings
     words = [f"{found[word]:,} {word}" for word in (*WORST_FIRST, names.OK) if found[word]]
     sentences = [", ".join([counted(found.total(), "tool call"), *words])]
-    running = sum(call.ending == "running" for call in report.unfinished)
-    if ended := len(report.unfinished) - running:
+    running = sum(call.ending == RUNNING for call in unfinished)
+    if ended := len(unfinished) - running:
         sentences.append(f"{counted(ended, 'request')} never finished")
     if running:
         sentences.append(f"{counted(running, 'request')} still running")
     return ". ".join(sentences) + "."
 
 
-def _table(section: Section, width: int) -> Iterator[str]:
-    """Prose follows its row's other cells if there is room, and else has lines of its own."""
-    yield section.title
-    headings = [name for name in section.headings if not section.rows[0][name].is_prose]
-    head = [section.rows[0][name]._replace(text=name) for name in headings]
-    grid = [head, *([row[name] for name in headings] for row in section.rows)]
+def _table_lines(table: Table, width: int) -> Iterator[str]:
+    """Yield a table's lines. A prose cell goes last, or on lines of its own if there is no room."""
+    yield table.title
+    headings = [name for name in table.headings if not table.rows[0][name].is_prose]
+    head = [table.rows[0][name]._replace(text=name) for name in headings]
+    grid = [head, *([row[name] for name in headings] for row in table.rows)]
     widths = [max(_width(cell.text) for cell in column) for column in zip(*grid, strict=True)]
     lines = [_GAP + _GAP.join(map(_padded, line, widths)) for line in grid]
-    if prose := next((name for name in section.headings if name not in headings), None):
-        texts = [prose, *(row[prose].text for row in section.rows)]
+    if prose := next((name for name in table.headings if name not in headings), None):
+        texts = [prose, *(row[prose].text for row in table.rows)]
         if (room := width - _width(lines[0]) - len(_GAP)) >= min(30, max(map(_width, texts))):
             for line, text in zip(lines, texts, strict=True):
                 first, *rest = _wrapped(text, room) or [""]
@@ -64,9 +64,9 @@ def _table(section: Section, width: int) -> Iterator[str]:
                 yield from _wrapped(text, width, f"{_GAP * 3}> ")
     else:
         yield from map(str.rstrip, lines)
-    if section.more:
-        yield f"{_GAP}… and {section.more:,} more, which --format json has."
-    yield from _wrapped(section.note, width, _GAP)
+    if table.more:
+        yield f"{_GAP}… and {table.more:,} more, which --format json has."
+    yield from _wrapped(table.note, width, _GAP)
 
 
 def _wrapped(text: str, width: int, indent: str = "") -> list[str]:

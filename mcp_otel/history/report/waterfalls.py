@@ -1,7 +1,7 @@
-"""The spans and log lines of the few requests that the page shows in full."""
+"""Lay out the spans and logs of the few requests that the page shows step by step."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,19 +13,22 @@ from mcp_otel.core.text import one_line
 from mcp_otel.history.files.reading import History, Skipped, overlaps
 from mcp_otel.history.otlp.items import Span, items_of
 from mcp_otel.history.report import cells
-from mcp_otel.history.report.model import Call, Cause, Example, Report
-from mcp_otel.history.views import words
+from mcp_otel.history.report.contents import Report
+from mcp_otel.history.report.section import Example
+from mcp_otel.history.report.sections.failures import FailureGroup
+from mcp_otel.history.report.sections.top_calls import TopCall
+from mcp_otel.history.views import formatting
 from mcp_otel.history.views.outline import Connections, Entry, outline
 from mcp_otel.history.views.trees import Node, Tree, grow
 
-MAX_OF_A_KIND, MAX_STEPS, MAX_ITEMS = 15, 150, 10_000
+MAX_PER_SECTION, MAX_STEPS, MAX_ITEMS = 15, 150, 10_000
 _TRACEBACK_LINES = 30
-_LEAD_S = 3600
+_LOOK_BACK_S = 3600
 """How long before a failure its first log line is looked for."""
 
 
 class Step(NamedTuple):
-    """A span's bar or a log's dot. `left` and `width` are percentages."""
+    """One line of a waterfall: a bar for a span, or a dot for a log. `left` and `width` are percentages."""
 
     entry: Entry
     level: str
@@ -46,48 +49,48 @@ class Waterfall(NamedTuple):
     more: int
 
 
-def waterfalls(report: Report, history: History) -> list[Waterfall]:
-    """Read the history a second time, in the files that are near those requests."""
-    kinds: list[Sequence[Example]] = [report.failures, report.unfinished, report.logged_errors]
+def waterfalls(report: Report) -> list[Waterfall]:
+    """Return the waterfalls. This reads the files around those requests a second time."""
     examples: dict[str, Example] = {}
-    for example in (one for kind in (*kinds, report.slowest_calls) for one in kind[:MAX_OF_A_KIND]):
-        if example.trace_id and example.span_id:
-            examples.setdefault(example.span_id, example)
-    nodes = _nodes(history, list(examples.values()))
+    for section in (report.failures, report.unfinished, report.logged_errors, report.slowest_calls):
+        for example in section.findings[:MAX_PER_SECTION]:
+            if example.trace_id and example.span_id:
+                examples.setdefault(example.span_id, example)
+    nodes = _read_nodes(report.history, list(examples.values()))
     trees = {trace_id: grow(trace_id, found) for trace_id, found in nodes.items()}
     return [
         _waterfall(example, tree)
         for span_id, example in examples.items()
-        for tree in islice(_around(span_id, trees.get(example.trace_id or "", [])), 1)
+        for tree in islice(_request_around(span_id, trees.get(example.trace_id or "", [])), 1)
     ]
 
 
-def _stretch(example: Example) -> tuple[float, float]:
+def _time_range_of(example: Example) -> tuple[float, float]:
     at_s = example.time.timestamp()
-    if isinstance(example, Call):
+    if isinstance(example, TopCall):
         return at_s - example.duration_ms / 1000, at_s
-    return at_s - _LEAD_S, getattr(example, "last_seen", example.time).timestamp()
+    return at_s - _LOOK_BACK_S, getattr(example, "last_seen", example.time).timestamp()
 
 
-def _nodes(history: History, examples: list[Example]) -> dict[str, list[Node]]:
-    wanted = [(example.trace_id or "", _stretch(example)) for example in examples]
+def _read_nodes(history: History, examples: list[Example]) -> dict[str, list[Node]]:
+    wanted = [(example.trace_id or "", _time_range_of(example)) for example in examples]
     nodes: defaultdict[str, list[Node]] = defaultdict(list)
-    counted, history.skipped = history.skipped, Skipped()  # The first reading has counted those.
+    skipped, history.skipped = history.skipped, Skipped()  # The scan has already counted the damage.
     for file in history.files("traces", "logs"):
-        near = {trace_id for trace_id, stretch in wanted if overlaps(file, *stretch)}
-        marks = [trace_id.encode() for trace_id in near]
+        near = {trace_id for trace_id, times in wanted if overlaps(file, *times)}
+        needles = [trace_id.encode() for trace_id in near]
         for line in history.lines(file) if near else ():
-            if any(mark in line for mark in marks):
+            if any(needle in line for needle in needles):
                 with history.skipping_a_torn_line():
                     for item in items_of(orjson.loads(line), file.signal):
                         if item.trace_id in near and len(nodes[item.trace_id]) < MAX_ITEMS:
                             nodes[item.trace_id].append(Node(item))
-    history.skipped = counted
+    history.skipped = skipped
     return nodes
 
 
-def _around(span_id: str, trees: list[Tree]) -> Iterator[Tree]:
-    """Yield the request that a span is in, or else what was under a span that is missing."""
+def _request_around(span_id: str, trees: list[Tree]) -> Iterator[Tree]:
+    """Yield the request that contains a span or, if the span is missing, the span's children."""
     for tree in trees:
         stack: list[tuple[Node, Node | None]] = [(root, None) for root in tree.roots]
         while stack:
@@ -106,9 +109,9 @@ def _waterfall(example: Example, tree: Tree) -> Waterfall:
     length_ns = max(1, max(entry.item.end_ns for entry in entries) - start_ns)
     if more := max(0, len(entries) - MAX_STEPS):
         del entries[MAX_STEPS // 2 : MAX_STEPS // 2 + more]
-    caption = example.reason if isinstance(example, Cause) else ""
-    if isinstance(example, Call):
-        caption = words.duration(example.duration_ms)
+    caption = example.reason if isinstance(example, FailureGroup) else ""
+    if isinstance(example, TopCall):
+        caption = formatting.duration(example.duration_ms)
     return Waterfall(
         example,
         f"{cells.name(example.server).text} · {cells.target(example.method, example.tool).text}",
@@ -125,9 +128,9 @@ def _step(entry: Entry, start_ns: int, length_ns: int) -> Step:
     if isinstance(item, Span):
         tone = cells.outcome(str(item.attributes.get(names.OUTCOME))).tone
         tone = tone or (names.OK if item.error is None else names.CRASHED)
-        when, width = words.duration(item.duration_ns / 1e6), 100 * item.duration_ns / length_ns
+        when, width = formatting.duration(item.duration_ns / 1e6), 100 * item.duration_ns / length_ns
         return Step(entry, "", tone, when, left, width)
     severity = LEVELS.get(item.level, 0)
     tone = names.CRASHED if severity >= ERROR else names.FAILED * (severity == LEVELS["warning"])
-    when = f"at {words.duration((item.time_ns - start_ns) / 1e6)}"
+    when = f"at {formatting.duration((item.time_ns - start_ns) / 1e6)}"
     return Step(entry, one_line(item.level, 20), tone, when, left, None)

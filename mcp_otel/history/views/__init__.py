@@ -1,1 +1,1 @@
-"""Telemetry as a person reads it."""
+"""Show spans and logs as trees, for `tail`, `history` and the report's page."""

@@ -1,4 +1,4 @@
-"""Put the history's spans and logs back into trees.
+"""Read the history's spans and logs as trees.
 
 The files of all processes are merged as they are read, so memory does not grow with the history.
 """
@@ -18,22 +18,22 @@ from mcp_otel.history.otlp.items import Item, items_of
 from mcp_otel.history.views.trees import Assembler, Tree
 from mcp_otel.history.window import DAY_S
 
-_PATIENCE_S = 365 * DAY_S  # A span is written after its logs, however long the call takes.
+_PARENT_TIMEOUT_S = 365 * DAY_S  # A span is written after its logs, however long the call takes.
 
 
 def trees_in(history: History, trace: str | None = None) -> Iterator[Tree]:
-    """Yield the trees that ended in the history's window. `trace` spares the reading of others."""
+    """Yield the trees that ended in the time range, and whose trace id begins with `trace`."""
     window = history.window.nanoseconds
     items = _merged(history, history.files("traces", "logs"), trace or "")
     return (tree for tree in _assembled(items) if tree.end_ns in window)
 
 
-def in_order(trees: Iterable[Tree], spell: Callable[[Tree], str]) -> Iterator[str]:
-    """Yield the text of each tree, newest last. Logs whose span never came are found late."""
+def in_order(trees: Iterable[Tree], to_text: Callable[[Tree], str]) -> Iterator[str]:
+    """Yield each tree's text, newest last. Trees that lack their span come in out of order."""
     places = []
     with tempfile.SpooledTemporaryFile(16 * 2**20) as spool:
         for tree in trees:
-            if text := spell(tree):
+            if text := to_text(tree):
                 places.append((tree.end_ns, spool.tell(), spool.write(text.encode())))
         places.sort()
         for _, offset, length in places:
@@ -42,7 +42,7 @@ def in_order(trees: Iterable[Tree], spell: Callable[[Tree], str]) -> Iterator[st
 
 
 def _assembled(items: Iterator[Item]) -> Iterator[Tree]:
-    assembler, by_end = Assembler(_PATIENCE_S), attrgetter("end_ns")
+    assembler, by_end = Assembler(_PARENT_TIMEOUT_S), attrgetter("end_ns")
     for item in items:
         now_s = item.end_ns / 1e9
         yield from sorted(assembler.due(now_s), key=by_end)
@@ -51,7 +51,7 @@ def _assembled(items: Iterator[Item]) -> Iterator[Tree]:
 
 
 def _merged(history: History, files: list[File], trace: str) -> Iterator[Item]:
-    """Merge the files by time, opening each only when its turn is near."""
+    """Merge the files' items by time. A file is opened only when the merge reaches its start."""
     unopened = deque(files)
     heads: list[tuple[int, int, Item, Iterator[Item]]] = []
     order = itertools.count()

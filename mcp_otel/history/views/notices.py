@@ -1,14 +1,14 @@
-"""Sentences about what a history lacks, shared by `report` and `history`."""
+"""Sentences that `report` and `history` print when data is missing."""
 
 from mcp_otel.core.text import counted, one_line
 from mcp_otel.history.files.reading import History, Skipped
 from mcp_otel.history.window import local
 
-_NAMED_FILES = 3
+MAX_FILES_NAMED = 3
 
 
 def skipped(found: Skipped) -> list[str]:
-    """Say what could not be read."""
+    """Return sentences that say what could not be read."""
     sentences = []
     if found.pruned_until:
         sentences.append(
@@ -23,13 +23,13 @@ def skipped(found: Skipped) -> list[str]:
         (found.foreign_files, "Skipped {files} that mcp-otel did not write: {names}."),
     ):
         if files:
-            names = [*map(one_line, files[:_NAMED_FILES]), *["…"] * (len(files) > _NAMED_FILES)]
+            names = [*map(one_line, files[:MAX_FILES_NAMED]), *["…"] * (len(files) > MAX_FILES_NAMED)]
             sentences.append(what.format(files=counted(len(files), "file"), names=", ".join(names)))
     return sentences
 
 
 def nothing_found(history: History, *, is_filtered: bool) -> list[str]:
-    """Say why there is nothing to show, and what to do about it."""
+    """Return sentences that say why there is nothing to show, and what to do about it."""
     if history.last_written_s is None:
         return [
             f"There is no history in {one_line(str(history.folder), 500)}.",

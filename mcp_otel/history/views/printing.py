@@ -1,4 +1,4 @@
-"""Turn trees into what `tail` and `history` print, one after another."""
+"""Filter trees and format them as `tail` and `history` print them."""
 
 from mcp_otel.history.views.outline import Connections
 from mcp_otel.history.views.requests import Filters, json_line, requests_in
@@ -11,19 +11,19 @@ _TRACEBACK_LINES_OF_ONE_TRACE = 500
 
 
 class Printer:
-    """As text, a tree is whole if any request in it is wanted. As JSON, each request is a line."""
+    """Text shows a whole tree if any request in it matches. JSON has a line for each match."""
 
     def __init__(self, filters: Filters, format: str, *, dated: bool = False) -> None:
         self._filters, self._format, self._dated = filters, format, dated
         self._connections = Connections()
 
     def text(self, tree: Tree) -> str:
-        """Return what to print for a tree, which is nothing if it is not wanted."""
-        wanted = filter(self._filters.admit, requests_in(tree))
+        """Return the text to print for a tree, which is empty if no request in it matches."""
+        matching = filter(self._filters.admit, requests_in(tree))
         if self._format == "json":
-            return "".join(f"{json_line(request)}\n" for request in wanted)
-        if not any(wanted):
+            return "".join(f"{json_line(request)}\n" for request in matching)
+        if not any(matching):
             return ""
-        most = _TRACEBACK_LINES_OF_ONE_TRACE if self._filters.trace else MAX_TRACEBACK_LINES
-        lines = render(tree, self._connections, dated=self._dated, traceback_lines=most)
+        max_lines = _TRACEBACK_LINES_OF_ONE_TRACE if self._filters.trace else MAX_TRACEBACK_LINES
+        lines = render(tree, self._connections, dated=self._dated, traceback_lines=max_lines)
         return "\n".join(lines) + ("\n\n" if tree.trace_id else "\n")

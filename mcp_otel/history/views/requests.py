@@ -1,4 +1,4 @@
-"""The requests in a tree: what each one was, whether it is wanted, and its line of JSON."""
+"""Split a tree into its requests, filter them, and format each as a line of JSON."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,13 +12,13 @@ from mcp_otel.history.otlp.items import CLIENT_KIND, SERVER_KIND, Item, Json, Lo
 from mcp_otel.history.views.trees import Tree
 from mcp_otel.history.window import local
 
-FAILURES = (names.FAILED, names.CRASHED)
+_FAILURES = (names.FAILED, names.CRASHED)
 
 
-class Request(NamedTuple):
-    """A request and all that happened in it, or else some items that are in no request.
+class RequestItems(NamedTuple):
+    """The spans and logs of one request, or some items that belong to no request.
 
-    `head` says the most about it: its span, else its closing record, else its first item.
+    `head` is the item that describes it: its span, else its closing record, else its first item.
     """
 
     head: Item
@@ -34,9 +34,9 @@ class Request(NamedTuple):
 
     @property
     def has_failed(self) -> bool:
-        """Telemetry that names no outcome, such as another SDK's, goes by its span's status."""
+        """Whether it failed or crashed. Another SDK's span has no outcome, so its status decides."""
         if self.outcome is not None:
-            return self.outcome in FAILURES
+            return self.outcome in _FAILURES
         is_cancelled = self.head.attributes.get(names.ERROR_TYPE) == names.CANCELLED
         return isinstance(self.head, Span) and self.head.error is not None and not is_cancelled
 
@@ -50,7 +50,7 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Filters:
-    """What a request must be to be shown. The texts are in lower case."""
+    """The conditions that a request must meet to be shown. Their strings are in lower case."""
 
     server: str | None = None
     tool: str | None = None
@@ -59,7 +59,7 @@ class Filters:
     trace: str | None = None
     grep: str | None = None
 
-    def admit(self, request: Request) -> bool:
+    def admit(self, request: RequestItems) -> bool:
         """Say whether a request passes every filter."""
         head = request.head
         tools = (head.attributes.get(names.TOOL), head.attributes.get(names.UNSERVED_NAME))
@@ -69,19 +69,19 @@ class Filters:
             and (not self.failed or request.has_failed)
             and (self.slower_than_ms is None or (request.duration_ms or 0) > self.slower_than_ms)
             and head.trace_id.startswith(self.trace or "")
-            and (not self.grep or any(self.grep in _text(item) for item in request.items))
+            and (not self.grep or any(self.grep in _searchable_text(item) for item in request.items))
         )
 
 
 def is_named(name: object, wanted: str | None) -> bool:
-    """Say whether a name is the wanted one, in any case. If none is wanted, any will do."""
+    """Say whether a name passes a filter, ignoring case. Every name passes a filter of None."""
     return wanted is None or (isinstance(name, str) and name.strip().casefold() == wanted)
 
 
-def requests_in(tree: Tree) -> Iterator[Request]:
+def requests_in(tree: Tree) -> Iterator[RequestItems]:
     """Yield the top of a tree, and then each request below it.
 
-    What a server sent while it answered a request is a part of that request.
+    A request that a server sent while it answered another counts as part of that other request.
     """
     tops = [tree.roots]
     for top in tops:
@@ -99,16 +99,16 @@ def requests_in(tree: Tree) -> Iterator[Request]:
         is_whole = isinstance(items[0], Span) and (items[0].is_entry or top is not tree.roots)
         if len(items) == 1 and _is_quiet_notification(items[0]):
             continue
-        yield Request(items[0] if is_whole else next(closing, items[0]), items)
+        yield RequestItems(items[0] if is_whole else next(closing, items[0]), items)
 
 
-def json_line(request: Request) -> str:
+def json_line(request: RequestItems) -> str:
     """Return a request as one line of JSON, in which nothing is cut or left out."""
     head, attributes = request.head, request.head.attributes
     logs = [item for item in request.items if isinstance(item, Log)]
     reasons = (log.attributes.get(names.ENDING_REASON) for log in logs if _is_closing(log))
     document = {
-        "time": _time(request.items[0]),
+        "time": _iso_time(request.items[0]),
         "server": request.server,
         "method": attributes.get(names.METHOD),
         "tool": attributes.get(names.TOOL),
@@ -118,14 +118,14 @@ def json_line(request: Request) -> str:
         "reason": (isinstance(head, Span) and head.error) or next(reasons, None),
         "duration_ms": request.duration_ms,
         "trace_id": head.trace_id or None,
-        "spans": [_span(item) for item in request.items if isinstance(item, Span)],
-        "logs": [_log(log) for log in sorted(logs, key=lambda log: log.time_ns)],
+        "spans": [_span_json(item) for item in request.items if isinstance(item, Span)],
+        "logs": [_log_json(log) for log in sorted(logs, key=lambda log: log.time_ns)],
     }
     return inert(orjson.dumps(document))
 
 
 def inert(document: bytes) -> str:
-    """Escape what JSON allows in a string and a terminal would act on."""
+    """Decode JSON, and escape the characters in its strings that a terminal would act on."""
     lines = document.decode().split("\n")
     return "\n".join(
         CONTROL_CHARACTERS.sub(lambda found: f"\\u{ord(found[0]):04x}", line) for line in lines
@@ -138,30 +138,33 @@ def _is_request(item: Item, *kinds: int) -> bool:
 
 def _is_quiet_notification(item: Item) -> bool:
     """mcp 2.x gives each notification a span, which is worth showing only if it failed."""
-    telling = item.attributes.keys() & {names.REQUEST_ID, names.OUTCOME, names.ERROR_TYPE}
+    keys = item.attributes.keys()
+    request_or_error_keys = keys & {names.REQUEST_ID, names.OUTCOME, names.ERROR_TYPE}
     method = str(item.attributes.get(names.METHOD))
     is_notification = method.startswith("notifications/") or method == names.OTHER
-    return _is_request(item, SERVER_KIND) and is_notification and not telling
+    has_error_status = isinstance(item, Span) and item.error is not None
+    is_quiet = not (request_or_error_keys or has_error_status)
+    return _is_request(item, SERVER_KIND) and is_notification and is_quiet
 
 
 def _is_closing(log: Log) -> bool:
     return names.OUTCOME in log.attributes
 
 
-def _text(item: Item) -> str:
+def _searchable_text(item: Item) -> str:
     fields = [f"{key}={spelled(value)}" for key, value in item.attributes.items()]
     if isinstance(item, Log):
         return "\n".join([item.message, *fields]).casefold()
-    return "\n".join([item.name, item.error or "", *fields, *map(_text, item.events)]).casefold()
+    return "\n".join([item.name, item.error or "", *fields, *map(_searchable_text, item.events)]).casefold()
 
 
-def _time(item: Item) -> str:
+def _iso_time(item: Item) -> str:
     return local(item.time_ns / 1e9).isoformat(timespec="milliseconds")
 
 
-def _span(span: Span) -> Json:
+def _span_json(span: Span) -> Json:
     return {
-        "time": _time(span),
+        "time": _iso_time(span),
         "name": span.name,
         "span_id": span.span_id or None,
         "parent_span_id": span.parent_id or None,
@@ -169,15 +172,15 @@ def _span(span: Span) -> Json:
         "error": span.error,
         "attributes": span.attributes,
         "events": [
-            {"time": _time(event), "name": event.message, "attributes": event.attributes}
+            {"time": _iso_time(event), "name": event.message, "attributes": event.attributes}
             for event in span.events
         ],
     }
 
 
-def _log(log: Log) -> Json:
+def _log_json(log: Log) -> Json:
     return {
-        "time": _time(log),
+        "time": _iso_time(log),
         "level": log.level,
         "message": log.message,
         "span_id": log.parent_id or None,

@@ -1,6 +1,6 @@
 """Draw a tree of spans and logs as lines of text.
 
-Every line starts with a time or with the tree's own marks, so no text can pass for another entry.
+Every line starts with a time or with the tree's own marks, so text cannot forge an entry.
 """
 
 import shutil
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from mcp_otel.core.text import one_line
 from mcp_otel.history.otlp.items import Span
-from mcp_otel.history.views import words
+from mcp_otel.history.views import formatting
 from mcp_otel.history.views.outline import Connections, Entry, outline
 from mcp_otel.history.views.trees import Tree
 from mcp_otel.history.window import local
@@ -21,9 +21,9 @@ def render(
     connections: Connections | None = None,
     *,
     dated: bool = False,
-    traceback_lines: int = words.MAX_TRACEBACK_LINES,
+    traceback_lines: int = formatting.MAX_TRACEBACK_LINES,
 ) -> Iterator[str]:
-    """Yield the lines of one tree, less what an earlier tree with these `connections` has said."""
+    """Yield a tree's lines, without the connection fields that `connections` has already shown."""
     first = tree.roots[0].item
     clock = local(first.time_ns // 10**9).strftime("%Y-%m-%d %H:%M:%S" if dated else "%H:%M:%S")
     heading = f"{clock}.{first.time_ns // 10**6 % 1000:03} {one_line(first.origin.service)}"
@@ -37,7 +37,7 @@ def render(
     if not tree.is_whole:
         indents = ["   "]
         if tree.continues is not None:
-            yield f"└─ {one_line(tree.continues, words.MAX_VALUE_CHARACTERS)} (continued)"
+            yield f"└─ {one_line(tree.continues, formatting.MAX_VALUE_CHARACTERS)} (continued)"
         else:
             yield f"└─ (span {first.parent_id or 'unknown'} has not arrived)"
     for entry in entries:
@@ -51,7 +51,7 @@ def render(
 def _lines(entry: Entry, lead: str, gutter: str, width: int) -> Iterator[str]:
     if isinstance(item := entry.item, Span):
         outcome = "" if entry.error is None else f"  ERROR {entry.error}".rstrip()
-        line = f"{lead}{entry.text}  {words.duration(item.duration_ns / 1e6)}{outcome}"
+        line = f"{lead}{entry.text}  {formatting.duration(item.duration_ns / 1e6)}{outcome}"
     else:
         line = f"{lead}[{one_line(item.level, 20)}] {entry.text}"
     gap = "  "

@@ -1,4 +1,4 @@
-"""Put spans and logs, which arrive in separate posts and in any order, back into requests."""
+"""Assemble spans and logs, which arrive separately and in any order, into trees."""
 
 import heapq
 import math
@@ -13,24 +13,24 @@ from mcp_otel.history.otlp.items import Item, Span
 SETTLE_S = 2.0
 """How long a finished request waits for logs that are still on their way."""
 PATIENCE_S = 15.0
-"""How long anything waits for a parent span. The SDKs export spans every 5 s."""
+"""How long an item waits for its parent span. The SDKs export spans every 5 s."""
 MAX_HELD_BYTES = 64 * 2**20
-_REMEMBERED_SPANS = 10_000
+MAX_SHOWN_SPANS = 10_000
 
 
 @dataclass(slots=True, eq=False)
 class Node:
     item: Item
     arrived_s: float = 0.0
-    weight: int = 0
+    size_bytes: int = 0
     children: list["Node"] = field(default_factory=list)
 
 
 @dataclass(slots=True)
 class Tree:
-    """One request, or what arrived without its span: `roots` then share that missing parent.
+    """One request, or items whose parent span is missing, in which case they are the `roots`.
 
-    `continues` is the parent's name if it has been shown already.
+    `continues` is the name of that parent span, if it was in an earlier tree.
     """
 
     trace_id: str
@@ -55,27 +55,27 @@ class Tree:
 
 
 class Assembler:
-    """Holds items back until their tree is due, and gives each one out exactly once."""
+    """Holds items until their tree is complete or overdue, and returns each item exactly once."""
 
-    def __init__(self, patience_s: float = PATIENCE_S) -> None:
-        self._patience_s = patience_s
+    def __init__(self, parent_timeout_s: float = PATIENCE_S) -> None:
+        self._parent_timeout_s = parent_timeout_s
         self._held: OrderedDict[str, list[Node]] = OrderedDict()
         self._held_bytes = 0
-        self._next_look: dict[str, float] = {}
-        self._looks: list[tuple[float, str]] = []
+        self._next_check: dict[str, float] = {}
+        self._checks: list[tuple[float, str]] = []
         self._shown: OrderedDict[tuple[str, str], str] = OrderedDict()
 
     def add(self, item: Item, now_s: float) -> list[Tree]:
-        """Take an item. Return what cannot wait: it is in no trace, or too much is held."""
+        """Add an item. A tree is returned at once if it has no trace, or if too much is held."""
         if not item.trace_id:
             return [Tree("", [Node(item)])]
-        node = Node(item, now_s, _weight(item))
+        node = Node(item, now_s, _estimated_bytes(item))
         self._held.setdefault(item.trace_id, []).append(node)
-        self._held_bytes += node.weight
-        # A log of a call that still runs changes nothing, and a long call may have very many.
-        is_news = isinstance(item, Span) or (item.trace_id, item.parent_id) in self._shown
-        if is_news or item.trace_id not in self._next_look:
-            self._look_again(item.trace_id, now_s + SETTLE_S)
+        self._held_bytes += node.size_bytes
+        # A log of a running call cannot complete a tree, and a long call may have very many.
+        may_complete = isinstance(item, Span) or (item.trace_id, item.parent_id) in self._shown
+        if may_complete or item.trace_id not in self._next_check:
+            self._schedule_check(item.trace_id, now_s + SETTLE_S)
         trees = []
         while self._held_bytes > MAX_HELD_BYTES:
             trees += self._release(next(iter(self._held)), math.inf)
@@ -84,29 +84,29 @@ class Assembler:
     def due(self, now_s: float) -> list[Tree]:
         """Return the trees that have waited long enough, earliest first."""
         trace_ids: dict[str, None] = {}
-        while self._looks and self._looks[0][0] <= now_s:
-            look_s, trace_id = heapq.heappop(self._looks)
-            if self._next_look.get(trace_id) == look_s:
+        while self._checks and self._checks[0][0] <= now_s:
+            check_s, trace_id = heapq.heappop(self._checks)
+            if self._next_check.get(trace_id) == check_s:
                 trace_ids[trace_id] = None
         trees = [tree for trace_id in trace_ids for tree in self._release(trace_id, now_s)]
         return sorted(trees, key=lambda tree: _time(tree.roots[0]))
 
     def rest(self) -> list[Tree]:
-        """Return everything that is held."""
+        """Return all the trees that are still held, complete or not."""
         return self.due(math.inf)
 
     def _due_s(self, tree: Tree) -> float:
         # A span ends after its children, so the root's arrival is what starts the wait.
-        wait_s = SETTLE_S if tree.is_whole or tree.continues is not None else self._patience_s
+        wait_s = SETTLE_S if tree.is_whole or tree.continues is not None else self._parent_timeout_s
         return min(root.arrived_s for root in tree.roots) + wait_s
 
-    def _look_again(self, trace_id: str, look_s: float) -> None:
-        if look_s < self._next_look.get(trace_id, math.inf):
-            self._next_look[trace_id] = look_s
-            heapq.heappush(self._looks, (look_s, trace_id))
+    def _schedule_check(self, trace_id: str, check_s: float) -> None:
+        if check_s < self._next_check.get(trace_id, math.inf):
+            self._next_check[trace_id] = check_s
+            heapq.heappush(self._checks, (check_s, trace_id))
 
     def _release(self, trace_id: str, now_s: float) -> list[Tree]:
-        del self._next_look[trace_id]
+        del self._next_check[trace_id]
         released: list[Tree] = []
         kept: list[Node] = []
         for tree in grow(trace_id, self._held[trace_id]):
@@ -116,22 +116,22 @@ class Assembler:
                 released.append(tree)
             else:
                 kept += tree.nodes()
-                # Not sooner, or a busy trace would be regrown once for each of its requests.
-                self._look_again(trace_id, max(due_s, now_s + SETTLE_S / 4))
+                # The minimum delay keeps a busy trace from being rebuilt for each of its requests.
+                self._schedule_check(trace_id, max(due_s, now_s + SETTLE_S / 4))
         if kept:
             self._held[trace_id] = kept
         else:
             del self._held[trace_id]
         for tree in released:
-            self._forget(tree)
+            self._mark_shown(tree)
         return released
 
-    def _forget(self, tree: Tree) -> None:
+    def _mark_shown(self, tree: Tree) -> None:
         for node in tree.nodes():
-            self._held_bytes -= node.weight
+            self._held_bytes -= node.size_bytes
             if isinstance(node.item, Span):
                 self._shown[tree.trace_id, node.item.span_id] = node.item.name
-                if len(self._shown) > _REMEMBERED_SPANS:
+                if len(self._shown) > MAX_SHOWN_SPANS:
                     self._shown.popitem(last=False)
 
 
@@ -139,14 +139,14 @@ def _time(node: Node) -> int:
     return node.item.time_ns
 
 
-def _weight(item: Item) -> int:
+def _estimated_bytes(item: Item) -> int:
     """Estimate the bytes that it takes to hold an item."""
     encoded = orjson.dumps(item.source)
     return 500 + len(encoded) + 200 * encoded.count(b"{")
 
 
 def grow(trace_id: str, nodes: list[Node]) -> list[Tree]:
-    """Link the nodes of one trace. Each ends up in exactly one tree, whatever its ids say."""
+    """Link the nodes of one trace into trees. Each is in exactly one, whatever its ids say."""
     nodes.sort(key=_time)
     spans = {n.item.span_id: n for n in nodes if isinstance(n.item, Span) and n.item.span_id}
     parents = {node: spans.get(node.item.parent_id) for node in nodes}

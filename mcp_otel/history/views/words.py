@@ -1,4 +1,4 @@
-"""Spell values for a person: on one line, cut to size, and unable to act on a terminal."""
+"""Format values for display: on one line, cut to a limit, and with control characters escaped."""
 
 import re
 
@@ -12,32 +12,33 @@ MAX_VALUE_CHARACTERS = 500
 MAX_FIELDS = 128
 MAX_TRACEBACK_LINES = 7
 
-_BARE_WORD = re.compile(r'[^\s"=]+')
+_NEEDS_NO_QUOTES = re.compile(r'[^\s"=]+')
 
 
-def pairs(attributes: Json) -> list[str]:
-    """Spell attributes as `key=value`, quoting whatever could pass for two of them."""
+def key_values(attributes: Json) -> list[str]:
+    """Format attributes as `key=value`, and quote a key or value that could be read as two."""
     shown = list(attributes.items())[:MAX_FIELDS]
-    words = [f"{_word(key)}={_word(value)}" for key, value in shown]
+    words = [f"{_quoted(key)}={_quoted(value)}" for key, value in shown]
     if len(attributes) > MAX_FIELDS:
         words.append(f"…=[{counted(len(attributes) - MAX_FIELDS, 'more field')}]")
     return words
 
 
-def traceback(attributes: Json, most: int = MAX_TRACEBACK_LINES) -> list[str]:
+def traceback(attributes: Json, max_lines: int = MAX_TRACEBACK_LINES) -> list[str]:
     """Return the lines of a traceback that say where it failed."""
     text = str(attributes.get(STACKTRACE) or "").rstrip()
-    lines = [line for line in text.split("\n") if line.strip(" ~^\r")]  # Not the underlining.
-    if (extra := len(lines) - most) > 1:
-        # Python ends a traceback with the failing frame; most other languages start with it.
+    # Python underlines the failing expression with ~ and ^, and those lines are left out.
+    lines = [line for line in text.split("\n") if line.strip(" ~^\r")]
+    if (extra := len(lines) - max_lines) > 1:
+        # Python ends a traceback with the failing frame; max_lines other languages start with it.
         mark = [f"…[{counted(extra, 'line')}]"]
-        is_python = "Traceback (most recent call last)" in text
-        lines = mark + lines[extra:] if is_python else lines[:most] + mark
+        is_python = "Traceback (max_lines recent call last)" in text
+        lines = mark + lines[extra:] if is_python else lines[:max_lines] + mark
     return [one_line(line.rstrip(), MAX_VALUE_CHARACTERS) for line in lines]
 
 
 def duration(milliseconds: float) -> str:
-    """Spell a duration: `5.0 ms`, `1.25 s`, `3.5 min`."""
+    """Format a duration, such as `5.0 ms`, `1.25 s`, `3.5 min`."""
     if milliseconds < 1000:
         return f"{milliseconds:.1f} ms"
     if milliseconds < 120_000:
@@ -47,13 +48,13 @@ def duration(milliseconds: float) -> str:
 
 
 def size(count: float) -> str:
-    """Spell a number of bytes: `512 B`, `1.5 kB`."""
+    """Format a number of bytes, such as `512 B`, `1.5 kB`."""
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if count >= scale:
             return f"{count / scale:.1f} {unit}"
     return f"{count:.0f} B"
 
 
-def _word(value: object) -> str:
-    is_bare = isinstance(value, str) and _BARE_WORD.fullmatch(value)
+def _quoted(value: object) -> str:
+    is_bare = isinstance(value, str) and _NEEDS_NO_QUOTES.fullmatch(value)
     return one_line(str(value) if is_bare else orjson.dumps(value).decode(), MAX_VALUE_CHARACTERS)

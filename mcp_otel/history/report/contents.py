@@ -1,0 +1,109 @@
+"""The list of the report's sections, and the report that they make."""
+
+import orjson
+
+from mcp_otel.core import names
+from mcp_otel.core.text import counted, one_line
+from mcp_otel.history.files.reading import History
+from mcp_otel.history.report.cells import Table
+from mcp_otel.history.report.scan import Scan
+from mcp_otel.history.report.sections.failures import Failures, LoggedErrors
+from mcp_otel.history.report.sections.llm import LlmCalls
+from mcp_otel.history.report.sections.loops import Loops
+from mcp_otel.history.report.sections.losses import Losses
+from mcp_otel.history.report.sections.migration import Migration
+from mcp_otel.history.report.sections.never_called import NeverCalled
+from mcp_otel.history.report.sections.top_calls import LargestResults, SlowestCalls
+from mcp_otel.history.report.sections.unfinished import Unfinished
+from mcp_otel.history.report.sections.usage import OtherRequests, RequestTotals, Tools
+from mcp_otel.history.views import notices
+from mcp_otel.history.views.requests import terminal_safe_json
+from mcp_otel.history.window import local
+
+
+class Report:
+    """A report on a history's time range. The `server` and `tool` filters are in lower case."""
+
+    def __init__(
+        self, history: History, server: str | None = None, tool: str | None = None
+    ) -> None:
+        self.history, self.server, self.tool = history, server, tool
+        scan = Scan(history, server, tool)
+        self.totals = RequestTotals(scan)
+        self.tools = Tools(self.totals)
+        self.failures = Failures(scan)
+        self.unfinished = Unfinished(scan)
+        self.logged_errors = LoggedErrors(scan)
+        self.slowest_calls = SlowestCalls(scan)
+        self.llm = LlmCalls(scan)
+        # The sections are shown in this order. Those above have a name because other code reads it.
+        self.sections = [
+            self.tools,
+            self.failures,
+            self.unfinished,
+            self.logged_errors,
+            Loops(scan),
+            self.slowest_calls,
+            LargestResults(scan),
+            OtherRequests(self.totals),
+            NeverCalled(scan, self.totals),
+            self.llm,
+            Migration(scan, self.totals),
+        ]
+        self.losses = Losses(scan, self.totals, self.failures, self.unfinished)
+        scan.run()
+        self.since = local(history.window.since_s)
+        self.until = local(max([history.window.shown_until_s, *self.totals.timeline]))
+        self.notes = self._why_empty(scan.servers)
+
+    @property
+    def scope(self) -> str:
+        """The time range, server and tool that the report is about, in words."""
+        filters = (("server", self.server), ("tool", self.tool))
+        times = f"{self.since:%Y-%m-%d %H:%M} to {self.until:%Y-%m-%d %H:%M %Z}"
+        return ", ".join([times, *(f"{kind} {one_line(name)}" for kind, name in filters if name)])
+
+    def tables(self, max_rows: int) -> list[Table]:
+        """Return the tables that have rows."""
+        tables = (section.table(max_rows) for section in self.sections)
+        return [table for table in tables if table.rows]
+
+    def as_dict(self) -> dict[str, object]:
+        """Return the report by its JSON keys, which are public."""
+        return {
+            "since": self.since,
+            "until": self.until,
+            "server": self.server,
+            "tool": self.tool,
+            "notes": self.notes,
+            **{section.key: section.findings for section in self.sections},
+            "lost": self.losses.find(),
+        }
+
+    def as_json(self) -> str:
+        """Return the report as a JSON document."""
+        options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
+        return terminal_safe_json(orjson.dumps(self.as_dict(), option=options))
+
+    def _why_empty(self, servers: set[str]) -> list[str]:
+        """Return sentences that explain an empty report, or none if it has content."""
+        if self.totals.usages:
+            return []
+        if self.totals.sent_by_clients:
+            return [
+                f"Clients sent {counted(self.totals.sent_by_clients, 'request')}, which `mcp-otel "
+                "history` shows. The report counts what servers answered, and none of those keeps "
+                "its history here."
+            ]
+        sections = (self.failures, self.unfinished, self.llm, self.logged_errors)
+        if any(section.findings for section in sections):
+            return []
+        is_filtered = bool(self.server or self.tool)
+        notes = notices.nothing_found(self.history, is_filtered=is_filtered)
+        tools = {target.tool for target in self.totals.by_target if target.tool} - {names.OTHER}
+        kind, choices = (
+            ("Tools that were called", tools) if self.tool and tools else ("Servers", servers)
+        )
+        if is_filtered and choices:
+            notes.append(f"{kind}: {one_line(', '.join(sorted(choices)), 500)}.")
+        return notes

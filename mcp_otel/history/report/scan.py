@@ -1,0 +1,261 @@
+"""Read the history once, and hand each span, log record and metric point to its subscribers.
+
+The scan sees every stored item, so it decodes an attribute only when a subscriber asks for it.
+"""
+
+import gc
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import orjson
+
+from mcp_otel.core import names
+from mcp_otel.core.causes import Cause
+from mcp_otel.core.protocol import DISCOVER, METHOD_NOT_FOUND
+from mcp_otel.history.files.reading import History
+from mcp_otel.history.otlp.items import CLIENT_KIND, Json, batches, plain, as_text
+from mcp_otel.history.report.version_1 import cause_from_reason
+from mcp_otel.history.views.requests import name_matches
+
+TOOL_CALL = "tools/call"
+NO_REASON = "(no reason was recorded)"
+
+_SAMPLED_FLAG = 1
+_OUTCOME_KEY = names.OUTCOME.encode()
+_CLOSING_EVENT_PREFIX = "request "
+_ABSENT: Json = {}
+
+
+class Target(NamedTuple):
+    """What a request asked for. The report groups its figures by this."""
+
+    server: str
+    method: str
+    tool: str | None
+
+
+@dataclass(slots=True)
+class ScannedItem:
+    """A span or log record. `source` and the values in `attributes` are in OTLP's JSON form."""
+
+    target: Target
+    time_ns: int
+    attributes: Json
+    source: Json
+
+    def get(self, key: str) -> Any:
+        """Return an attribute's value, or None if the item does not have it."""
+        value = self.attributes.get(key)
+        return None if value is None else plain(value)
+
+    @property
+    def ids(self) -> tuple[str | None, str | None]:
+        """The ids of the trace and the span."""
+        trace_id, span_id = self.source.get("traceId"), self.source.get("spanId")
+        return str(trace_id) if trace_id else None, str(span_id) if span_id else None
+
+
+@dataclass(slots=True)
+class EndedRequest(ScannedItem):
+    """The span or the closing record of a request that a server answered. `time_ns` is its end."""
+
+    outcome: str
+    duration_ms: float
+    is_span: bool = True
+    is_duplicate: bool = False
+    """True for the closing record of a sampled request, whose span is scanned as well."""
+
+    @property
+    def reason(self) -> str:
+        """The sentence that says why the request did not end `ok`."""
+        # Only an error status has a message, and a caller's mistake need not be an error.
+        message = self.source.get("status", _ABSENT).get("message")
+        return as_text(message or self.get(names.ENDING_REASON) or NO_REASON)
+
+    @property
+    def cause(self) -> Cause | str | None:
+        """Why the request did not end `ok`. A newer release may store a value that `Cause` lacks."""
+        stored: str | None = self.get(names.CAUSE)
+        return stored or cause_from_reason(self.outcome, self.reason, self.get(names.ERROR_TYPE))
+
+
+@dataclass(slots=True)
+class MetricPoint:
+    """A delta point of a counter or a histogram. `source` is in OTLP's JSON form."""
+
+    server: str
+    time_ns: int
+    labels: dict[str, str]
+    source: Json
+
+    @property
+    def target(self) -> Target:
+        """The point's target. A metric with no method label is about tool calls."""
+        return _target(
+            self.server, self.labels.get(names.METHOD, TOOL_CALL), self.labels.get(names.TOOL)
+        )
+
+    @property
+    def count(self) -> int:
+        """The number of values in a histogram's point, or the amount in a counter's."""
+        return int(self.source.get("count") or self.source["asInt"])
+
+
+_target = cache(Target)
+
+
+class _MetricSubscriber(NamedTuple):
+    handle: Callable[[MetricPoint], None]
+    since_ns: int
+    server: str | None
+
+
+class Scan:
+    """One pass over a history. Subscribers get only what is in its time range and filters."""
+
+    def __init__(self, history: History, server: str | None, tool: str | None) -> None:
+        self.history, self.server, self.tool = history, server, tool
+        self.servers: set[str] = set()
+        """Every server that has a subscribed metric in the time range, whatever the filters."""
+        self._range_ns = history.window.nanoseconds
+        self._on_request: list[Callable[[EndedRequest], None]] = []
+        self._on_failure: list[Callable[[EndedRequest], None]] = []
+        self._on_log: list[tuple[int, Callable[[ScannedItem], None]]] = []
+        self._on_metric: defaultdict[str, list[_MetricSubscriber]] = defaultdict(list)
+        self._selected_target = cache(self._select_target)
+
+    def on_request(self, handle: Callable[[EndedRequest], None]) -> None:
+        """Subscribe to every request that left a span or a closing record, once for each."""
+        self._on_request.append(handle)
+
+    def on_failure(self, handle: Callable[[EndedRequest], None]) -> None:
+        """Subscribe to the span, and to the closing record, of requests that did not end `ok`."""
+        self._on_failure.append(handle)
+
+    def on_log(self, min_severity: int, handle: Callable[[ScannedItem], None]) -> None:
+        """Subscribe to the log records from an OTLP severity up, except closing records."""
+        self._on_log.append((min_severity, handle))
+
+    def on_metric(
+        self,
+        metric: names.Metric,
+        handle: Callable[[MetricPoint], None],
+        *,
+        earlier_too: bool = False,
+        all_servers: bool = False,
+    ) -> None:
+        """Subscribe to a metric's points. Not every metric has a tool, so no tool is left out."""
+        since_ns = 0 if earlier_too else self._range_ns.start
+        server = None if all_servers else self.server
+        self._on_metric[metric.name].append(_MetricSubscriber(handle, since_ns, server))
+
+    def run(self) -> None:
+        """Read every file, and call the subscribers."""
+        read = {"traces": self._read_spans, "logs": self._read_logs, "metrics": self._read_metrics}
+        # Parsed lines hold no cycles, and collecting would take as long as the parsing.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            for file in self.history.files(*read):
+                for line in self.history.lines(file):
+                    with self.history.skipping_a_torn_line():
+                        read[file.signal](line)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def _read_spans(self, line: bytes) -> None:
+        for origin, spans in batches(orjson.loads(line), "traces"):
+            if origin.scope.get("name") != names.SCOPE:
+                continue
+            for span in spans:
+                attributes = {pair["key"]: pair["value"] for pair in span["attributes"]}
+                end_ns = int(span["endTimeUnixNano"])
+                if names.OUTCOME not in attributes or span["kind"] == CLIENT_KIND:
+                    continue
+                if target := self._target_of(attributes, origin.service, end_ns):
+                    outcome = str(attributes[names.OUTCOME]["stringValue"])
+                    duration_ms = (end_ns - int(span["startTimeUnixNano"])) / 1e6
+                    self._publish(
+                        EndedRequest(target, end_ns, attributes, span, outcome, duration_ms)
+                    )
+
+    def _read_logs(self, line: bytes) -> None:
+        min_severity = min(severity for severity, _ in self._on_log)
+        has_closing_records = _OUTCOME_KEY in line
+        for origin, records in batches(orjson.loads(line), "logs"):
+            for record in records:
+                if record["severityNumber"] >= min_severity or (
+                    has_closing_records
+                    and str(record["body"].get("stringValue")).startswith(_CLOSING_EVENT_PREFIX)
+                ):
+                    self._read_record(record, origin.service)
+
+    def _read_record(self, record: Json, service: str) -> None:
+        attributes = {pair["key"]: pair["value"] for pair in record.get("attributes", ())}
+        time_ns = int(record["timeUnixNano"])
+        if not (target := self._target_of(attributes, service, time_ns)):
+            return
+        if names.OUTCOME in attributes:
+            request = EndedRequest(
+                *(target, time_ns, attributes, record),
+                outcome=str(plain(attributes[names.OUTCOME])),
+                duration_ms=float(plain(attributes.get(names.DURATION_MS, _ABSENT)) or 0),
+                is_span=False,
+                is_duplicate=bool(record.get("flags", 0) & _SAMPLED_FLAG),
+            )
+            self._publish(request)
+        else:
+            for min_severity, handle in self._on_log:
+                if record["severityNumber"] >= min_severity:
+                    handle(ScannedItem(target, time_ns, attributes, record))
+
+    def _publish(self, request: EndedRequest) -> None:
+        if not request.is_duplicate:
+            for handle in self._on_request:
+                handle(request)
+        if request.outcome != names.OK and not _is_version_probe(request):
+            for handle in self._on_failure:
+                handle(request)
+
+    def _target_of(self, attributes: Json, service: str, time_ns: int) -> Target | None:
+        """Return an item's target, or None if the item is outside the time range or the filters."""
+        if time_ns not in self._range_ns:
+            return None
+        return self._selected_target(
+            attributes.get(names.SERVER, _ABSENT).get("stringValue", service),
+            attributes.get(names.METHOD, _ABSENT).get("stringValue", ""),
+            attributes.get(names.TOOL, _ABSENT).get("stringValue"),
+        )
+
+    def _select_target(self, server: object, method: object, tool: str | None) -> Target | None:
+        if name_matches(server, self.server) and name_matches(tool, self.tool):
+            return Target(str(server), str(method), tool and str(tool))
+        return None
+
+    def _read_metrics(self, line: bytes) -> None:
+        for origin, metrics in batches(orjson.loads(line), "metrics"):
+            for metric in metrics:
+                if subscribers := self._on_metric.get(metric["name"]):
+                    data = metric.get("sum") or metric["exponentialHistogram"]
+                    for source in data["dataPoints"]:
+                        self._read_point(source, origin.service, subscribers)
+
+    def _read_point(self, source: Json, service: str, subscribers: list[_MetricSubscriber]) -> None:
+        labels = {pair["key"]: str(pair["value"]["stringValue"]) for pair in source["attributes"]}
+        time_ns = int(source["timeUnixNano"])
+        point = MetricPoint(labels.get(names.SERVER, service), time_ns, labels, source)
+        for handle, since_ns, server in subscribers:
+            if since_ns <= time_ns < self._range_ns.stop:
+                self.servers.add(point.server)
+                if server is None or name_matches(point.server, server):
+                    handle(point)
+
+
+def _is_version_probe(request: EndedRequest) -> bool:
+    """A new client learns from this refusal that a server is older, so it is not a failure."""
+    is_discover = request.target.method == DISCOVER
+    return is_discover and request.get(names.STATUS_CODE) == str(METHOD_NOT_FOUND)

@@ -1,0 +1,141 @@
+"""Failed requests and logged errors, grouped by their reason.
+
+Reasons that differ only in numbers, ids and quoted values fall into one group.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+from mcp_otel.core import names
+from mcp_otel.history.otlp.items import EXCEPTION_MESSAGE, EXCEPTION_TYPE, as_text, plain
+from mcp_otel.history.report import cells
+from mcp_otel.history.report.cells import Row
+from mcp_otel.history.report.scan import EndedRequest, Scan, ScannedItem, Target
+from mcp_otel.history.report.section import Example, Section
+from mcp_otel.history.window import local
+
+MAX_GROUPS = 50
+"""The limit for each tool and outcome, so that one tool's reasons cannot crowd out the others'."""
+MAX_REASON_CHARACTERS = 500
+
+_OTHER_CAUSES = "(other causes)"
+_ERROR_SEVERITY = 17
+_VARYING_PART = re.compile(
+    r"""
+    # An HTTP status, an errno or an error code tells reasons apart, so it is kept.
+    (?P<code>\b(?i:https?|status|errno|winerror|code|error|returned|responded)\W{1,3}-?\d+\b)
+    | \b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b
+    | (?<!\w)'[^'\d][^']{0,200}' | "[^"\d][^"]{0,200}"
+    | \b[A-Za-z_]*\d\w*(?:\.\d+)?
+    """,
+    re.VERBOSE,
+)
+
+
+@dataclass(slots=True)
+class FailureGroup(Example):
+    """Failures or logged errors with the same reason. The example is the latest of them."""
+
+    outcome: str | None
+    reason: str
+    count: int
+    first_seen: datetime
+    last_seen: datetime
+
+
+@dataclass(slots=True)
+class _GroupCounts:
+    """A failure leaves a span, a record or both, depending on the sampler and the log level."""
+
+    reason: str
+    first_ns: int
+    last_ns: int
+    last_ids: tuple[str | None, str | None]
+    without_duplicates: int = 0
+    records: int = 0
+
+
+class _GroupedByReason(Section[FailureGroup]):
+    def __init__(self) -> None:
+        self._groups: defaultdict[tuple[Target, str | None], dict[str, _GroupCounts]]
+        self._groups = defaultdict(dict)
+
+    def find(self) -> list[FailureGroup]:
+        found = [
+            FailureGroup(
+                *(server, method or None, tool, local(group.last_ns / 1e9), *group.last_ids),
+                outcome=outcome,
+                reason=group.reason,
+                count=max(group.without_duplicates, group.records),
+                first_seen=local(group.first_ns / 1e9),
+                last_seen=local(group.last_ns / 1e9),
+            )
+            for ((server, method, tool), outcome), groups in self._groups.items()
+            for group in groups.values()
+        ]
+        return sorted(found, key=_worst_first)
+
+    def rows(self) -> Iterable[Row]:
+        for group in self.findings:
+            yield {
+                "Count": cells.count(group.count),
+                "Outcome": cells.outcome(group.outcome),
+                "Server": cells.name(group.server),
+                "Request": cells.target(group.method, group.tool),
+                "Cause": cells.prose(group.reason),
+                "First seen": cells.time(group.first_seen),
+                "Last seen": cells.time(group.last_seen),
+                "Trace": cells.trace(group.trace_id, group.span_id),
+            }
+
+    def _group_for(self, item: ScannedItem, outcome: str | None, reason: str) -> _GroupCounts:
+        """Return the item's group, with its times and its example brought up to date."""
+        groups, reason = self._groups[item.target, outcome], reason[:MAX_REASON_CHARACTERS]
+        if (pattern := _pattern(reason)) not in groups and len(groups) >= MAX_GROUPS:
+            pattern = reason = _OTHER_CAUSES
+        if not (group := groups.get(pattern)):
+            group = groups[pattern] = _GroupCounts(reason, item.time_ns, item.time_ns, item.ids)
+        elif item.time_ns > group.last_ns:
+            group.reason, group.last_ns, group.last_ids = reason, item.time_ns, item.ids
+        elif item.time_ns < group.first_ns:
+            group.first_ns = item.time_ns
+        return group
+
+
+class Failures(_GroupedByReason):
+    key, title = "failures", "Failures by cause"
+
+    def __init__(self, scan: Scan) -> None:
+        super().__init__()
+        scan.on_failure(self._add)
+
+    def _add(self, request: EndedRequest) -> None:
+        group = self._group_for(request, request.outcome, request.reason)
+        group.without_duplicates += not request.is_duplicate
+        group.records += not request.is_span
+
+
+class LoggedErrors(_GroupedByReason):
+    key, title = "logged_errors", "Other errors in the logs"
+
+    def __init__(self, scan: Scan) -> None:
+        super().__init__()
+        scan.on_log(_ERROR_SEVERITY, self._add)
+
+    def _add(self, log: ScannedItem) -> None:
+        parts = plain(log.source["body"]), log.get(EXCEPTION_TYPE), log.get(EXCEPTION_MESSAGE)
+        self._group_for(log, None, ": ".join(as_text(part) for part in parts if part)).records += 1
+
+
+@lru_cache(maxsize=1024)
+def _pattern(reason: str) -> str:
+    return _VARYING_PART.sub(lambda found: found["code"] or "#", reason)
+
+
+def _worst_first(group: FailureGroup) -> tuple[object, ...]:
+    is_failure = group.outcome in (names.CRASHED, names.FAILED)
+    return not is_failure, -group.count, group.outcome != names.CRASHED, group.server, group.reason

@@ -1,0 +1,63 @@
+"""Tools that a server listed and that nobody called."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mcp_otel.core import names
+from mcp_otel.history.report import cells
+from mcp_otel.history.report.cells import Row
+from mcp_otel.history.report.scan import MetricPoint, Scan, Target
+from mcp_otel.history.report.section import Section
+from mcp_otel.history.report.sections.usage import RequestTotals
+from mcp_otel.history.views.requests import name_matches
+
+
+@dataclass(slots=True)
+class UncalledTools:
+    """One server's uncalled tools, beside the number and the size of all that it lists."""
+
+    server: str
+    tools: list[str]
+    listed: int
+    list_bytes: int | None
+
+
+class NeverCalled(Section[UncalledTools]):
+    key, title = "never_called", "Tools that were never called"
+
+    def __init__(self, scan: Scan, totals: RequestTotals) -> None:
+        self._tool, self._totals = scan.tool, totals.by_target
+        self._listed: defaultdict[str, set[str]] = defaultdict(set)
+        # A server lists its tools when it starts, which may be before the time range.
+        scan.on_metric(names.LISTED_TOOLS, self._add, earlier_too=True)
+
+    def find(self) -> list[UncalledTools]:
+        called: defaultdict[str, set[str | None]] = defaultdict(set)
+        for target, totals in self._totals.items():
+            if totals.outcomes:
+                called[target.server].add(target.tool)
+        found = []
+        for server in sorted(called):
+            listed = self._listed[server] - {names.OTHER}
+            tools = sorted(tool for tool in listed - called[server] if name_matches(tool, self._tool))
+            if tools:
+                found.append(UncalledTools(server, tools, len(listed), self._list_bytes(server)))
+        return found
+
+    def rows(self) -> Iterable[Row]:
+        for uncalled in self.findings:
+            yield {
+                "Server": cells.name(uncalled.server),
+                "Never called": cells.count(len(uncalled.tools)),
+                "Listed": cells.count(uncalled.listed),
+                "Size of the list": cells.size(uncalled.list_bytes),
+                "Tools": cells.prose(", ".join(uncalled.tools), 2000),
+            }
+
+    def _add(self, point: MetricPoint) -> None:
+        self._listed[point.server].add(point.labels[names.TOOL])
+
+    def _list_bytes(self, server: str) -> int | None:
+        totals = self._totals.get(Target(server, "tools/list", None))
+        return int(totals.sizes.largest) if totals and totals.sizes.largest else None

@@ -1,0 +1,107 @@
+"""The slowest calls, and the calls with the largest results."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mcp_otel.core import names
+from mcp_otel.history.report import cells
+from mcp_otel.history.report.cells import Row
+from mcp_otel.history.report.scan import EndedRequest, Scan, Target
+from mcp_otel.history.report.section import Example, Section
+from mcp_otel.history.report.sections.usage import WORK_METHODS
+from mcp_otel.history.window import local
+
+MAX_CALLS = 10
+MAX_CALLS_PER_TOOL = 3
+
+
+@dataclass(slots=True)
+class TopCall(Example):
+    """One of the slowest calls, or one of those with the largest results."""
+
+    outcome: str
+    duration_ms: float
+    result_bytes: int | None
+
+
+class _Ranked(NamedTuple):
+    """An entry of a heap. The fields after `rank` break ties, so that calls are never compared."""
+
+    rank: float
+    time_ns: int
+    serial: int
+    call: TopCall
+
+
+class _TopCalls(Section[TopCall]):
+    def __init__(self) -> None:
+        self._heaps: defaultdict[Target, list[_Ranked]] = defaultdict(list)
+        self._serial = 0
+
+    def find(self) -> list[TopCall]:
+        entries = (entry for heap in self._heaps.values() for entry in heap)
+        return [entry.call for entry in heapq.nlargest(MAX_CALLS, entries)]
+
+    def rows(self) -> Iterable[Row]:
+        for call in self.findings:
+            yield {
+                "Server": cells.name(call.server),
+                "Request": cells.target(call.method, call.tool),
+                "Duration": cells.duration(call.duration_ms),
+                "Result": cells.size(call.result_bytes),
+                "Outcome": cells.outcome(None if call.outcome == names.OK else call.outcome),
+                "At": cells.time(call.time),
+                "Trace": cells.trace(call.trace_id, call.span_id),
+            }
+
+    def _consider(self, request: EndedRequest, rank: float) -> None:
+        heap = self._heaps[request.target]
+        if rank < 0 or (len(heap) == MAX_CALLS_PER_TOOL and rank <= heap[0].rank):
+            return
+        # A request that only starts a task is left out, because the task has a span of its own.
+        if request.target.method not in WORK_METHODS or request.get(names.RESULT_TYPE) == "task":
+            return
+        call = TopCall(
+            *(*request.target, local(request.time_ns / 1e9), *request.ids),
+            outcome=request.outcome,
+            duration_ms=round(request.duration_ms, 3),
+            result_bytes=_result_bytes(request),
+        )
+        self._serial += 1
+        heapq.heappush(heap, _Ranked(rank, request.time_ns, self._serial, call))
+        if len(heap) > MAX_CALLS_PER_TOOL:
+            heapq.heappop(heap)
+
+
+class SlowestCalls(_TopCalls):
+    key, title = "slowest_calls", "Slowest calls"
+
+    def __init__(self, scan: Scan) -> None:
+        super().__init__()
+        scan.on_request(self._add)
+
+    def _add(self, request: EndedRequest) -> None:
+        self._consider(request, request.duration_ms)
+
+
+class LargestResults(_TopCalls):
+    key, title = "largest_results", "Largest results"
+
+    def __init__(self, scan: Scan) -> None:
+        super().__init__()
+        scan.on_request(self._add)
+
+    def _add(self, request: EndedRequest) -> None:
+        if (size := _result_bytes(request)) is not None:
+            self._consider(request, size)
+
+
+def _result_bytes(request: EndedRequest) -> int | None:
+    """Return the size of a final result. A request for more input is not one."""
+    size = request.attributes.get(names.RESULT_BYTES)
+    if size is None or request.get(names.RESULT_TYPE) not in (None, "complete"):
+        return None
+    return int(size["intValue"])

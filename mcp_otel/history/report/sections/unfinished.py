@@ -1,0 +1,123 @@
+"""Requests that were in flight when their process ended, or that are still running."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from mcp_otel.core import names
+from mcp_otel.core.causes import Cause
+from mcp_otel.history.report import cells
+from mcp_otel.history.report.cells import Cell, Row
+from mcp_otel.history.report.scan import EndedRequest, Scan
+from mcp_otel.history.report.section import Example, Section
+from mcp_otel.history.views.requests import name_matches
+from mcp_otel.history.window import local
+
+MAX_CUT_SHORT = 1000
+KILLED, EXITED, RUNNING = "killed", "exited", "running"
+_ENDING_CELLS = {
+    KILLED: Cell("was killed", tone=names.CRASHED),
+    EXITED: Cell("exited", tone=names.FAILED),
+    RUNNING: Cell("is still running"),
+}
+
+
+@dataclass(slots=True)
+class UnfinishedCall(Example):
+    """A request that began at `time`. `ending` says what became of its process."""
+
+    ending: str
+    pid: int | None
+    last_seen: datetime
+
+
+class Unfinished(Section[UnfinishedCall]):
+    """A process that exits records its requests as cut short. A killed one leaves a state file."""
+
+    key, title = "unfinished", "Unfinished calls"
+
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
+        self._cut_short: list[UnfinishedCall] = []
+        scan.on_failure(self._add)
+
+    @property
+    def killed_processes(self) -> int:
+        """The number of selected processes that left their state file behind."""
+        return self._state_files[1]
+
+    def find(self) -> list[UnfinishedCall]:
+        in_flight, _ = self._state_files
+        others = [call for call in self._cut_short if not _is_among(call, in_flight)]
+        return sorted(in_flight + others, key=lambda call: call.time, reverse=True)
+
+    def rows(self) -> Iterable[Row]:
+        for call in self.findings:
+            yield {
+                "Server": cells.name(call.server),
+                "Request": cells.target(call.method, call.tool),
+                "Began": cells.time(call.time),
+                "Its process": _ENDING_CELLS[call.ending],
+                "PID": cells.name(call.pid),
+                "Trace": cells.trace(call.trace_id, call.span_id),
+            }
+
+    def _add(self, request: EndedRequest) -> None:
+        if request.is_duplicate or len(self._cut_short) >= MAX_CUT_SHORT:
+            return
+        if ending := _ending_of_process(request):
+            end_s = request.time_ns / 1e9
+            began = local(end_s - request.duration_ms / 1000)
+            call = UnfinishedCall(*request.target, began, *request.ids, ending, None, local(end_s))
+            self._cut_short.append(call)
+
+    @cached_property
+    def _state_files(self) -> tuple[list[UnfinishedCall], int]:
+        """The calls that the state files list, and the number of killed processes."""
+        scan, history = self._scan, self._scan.history
+        calls: list[UnfinishedCall] = []
+        killed, until_s = 0, history.window.until_s
+        for state, is_alive, last_seen_s in history.unclosed():
+            with history.skipping_a_torn_line():
+                killed += not is_alive and name_matches(state["service"], scan.server)
+                calls.extend(
+                    UnfinishedCall(
+                        server=str(call["server"]),
+                        method=call["method"],
+                        tool=call["tool"],
+                        time=local(float(call["start_s"])),
+                        trace_id=call["trace_id"],
+                        span_id=call["span_id"],
+                        ending=RUNNING if is_alive else KILLED,
+                        pid=state["pid"],
+                        last_seen=local(min(until_s, last_seen_s)),
+                    )
+                    for call in state["in_flight"]
+                    if float(call["start_s"]) < until_s
+                    and name_matches(call["server"], scan.server)
+                    and name_matches(call["tool"], scan.tool)
+                )
+        return calls, killed
+
+
+def _is_among(call: UnfinishedCall, others: list[UnfinishedCall]) -> bool:
+    """If an instrumented server is killed behind the proxy, both of them report its calls."""
+    return any(
+        (other.server, other.tool, other.ending) == (call.server, call.tool, call.ending)
+        and abs((other.time - call.time).total_seconds()) < 1
+        for other in others
+    )
+
+
+def _ending_of_process(request: EndedRequest) -> str | None:
+    """Return how the request's process ended, if that is what ended the request."""
+    match request.cause:
+        case Cause.SERVER_KILLED:
+            return KILLED
+        case Cause.SERVER_EXITED | Cause.PROCESS_ENDED:
+            return EXITED
+        # Over stdio, a client that hangs up ends the process.
+        case Cause.HUNG_UP if request.get(names.TRANSPORT) == "pipe":
+            return EXITED
+    return None

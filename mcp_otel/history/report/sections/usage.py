@@ -1,0 +1,175 @@
+"""Calls, outcomes, latency and result sizes, by tool and by method.
+
+These figures come from metrics, which miss no request whatever the sampler and the log level.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from mcp_otel.core import names
+from mcp_otel.history.report import cells
+from mcp_otel.history.report.cells import Row
+from mcp_otel.history.report.percentiles import Percentiles
+from mcp_otel.history.report.scan import TOOL_CALL, MetricPoint, Scan, Target
+from mcp_otel.history.report.section import Section
+from mcp_otel.history.views.requests import name_matches
+from mcp_otel.history.window import DAY_S
+
+WORST_FIRST = (names.CRASHED, names.FAILED, names.CANCELLED, names.REJECTED)
+WORK_METHODS = (TOOL_CALL, "resources/read", "prompts/get")
+"""The methods that run the server's own code."""
+
+_OUTCOME_INDEX = {outcome: index for index, outcome in enumerate(names.OUTCOMES)}
+
+
+@dataclass(slots=True)
+class Usage:
+    """The requests for one tool, or for one method that is not a tool call."""
+
+    server: str
+    method: str
+    tool: str | None
+    calls: int
+    outcomes: dict[str, int]
+    p50_ms: float | None
+    p95_ms: float | None
+    max_ms: float | None
+    result_p50_bytes: int | None
+    result_max_bytes: int | None
+    handled_failures: int
+
+
+@dataclass(slots=True)
+class TargetTotals:
+    """The sums of one target's metric points."""
+
+    outcomes: Counter[str] = field(default_factory=Counter)
+    seconds: Percentiles = field(default_factory=Percentiles)
+    sizes: Percentiles = field(default_factory=Percentiles)
+    handled_failures: int = 0
+
+
+class RequestTotals:
+    """Adds up the metrics of requests, for the sections in this module and for others."""
+
+    def __init__(self, scan: Scan) -> None:
+        self._tool = scan.tool
+        self.by_target: defaultdict[Target, TargetTotals] = defaultdict(TargetTotals)
+        """The totals of every target, including those that the tool filter leaves out."""
+        self.timeline: dict[int, list[int]] = {}
+        """For each second that had tool calls, their counts in the order of `names.OUTCOMES`."""
+        self.days: defaultdict[str, set[int]] = defaultdict(set)
+        """For each server, the days in UTC on which it had requests."""
+        self.sent_by_clients = 0
+        scan.on_metric(names.OPERATION_DURATION, self._add_requests)
+        scan.on_metric(names.RESULT_SIZE, self._add_sizes)
+        scan.on_metric(names.HANDLED_FAILURES, self._add_handled_failures)
+        scan.on_metric(names.CLIENT_DURATION, self._add_sent_requests)
+
+    @cached_property
+    def usages(self) -> list[Usage]:
+        """The usage of each selected target that had a request, the worst first."""
+        usages = [
+            _usage(target, totals)
+            for target, totals in self.by_target.items()
+            if totals.outcomes and name_matches(target.tool, self._tool)
+        ]
+        return sorted(usages, key=_worst_first)
+
+    def _add_requests(self, point: MetricPoint) -> None:
+        target, count, outcome = point.target, point.count, point.labels[names.OUTCOME]
+        index, totals = _OUTCOME_INDEX[outcome], self.by_target[target]
+        totals.seconds.add(point.source, count)
+        totals.outcomes[outcome] += count
+        second = point.time_ns // 10**9
+        self.days[target.server].add(second // DAY_S)
+        if target.method == TOOL_CALL and name_matches(target.tool, self._tool):
+            self.timeline.setdefault(second, [0] * len(names.OUTCOMES))[index] += count
+
+    def _add_sizes(self, point: MetricPoint) -> None:
+        self.by_target[point.target].sizes.add(point.source, point.count)
+
+    def _add_handled_failures(self, point: MetricPoint) -> None:
+        self.by_target[point.target].handled_failures += point.count
+
+    def _add_sent_requests(self, point: MetricPoint) -> None:
+        if name_matches(point.target.tool, self._tool):
+            self.sent_by_clients += point.count
+
+
+class Tools(Section[Usage]):
+    key, title = "tools", "Tools"
+
+    def __init__(self, totals: RequestTotals) -> None:
+        self._totals = totals
+
+    def find(self) -> list[Usage]:
+        return [usage for usage in self._totals.usages if usage.method == TOOL_CALL]
+
+    def rows(self) -> Iterable[Row]:
+        return map(_row, self.findings)
+
+    def note(self) -> str:
+        if any(usage.handled_failures for usage in self.findings):
+            return "Handled: calls that logged an error and then reported success."
+        return ""
+
+    def outcomes(self) -> Counter[str]:
+        """Count all tool calls by their outcome."""
+        return sum((Counter(usage.outcomes) for usage in self.findings), Counter())
+
+
+class OtherRequests(Section[Usage]):
+    """The table leaves out routine methods, such as `ping`, if all their requests ended `ok`."""
+
+    key, title = "other_requests", "Other requests"
+
+    def __init__(self, totals: RequestTotals) -> None:
+        self._totals = totals
+
+    def find(self) -> list[Usage]:
+        return [usage for usage in self._totals.usages if usage.method != TOOL_CALL]
+
+    def rows(self) -> Iterable[Row]:
+        for usage in self.findings:
+            if usage.method in WORK_METHODS or usage.outcomes[names.OK] < usage.calls:
+                yield _row(usage)
+
+
+def _usage(target: Target, totals: TargetTotals) -> Usage:
+    seconds, sizes = totals.seconds, totals.sizes
+    p50, p95, longest = (
+        None if value is None else round(value * 1000, 3)
+        for value in (seconds.percentile(50), seconds.percentile(95), seconds.largest)
+    )
+    usual, largest = (
+        None if value is None else round(value) for value in (sizes.percentile(50), sizes.largest)
+    )
+    outcomes = {outcome: totals.outcomes[outcome] for outcome in names.OUTCOMES}
+    calls = totals.outcomes.total()
+    return Usage(
+        *target, calls, outcomes, p50, p95, longest, usual, largest, totals.handled_failures
+    )
+
+
+def _worst_first(usage: Usage) -> tuple[object, ...]:
+    crashed, failed, cancelled, rejected = (usage.outcomes[outcome] for outcome in WORST_FIRST)
+    counts = (crashed + failed, crashed, usage.handled_failures, cancelled + rejected)
+    return (*(-count for count in counts), -(usage.p95_ms or 0), usage.server, usage.tool or "")
+
+
+def _row(usage: Usage) -> Row:
+    return {
+        "Server": cells.name(usage.server),
+        "Tool" if usage.tool else "Method": cells.target(usage.method, usage.tool),
+        "Calls": cells.count(usage.calls),
+        "OK": cells.count(usage.outcomes[names.OK]),
+        **{word.title(): cells.count(usage.outcomes[word], word) for word in WORST_FIRST},
+        "Handled": cells.count(usage.handled_failures, names.FAILED),
+        "p50": cells.duration(usage.p50_ms),
+        "p95": cells.duration(usage.p95_ms),
+        "Result": cells.size(usage.result_p50_bytes),
+        "Largest": cells.size(usage.result_max_bytes),
+    }
