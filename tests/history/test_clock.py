@@ -62,8 +62,8 @@ def requests(command, *options):
 
 
 def run_pruner(pruner):
-    pruner.note(10**9)
-    pruner.look()
+    pruner.add_written(10**9)
+    pruner.prune_if_due()
     pruner.wait(time.monotonic() + 30)
 
 

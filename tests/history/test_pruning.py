@@ -83,7 +83,7 @@ def test_a_file_in_use_stays_however_old_and_large(folder):
 def test_what_a_killed_process_left_is_compressed_and_keeps_its_date(folder):
     made = Made(folder)
     made.call("find")
-    made.store.state({"pid": 1, "service": "shop", "in_flight": []})
+    made.store.write_state({"pid": 1, "service": "shop", "in_flight": []})
     made.store.abandon()
     dates = sorted(path.stat().st_mtime_ns for path in folder.iterdir())
 

@@ -136,7 +136,7 @@ def test_a_server_that_died_behind_the_proxy_left_each_call_unfinished_once(fold
     call = {"server": "shop", "method": "tools/call", "tool": "ours", "start_s": time.time() - 15}
     left = {"pid": 7, "service": "shop", "in_flight": [call | {"trace_id": None, "span_id": None}]}
     server = Made(folder).store
-    server.state(left)
+    server.write_state(left)
     server.abandon()
 
     endings = [(call.tool, call.ending, call.pid) for call in report_of(folder).unfinished]

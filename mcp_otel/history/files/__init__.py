@@ -1,1 +1,1 @@
-"""The history's files: writing, pruning and reading."""
+"""Write, prune and read the history's files."""

@@ -1,4 +1,4 @@
-"""Spans and records as lines of OTLP JSON.
+"""Encode spans, log records and metrics as lines of OTLP JSON.
 
 OpenTelemetry's own JSON encoders each require one minor version of its SDK, which this package
 must leave to the server.
@@ -20,13 +20,13 @@ from mcp_otel.telemetry.records import SEVERITIES
 
 Json = dict[str, Any]
 
-MAX_LINE = 1_000_000
-"""The Collector's receiver cuts a line at 1 MiB, unless it is told otherwise."""
+MAX_LINE_BYTES = 1_000_000
+"""The Collector's receiver cuts a line at 1 MiB by default."""
 
 _KNOWS_IF_REMOTE, _IS_REMOTE = 0x100, 0x200
 
 
-class Line(NamedTuple):
+class ExportLine(NamedTuple):
     """One export request, how many items are in it, and the times of the first and last."""
 
     signal: str
@@ -36,39 +36,39 @@ class Line(NamedTuple):
     end_s: float
 
 
-def span_lines(spans: Sequence[Any]) -> Iterator[Line]:
+def span_lines(spans: Sequence[Any]) -> Iterator[ExportLine]:
     """Encode the SDK's finished spans."""
 
-    def line(some: Sequence[Any]) -> Line:
+    def line(some: Sequence[Any]) -> ExportLine:
         resources = [
             {"resource": _resource(same[0].resource), "scopeSpans": _scopes(same)}
-            for same in _runs(some, lambda span: span.resource)
+            for same in _consecutive_groups(some, lambda span: span.resource)
         ]
-        text, times = _dumped({"resourceSpans": resources}), [span.end_time for span in some]
-        return Line("traces", text, len(some), min(times) / 1e9, max(times) / 1e9)
+        text, times = _dump({"resourceSpans": resources}), [span.end_time for span in some]
+        return ExportLine("traces", text, len(some), min(times) / 1e9, max(times) / 1e9)
 
-    return _short_lines(spans, line)
+    return _split_into_lines(spans, line)
 
 
-def record_lines(records: Sequence[Record], resource: Any) -> Iterator[Line]:
+def record_lines(records: Sequence[Record], resource: Any) -> Iterator[ExportLine]:
     """Encode this process's records."""
 
-    def line(some: Sequence[Record]) -> Line:
-        text = _ours("Logs", "logRecords", [_record(record) for record in some], resource)
+    def line(some: Sequence[Record]) -> ExportLine:
+        text = _own_scope_request("Logs", "logRecords", [_record(record) for record in some], resource)
         times = [record.time_ns for record in some]
-        return Line("logs", text, len(some), min(times) / 1e9, max(times) / 1e9)
+        return ExportLine("logs", text, len(some), min(times) / 1e9, max(times) / 1e9)
 
-    return _short_lines(records, line)
+    return _split_into_lines(records, line)
 
 
-def metric_lines(metrics: Sequence[Json], resource: Any, time_s: float) -> Iterator[Line]:
+def metric_lines(metrics: Sequence[Json], resource: Any, time_s: float) -> Iterator[ExportLine]:
     """Encode metrics that are in OTLP's form already."""
 
-    def line(some: Sequence[Json]) -> Line:
-        text = _ours("Metrics", "metrics", some, resource)
-        return Line("metrics", text, len(some), time_s, time_s)
+    def line(some: Sequence[Json]) -> ExportLine:
+        text = _own_scope_request("Metrics", "metrics", some, resource)
+        return ExportLine("metrics", text, len(some), time_s, time_s)
 
-    return _short_lines(metrics, line)
+    return _split_into_lines(metrics, line)
 
 
 def pairs(attributes: Mapping[str, Any]) -> list[Json]:
@@ -79,30 +79,30 @@ def pairs(attributes: Mapping[str, Any]) -> list[Json]:
     ]
 
 
-def _short_lines(items: Sequence[Any], line: Callable[[Sequence[Any]], Line]) -> Iterator[Line]:
+def _split_into_lines(items: Sequence[Any], line: Callable[[Sequence[Any]], ExportLine]) -> Iterator[ExportLine]:
     if not items:
         return
     whole = line(items)
     # Items from before and after the clock was set back belong in different files.
-    is_short = len(whole.text) <= MAX_LINE and whole.end_s - whole.start_s <= SLACK_S
+    is_short = len(whole.text) <= MAX_LINE_BYTES and whole.end_s - whole.start_s <= SLACK_S
     if is_short or len(items) == 1:
         yield whole
     else:
-        yield from _short_lines(items[: len(items) // 2], line)
-        yield from _short_lines(items[len(items) // 2 :], line)
+        yield from _split_into_lines(items[: len(items) // 2], line)
+        yield from _split_into_lines(items[len(items) // 2 :], line)
 
 
-def _dumped(document: Json) -> bytes:
+def _dump(document: Json) -> bytes:
     return orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def _ours(kind: str, key: str, items: Sequence[Json], resource: Any) -> bytes:
+def _own_scope_request(kind: str, key: str, items: Sequence[Json], resource: Any) -> bytes:
     scopes = [{"scope": {"name": names.SCOPE}, key: items}]
-    return _dumped({f"resource{kind}": [{"resource": _resource(resource), f"scope{kind}": scopes}]})
+    return _dump({f"resource{kind}": [{"resource": _resource(resource), f"scope{kind}": scopes}]})
 
 
-def _runs(spans: Sequence[Any], part: Callable[[Any], object]) -> Iterator[list[Any]]:
-    # By identity, as the SDK compares resources and scopes slowly.
+def _consecutive_groups(spans: Sequence[Any], part: Callable[[Any], object]) -> Iterator[list[Any]]:
+    # Spans are grouped by identity, because the SDK compares resources and scopes slowly.
     return (list(run) for _, run in groupby(spans, lambda span: id(part(span))))
 
 
@@ -131,7 +131,7 @@ def _flags(context: Any, other: Any) -> int:
 
 def _span(span: Any) -> Json:
     context, parent, status = span.context, span.parent, span.status
-    # What differs from span to span is kept together, which compresses better.
+    # The fields that differ from span to span are kept together, which compresses better.
     encoded = {"name": span.name, "kind": span.kind.value + 1, "flags": _flags(context, parent)}
     encoded |= _ids(context)
     if parent:

@@ -1,7 +1,7 @@
 """Where the history is, and what its files are called. `docs/history.md` describes the format.
 
-A name says when a file began and its modification time says when it ended, so nobody opens a
-file to learn whether it is old.
+A file's name gives the time of its first item and its modification time gives that of its last,
+so no file has to be opened to learn its age.
 """
 
 import os
@@ -16,14 +16,14 @@ from typing import NamedTuple
 VERSION = 1
 SIGNALS = ("traces", "logs", "metrics")
 STATE = "state"
-"""Stands in the place of a signal, for the file that says that a process is alive."""
+"""The `signal` of a process's state file."""
 PRUNED = f".mcp-otel-v{VERSION}-pruned"
-"""An empty file, dated as the newest one that was deleted to keep the folder within its limit."""
+"""An empty marker, with the date of the newest file that was deleted to meet the size limit."""
 EXPIRED = f".mcp-otel-v{VERSION}-expired"
-"""The same, for the newest file that was deleted for its age."""
-KEPT_S = 30 * 86_400
+"""An empty marker, with the date of the newest file that was deleted for its age."""
+RETENTION_S = 30 * 86_400
 SLACK_S = 60
-"""How far a file's name and modification time may be from the times of what is in it."""
+"""How far a file's name and modification time may differ from the times of its items."""
 
 _VERSIONED = re.compile(r"mcp-otel-v([0-9]{1,9})-")
 _NAME = re.compile(
@@ -32,7 +32,7 @@ _NAME = re.compile(
 )
 
 
-class File(NamedTuple):
+class HistoryFile(NamedTuple):
     """A file in this version of the format."""
 
     path: Path
@@ -46,7 +46,7 @@ class File(NamedTuple):
 class Listing(NamedTuple):
     """A folder's files, oldest first, and the names of those that this version cannot read."""
 
-    files: list[File]
+    files: list[HistoryFile]
     newer: list[str]
     foreign: list[str]
 
@@ -54,29 +54,29 @@ class Listing(NamedTuple):
 def folder_of(setting: bool | str) -> Path:
     """Return the folder that a value of `MCP_OTEL_HISTORY` names, or else the default one."""
     if isinstance(setting, str):
-        return Path(os.path.expanduser(setting)).absolute()  # noqa: PTH111 - it never raises.
+        return Path(os.path.expanduser(setting)).absolute()  # noqa: PTH111 - Path's can raise.
     from platformdirs import user_state_path
 
     return user_state_path("mcp-otel") / "history"
 
 
 def data_name(start_s: float, process: str, number: int, signal: str) -> str:
-    """Name a file that is open. `compressed` gives its name once it is closed."""
+    """Return the name of an open data file. `compressed` gives its name once it is closed."""
     return f"{_stem(start_s, process)}-{number}.{signal}.jsonl"
 
 
 def state_name(start_s: float, process: str) -> str:
-    """Name the file that a process holds for as long as it writes."""
+    """Return the name of a process's state file."""
     return f"{_stem(start_s, process)}.{STATE}"
 
 
 def compressed(path: Path) -> Path:
-    """Return where an open file goes when it is closed."""
+    """Return the path that a data file has once it is closed."""
     return path.with_name(f"{path.name}.gz")
 
 
 def listing(folder: Path) -> Listing:
-    """Sort a folder's entries by their names alone. A link is never one of ours."""
+    """Classify a folder's entries by their names. A symbolic link counts as a foreign file."""
     found = Listing([], [], [])
     for entry in _entries(folder):
         with suppress(FileNotFoundError):  # Its writer has just compressed it, or it was pruned.
@@ -91,13 +91,13 @@ def listing(folder: Path) -> Listing:
 
 
 def pruned_until_s(folder: Path) -> float:
-    """Return the time up to which files are missing that are not yet old enough to go."""
-    expired_s = date_of(folder / EXPIRED)
-    was_clock_ahead = expired_s > time.time() - KEPT_S
-    return max(date_of(folder / PRUNED), expired_s if was_clock_ahead else 0)
+    """Return the time up to which files were deleted before they were due to expire."""
+    expired_s = marker_time_s(folder / EXPIRED)
+    was_clock_ahead = expired_s > time.time() - RETENTION_S
+    return max(marker_time_s(folder / PRUNED), expired_s if was_clock_ahead else 0)
 
 
-def date_of(marker: Path) -> float:
+def marker_time_s(marker: Path) -> float:
     """Return the time that a marker file stands for, or 0 if there is none."""
     try:
         return marker.stat().st_mtime
@@ -114,7 +114,7 @@ def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
         yield from entries
 
 
-def _file(entry: os.DirEntry[str]) -> File | None:
+def _file(entry: os.DirEntry[str]) -> HistoryFile | None:
     if not ((name := _NAME.fullmatch(entry.name)) and entry.is_file(follow_symlinks=False)):
         return None
     try:
@@ -124,4 +124,4 @@ def _file(entry: os.DirEntry[str]) -> File | None:
     path = Path(entry.path)
     status = path.stat()  # On Windows, the entry's own figures lag behind a file that is open.
     signal = name["signal"] or STATE
-    return File(path, name["process"], signal, start_s, status.st_mtime, status.st_size)
+    return HistoryFile(path, name["process"], signal, start_s, status.st_mtime, status.st_size)

@@ -1,7 +1,7 @@
-"""The file by which a process says that it is alive, and which calls it is in the middle of.
+"""The state file, which shows that a process is alive and lists the requests it has in flight.
 
-Its owner holds a lock on it, which the system releases however the process ends. A clean exit
-removes the file, so one that is there and not locked is that of a process that was killed.
+The process holds a lock on the file, and the system releases the lock however the process ends.
+A clean exit removes the file, so a state file that is not locked means that its process was killed.
 """
 
 import os
@@ -12,15 +12,15 @@ from typing import Any
 
 import orjson
 
-from mcp_otel.history.files.segments import for_the_owner
+from mcp_otel.history.files.segments import open_private
 
-MAX_STATE = 2**20
+MAX_STATE_BYTES = 2**20
 
 if sys.platform == "win32":
     import msvcrt
 
     def _lock(descriptor: int, *, owner: bool) -> None:
-        # Locks are mandatory here, so this one is on a byte that nobody reads.
+        # A Windows lock blocks readers, so this one is on a byte far past the file's content.
         os.lseek(descriptor, 2**30, os.SEEK_SET)
         msvcrt.locking(descriptor, msvcrt.LK_LOCK if owner else msvcrt.LK_NBRLCK, 1)
         if not owner:
@@ -32,41 +32,41 @@ else:
         fcntl.flock(descriptor, fcntl.LOCK_EX if owner else fcntl.LOCK_SH | fcntl.LOCK_NB)
 
 
-class Claim:
-    """This process's state file, from its creation until `release`."""
+class StateFile:
+    """This process's state file, which is created and locked by the constructor."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
-        self._descriptor = for_the_owner(str(path), flags)
+        self._descriptor = open_private(str(path), flags)
         self._identity = os.fstat(self._descriptor)
-        self._stated = b""
-        with suppress(OSError):  # Where there are no locks, `is_held` always says yes.
+        self._written = b""
+        with suppress(OSError):  # On a file system without locks, `is_locked` is always true.
             _lock(self._descriptor, owner=True)
 
     @property
-    def stands(self) -> bool:
-        """False if the file was deleted, or the server has closed a descriptor that is ours."""
+    def is_intact(self) -> bool:
+        """False if the file was deleted, or if the server has closed its descriptor."""
         return self._has_descriptor() and self.path.exists()
 
-    def state(self, facts: dict[str, Any] | None) -> None:
-        """Replace the first line, which is all that is ever read. None leaves the file empty."""
-        line = orjson.dumps(facts, option=orjson.OPT_APPEND_NEWLINE) if facts else b""
-        if line != self._stated and self._has_descriptor():
+    def write(self, state: dict[str, Any] | None) -> None:
+        """Replace the file's one line with `state`, or empty the file if they are None."""
+        line = orjson.dumps(state, option=orjson.OPT_APPEND_NEWLINE) if state else b""
+        if line != self._written and self._has_descriptor():
             os.lseek(self._descriptor, 0, os.SEEK_SET)
             os.write(self._descriptor, line)
             os.ftruncate(self._descriptor, len(line))
-            self._stated = line
+            self._written = line
 
     def close(self) -> None:
-        """Let go of the descriptor. A forked child does this, and the parent keeps its lock."""
+        """Close the descriptor and keep the file. After a fork, the parent still holds the lock."""
         if self._has_descriptor():
             os.close(self._descriptor)
 
-    def release(self) -> None:
-        """Say that the process ended well."""
+    def remove(self) -> None:
+        """Remove the file, which shows that the process ended cleanly."""
         with suppress(OSError):
-            self.state(None)  # On Windows it cannot be removed while anyone has it open.
+            self.write(None)  # Windows cannot remove a file that a reader has open.
         self.close()
         with suppress(OSError):
             self.path.unlink()
@@ -78,7 +78,7 @@ class Claim:
             return False
 
 
-def is_held(path: Path) -> bool:
+def is_locked(path: Path) -> bool:
     """Say whether a state file's process may be alive."""
     try:
         with path.open("rb") as file:
@@ -90,7 +90,7 @@ def is_held(path: Path) -> bool:
     return False
 
 
-def first_line(path: Path) -> bytes:
-    """Return what a state file says. It is empty as its process starts, and as it ends."""
+def read_state(path: Path) -> bytes:
+    """Return a state file's content, which is empty while its process starts or ends."""
     with path.open("rb") as file:
-        return file.readline(MAX_STATE)
+        return file.readline(MAX_STATE_BYTES)

@@ -11,27 +11,27 @@ from pathlib import Path
 from mcp_otel.history.files import liveness
 from mcp_otel.history.files.layout import (
     EXPIRED,
-    KEPT_S,
+    RETENTION_S,
     PRUNED,
     SLACK_S,
     STATE,
-    File,
-    date_of,
+    HistoryFile,
+    marker_time_s,
     listing,
 )
-from mcp_otel.history.files.segments import compress, for_the_owner
+from mcp_otel.history.files.segments import compress, open_private
 
 _SETTLED_S = 60
-"""A younger file with no word of its process may be that of one that is just starting or ending."""
-_EVERY_S = 60
-_DOUBT_S = 86_400
+"""A newer file that has no state file may belong to a process that is starting or ending."""
+_INTERVAL_S = 60
+_CLOCK_JUMP_DISTRUST_S = 86_400
 """How long a clock that jumped forward must stay there before files are aged by it."""
-_AFTER_PRUNING = 0.9
-"""The share of the limit that is left, so that the next line does not call for pruning again."""
+_TARGET_SHARE = 0.9
+"""The share of the limit to prune down to, so that the next line does not prompt pruning again."""
 
 
 class Pruner:
-    """Prunes in a thread of its own, so that a large folder holds up no line."""
+    """Prunes in a thread of its own, so that a large folder does not delay the writer."""
 
     def __init__(self, folder: Path, limit: int) -> None:
         self._folder, self._limit = folder, limit
@@ -40,13 +40,13 @@ class Pruner:
         self._agreed_s = time.monotonic()
         self._clock_offset_s = time.time() - self._agreed_s
 
-    def note(self, size: int) -> None:
-        """Hear of bytes that this process writes."""
+    def add_written(self, size: int) -> None:
+        """Count bytes that this process writes."""
         self._written += size
 
-    def look(self) -> None:
-        """Begin to prune if that is due. Other processes take their share of the room, too."""
-        is_due = self._written > self._room / 10 or time.monotonic() - self._pruned_s > _EVERY_S
+    def prune_if_due(self) -> None:
+        """Start to prune each minute, or after a tenth of the free room, as others write too."""
+        is_due = self._written > self._room / 10 or time.monotonic() - self._pruned_s > _INTERVAL_S
         if self._written and is_due and not (self._thread and self._thread.is_alive()):
             self._written, self._pruned_s = 0, time.monotonic()
             thread = threading.Thread(
@@ -59,7 +59,7 @@ class Pruner:
                 self._prune()
 
     def wait(self, deadline: float) -> None:
-        """Let pruning finish, as a process that lives for a moment has to do its part."""
+        """Wait for pruning to finish, so that short-lived processes prune too."""
         if self._thread:
             self._thread.join(max(0, deadline - time.monotonic()))
 
@@ -68,45 +68,45 @@ class Pruner:
             self._room = prune(self._folder, self._limit, self._trusted_now_s())
 
     def _trusted_now_s(self) -> float:
-        """Return the time, leaving out a recent jump forward, which may yet be taken back."""
-        steady_s = time.monotonic()
-        offset_s = time.time() - steady_s
-        if offset_s < self._clock_offset_s + SLACK_S or steady_s - self._agreed_s > _DOUBT_S:
-            self._clock_offset_s, self._agreed_s = offset_s, steady_s
-        return steady_s + self._clock_offset_s
+        """Return the time without any recent forward jump of the clock, which may be corrected."""
+        monotonic_s = time.monotonic()
+        offset_s = time.time() - monotonic_s
+        if offset_s < self._clock_offset_s + SLACK_S or monotonic_s - self._agreed_s > _CLOCK_JUMP_DISTRUST_S:
+            self._clock_offset_s, self._agreed_s = offset_s, monotonic_s
+        return monotonic_s + self._clock_offset_s
 
 
 def prune(folder: Path, limit: int, now_s: float | None = None) -> int:
     """Compress what killed processes left, delete what is oldest, and return the room left."""
     files = listing(folder).files
-    if plain := [file for file in _spare(files) if file.path.suffix == ".jsonl"]:
+    if plain := [file for file in _finished_files(files) if file.path.suffix == ".jsonl"]:
         for file in plain:
             compress(file.path)
         files = listing(folder).files
     size = sum(file.size for file in files)
-    goal = limit * _AFTER_PRUNING if size > limit else limit
-    oldest_s = (now_s or time.time()) - KEPT_S
+    goal = limit * _TARGET_SHARE if size > limit else limit
+    oldest_s = (now_s or time.time()) - RETENTION_S
     deleted_until_s: dict[str, float] = {}
-    for file in sorted(_spare(files), key=lambda file: file.end_s):
-        is_old, is_waste = file.end_s < oldest_s, file.path.suffix == ".tmp"
-        if size > goal or is_old or is_waste:
+    for file in sorted(_finished_files(files), key=lambda file: file.end_s):
+        is_old, is_temporary = file.end_s < oldest_s, file.path.suffix == ".tmp"
+        if size > goal or is_old or is_temporary:
             with suppress(OSError):  # On Windows, a file that is being read stays until next time.
                 file.path.unlink(missing_ok=True)
                 size -= file.size
-                if not is_waste:
+                if not is_temporary:
                     deleted_until_s[EXPIRED if is_old else PRUNED] = file.end_s
     for marker, until_s in deleted_until_s.items():
-        if until_s > date_of(folder / marker):
+        if until_s > marker_time_s(folder / marker):
             with suppress(OSError):
-                os.close(for_the_owner(str(folder / marker), os.O_WRONLY | os.O_CREAT))
+                os.close(open_private(str(folder / marker), os.O_WRONLY | os.O_CREAT))
                 os.utime(folder / marker, (until_s, until_s))
     return limit - size
 
 
-def _spare(files: list[File]) -> list[File]:
+def _finished_files(files: list[HistoryFile]) -> list[HistoryFile]:
     """Return the files that no process will write to again."""
     states = [file for file in files if file.signal == STATE]
-    alive = {file.process for file in states if liveness.is_held(file.path)}
+    alive = {file.process for file in states if liveness.is_locked(file.path)}
     killed = {file.process for file in states if file.size and file.path.exists()} - alive
     settled_s = time.time() - _SETTLED_S
     return [

@@ -1,9 +1,9 @@
-"""Read the history a line at a time. What cannot be read is counted, and hides nothing else."""
+"""Read the history line by line. An unreadable line or file is counted, and the rest is read."""
 
 import codecs
 import gzip
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,20 +13,20 @@ from typing import Any, BinaryIO, NamedTuple
 import orjson
 
 from mcp_otel.history.files import liveness
-from mcp_otel.history.files.layout import SLACK_S, STATE, File, compressed, listing, pruned_until_s
+from mcp_otel.history.files.layout import SLACK_S, STATE, HistoryFile, compressed, listing, pruned_until_s
 from mcp_otel.history.window import Window, local
 
 MAX_LINE_BYTES = 16 * 2**20
-_BUFFER = 2**18
-_WRONG_SHAPE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+_BUFFER_BYTES = 2**18
+_MALFORMED_LINE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 Progress = Callable[[int, int], None]
-"""Hears how many bytes of how many have been read."""
+"""A callback that gets the bytes read so far and the total."""
 
 
 @dataclass(slots=True)
 class Skipped:
-    """What was in the folder and could not be read, or is there no longer."""
+    """What could not be read, or was pruned. The fields are keys of the report's JSON."""
 
     pruned_until: datetime | None = None
     torn_lines: int = 0
@@ -35,10 +35,10 @@ class Skipped:
     foreign_files: list[str] = field(default_factory=list)
 
 
-class Unclosed(NamedTuple):
-    """A process that never closed its files. `facts` is what it last said of itself."""
+class UnclosedProcess(NamedTuple):
+    """A process that never closed its files. `state` is the content of its state file."""
 
-    facts: Any
+    state: Any
     is_alive: bool
     last_seen_s: float
 
@@ -67,20 +67,19 @@ class History:
         )
         self._progress, self._done, self._total = progress, 0, 0
 
-    def files(self, *signals: str, only: Callable[[File], bool] | None = None) -> list[File]:
-        """Return these signals' files, oldest first, and count progress from here over them."""
+    def files(self, *signals: str) -> list[HistoryFile]:
+        """Return these signals' files, oldest first, and start to measure progress over them."""
         chosen = [file for file in self._files if file.signal in signals]
-        chosen = list(filter(only, chosen))
         self._done, self._total = 0, sum(file.size for file in chosen)
         return chosen
 
-    def lines(self, file: File) -> Iterator[bytes]:
+    def lines(self, file: HistoryFile) -> Iterator[bytes]:
         """Yield a file's lines, as far as it can be read."""
         try:
             with _open(file.path) as stream:
                 yield from self._lines_of(stream)
         except FileNotFoundError:
-            pass  # It was pruned a moment ago.
+            pass  # The file was pruned after the folder was listed.
         except (OSError, EOFError, zlib.error):
             if file.path.name not in self.skipped.damaged_files:
                 self.skipped.damaged_files.append(file.path.name)
@@ -90,42 +89,43 @@ class History:
 
     @contextmanager
     def skipping_a_torn_line(self) -> Iterator[None]:
-        """Go around the parsing and use of one line, which may not be JSON or not OTLP."""
+        """Count, rather than raise, the errors that come from using a line that is not OTLP JSON."""
         try:
             yield
-        except _WRONG_SHAPE:
+        except _MALFORMED_LINE_ERRORS:
             self.skipped.torn_lines += 1
 
-    def unclosed(self) -> Iterator[Unclosed]:
+    def unclosed(self) -> Iterator[UnclosedProcess]:
         """Yield the processes of the window that are still running, or that were killed."""
         last_seen_s: dict[str, float] = {}
         for file in self._all:
             last_seen_s[file.process] = max(file.end_s, last_seen_s.get(file.process, 0))
         for file in (file for file in self._all if file.signal == STATE):
-            is_alive, seen_s = liveness.is_held(file.path), last_seen_s[file.process]
-            if file.start_s > self.window.until_s or not (is_alive or seen_s >= self.window[0]):
+            is_alive, seen_s = liveness.is_locked(file.path), last_seen_s[file.process]
+            if file.start_s > self.window.until_s or not (is_alive or seen_s >= self.window.since_s):
                 continue
             try:
-                if line := liveness.first_line(file.path):
-                    yield Unclosed(orjson.loads(line), is_alive, seen_s)
+                if line := liveness.read_state(file.path):
+                    yield UnclosedProcess(orjson.loads(line), is_alive, seen_s)
             except FileNotFoundError:
-                pass  # It has just ended well.
+                pass  # The process ended cleanly after the folder was listed.
             except (OSError, ValueError):
                 self.skipped.damaged_files.append(file.path.name)
 
-    def _lines_of(self, stream: BinaryIO | gzip.GzipFile) -> Iterable[bytes]:
+    def _lines_of(self, stream: BinaryIO | gzip.GzipFile) -> Iterator[bytes]:
         while line := stream.readline(MAX_LINE_BYTES):
             if len(line) == MAX_LINE_BYTES:
                 self.skipped.torn_lines += 1
                 while line and not line.endswith(b"\n"):
-                    line = stream.readline(_BUFFER)
+                    line = stream.readline(_BUFFER_BYTES)
             elif not line.isspace():
                 yield line.removeprefix(codecs.BOM_UTF8)
 
 
-def overlaps(file: File, since_s: float, until_s: float) -> bool:
-    """Say whether a file may hold something from this stretch of time."""
-    if file.start_s > file.end_s + SLACK_S:  # Release 0.2.0 wrote on after the clock was set back.
+def overlaps(file: HistoryFile, since_s: float, until_s: float) -> bool:
+    """Say whether a file may hold an item from this time range."""
+    # Release 0.2.0 kept a file open when the clock was set back, so its times can be reversed.
+    if file.start_s > file.end_s + SLACK_S:
         return True
     return file.end_s >= since_s - SLACK_S and file.start_s <= until_s + SLACK_S
 
@@ -134,6 +134,6 @@ def _open(path: Path) -> BinaryIO | gzip.GzipFile:
     if path.suffix == ".gz":
         return gzip.GzipFile(path)
     try:
-        return path.open("rb", _BUFFER)
+        return path.open("rb", _BUFFER_BYTES)
     except FileNotFoundError:  # Its writer has closed it since the folder was listed.
         return gzip.GzipFile(compressed(path))

@@ -1,4 +1,4 @@
-"""A file of one signal from one process: appended to while open, and compressed when closed."""
+"""Append to a data file, which holds one signal of one process, and compress it when it closes."""
 
 import gzip
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mcp_otel.history.files.layout import compressed
 
-_LEVEL = 6
+_GZIP_LEVEL = 6
 _BLANKS = b" \t" * 128
 
 
@@ -19,10 +19,10 @@ def append(path: Path, line: bytes, latest_s: float) -> int:
     no harm if it was deleted, or if the server has closed every descriptor. The file is dated no
     earlier than `latest_s`, the time of its latest item, even if the clock has been set back.
     """
-    with open(path, "ab", buffering=0, opener=for_the_owner) as file:
+    with open(path, "ab", buffering=0, opener=open_private) as file:
         size, written = file.tell(), 0
         if not size:
-            line = _made_unique(line)
+            line = _with_unique_prefix(line)
         try:
             while written < len(line):
                 written += file.write(line[written:])
@@ -35,17 +35,17 @@ def append(path: Path, line: bytes, latest_s: float) -> int:
     return size + written
 
 
-def _made_unique(line: bytes) -> bytes:
+def _with_unique_prefix(line: bytes) -> bytes:
     """Put 64 random spaces and tabs after the opening brace, where no JSON parser sees them.
 
-    The Collector knows a file by its first 1,000 bytes and skips one that begins like another.
+    The Collector identifies a file by its first 1,000 bytes and skips one that begins like another.
     A resource alone can be longer than that.
     """
     return line[:1] + os.urandom(64).translate(_BLANKS) + line[1:]
 
 
 def compress(path: Path) -> None:
-    """Put a compressed file in the place of a plain one, or else leave the plain one to be read.
+    """Replace a plain file with a compressed one. If that fails, the plain file stays.
 
     At every moment one of the two is whole, and readers prefer the compressed one.
     """
@@ -54,8 +54,8 @@ def compress(path: Path) -> None:
         if (status := path.stat()).st_size and not compressed(path).exists():
             with (
                 path.open("rb") as source,
-                open(partial, "xb", opener=for_the_owner) as file,
-                gzip.GzipFile("", "wb", _LEVEL, file, mtime=0) as packed,
+                open(partial, "xb", opener=open_private) as file,
+                gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) as packed,
             ):
                 shutil.copyfileobj(source, packed, 2**20)
             os.utime(partial, ns=(status.st_atime_ns, status.st_mtime_ns))
@@ -66,6 +66,6 @@ def compress(path: Path) -> None:
             partial.unlink()
 
 
-def for_the_owner(path: str, flags: int) -> int:
-    """An opener for files that nobody else may read."""
+def open_private(path: str, flags: int) -> int:
+    """Open a file, and create it with permissions for its owner only."""
     return os.open(path, flags, 0o600)

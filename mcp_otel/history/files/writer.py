@@ -1,4 +1,4 @@
-"""Keep this process's telemetry on disk. A request only queues it; one thread does the rest."""
+"""Write this process's telemetry to disk. Requests only queue it, and one thread writes it."""
 
 import os
 import time
@@ -25,49 +25,49 @@ from mcp_otel.telemetry import in_flight, metrics
 from mcp_otel.telemetry.export import copies
 
 SIGNAL = "history"
-"""What `mcp_otel.dropped` calls the items that did not reach the disk."""
+"""The `mcp_otel.signal` label with which `mcp_otel.dropped` counts items that missed the disk."""
 
-_BEAT_S = 0.4  # Something may wait out a tick and then a linger, and must be on disk in a second.
+_WRITE_INTERVAL_S = 0.4  # An item can wait for two of these, and must be on disk within a second.
 _SIZES = QueueSizes(
     batch=512 << 10, largest_batch=512 << 10, capacity=4 << 20, burst_capacity=16 << 20
 )
-_PATIENCE = Timeouts(producer_s=0.05, exit_s=3.0, stalled_s=3.0)
+_TIMEOUTS = Timeouts(producer_s=0.05, exit_s=3.0, stalled_s=3.0)
 MAX_MEASUREMENTS = 100_000
 MAX_IN_FLIGHT = 100
-_IN_FLIGHT_EVERY_NS = 10 * 10**9
+_IN_FLIGHT_INTERVAL_NS = 10 * 10**9
 _PRUNING_AT_EXIT_S = 0.3
 
 
 def start() -> None:
-    """Begin to keep the history that the settings ask for, unless that has begun."""
-    if not any(isinstance(output, _Writer) for output in runtime.outputs):
-        writer = _Writer()
+    """Start to write the history that the settings ask for. A second call does nothing."""
+    if not any(isinstance(output, HistoryWriter) for output in runtime.outputs):
+        writer = HistoryWriter()
         copies.add(writer)
         runtime.outputs.append(writer)
         if not runtime.is_worker:
             writer.start()
 
 
-class _Writer:
-    """One of the runtime's copiers, and one of its outputs."""
+class HistoryWriter:
+    """Receives a copy of all telemetry, and is flushed and drained as one of the outputs."""
 
     def __init__(self) -> None:
         settings = runtime.settings
         self._folder, self._limit = folder_of(settings.history), settings.history_limit
         self._resource = copies.resource()
         self._store = Store(self._folder, self._limit)
-        self._pump = BatchQueue[Any](
-            SIGNAL, self._deliver, _SIZES, _PATIENCE, linger_s=_BEAT_S, tick_s=_BEAT_S
+        self._queue = BatchQueue[Any](
+            SIGNAL, self._deliver, _SIZES, _TIMEOUTS, linger_s=_WRITE_INTERVAL_S, tick_s=_WRITE_INTERVAL_S
         )
         self._has_warned = False
-        self._begin()
+        self._reset()
 
     def span(self, span: Any, size: int) -> None:
-        if not self._pump.put(span, size):
+        if not self._queue.put(span, size):
             losses.add(SIGNAL, "buffer_full")
 
     def record(self, record: Record, size: int) -> None:
-        if not self._pump.put(record, size):
+        if not self._queue.put(record, size):
             losses.add(SIGNAL, "buffer_full")
 
     def measurements(self, measurements: Sequence[Measurement]) -> None:
@@ -77,29 +77,29 @@ class _Writer:
             losses.add(SIGNAL, "buffer_full", len(measurements))
 
     def start(self) -> None:
-        self._pump.start()
+        self._queue.start()
 
     def flush_soon(self, for_s: float = 0, *, is_last: bool = False) -> None:
         self._is_ending |= is_last
-        self._pump.flush_soon(for_s)
+        self._queue.flush_soon(for_s)
 
     def drain(self, since: float, deadline: float, *, waits_for_slow: bool = False) -> bool:
-        is_drained = self._pump.drain(since, deadline, waits_for_slow=waits_for_slow)
+        is_drained = self._queue.drain(since, deadline, waits_for_slow=waits_for_slow)
         if self._is_ending:
             self._pruner.wait(since + _PRUNING_AT_EXIT_S)
         return is_drained
 
     def forked(self) -> None:
-        self._pump.reset()
+        self._queue.reset()
         self._store.abandon()
-        self._begin()
+        self._reset()
 
     def undelivered(self) -> None:
-        """Its own warning says more than the runtime's would."""
-        if self._pump.queued or losses.of(SIGNAL):
+        """Warn of lost items here, because the runtime's warning would not name the folder."""
+        if self._queue.queued or losses.of(SIGNAL):
             self._warn("the disk did not keep up")
 
-    def _begin(self) -> None:
+    def _reset(self) -> None:
         self._pruner = Pruner(self._folder, self._limit)
         self._measured: deque[tuple[Any, ...]] = deque()
         self._measures, self._time_in_flight = Measures(time.time_ns()), Measures(time.time_ns())
@@ -108,22 +108,22 @@ class _Writer:
 
     @guarded
     def _deliver(self, items: list[Any]) -> bool:
-        is_last = self._is_ending and not self._pump.queued
+        is_last = self._is_ending and not self._queue.queued
         metrics.hand_over()
         records = [item for item in items if isinstance(item, Record)]
         spans = [item for item in items if not isinstance(item, Record)]
         lines = [*encoding.span_lines(spans), *encoding.record_lines(records, self._resource)]
-        self._pump.sending()
+        self._queue.sending()
         unwritten = len(items)
         try:
             for line in lines:
                 self._append([line])
                 unwritten -= line.items
-            # In a burst, batches follow each other at once, and the metrics can wait for a beat.
-            is_due = abs(time.time_ns() - self._measures.since_ns) >= _BEAT_S * 1e9
-            if is_due or not self._pump.queued:
+            # In a burst, batches follow each other at once, and metrics wait for their interval.
+            is_due = abs(time.time_ns() - self._measures.since_ns) >= _WRITE_INTERVAL_S * 1e9
+            if is_due or not self._queue.queued:
                 self._write_measures(is_last=is_last)
-                self._leave_word()
+                self._write_state()
             self._store.close_old_files()
         except OSError as error:
             losses.add(SIGNAL, "write_failed", unwritten)
@@ -132,16 +132,16 @@ class _Writer:
         finally:
             if is_last:
                 self._store.close()
-            self._pruner.look()
+            self._pruner.prune_if_due()
         return True
 
-    def _append(self, lines: Iterable[encoding.Line]) -> None:
+    def _append(self, lines: Iterable[encoding.ExportLine]) -> None:
         for line in lines:
-            self._pruner.note(len(line.text))  # Before, as pruning is what may mend a full disk.
+            self._pruner.add_written(len(line.text))  # A write that fails must still prompt pruning.
             self._store.append(line.signal, line.text, line.start_s, line.end_s)
 
     def _write_measures(self, *, is_last: bool) -> None:
-        """What cannot be written stays in the sums, so that the counts come out right later."""
+        """Write the metrics. If that fails, the sums are kept, so later counts are still right."""
         measures, now_ns = self._measures, time.time_ns()
         for _ in range(len(self._measured)):
             metric, labels, value = self._measured.popleft()
@@ -151,11 +151,11 @@ class _Writer:
             if metric is names.LISTED_TOOLS:
                 self._listed.add(labels)
         if measures and not self._store.is_open("metrics"):
-            for labels in self._listed:  # So that no reader needs an older file to know the tools.
+            for labels in self._listed:  # Each file lists the tools, as older ones get pruned.
                 measures.add(names.LISTED_TOOLS, labels, 0)
         found = measures.metrics(now_ns)
-        # It grows for as long as a call hangs, which is not worth a line at every beat.
-        with_time = is_last or abs(now_ns - self._time_in_flight.since_ns) >= _IN_FLIGHT_EVERY_NS
+        # The time in flight grows for as long as a call hangs, so it is written less often.
+        with_time = is_last or abs(now_ns - self._time_in_flight.since_ns) >= _IN_FLIGHT_INTERVAL_NS
         if with_time:
             found += self._time_in_flight.metrics(now_ns)
         self._append(encoding.metric_lines(found, self._resource, now_ns / 1e9))
@@ -163,12 +163,12 @@ class _Writer:
         if with_time:
             self._time_in_flight = Measures(now_ns)
 
-    def _leave_word(self) -> None:
+    def _write_state(self) -> None:
         requests = (request for request in list(in_flight.requests()) if request.method != LISTEN)
-        calls = [_described(request) for request in islice(requests, MAX_IN_FLIGHT)]
-        if calls or self._store.is_claimed:
+        calls = [_in_flight_entry(request) for request in islice(requests, MAX_IN_FLIGHT)]
+        if calls or self._store.has_state_file:
             service = str(self._resource.attributes["service.name"])
-            self._store.state({"pid": os.getpid(), "service": service, "in_flight": calls})
+            self._store.write_state({"pid": os.getpid(), "service": service, "in_flight": calls})
 
     def _warn(self, why: str) -> None:
         if not self._has_warned:
@@ -179,7 +179,7 @@ class _Writer:
             )
 
 
-def _described(request: Request) -> encoding.Json:
+def _in_flight_entry(request: Request) -> encoding.Json:
     span = request.span.get_span_context()
     began_s = time.time() - (time.perf_counter() - request.started_s)
     return {

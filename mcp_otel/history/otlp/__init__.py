@@ -1,1 +1,1 @@
-"""Receiving, decoding and probing OTLP."""
+"""Receive and decode OTLP, and send stored telemetry on to a collector."""

@@ -1,4 +1,4 @@
-"""Spans and logs as plain objects, from OTLP's JSON form. Their text is as it was sent."""
+"""Read spans and logs from OTLP's JSON into plain objects. Their text is not escaped or cut."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,9 +19,10 @@ KEYS = {
     "logs": ("resourceLogs", "scopeLogs", "logRecords"),
     "metrics": ("resourceMetrics", "scopeMetrics", "metrics"),
 }
-"""What a signal calls its three levels of lists."""
+"""For each signal, the keys of the three nested lists in an export request."""
 
-_SEVERITIES = ("trace", "debug", "info", "warning", "error", "fatal")  # Four numbers each.
+# OTLP gives each of these levels four severity numbers, from 1 up.
+_SEVERITIES = ("trace", "debug", "info", "warning", "error", "fatal")
 
 
 class Origin(NamedTuple):
@@ -85,20 +86,20 @@ def batches(document: Json, signal: str) -> Iterator[tuple[Origin, list[Json]]]:
     resources, scopes, items = KEYS[signal]
     for by_resource in document[resources]:
         resource = by_resource.get("resource", {})
-        service = text_of(resource, "service.name") or names.UNKNOWN
+        service = _text_attribute(resource, "service.name") or names.UNKNOWN
         for by_scope in by_resource.get(scopes, ()):
             yield Origin(service, resource, by_scope.get("scope", {})), by_scope.get(items, [])
 
 
 def items_of(document: Json, signal: str) -> Iterator[Item]:
     """Yield the spans or the logs of an export request."""
-    build = span_of if signal == "traces" else log_of
+    build = _read_span if signal == "traces" else _read_log
     for origin, sources in batches(document, signal):
         for source in sources:
             yield build(source, origin)
 
 
-def span_of(source: Json, origin: Origin) -> Span:
+def _read_span(source: Json, origin: Origin) -> Span:
     """Read one span."""
     status, start_ns = source.get("status", {}), int(source.get("startTimeUnixNano", 0))
     return Span(
@@ -117,7 +118,7 @@ def span_of(source: Json, origin: Origin) -> Span:
     )
 
 
-def log_of(source: Json, origin: Origin) -> Log:
+def _read_log(source: Json, origin: Origin) -> Log:
     """Read one log record."""
     number, body = source.get("severityNumber", 0), plain(source.get("body", {}))
     by_number = _SEVERITIES[(number - 1) // 4] if 0 < number < 25 else "log"
@@ -133,21 +134,21 @@ def log_of(source: Json, origin: Origin) -> Log:
     )
 
 
-def attributes_of(holder: Json, key: str = "attributes") -> Json:
+def attributes_of(owner: Json, key: str = "attributes") -> Json:
     """Return a list of OTLP pairs as a dictionary of plain values."""
-    return {str(pair.get("key", "")): plain(pair.get("value", {})) for pair in holder.get(key, ())}
+    return {str(pair.get("key", "")): plain(pair.get("value", {})) for pair in owner.get(key, ())}
 
 
-def text_of(holder: Json, key: str) -> str:
+def _text_attribute(owner: Json, key: str) -> str:
     """Return one attribute if it is text, without reading the others."""
-    for pair in holder.get("attributes", ()):
+    for pair in owner.get("attributes", ()):
         if pair.get("key") == key:
             return str(pair.get("value", {}).get("stringValue", ""))
     return ""
 
 
 def plain(value: Json) -> Any:
-    """Return an OTLP value as Python's. Bytes stay in base64, and a NaN stays a word."""
+    """Return an OTLP value as Python's. Bytes stay in base64, and NaN stays a string."""
     for kind, content in value.items():
         if kind == "stringValue":
             return content

@@ -12,7 +12,7 @@ from operator import attrgetter
 
 import orjson
 
-from mcp_otel.history.files.layout import File
+from mcp_otel.history.files.layout import HistoryFile
 from mcp_otel.history.files.reading import History
 from mcp_otel.history.otlp.items import Item, items_of
 from mcp_otel.history.views.trees import Assembler, Tree
@@ -50,7 +50,7 @@ def _assembled(items: Iterator[Item]) -> Iterator[Tree]:
     yield from sorted(assembler.rest(), key=by_end)
 
 
-def _merged(history: History, files: list[File], trace: str) -> Iterator[Item]:
+def _merged(history: History, files: list[HistoryFile], trace: str) -> Iterator[Item]:
     """Merge the files' items by time. A file is opened only when the merge reaches its start."""
     unopened = deque(files)
     heads: list[tuple[int, int, Item, Iterator[Item]]] = []
@@ -69,7 +69,7 @@ def _merged(history: History, files: list[File], trace: str) -> Iterator[Item]:
             advance(stream)
 
 
-def _items(history: History, file: File, trace: str) -> Iterator[Item]:
+def _items(history: History, file: HistoryFile, trace: str) -> Iterator[Item]:
     for line in history.lines(file):
         items: list[Item] = []
         if trace.encode() in line:
