@@ -10,9 +10,9 @@ from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.text import counted
 from mcp_otel.history.files.reading import History
 from mcp_otel.history.views import notices
-from mcp_otel.history.views.finding import in_order, trees_in
 from mcp_otel.history.views.printing import Printer
 from mcp_otel.history.views.requests import Filters, requests_in
+from mcp_otel.history.views.stored_trees import in_order, trees_in
 from mcp_otel.history.views.trees import Tree
 
 
@@ -63,7 +63,7 @@ def _send(trees: Iterable[Tree], filters: Filters, url: str) -> tuple[bool, int]
         raise CommandError(str(error)) from None
     with replay:
         for tree in trees:
-            if any(map(filters.admit, requests_in(tree))):
+            if any(map(filters.match, requests_in(tree))):
                 for node in tree.nodes():
                     replay.add(node.item)
     for noun, tally in zip(("span", "log record"), replay.tallies.values(), strict=True):

@@ -11,9 +11,9 @@ from mcp_otel.core.settings import clean, resolve
 from mcp_otel.core.text import one_line
 from mcp_otel.history.files.layout import folder_of
 from mcp_otel.history.files.reading import History, Progress
+from mcp_otel.history.time_range import DAY_S, TimeRange, local, parse_time
 from mcp_otel.history.views.printing import FORMATS
 from mcp_otel.history.views.requests import Filters
-from mcp_otel.history.window import DAY_S, Window, local, moment
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "sec": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000}
 _TIME_HELP = "30m, 24h, 7d, today, yesterday or an ISO date, in local time"
@@ -29,11 +29,11 @@ def add_history_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--since",
-        type=_moment,
+        type=_time,
         metavar="TIME",
         help=f"{_TIME_HELP} (default: a day before --until)",
     )
-    parser.add_argument("--until", type=_moment, metavar="TIME", help="the same (default: now)")
+    parser.add_argument("--until", type=_time, metavar="TIME", help="the same (default: now)")
 
 
 def add_name_options(parser: argparse.ArgumentParser) -> None:
@@ -91,7 +91,7 @@ def open_history(
         )
     folder = options.dir or folder_of(resolve(environ=os.environ).settings.history)
     try:
-        return History(folder, Window(since_s, until_s), progress)
+        return History(folder, TimeRange(since_s, until_s), progress)
     except OSError as error:
         raise CommandError(
             f"cannot read the folder {one_line(str(folder), 500)}: {error.strerror}."
@@ -110,9 +110,9 @@ def path(text: str) -> Path:
     return folder_of(clean(text))
 
 
-def _moment(text: str) -> float:
+def _time(text: str) -> float:
     try:
-        return moment(clean(text), time.time())
+        return parse_time(clean(text), time.time())
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{text!r:.80} is not a time; {error}") from None
 

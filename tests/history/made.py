@@ -18,7 +18,7 @@ from mcp_otel.history.files.measures import Measures
 from mcp_otel.history.files.reading import History
 from mcp_otel.history.files.store import Store
 from mcp_otel.history.report.contents import Report
-from mcp_otel.history.window import DAY_S, Window
+from mcp_otel.history.time_range import DAY_S, TimeRange
 
 OURS, THEIRS = InstrumentationScope(names.SCOPE), InstrumentationScope("shop")
 CLOSING = {
@@ -32,7 +32,7 @@ _ids = random.Random(13)
 
 def opened(folder, days=1):
     now_s = time.time()
-    return History(folder, Window(now_s - days * DAY_S, now_s))
+    return History(folder, TimeRange(now_s - days * DAY_S, now_s))
 
 
 def report_of(folder, days=1, **only):

@@ -12,7 +12,7 @@ from mcp_otel.core.record import Record
 from mcp_otel.history.files import encoding
 from mcp_otel.history.files.measures import Measures
 from mcp_otel.history.files.pruning import Pruner, prune
-from mcp_otel.history.window import DAY_S
+from mcp_otel.history.time_range import DAY_S
 from mcp_otel.telemetry.export import deltas
 from tests.history.made import Made, report_of
 from tests.support.process import StdioHost

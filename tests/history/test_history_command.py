@@ -10,7 +10,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from mcp_otel.history.otlp import replay
-from mcp_otel.history.window import DAY_S
+from mcp_otel.history.time_range import DAY_S
 from tests.cli.commands import refusing_endpoint
 from tests.history.made import Made
 

@@ -6,7 +6,7 @@ import time
 
 from mcp_otel.history.files.layout import EXPIRED
 from mcp_otel.history.files.pruning import prune
-from mcp_otel.history.window import DAY_S
+from mcp_otel.history.time_range import DAY_S
 from tests.history.made import Made, kinds, report_of
 
 

@@ -15,7 +15,7 @@ import pytest
 from mcp_otel.cli import terminal
 from mcp_otel.history.files import reading
 from mcp_otel.history.files.layout import folder_of
-from mcp_otel.history.window import DAY_S, moment
+from mcp_otel.history.time_range import DAY_S, parse_time
 from tests.history.made import Made, report_of
 
 SAMPLE = Path(__file__).with_name("v1")
@@ -39,7 +39,7 @@ def test_times_are_local(zone, text, local):
     zone("CET-1CEST,M3.5.0,M10.5.0/3")
     now_s = datetime(2026, 3, 29, 12).timestamp()
 
-    assert f"{datetime.fromtimestamp(moment(text, now_s)):%Y-%m-%d %H:%M}" == local
+    assert f"{datetime.fromtimestamp(parse_time(text, now_s)):%Y-%m-%d %H:%M}" == local
 
 
 def test_the_folder_is_the_users_state_folder_or_the_one_named(monkeypatch, tmp_path):

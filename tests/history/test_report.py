@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from mcp_otel.core import names
 from mcp_otel.history.files.measures import Measures
-from mcp_otel.history.report.sections import failures
 from mcp_otel.history.report.percentiles import Percentiles
-from mcp_otel.history.window import DAY_S
+from mcp_otel.history.report.sections import failures
+from mcp_otel.history.time_range import DAY_S
 from tests.history.made import Made, report_of
 
 

@@ -10,7 +10,7 @@ from mcp_otel.history.otlp.decode import spans_and_logs
 from mcp_otel.history.views.printing import Printer
 from mcp_otel.history.views.requests import Filters
 from mcp_otel.history.views.tree_text import render
-from mcp_otel.history.views.trees import MAX_HELD_BYTES, PATIENCE_S, SETTLE_S, Assembler
+from mcp_otel.history.views.trees import MAX_HELD_BYTES, PARENT_TIMEOUT_S, SETTLE_S, Assembler
 from tests.cli.otlp import log, logs, pairs, span, traces
 
 
@@ -48,8 +48,8 @@ def test_logs_wait_for_a_slow_span_and_are_then_printed_without_it():
     assembler = Assembler()
     add(assembler, logs(log("working", 1)))
 
-    assert assembler.due(PATIENCE_S - 1) == []
-    assert lines(assembler.due(PATIENCE_S)) == [
+    assert assembler.due(PARENT_TIMEOUT_S - 1) == []
+    assert lines(assembler.due(PARENT_TIMEOUT_S)) == [
         "└─ (span 0000000000000001 has not arrived)",
         "   └─ [info] working",
     ]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_otel.history.report.details import NO_REASON
+from mcp_otel.history.report.scan import NO_REASON
 from tests.ecosystem.test_tasks import poll_to_the_end, submit
 from tests.history.made import Made, kinds, report_of
 from tests.support.host import DEADLINE_S, MODERN

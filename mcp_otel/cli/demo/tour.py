@@ -26,11 +26,11 @@ from mcp_otel.history.files.reading import History
 from mcp_otel.history.otlp.decode import spans_and_logs
 from mcp_otel.history.otlp.receiver import Receiver
 from mcp_otel.history.report import text as report_text
-from mcp_otel.history.report.building import build
+from mcp_otel.history.report.contents import Report
+from mcp_otel.history.time_range import DAY_S, TimeRange
 from mcp_otel.history.views.outline import Connections
 from mcp_otel.history.views.tree_text import render
 from mcp_otel.history.views.trees import Assembler, Tree
-from mcp_otel.history.window import DAY_S, Window
 
 _OPT_IN = cast(RequestParamsMeta, {"io.modelcontextprotocol/logLevel": "info"})
 _MAX_STDERR_CHARACTERS = 400
@@ -134,9 +134,9 @@ def _show_traces(exports: list[Message]) -> None:
 
 
 def _show_report(folder: Path, output: Path | None) -> None:
-    history = History(folder, Window(time.time() - DAY_S, time.time()))
-    found = build(history)
+    history = History(folder, TimeRange(time.time() - DAY_S, time.time()))
+    found = Report(history)
     print(report_text.render(found, only=_SECTIONS), end="")
     if output:
-        report.write(report.render(found, history, "html"), output)
+        report.write(report.render(found, "html"), output)
         print(f"\nThe whole report is in {one_line(str(output), 500)}.")

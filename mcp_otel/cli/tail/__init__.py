@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 
 from mcp_otel.cli import selection, terminal
 from mcp_otel.core.command_error import CommandError
-from mcp_otel.history.otlp.body import Refusal
+from mcp_otel.history.otlp.body import HttpError
 from mcp_otel.history.otlp.decode import spans_and_logs
 from mcp_otel.history.otlp.receiver import Receiver
 from mcp_otel.history.views.printing import Printer
@@ -30,7 +30,7 @@ def main(argv: list[str]) -> int:
         try:
             exports.put(request, timeout=_QUEUE_TIMEOUT_S)
         except queue.Full:
-            raise Refusal(503, "the output is not being read fast enough") from None
+            raise HttpError(503, "the output is not being read fast enough") from None
 
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -54,7 +54,9 @@ def record_lines(records: Sequence[Record], resource: Any) -> Iterator[ExportLin
     """Encode this process's records."""
 
     def line(some: Sequence[Record]) -> ExportLine:
-        text = _own_scope_request("Logs", "logRecords", [_record(record) for record in some], resource)
+        text = _own_scope_request(
+            "Logs", "logRecords", [_record(record) for record in some], resource
+        )
         times = [record.time_ns for record in some]
         return ExportLine("logs", text, len(some), min(times) / 1e9, max(times) / 1e9)
 
@@ -79,7 +81,9 @@ def pairs(attributes: Mapping[str, Any]) -> list[Json]:
     ]
 
 
-def _split_into_lines(items: Sequence[Any], line: Callable[[Sequence[Any]], ExportLine]) -> Iterator[ExportLine]:
+def _split_into_lines(
+    items: Sequence[Any], line: Callable[[Sequence[Any]], ExportLine]
+) -> Iterator[ExportLine]:
     if not items:
         return
     whole = line(items)

@@ -50,7 +50,7 @@ class StateFile:
         return self._has_descriptor() and self.path.exists()
 
     def write(self, state: dict[str, Any] | None) -> None:
-        """Replace the file's one line with `state`, or empty the file if they are None."""
+        """Replace the file's one line with `state`, or empty the file if that is None."""
         line = orjson.dumps(state, option=orjson.OPT_APPEND_NEWLINE) if state else b""
         if line != self._written and self._has_descriptor():
             os.lseek(self._descriptor, 0, os.SEEK_SET)

@@ -11,13 +11,13 @@ from pathlib import Path
 from mcp_otel.history.files import liveness
 from mcp_otel.history.files.layout import (
     EXPIRED,
-    RETENTION_S,
     PRUNED,
+    RETENTION_S,
     SLACK_S,
     STATE,
     HistoryFile,
-    marker_time_s,
     listing,
+    marker_time_s,
 )
 from mcp_otel.history.files.segments import compress, open_private
 
@@ -71,7 +71,10 @@ class Pruner:
         """Return the time without any recent forward jump of the clock, which may be corrected."""
         monotonic_s = time.monotonic()
         offset_s = time.time() - monotonic_s
-        if offset_s < self._clock_offset_s + SLACK_S or monotonic_s - self._agreed_s > _CLOCK_JUMP_DISTRUST_S:
+        if (
+            offset_s < self._clock_offset_s + SLACK_S
+            or monotonic_s - self._agreed_s > _CLOCK_JUMP_DISTRUST_S
+        ):
             self._clock_offset_s, self._agreed_s = offset_s, monotonic_s
         return monotonic_s + self._clock_offset_s
 

@@ -13,12 +13,26 @@ from typing import Any, BinaryIO, NamedTuple
 import orjson
 
 from mcp_otel.history.files import liveness
-from mcp_otel.history.files.layout import SLACK_S, STATE, HistoryFile, compressed, listing, pruned_until_s
-from mcp_otel.history.window import Window, local
+from mcp_otel.history.files.layout import (
+    SLACK_S,
+    STATE,
+    HistoryFile,
+    compressed,
+    listing,
+    pruned_until_s,
+)
+from mcp_otel.history.time_range import TimeRange, local
 
 MAX_LINE_BYTES = 16 * 2**20
 _BUFFER_BYTES = 2**18
-_MALFORMED_LINE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+_MALFORMED_LINE_ERRORS = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
 
 Progress = Callable[[int, int], None]
 """A callback that gets the bytes read so far and the total."""
@@ -44,14 +58,16 @@ class UnclosedProcess(NamedTuple):
 
 
 class History:
-    """The files of a folder that may hold something from a window of time."""
+    """The files of a folder that may hold something from a time range."""
 
-    def __init__(self, folder: Path, window: Window, progress: Progress | None = None) -> None:
-        window = window.with_no_end_if_now()
-        self.folder, self.window = folder, window
+    def __init__(
+        self, folder: Path, time_range: TimeRange, progress: Progress | None = None
+    ) -> None:
+        time_range = time_range.with_no_end_if_now()
+        self.folder, self.time_range = folder, time_range
         self._all, newer, foreign = listing(folder)
         self.skipped = Skipped(newer_files=sorted(newer), foreign_files=sorted(foreign))
-        if (pruned_s := pruned_until_s(folder)) > window.since_s:
+        if (pruned_s := pruned_until_s(folder)) > time_range.since_s:
             self.skipped.pruned_until = local(pruned_s)
         names = {file.path.name for file in self._all}
         data = [
@@ -61,9 +77,9 @@ class History:
             or (file.path.suffix == ".jsonl" and compressed(file.path).name not in names)
         ]
         self.last_written_s = max((file.end_s for file in data), default=None)
-        self._files = [file for file in data if overlaps(file, *window)]
+        self._files = [file for file in data if overlaps(file, *time_range)]
         self.is_all_in_window = all(
-            window.since_s <= file.start_s and file.end_s <= window.until_s for file in data
+            time_range.since_s <= file.start_s and file.end_s <= time_range.until_s for file in data
         )
         self._progress, self._done, self._total = progress, 0, 0
 
@@ -89,20 +105,22 @@ class History:
 
     @contextmanager
     def skipping_a_torn_line(self) -> Iterator[None]:
-        """Count, rather than raise, the errors that come from using a line that is not OTLP JSON."""
+        """Count, rather than raise, the errors from using a line that is not OTLP JSON."""
         try:
             yield
         except _MALFORMED_LINE_ERRORS:
             self.skipped.torn_lines += 1
 
     def unclosed(self) -> Iterator[UnclosedProcess]:
-        """Yield the processes of the window that are still running, or that were killed."""
+        """Yield the processes of the time range that are still running, or that were killed."""
         last_seen_s: dict[str, float] = {}
         for file in self._all:
             last_seen_s[file.process] = max(file.end_s, last_seen_s.get(file.process, 0))
         for file in (file for file in self._all if file.signal == STATE):
             is_alive, seen_s = liveness.is_locked(file.path), last_seen_s[file.process]
-            if file.start_s > self.window.until_s or not (is_alive or seen_s >= self.window.since_s):
+            if file.start_s > self.time_range.until_s or not (
+                is_alive or seen_s >= self.time_range.since_s
+            ):
                 continue
             try:
                 if line := liveness.read_state(file.path):

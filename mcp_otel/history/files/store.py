@@ -1,4 +1,4 @@
-"""One process's files in the folder. No file has two writers, so writing accepts no lock."""
+"""One process's files in the folder. No file has two writers, so writing takes no lock."""
 
 import os
 import time
@@ -67,8 +67,10 @@ class Store:
     def write_state(self, state: dict[str, Any]) -> None:
         """Write the state file, which readers find if the process is killed. Raises `OSError`."""
         # A deleted state file is created again only if there is a request to list in it.
-        file = self._ensure_state_file() if state["in_flight"] or not self._state_file else self._state_file
-        file.write(state)
+        if state["in_flight"] or not self._state_file:
+            self._ensure_state_file().write(state)
+        else:
+            self._state_file.write(state)
 
     def close_old_files(self) -> None:
         """Close the files that have been open for a day, because open files are never pruned."""
@@ -102,5 +104,7 @@ class Store:
         if not self._state_file:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
             self._process, self._file_count = os.urandom(6).hex(), 0
-            self._state_file = StateFile(self._folder / layout.state_name(time.time(), self._process))
+            self._state_file = StateFile(
+                self._folder / layout.state_name(time.time(), self._process)
+            )
         return self._state_file

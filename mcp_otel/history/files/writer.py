@@ -57,7 +57,12 @@ class HistoryWriter:
         self._resource = copies.resource()
         self._store = Store(self._folder, self._limit)
         self._queue = BatchQueue[Any](
-            SIGNAL, self._deliver, _SIZES, _TIMEOUTS, linger_s=_WRITE_INTERVAL_S, tick_s=_WRITE_INTERVAL_S
+            SIGNAL,
+            self._deliver,
+            _SIZES,
+            _TIMEOUTS,
+            linger_s=_WRITE_INTERVAL_S,
+            tick_s=_WRITE_INTERVAL_S,
         )
         self._has_warned = False
         self._reset()
@@ -137,7 +142,8 @@ class HistoryWriter:
 
     def _append(self, lines: Iterable[encoding.ExportLine]) -> None:
         for line in lines:
-            self._pruner.add_written(len(line.text))  # A write that fails must still prompt pruning.
+            # The bytes are counted first, so that a full disk still prompts pruning.
+            self._pruner.add_written(len(line.text))
             self._store.append(line.signal, line.text, line.start_s, line.end_s)
 
     def _write_measures(self, *, is_last: bool) -> None:

@@ -22,7 +22,7 @@ _TOO_LARGE = f"the body is over {MAX_BODY_BYTES // 2**20} MiB"
 _MAX_CHUNKS = 65_536
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     """A refused request's HTTP status and reason. The reason never quotes the sender's text."""
 
     def __init__(self, status: int, reason: str) -> None:
@@ -33,16 +33,16 @@ class Refusal(Exception):
 def read_body(headers: Headers, stream: io.BufferedIOBase) -> bytes:
     """Return the body, still compressed, reading at most `MAX_BODY_BYTES`."""
     if headers.get_content_type() not in (PROTOBUF, JSON):
-        raise Refusal(415, f"the content type is neither {PROTOBUF} nor {JSON}")
+        raise HttpError(415, f"the content type is neither {PROTOBUF} nor {JSON}")
     if _header(headers, "Content-Encoding") not in ("", "identity", "gzip", "deflate"):
-        raise Refusal(415, "the compression is neither gzip nor deflate")
+        raise HttpError(415, "the compression is neither gzip nor deflate")
     if _header(headers, "Transfer-Encoding") == "chunked":
         return _read_chunks(stream)
     length = _header(headers, "Content-Length")
     if not length:
-        raise Refusal(411, "there is no Content-Length")
+        raise HttpError(411, "there is no Content-Length")
     if not re.fullmatch("[0-9]{1,20}", length):
-        raise Refusal(400, "the Content-Length is not a number")
+        raise HttpError(400, "the Content-Length is not a number")
     return _read_exactly(stream, int(length), MAX_BODY_BYTES)
 
 
@@ -61,13 +61,13 @@ def parse_body(signal: str, headers: Headers, body: bytes) -> Message:
                 raise TypeError("not an object")
             json_format.ParseDict(document, request, ignore_unknown_fields=True)
     except (DecodeError, json_format.Error, ValueError, TypeError, OverflowError, RecursionError):
-        raise Refusal(400, f"the body is not an OTLP export of {signal}") from None
+        raise HttpError(400, f"the body is not an OTLP export of {signal}") from None
     return request
 
 
 def _check_value_count(values: int) -> None:
     if values > MAX_VALUES:
-        raise Refusal(413, f"the body holds over {MAX_VALUES:,} values")
+        raise HttpError(413, f"the body holds over {MAX_VALUES:,} values")
 
 
 def _header(headers: Headers, name: str) -> str:
@@ -76,10 +76,10 @@ def _header(headers: Headers, name: str) -> str:
 
 def _read_exactly(stream: io.BufferedIOBase, length: int, max_bytes: int) -> bytes:
     if length > max_bytes:
-        raise Refusal(413, _TOO_LARGE)
+        raise HttpError(413, _TOO_LARGE)
     data = stream.read(length)
     if len(data) < length:
-        raise Refusal(400, "the body ends early")
+        raise HttpError(400, "the body ends early")
     return data
 
 
@@ -88,14 +88,14 @@ def _read_chunks(stream: io.BufferedIOBase) -> bytes:
     for _ in range(_MAX_CHUNKS):
         size = re.fullmatch(rb"([0-9a-fA-F]+)[ \t]*(;.*)?\r?\n", stream.readline(256))
         if not size:
-            raise Refusal(400, "a chunk has no size")
+            raise HttpError(400, "a chunk has no size")
         chunk = _read_exactly(stream, int(size[1], 16), MAX_BODY_BYTES - len(body))
         if not chunk:
             return bytes(body)
         body += chunk
         if stream.readline(2).strip():
-            raise Refusal(400, "a chunk is longer than its size")
-    raise Refusal(413, f"the body comes in over {_MAX_CHUNKS:,} chunks")
+            raise HttpError(400, "a chunk is longer than its size")
+    raise HttpError(413, f"the body comes in over {_MAX_CHUNKS:,} chunks")
 
 
 def _inflate(body: bytes, encoding: str) -> bytes:
@@ -108,9 +108,9 @@ def _inflate(body: bytes, encoding: str) -> bytes:
             if not inflater.eof and len(body) <= MAX_BODY_BYTES:
                 raise EOFError
     except (OSError, EOFError, zlib.error):
-        raise Refusal(400, f"the body is not valid {encoding}") from None
+        raise HttpError(400, f"the body is not valid {encoding}") from None
     if len(body) > MAX_BODY_BYTES:
-        raise Refusal(413, f"{_TOO_LARGE} once inflated")
+        raise HttpError(413, f"{_TOO_LARGE} once inflated")
     return body
 
 

@@ -1,4 +1,4 @@
-"""Convert between OTLP's protobuf and its JSON, which is protobuf's mapping with hexadecimal ids."""
+"""Convert between OTLP's protobuf and its JSON, which is protobuf's mapping but with hex ids."""
 
 import base64
 from collections.abc import Callable, Iterator

@@ -129,7 +129,7 @@ def _read_log(source: Json, origin: Origin) -> Log:
         _id(source.get("spanId")),
         int(source.get("timeUnixNano") or source.get("observedTimeUnixNano", 0)),
         (source.get("severityText") or by_number).lower(),
-        spelled(source.get("eventName", "") if body is None else body),
+        as_text(source.get("eventName", "") if body is None else body),
         attributes_of(source),
     )
 
@@ -161,7 +161,7 @@ def plain(value: Json) -> Any:
     return None
 
 
-def spelled(value: object) -> str:
+def as_text(value: object) -> str:
     """Return text as it is, and anything else as JSON."""
     return value if isinstance(value, str) else orjson.dumps(value).decode()
 

@@ -13,7 +13,7 @@ from typing import Any, Self, TypeAlias
 
 from google.protobuf.message import Message
 
-from mcp_otel.history.otlp.body import JSON, Refusal, parse_body, read_body
+from mcp_otel.history.otlp.body import JSON, HttpError, parse_body, read_body
 from mcp_otel.telemetry.export.requests import PROTOBUF, REQUESTS
 
 MAX_CONNECTIONS = 64
@@ -26,7 +26,7 @@ class Receiver(socketserver.ThreadingTCPServer):
     """An OTLP/HTTP server that listens once it is built, and serves inside a `with` block.
 
     `accept` is called for one request at a time, before the sender is answered, and may raise
-    `Refusal`. `report` is called once for each reason for a refusal.
+    `HttpError`. `report` is called once for each reason for a refusal.
     """
 
     Accept: TypeAlias = Callable[[Message], None]
@@ -105,8 +105,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         try:
             self._receive()
-        except Refusal as refusal:
-            self._refuse(refusal.status, refusal.reason)
+        except HttpError as error:
+            self._refuse(error.status, error.reason)
         except TimeoutError:
             self._refuse(408, f"the body stopped for {READ_TIMEOUT_S} s")
         else:
@@ -124,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _receive(self) -> None:
         signal = _SIGNALS.get(self.path.partition("?")[0])
         if signal is None:
-            raise Refusal(404, f"the path is none of {', '.join(_SIGNALS)}")
+            raise HttpError(404, f"the path is none of {', '.join(_SIGNALS)}")
         body = read_body(self.headers, self.rfile)
         # Bodies are decoded one at a time, because a decoded request is many times larger.
         with self.server.decode_lock:

@@ -72,7 +72,7 @@ def size(length: int | None) -> Cell:
 
 
 def dollars(amount: float | None) -> Cell:
-    """Return a cell for a cost, with more digits for a small one so that it is not shown as zero."""
+    """Return a cell for a cost, with enough digits that a small one is not shown as zero."""
     digits = 2 if not amount or amount >= 0.1 else 4 if amount >= 0.001 else 6
     return Cell("" if amount is None else f"${amount:,.{digits}f}", amount or 0, is_quantity=True)
 

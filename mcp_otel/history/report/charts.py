@@ -19,7 +19,7 @@ from mcp_otel.core.text import printable
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.contents import Report
 from mcp_otel.history.report.sections.usage import WORST_FIRST, Usage
-from mcp_otel.history.window import DAY_S, local
+from mcp_otel.history.time_range import DAY_S, local
 
 MAX_TOOLS = 10
 MAX_BARS = 50

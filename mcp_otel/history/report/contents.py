@@ -16,9 +16,9 @@ from mcp_otel.history.report.sections.never_called import NeverCalled
 from mcp_otel.history.report.sections.top_calls import LargestResults, SlowestCalls
 from mcp_otel.history.report.sections.unfinished import Unfinished
 from mcp_otel.history.report.sections.usage import OtherRequests, RequestTotals, Tools
+from mcp_otel.history.time_range import local
 from mcp_otel.history.views import notices
 from mcp_otel.history.views.requests import terminal_safe_json
-from mcp_otel.history.window import local
 
 
 class Report:
@@ -52,8 +52,8 @@ class Report:
         ]
         self.losses = Losses(scan, self.totals, self.failures, self.unfinished)
         scan.run()
-        self.since = local(history.window.since_s)
-        self.until = local(max([history.window.shown_until_s, *self.totals.timeline]))
+        self.since = local(history.time_range.since_s)
+        self.until = local(max([history.time_range.shown_until_s, *self.totals.timeline]))
         self.notes = self._why_empty(scan.servers)
 
     @property

@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 import orjson
 
 from mcp_otel.core import names
-from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import DISCOVER, METHOD_NOT_FOUND
 from mcp_otel.history.files.reading import History
-from mcp_otel.history.otlp.items import CLIENT_KIND, Json, batches, plain, as_text
-from mcp_otel.history.report.version_1 import cause_from_reason
+from mcp_otel.history.otlp.items import CLIENT_KIND, Json, as_text, batches, plain
+from mcp_otel.history.report.version_1 import Cause, cause_from_reason
 from mcp_otel.history.views.requests import name_matches
 
 TOOL_CALL = "tools/call"
@@ -77,8 +76,8 @@ class EndedRequest(ScannedItem):
 
     @property
     def cause(self) -> Cause | str | None:
-        """Why the request did not end `ok`. A newer release may store a value that `Cause` lacks."""
-        stored: str | None = self.get(names.CAUSE)
+        """Why the request did not end `ok`. A newer release may store a cause unknown here."""
+        stored: str | None = None
         return stored or cause_from_reason(self.outcome, self.reason, self.get(names.ERROR_TYPE))
 
 
@@ -120,7 +119,7 @@ class Scan:
         self.history, self.server, self.tool = history, server, tool
         self.servers: set[str] = set()
         """Every server that has a subscribed metric in the time range, whatever the filters."""
-        self._range_ns = history.window.nanoseconds
+        self._range_ns = history.time_range.nanoseconds
         self._on_request: list[Callable[[EndedRequest], None]] = []
         self._on_failure: list[Callable[[EndedRequest], None]] = []
         self._on_log: list[tuple[int, Callable[[ScannedItem], None]]] = []

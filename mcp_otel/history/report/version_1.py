@@ -4,8 +4,17 @@ This is the only module that matches this package's own sentences. They are the 
 release, so they must not follow later changes of wording.
 """
 
+from enum import StrEnum, auto
+
 from mcp_otel.core import names
-from mcp_otel.core.causes import Cause
+
+
+class Cause(StrEnum):
+    PROCESS_ENDED = auto()
+    HUNG_UP = auto()
+    SERVER_EXITED = auto()
+    SERVER_KILLED = auto()
+
 
 _CANCELLATIONS = {
     "The process ended.": Cause.PROCESS_ENDED,

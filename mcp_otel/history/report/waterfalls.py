@@ -18,8 +18,8 @@ from mcp_otel.history.report.section import Example
 from mcp_otel.history.report.sections.failures import FailureGroup
 from mcp_otel.history.report.sections.top_calls import TopCall
 from mcp_otel.history.views import formatting
-from mcp_otel.history.views.outline import Connections, Entry, outline
-from mcp_otel.history.views.trees import Node, Tree, grow
+from mcp_otel.history.views.outline import Connections, OutlineEntry, outline
+from mcp_otel.history.views.trees import Node, Tree, build_trees
 
 MAX_PER_SECTION, MAX_STEPS, MAX_ITEMS = 15, 150, 10_000
 _TRACEBACK_LINES = 30
@@ -28,9 +28,9 @@ _LOOK_BACK_S = 3600
 
 
 class Step(NamedTuple):
-    """One line of a waterfall: a bar for a span, or a dot for a log. `left` and `width` are percentages."""
+    """A bar for a span, or a dot for a log. `left` and `width` are percentages."""
 
-    entry: Entry
+    entry: OutlineEntry
     level: str
     tone: str
     when: str
@@ -57,7 +57,7 @@ def waterfalls(report: Report) -> list[Waterfall]:
             if example.trace_id and example.span_id:
                 examples.setdefault(example.span_id, example)
     nodes = _read_nodes(report.history, list(examples.values()))
-    trees = {trace_id: grow(trace_id, found) for trace_id, found in nodes.items()}
+    trees = {trace_id: build_trees(trace_id, found) for trace_id, found in nodes.items()}
     return [
         _waterfall(example, tree)
         for span_id, example in examples.items()
@@ -75,7 +75,8 @@ def _time_range_of(example: Example) -> tuple[float, float]:
 def _read_nodes(history: History, examples: list[Example]) -> dict[str, list[Node]]:
     wanted = [(example.trace_id or "", _time_range_of(example)) for example in examples]
     nodes: defaultdict[str, list[Node]] = defaultdict(list)
-    skipped, history.skipped = history.skipped, Skipped()  # The scan has already counted the damage.
+    # The scan has already counted what is damaged, so this reading counts into a spare.
+    skipped, history.skipped = history.skipped, Skipped()
     for file in history.files("traces", "logs"):
         near = {trace_id for trace_id, times in wanted if overlaps(file, *times)}
         needles = [trace_id.encode() for trace_id in near]
@@ -122,13 +123,16 @@ def _waterfall(example: Example, tree: Tree) -> Waterfall:
     )
 
 
-def _step(entry: Entry, start_ns: int, length_ns: int) -> Step:
+def _step(entry: OutlineEntry, start_ns: int, length_ns: int) -> Step:
     item = entry.item
     left = 100 * (item.time_ns - start_ns) / length_ns
     if isinstance(item, Span):
         tone = cells.outcome(str(item.attributes.get(names.OUTCOME))).tone
         tone = tone or (names.OK if item.error is None else names.CRASHED)
-        when, width = formatting.duration(item.duration_ns / 1e6), 100 * item.duration_ns / length_ns
+        when, width = (
+            formatting.duration(item.duration_ns / 1e6),
+            100 * item.duration_ns / length_ns,
+        )
         return Step(entry, "", tone, when, left, width)
     severity = LEVELS.get(item.level, 0)
     tone = names.CRASHED if severity >= ERROR else names.FAILED * (severity == LEVELS["warning"])

@@ -2,7 +2,7 @@
 
 from mcp_otel.core.text import counted, one_line
 from mcp_otel.history.files.reading import History, Skipped
-from mcp_otel.history.window import local
+from mcp_otel.history.time_range import local
 
 MAX_FILES_NAMED = 3
 
@@ -23,7 +23,10 @@ def skipped(found: Skipped) -> list[str]:
         (found.foreign_files, "Skipped {files} that mcp-otel did not write: {names}."),
     ):
         if files:
-            names = [*map(one_line, files[:MAX_FILES_NAMED]), *["…"] * (len(files) > MAX_FILES_NAMED)]
+            names = [
+                *map(one_line, files[:MAX_FILES_NAMED]),
+                *["…"] * (len(files) > MAX_FILES_NAMED),
+            ]
             sentences.append(what.format(files=counted(len(files), "file"), names=", ".join(names)))
     return sentences
 
@@ -36,9 +39,9 @@ def nothing_found(history: History, *, is_filtered: bool) -> list[str]:
             "To keep one, set MCP_OTEL_HISTORY=true in the server's environment (under a desktop "
             "host, in its `env` block), and restart it. To read another folder, give --dir.",
         ]
-    ends = history.window.since_s, history.window.shown_until_s
+    ends = history.time_range.since_s, history.time_range.shown_until_s
     since, until = (f"{local(time_s):%Y-%m-%d %H:%M}" for time_s in ends)
-    when = f"from {since} to {until}" if history.window.since_s else f"before {until}"
+    when = f"from {since} to {until}" if history.time_range.since_s else f"before {until}"
     advice = "" if history.is_all_in_window else "; --since 30d reads all of it"
     return [
         f"Nothing {'that matches ' if is_filtered else ''}was recorded {when}. The history was "

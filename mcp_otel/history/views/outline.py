@@ -33,7 +33,7 @@ MAX_CONNECTIONS = 1000
 
 
 @dataclass(slots=True)
-class Entry:
+class OutlineEntry:
     """One span or log. `error` is None unless it is a span that failed."""
 
     item: Item
@@ -76,7 +76,7 @@ class _ExceptionKey(NamedTuple):
 
 def outline(
     tree: Tree, connections: Connections, traceback_lines: int = formatting.MAX_TRACEBACK_LINES
-) -> Iterator[Entry]:
+) -> Iterator[OutlineEntry]:
     """Yield a tree's entries from top to bottom."""
     service = tree.roots[0].item.origin.service
     owners = _exception_owners(tree)
@@ -108,8 +108,15 @@ def outline(
             if (exception := _exception(item)) is None or owners[exception] is item:
                 traceback = formatting.traceback(item.attributes, traceback_lines)
             _trim_log(fields, item, owners, errors, has_span=names.DURATION_MS in known)
-        yield Entry(
-            item, depth, is_last, bool(children), text, error, formatting.key_values(fields), traceback
+        yield OutlineEntry(
+            item,
+            depth,
+            is_last,
+            bool(children),
+            text,
+            error,
+            formatting.key_values(fields),
+            traceback,
         )
         if children:
             push(children, depth + 1, known | item.attributes)
@@ -143,9 +150,7 @@ def _exception_owners(tree: Tree) -> dict[_ExceptionKey, Log]:
 
 def _is_repeated_event(event: Log, owners: dict[_ExceptionKey, Log]) -> bool:
     exception = _exception(event)
-    return (
-        exception is not None and event.message == "exception" and owners[exception] is not event
-    )
+    return exception is not None and event.message == "exception" and owners[exception] is not event
 
 
 def _exception_named_in(text: str, owners: dict[_ExceptionKey, Log]) -> _ExceptionKey | None:

@@ -1,10 +1,10 @@
 """Filter trees and format them as `tail` and `history` print them."""
 
+from mcp_otel.history.views.formatting import MAX_TRACEBACK_LINES
 from mcp_otel.history.views.outline import Connections
 from mcp_otel.history.views.requests import Filters, json_line, requests_in
 from mcp_otel.history.views.tree_text import render
 from mcp_otel.history.views.trees import Tree
-from mcp_otel.history.views.words import MAX_TRACEBACK_LINES
 
 FORMATS = ("text", "json")
 _TRACEBACK_LINES_OF_ONE_TRACE = 500
@@ -19,7 +19,7 @@ class Printer:
 
     def text(self, tree: Tree) -> str:
         """Return the text to print for a tree, which is empty if no request in it matches."""
-        matching = filter(self._filters.admit, requests_in(tree))
+        matching = filter(self._filters.match, requests_in(tree))
         if self._format == "json":
             return "".join(f"{json_line(request)}\n" for request in matching)
         if not any(matching):

@@ -8,9 +8,9 @@ import orjson
 
 from mcp_otel.core import names
 from mcp_otel.core.text import CONTROL_CHARACTERS
-from mcp_otel.history.otlp.items import CLIENT_KIND, SERVER_KIND, Item, Json, Log, Span, spelled
+from mcp_otel.history.otlp.items import CLIENT_KIND, SERVER_KIND, Item, Json, Log, Span, as_text
+from mcp_otel.history.time_range import local
 from mcp_otel.history.views.trees import Tree
-from mcp_otel.history.window import local
 
 _FAILURES = (names.FAILED, names.CRASHED)
 
@@ -26,7 +26,7 @@ class RequestItems(NamedTuple):
 
     @property
     def server(self) -> str:
-        return spelled(self.head.attributes.get(names.SERVER, self.head.origin.service))
+        return as_text(self.head.attributes.get(names.SERVER, self.head.origin.service))
 
     @property
     def outcome(self) -> Any:
@@ -34,7 +34,7 @@ class RequestItems(NamedTuple):
 
     @property
     def has_failed(self) -> bool:
-        """Whether it failed or crashed. Another SDK's span has no outcome, so its status decides."""
+        """Whether it failed or crashed. For a span that has no outcome, its status decides."""
         if self.outcome is not None:
             return self.outcome in _FAILURES
         is_cancelled = self.head.attributes.get(names.ERROR_TYPE) == names.CANCELLED
@@ -59,21 +59,23 @@ class Filters:
     trace: str | None = None
     grep: str | None = None
 
-    def admit(self, request: RequestItems) -> bool:
+    def match(self, request: RequestItems) -> bool:
         """Say whether a request passes every filter."""
         head = request.head
         tools = (head.attributes.get(names.TOOL), head.attributes.get(names.UNSERVED_NAME))
         return (
-            is_named(request.server, self.server)
-            and any(is_named(tool, self.tool) for tool in tools)
+            name_matches(request.server, self.server)
+            and any(name_matches(tool, self.tool) for tool in tools)
             and (not self.failed or request.has_failed)
             and (self.slower_than_ms is None or (request.duration_ms or 0) > self.slower_than_ms)
             and head.trace_id.startswith(self.trace or "")
-            and (not self.grep or any(self.grep in _searchable_text(item) for item in request.items))
+            and (
+                not self.grep or any(self.grep in _searchable_text(item) for item in request.items)
+            )
         )
 
 
-def is_named(name: object, wanted: str | None) -> bool:
+def name_matches(name: object, wanted: str | None) -> bool:
     """Say whether a name passes a filter, ignoring case. Every name passes a filter of None."""
     return wanted is None or (isinstance(name, str) and name.strip().casefold() == wanted)
 
@@ -121,10 +123,10 @@ def json_line(request: RequestItems) -> str:
         "spans": [_span_json(item) for item in request.items if isinstance(item, Span)],
         "logs": [_log_json(log) for log in sorted(logs, key=lambda log: log.time_ns)],
     }
-    return inert(orjson.dumps(document))
+    return terminal_safe_json(orjson.dumps(document))
 
 
-def inert(document: bytes) -> str:
+def terminal_safe_json(document: bytes) -> str:
     """Decode JSON, and escape the characters in its strings that a terminal would act on."""
     lines = document.decode().split("\n")
     return "\n".join(
@@ -152,10 +154,12 @@ def _is_closing(log: Log) -> bool:
 
 
 def _searchable_text(item: Item) -> str:
-    fields = [f"{key}={spelled(value)}" for key, value in item.attributes.items()]
+    fields = [f"{key}={as_text(value)}" for key, value in item.attributes.items()]
     if isinstance(item, Log):
         return "\n".join([item.message, *fields]).casefold()
-    return "\n".join([item.name, item.error or "", *fields, *map(_searchable_text, item.events)]).casefold()
+    return "\n".join(
+        [item.name, item.error or "", *fields, *map(_searchable_text, item.events)]
+    ).casefold()
 
 
 def _iso_time(item: Item) -> str:

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from mcp_otel.core.text import one_line
 from mcp_otel.history.otlp.items import Span
+from mcp_otel.history.time_range import local
 from mcp_otel.history.views import formatting
-from mcp_otel.history.views.outline import Connections, Entry, outline
+from mcp_otel.history.views.outline import Connections, OutlineEntry, outline
 from mcp_otel.history.views.trees import Tree
-from mcp_otel.history.window import local
 
 MAX_DEPTH = 32
 
@@ -48,7 +48,7 @@ def render(
         indents.append(inner if len(inner) < 3 * MAX_DEPTH else inner[: 3 * MAX_DEPTH - 3] + "…  ")
 
 
-def _lines(entry: Entry, lead: str, gutter: str, width: int) -> Iterator[str]:
+def _lines(entry: OutlineEntry, lead: str, gutter: str, width: int) -> Iterator[str]:
     if isinstance(item := entry.item, Span):
         outcome = "" if entry.error is None else f"  ERROR {entry.error}".rstrip()
         line = f"{lead}{entry.text}  {formatting.duration(item.duration_ns / 1e6)}{outcome}"

@@ -12,7 +12,7 @@ from mcp_otel.history.otlp.items import Item, Span
 
 SETTLE_S = 2.0
 """How long a finished request waits for logs that are still on their way."""
-PATIENCE_S = 15.0
+PARENT_TIMEOUT_S = 15.0
 """How long an item waits for its parent span. The SDKs export spans every 5 s."""
 MAX_HELD_BYTES = 64 * 2**20
 MAX_SHOWN_SPANS = 10_000
@@ -57,7 +57,7 @@ class Tree:
 class Assembler:
     """Holds items until their tree is complete or overdue, and returns each item exactly once."""
 
-    def __init__(self, parent_timeout_s: float = PATIENCE_S) -> None:
+    def __init__(self, parent_timeout_s: float = PARENT_TIMEOUT_S) -> None:
         self._parent_timeout_s = parent_timeout_s
         self._held: OrderedDict[str, list[Node]] = OrderedDict()
         self._held_bytes = 0
@@ -109,7 +109,7 @@ class Assembler:
         del self._next_check[trace_id]
         released: list[Tree] = []
         kept: list[Node] = []
-        for tree in grow(trace_id, self._held[trace_id]):
+        for tree in build_trees(trace_id, self._held[trace_id]):
             if not tree.is_whole:
                 tree.continues = self._shown.get((trace_id, tree.roots[0].item.parent_id))
             if (due_s := self._due_s(tree)) <= now_s:
@@ -145,7 +145,7 @@ def _estimated_bytes(item: Item) -> int:
     return 500 + len(encoded) + 200 * encoded.count(b"{")
 
 
-def grow(trace_id: str, nodes: list[Node]) -> list[Tree]:
+def build_trees(trace_id: str, nodes: list[Node]) -> list[Tree]:
     """Link the nodes of one trace into trees. Each is in exactly one, whatever its ids say."""
     nodes.sort(key=_time)
     spans = {n.item.span_id: n for n in nodes if isinstance(n.item, Span) and n.item.span_id}

@@ -16,7 +16,7 @@ from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.scan import EndedRequest, Scan, ScannedItem, Target
 from mcp_otel.history.report.section import Example, Section
-from mcp_otel.history.window import local
+from mcp_otel.history.time_range import local
 
 MAX_GROUPS = 50
 """The limit for each tool and outcome, so that one tool's reasons cannot crowd out the others'."""

@@ -10,8 +10,8 @@ from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.scan import EndedRequest, MetricPoint, Scan, Target
 from mcp_otel.history.report.section import Section
+from mcp_otel.history.time_range import local
 from mcp_otel.history.views.requests import name_matches
-from mcp_otel.history.window import local
 
 
 @dataclass(slots=True)

@@ -11,7 +11,7 @@ from mcp_otel.history.report.cells import Cell, Row
 from mcp_otel.history.report.scan import MetricPoint, Scan
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.report.sections.usage import RequestTotals
-from mcp_otel.history.window import DAY_S
+from mcp_otel.history.time_range import DAY_S
 
 USED, NOT_USED, TOO_LITTLE_DATA = "used", "not_used", "too_little_data"
 _LOG_OPT_INS = "log_opt_ins"
@@ -34,7 +34,7 @@ class Migration(Section[FeatureVerdict]):
     key, title = "migration", "Deprecated features"
 
     def __init__(self, scan: Scan, totals: RequestTotals) -> None:
-        self._tool, self._window, self._totals = scan.tool, scan.history.window, totals
+        self._tool, self._time_range, self._totals = scan.tool, scan.history.time_range, totals
         self._uses_by_client: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         scan.on_metric(names.DEPRECATED_USES, self._add)
         scan.on_metric(names.BRIDGE_OPT_INS, self._add)
@@ -64,7 +64,7 @@ class Migration(Section[FeatureVerdict]):
         self._uses_by_client[point.server, feature][client] += point.count
 
     def _verdict(self, server: str, feature: str) -> FeatureVerdict:
-        until_s = self._window.shown_until_s
+        until_s = self._time_range.shown_until_s
         days = sum((day + 1) * DAY_S <= until_s for day in self._totals.days.get(server, ()))
         uses = self._uses_by_client[server, feature]
         if uses.total():

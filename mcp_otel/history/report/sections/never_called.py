@@ -40,7 +40,9 @@ class NeverCalled(Section[UncalledTools]):
         found = []
         for server in sorted(called):
             listed = self._listed[server] - {names.OTHER}
-            tools = sorted(tool for tool in listed - called[server] if name_matches(tool, self._tool))
+            tools = sorted(
+                tool for tool in listed - called[server] if name_matches(tool, self._tool)
+            )
             if tools:
                 found.append(UncalledTools(server, tools, len(listed), self._list_bytes(server)))
         return found

@@ -12,7 +12,7 @@ from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.scan import EndedRequest, Scan, Target
 from mcp_otel.history.report.section import Example, Section
 from mcp_otel.history.report.sections.usage import WORK_METHODS
-from mcp_otel.history.window import local
+from mcp_otel.history.time_range import local
 
 MAX_CALLS = 10
 MAX_CALLS_PER_TOOL = 3

@@ -6,13 +6,13 @@ from datetime import datetime
 from functools import cached_property
 
 from mcp_otel.core import names
-from mcp_otel.core.causes import Cause
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Cell, Row
 from mcp_otel.history.report.scan import EndedRequest, Scan
 from mcp_otel.history.report.section import Example, Section
+from mcp_otel.history.report.version_1 import Cause
+from mcp_otel.history.time_range import local
 from mcp_otel.history.views.requests import name_matches
-from mcp_otel.history.window import local
 
 MAX_CUT_SHORT = 1000
 KILLED, EXITED, RUNNING = "killed", "exited", "running"
@@ -77,7 +77,7 @@ class Unfinished(Section[UnfinishedCall]):
         """The calls that the state files list, and the number of killed processes."""
         scan, history = self._scan, self._scan.history
         calls: list[UnfinishedCall] = []
-        killed, until_s = 0, history.window.until_s
+        killed, until_s = 0, history.time_range.until_s
         for state, is_alive, last_seen_s in history.unclosed():
             with history.skipping_a_torn_line():
                 killed += not is_alive and name_matches(state["service"], scan.server)

@@ -14,8 +14,8 @@ from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.percentiles import Percentiles
 from mcp_otel.history.report.scan import TOOL_CALL, MetricPoint, Scan, Target
 from mcp_otel.history.report.section import Section
+from mcp_otel.history.time_range import DAY_S
 from mcp_otel.history.views.requests import name_matches
-from mcp_otel.history.window import DAY_S
 
 WORST_FIRST = (names.CRASHED, names.FAILED, names.CANCELLED, names.REJECTED)
 WORK_METHODS = (TOOL_CALL, "resources/read", "prompts/get")

@@ -30,9 +30,9 @@ def traceback(attributes: Json, max_lines: int = MAX_TRACEBACK_LINES) -> list[st
     # Python underlines the failing expression with ~ and ^, and those lines are left out.
     lines = [line for line in text.split("\n") if line.strip(" ~^\r")]
     if (extra := len(lines) - max_lines) > 1:
-        # Python ends a traceback with the failing frame; max_lines other languages start with it.
+        # Python ends a traceback with the failing frame; most other languages start with it.
         mark = [f"…[{counted(extra, 'line')}]"]
-        is_python = "Traceback (max_lines recent call last)" in text
+        is_python = "Traceback (most recent call last)" in text
         lines = mark + lines[extra:] if is_python else lines[:max_lines] + mark
     return [one_line(line.rstrip(), MAX_VALUE_CHARACTERS) for line in lines]
 

@@ -15,17 +15,17 @@ import orjson
 from mcp_otel.history.files.layout import HistoryFile
 from mcp_otel.history.files.reading import History
 from mcp_otel.history.otlp.items import Item, items_of
+from mcp_otel.history.time_range import DAY_S
 from mcp_otel.history.views.trees import Assembler, Tree
-from mcp_otel.history.window import DAY_S
 
 _PARENT_TIMEOUT_S = 365 * DAY_S  # A span is written after its logs, however long the call takes.
 
 
 def trees_in(history: History, trace: str | None = None) -> Iterator[Tree]:
     """Yield the trees that ended in the time range, and whose trace id begins with `trace`."""
-    window = history.window.nanoseconds
+    time_range = history.time_range.nanoseconds
     items = _merged(history, history.files("traces", "logs"), trace or "")
-    return (tree for tree in _assembled(items) if tree.end_ns in window)
+    return (tree for tree in _assembled(items) if tree.end_ns in time_range)
 
 
 def in_order(trees: Iterable[Tree], to_text: Callable[[Tree], str]) -> Iterator[str]:

@@ -14,16 +14,16 @@ _NO_END = _LATEST_S + 1
 _JUST_NOW_S = 5
 
 
-class Window(NamedTuple):
+class TimeRange(NamedTuple):
     """The time from `since_s` up to, but not including, `until_s`."""
 
     since_s: float
     until_s: float
 
-    def with_no_end_if_now(self) -> "Window":
+    def with_no_end_if_now(self) -> "TimeRange":
         """Drop an end that is now, because items are dated later if the clock was set back."""
         ends_now = 0 <= now() - self.until_s < _JUST_NOW_S
-        return Window(self.since_s, _NO_END) if ends_now else self
+        return TimeRange(self.since_s, _NO_END) if ends_now else self
 
     @property
     def shown_until_s(self) -> float:
@@ -36,7 +36,7 @@ class Window(NamedTuple):
         return range(int(self.since_s * 1e9), int(self.until_s * 1e9))
 
 
-def moment(text: str, now_s: float) -> float:
+def parse_time(text: str, now_s: float) -> float:
     """Parse `24h`, `7d`, `yesterday` or an ISO date, in local time. A day means its midnight."""
     word = " ".join(text.lower().split())
     if word == "now":
