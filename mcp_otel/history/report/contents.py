@@ -1,5 +1,7 @@
 """The list of the report's sections, and the report that they make."""
 
+from typing import Any
+
 import orjson
 
 from mcp_otel.core import names
@@ -7,6 +9,7 @@ from mcp_otel.core.text import counted, one_line
 from mcp_otel.history.files.reading import History
 from mcp_otel.history.report.cells import Table
 from mcp_otel.history.report.scan import Scan
+from mcp_otel.history.report.section import Section
 from mcp_otel.history.report.sections.failures import Failures, LoggedErrors
 from mcp_otel.history.report.sections.llm import LlmCalls
 from mcp_otel.history.report.sections.loops import Loops
@@ -37,7 +40,7 @@ class Report:
         self.slowest_calls = SlowestCalls(scan)
         self.llm = LlmCalls(scan)
         # The sections are shown in this order. Those above have a name because other code reads it.
-        self.sections = [
+        self.sections: list[Section[Any]] = [
             self.tools,
             self.failures,
             self.unfinished,
