@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
     from opentelemetry.trace import Span, TracerProvider
 
-    from mcp_otel.core.request import Request
+    from mcp_otel.core.request import CallView
 
 Measurement = tuple[Metric, tuple[str | None, ...], float, Any]
 """The metric, its label values in order, the value, and the context for an exemplar or None."""
@@ -111,5 +111,5 @@ class Sinks:
     telemetry_sinks: list[TelemetrySink] = field(default_factory=list)
     on_tracer_provider: list[Callable[[TracerProvider], None]] = field(default_factory=list)
     """Each is shown a tracer provider before our first span in it."""
-    on_deprecated_use: list[Callable[[Request, str], None]] = field(default_factory=list)
+    on_deprecated_use: list[Callable[[CallView, str], None]] = field(default_factory=list)
     test_capture: CaptureSink | None = None

@@ -5,7 +5,7 @@ from time import perf_counter
 
 from mcp_otel.core import names
 from mcp_otel.core.protocol import LISTEN
-from mcp_otel.core.request import Request
+from mcp_otel.core.request import CallView
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState
 from mcp_otel.telemetry import metrics
@@ -15,7 +15,7 @@ OVERDUE_AFTER_S = 60.0
 
 class _InFlight(ProcessState):
     def __init__(self) -> None:
-        self.cancels: dict[Request, Callable[[], None]] = {}
+        self.cancels: dict[CallView, Callable[[], None]] = {}
         self.last_ended_s: float | None = None
         metrics.before_hand_over(self._count_all)
 
@@ -40,7 +40,7 @@ class _InFlight(ProcessState):
 _in_flight = runtime.state(_InFlight)
 
 
-def requests() -> Collection[Request]:
+def requests() -> Collection[CallView]:
     """Return the requests in flight. It changes as they come and go, so copy it to go through."""
     return _in_flight.cancels
 
@@ -51,12 +51,12 @@ def idle_for_s() -> float:
     return 0 if since is None or _in_flight.cancels else perf_counter() - since
 
 
-def add(request: Request, cancel: Callable[[], None]) -> None:
+def add(request: CallView, cancel: Callable[[], None]) -> None:
     """Take note of a request. `cancel` is called if the process ends before it does."""
     _in_flight.cancels[request] = cancel
 
 
-def remove(request: Request) -> bool:
+def remove(request: CallView) -> bool:
     """Take note of a request's end, and return whether it was still in flight."""
     if _in_flight.cancels.pop(request, None) is None:
         return False
@@ -65,7 +65,7 @@ def remove(request: Request) -> bool:
     return True
 
 
-def _count(request: Request, now_s: float) -> None:
+def _count(request: CallView, now_s: float) -> None:
     since_s, request.counted_until_s = request.counted_until_s, now_s
     if request.method == LISTEN or now_s <= since_s:  # That one is meant to stay open.
         return

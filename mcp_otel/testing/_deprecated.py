@@ -5,7 +5,7 @@ from collections.abc import Generator
 import pytest
 
 from mcp_otel.calls.server import deprecations
-from mcp_otel.core.request import Request
+from mcp_otel.core.request import CallView
 from mcp_otel.core.settings import resolve
 from mcp_otel.core.text import printable
 from mcp_otel.process.runtime import runtime
@@ -30,12 +30,12 @@ class _DeprecationPlugin:
     def __init__(self) -> None:
         self._uses: dict[str, None] = {}
 
-    def record_use(self, request: Request, feature: str) -> None:
+    def record_use(self, request: CallView, feature: str) -> None:
         if deprecations.SENT_BY_CLIENT.get(request.method) == feature:
             return
         title, advice = deprecations.ADVICE[feature]
         # The name comes from the parameters, because `request.tool` may not be set yet.
-        where = f"{request.method} {request.arrival.params.get('name', '')}".strip()
+        where = f"{request.method} {request.params.get('name', '')}".strip()
         use = f"{request.server.label} used {title} in {where or 'the background'}. {advice}."
         self._uses[printable(use)] = None
 

@@ -2,11 +2,13 @@
 
 import pytest
 
+from mcp_otel.calls.call import Call, current
+from mcp_otel.calls.message import Message
 from mcp_otel.calls.server.resources import Resources
 from mcp_otel.core.redact import arguments
 from mcp_otel.core.redact.library_spans import library_attributes, library_text
 from mcp_otel.core.redact.values import clean_text
-from mcp_otel.core.request import Arrival, Request, Server, current
+from mcp_otel.core.request import Server
 from mcp_otel.proxy.observing.output.folded_arguments import FoldedArguments
 
 
@@ -14,7 +16,7 @@ from mcp_otel.proxy.observing.output.folded_arguments import FoldedArguments
 def called_with():
     def called_with(**given):
         server = Server(error=None, declare_logging=None)
-        request = Request(Arrival(server, "tools/call", params={"arguments": given}))
+        request = Call(Message(server, "tools/call", params={"arguments": given}))
         arguments.note(request, None)
         current.set(request)
 

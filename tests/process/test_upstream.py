@@ -152,7 +152,9 @@ def test_a_new_sdk_is_one_file(tmp_path, collector):
     (tmp_path / "adapters").mkdir()
     (tmp_path / "adapters" / "toy.py").write_text(
         textwrap.dedent("""
-        from mcp_otel.core.request import Arrival, Request, Server
+        from mcp_otel.calls.call import Call
+        from mcp_otel.calls.message import Message
+        from mcp_otel.core.request import Server
         from mcp_otel.calls.server.serving import serve
 
         SERVER_CLASSES = {"toy": "Toy"}
@@ -162,7 +164,7 @@ def test_a_new_sdk_is_one_file(tmp_path, collector):
             stock = toy.handle
 
             def handle(method, params):
-                request = Request(Arrival(server, method, 1, params))
+                request = Call(Message(server, method, 1, params))
                 return serve(request, lambda: stock(method, params), dict)
 
             toy.handle = handle

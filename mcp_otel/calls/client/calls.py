@@ -8,6 +8,7 @@ from opentelemetry import context, trace
 from opentelemetry.context import Context
 from opentelemetry.trace import INVALID_SPAN, NonRecordingSpan, Span, SpanKind
 
+from mcp_otel.calls.call import current
 from mcp_otel.calls.client import endings
 from mcp_otel.calls.client.contexts import has_span, under, within
 from mcp_otel.calls.client.peers import Peer, code_label, method_label
@@ -19,7 +20,6 @@ from mcp_otel.core import names
 from mcp_otel.core.protocol import LISTEN, Json
 from mcp_otel.core.redact.errors import without_uri
 from mcp_otel.core.redact.values import clean_name, content
-from mcp_otel.core.request import current
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage

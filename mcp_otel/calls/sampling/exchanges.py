@@ -9,11 +9,11 @@ from typing import TypeVar
 from opentelemetry import context, trace
 from opentelemetry.trace import INVALID_SPAN, Link, Span, SpanKind
 
+from mcp_otel.calls.call import Call, current
 from mcp_otel.calls.sampling.prompts import Summary, summarize_request, summarize_result
 from mcp_otel.core import names
 from mcp_otel.core.limits import SlidingWindow
 from mcp_otel.core.protocol import DECLINED, INTERNAL_ERROR, MODERN, Json, code_of
-from mcp_otel.core.request import Request, current
 from mcp_otel.core.setting_values import Rate, show
 from mcp_otel.process import keyed_hash
 from mcp_otel.process.diagnostics import guarded
@@ -45,7 +45,7 @@ class _Limits(ProcessState):
 class Exchange:
     """One request for a completion. It keeps a summary of the prompt, not the prompt."""
 
-    def __init__(self, request: Request, params: Json | None) -> None:
+    def __init__(self, request: Call, params: Json | None) -> None:
         """Without `params`, this process never saw what was asked."""
         self._capture = request.server.settings.captures_content
         self._asked = summarize_request(params, self._capture) if params else Summary({}, {})
@@ -57,7 +57,7 @@ class Exchange:
             metrics.count(names.LLM_FLAGGED_PROMPTS, (request.server.label, request.tool))
 
     @guarded
-    def start_span(self, request: Request) -> Span:
+    def start_span(self, request: Call) -> Span:
         """Start the span under `request`, dated from when the server asked."""
         attributes = {
             names.OPERATION: "chat",
@@ -77,7 +77,7 @@ class Exchange:
     @guarded
     def finish(
         self,
-        request: Request,
+        request: Call,
         outcome: str,
         result: Json | None = None,
         error: BaseException | None = None,
@@ -113,7 +113,7 @@ class Exchange:
 
     @guarded
     def finish_by_provider(
-        self, request: Request, outcome: str, result: Json | None, model: str | None, how: Json
+        self, request: Call, outcome: str, result: Json | None, model: str | None, how: Json
     ) -> None:
         """Write the audit record. The provider's own spans and counts stand for the exchange."""
         details = {**self._asked.audit, **how}
@@ -124,7 +124,7 @@ class Exchange:
         audit.write(outcome, model, request.client_name, details, request)
 
     @guarded
-    def abandon(self, request: Request) -> None:
+    def abandon(self, request: Call) -> None:
         """Audit a prompt whose answer never came here. It may have gone to another process."""
         audit.write("unanswered", None, request.client_name, self._asked.audit, request)
 
@@ -132,7 +132,7 @@ class Exchange:
 begin = guarded(Exchange)
 
 
-def refusal(request: Request) -> tuple[str, Exception] | None:
+def refusal(request: Call) -> tuple[str, Exception] | None:
     """Apply the operator's policy to one more exchange: its outcome and error, if it is refused."""
     server = request.server
     limit = server.settings.sampling_limit
@@ -151,11 +151,11 @@ def refusal(request: Request) -> tuple[str, Exception] | None:
 
 
 async def ask(
-    request: Request,
+    request: Call,
     params: Json,
     send: Callable[[], Awaitable[T]],
     as_json: Callable[[T], Json],
-    defers: Callable[[Request, Exchange, Json], bool | None],
+    defers: Callable[[Call, Exchange, Json], bool | None],
 ) -> T:
     """Send a `sampling/createMessage` request, if the policy allows, and record the exchange.
 
@@ -179,7 +179,7 @@ async def ask(
         context.detach(token)
 
 
-async def ask_provider(request: Request, params: Json, why: str) -> Json:
+async def ask_provider(request: Call, params: Json, why: str) -> Json:
     """As `ask`, but the server's own model answers. Its failure is raised as the SDK's error."""
     from mcp_otel.llm.failures import ModelError
     from mcp_otel.llm.models import profiles
@@ -205,19 +205,19 @@ async def ask_provider(request: Request, params: Json, why: str) -> Json:
     raise request.server.error(INTERNAL_ERROR, failure)
 
 
-def note_unsupported(request: Request, params: Json | None = None) -> None:
+def note_unsupported(request: Call, params: Json | None = None) -> None:
     """Record an exchange that the SDK gave up on because the client does not offer sampling."""
     if exchange := begin(request, params):
         exchange.finish(request, "unsupported")
 
 
-def note_refused(request: Request, params: Json, outcome: str, error: Exception) -> None:
+def note_refused(request: Call, params: Json, outcome: str, error: Exception) -> None:
     """Record an exchange that the operator's policy kept from the client."""
     if exchange := begin(request, params):
         exchange.finish(request, outcome, error=error)
 
 
-def _begin_if_allowed(request: Request, params: Json) -> Exchange | None:
+def _begin_if_allowed(request: Call, params: Json) -> Exchange | None:
     if refused := refusal(request):
         note_refused(request, params, *refused)
         raise refused[1]
@@ -225,7 +225,7 @@ def _begin_if_allowed(request: Request, params: Json) -> Exchange | None:
 
 
 @contextmanager
-def _as_current(request: Request) -> Iterator[None]:
+def _as_current(request: Call) -> Iterator[None]:
     """A server may ask from a task that does not run in the request's context."""
     outer = current.get()
     parent = context.get_current() if outer is request else trace.set_span_in_context(request.span)
@@ -238,14 +238,14 @@ def _as_current(request: Request) -> Iterator[None]:
         current.set(outer)
 
 
-def outcome_of(request: Request, error: BaseException) -> str:
+def outcome_of(request: Call, error: BaseException) -> str:
     """Judge an exchange that got no result."""
     code = code_of(error)
     if type(error).__name__ == "NoBackChannelError" or (
-        code and request.arrival.protocol >= MODERN
+        code and request.message.protocol >= MODERN
     ):
         pipeline.log("error", _NO_BACK_CHANNEL, names.SCOPE, {}, request)
         return "no_back_channel"
     if code == DECLINED:
         return "declined"
-    return "unsupported" if code is not None and not request.arrival.can_sample else "error"
+    return "unsupported" if code is not None and not request.message.can_sample else "error"

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any
 
+from mcp_otel.calls.call import Call, current
 from mcp_otel.core import names
 from mcp_otel.core.redact.values import CUT, MAX_FIELDS, MAX_VALUE, clean_fields
-from mcp_otel.core.request import Request, current
 from mcp_otel.process.diagnostics import guarded, warn_once
 from mcp_otel.telemetry.logs.pipeline import RESERVED
 from mcp_otel.telemetry.sizes import json_bytes
@@ -43,12 +43,12 @@ def keep_ahead(scope: dict[str, Any]) -> None:
         _ahead.set(None)
 
 
-def adopt(request: Request, scope: Mapping[str, Any]) -> None:
+def adopt(request: Call, scope: Mapping[str, Any]) -> None:
     """Give a request what `keep_ahead` kept for it."""
     request.bound = scope.get(_AHEAD) or request.bound
 
 
-def _add(request: Request, fields: dict[str, Any]) -> None:
+def _add(request: Call, fields: dict[str, Any]) -> None:
     request.bound = bound = _bounded(request.bound, fields)  # A copy, as other threads read it.
     request.span.set_attributes(
         span_attributes({key: bound[key] for key in fields if key in bound})

@@ -8,20 +8,21 @@ from typing import Any
 
 import anyio
 
+from mcp_otel.calls.call import Call
 from mcp_otel.calls.server import opt_in
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS, NEVER
 from mcp_otel.core.limits import TokenBucket
-from mcp_otel.core.request import Request, Send
+from mcp_otel.core.request import Send
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import metrics
 
 BURST, PER_SECOND = 1000, 100
 
 
-def open_for(request: Request) -> "Withholder | Sender":
+def open_for(request: Call) -> "Withholder | Sender":
     """Return the object that takes a request's log messages for its client."""
-    asked, send = opt_in.of(request), request.arrival.send
+    asked, send = opt_in.of(request), request.message.send
     if not (asked and send):
         is_off = request.server.settings.bridge == "off"
         return Withholder(request, "off" if is_off else "not_requested")
@@ -44,7 +45,7 @@ class Withholder:
 
     __slots__ = ("_peer", "_reason", "_withheld", "level")
 
-    def __init__(self, request: Request, reason: str) -> None:
+    def __init__(self, request: Call, reason: str) -> None:
         self.level = NEVER
         self._peer, self._reason, self._withheld = request.peer, reason, 0
 
@@ -79,7 +80,7 @@ class Withholder:
 class Sender:
     """A request that opted in. Any thread may offer; only the request's event loop sends."""
 
-    def __init__(self, request: Request, level: str, send: Send) -> None:
+    def __init__(self, request: Call, level: str, send: Send) -> None:
         withholder = self._withholder = Withholder(request, "below_level")
         self.withhold, self._count = withholder.withhold, withholder.count
         self.level = LEVELS[level]

@@ -3,10 +3,10 @@
 import os
 from hashlib import blake2b
 
+from mcp_otel.calls.call import Call
 from mcp_otel.core import names
 from mcp_otel.core.limits import LabelLimiter
 from mcp_otel.core.redact.values import clean_name
-from mcp_otel.core.request import Request
 from mcp_otel.process import identity, keyed_hash
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState
@@ -27,9 +27,9 @@ class _Callers(ProcessState):
         """By server and caller, least recent first: a digest of the call, and how many in a row."""
 
 
-def identify(request: Request) -> None:
+def identify(request: Call) -> None:
     """Give a request its server's and its client's labels, and the fields of all its records."""
-    arrival, server, callers = request.arrival, request.server, runtime.state(_Callers)
+    arrival, server, callers = request.message, request.server, runtime.state(_Callers)
     if not server.label:
         identity.label(server)
     client = names.UNKNOWN
@@ -55,11 +55,11 @@ def identify(request: Request) -> None:
         fields[names.USER] = clean_name(http.subject)
 
 
-def calls_in_a_row(request: Request) -> int:
+def calls_in_a_row(request: Call) -> int:
     """Count a tool call: how many the caller has now made with this tool and these arguments."""
     if not (caller := request.log_fields.get(names.CALLER)):
         return 1
-    params, last_calls = request.arrival.params, runtime.state(_Callers).last_calls
+    params, last_calls = request.message.params, runtime.state(_Callers).last_calls
     digest = hash(json_bytes([params.get("name"), params.get("arguments") or {}], sorts=True))
     key = request.server.label, caller
     last_digest, count = last_calls.pop(key, (None, 0))

@@ -13,10 +13,11 @@ from weakref import WeakKeyDictionary
 
 import anyio
 
+from mcp_otel.calls.message import Message
 from mcp_otel.calls.server.resources import Resources
 from mcp_otel.core.limits import TokenBucket
 from mcp_otel.core.protocol import LISTEN, Json
-from mcp_otel.core.request import Arrival, Server
+from mcp_otel.core.request import Server
 from mcp_otel.telemetry import in_flight
 
 KINDS = {"tools/call": "tools", "prompts/get": "prompts"}
@@ -65,13 +66,13 @@ class Catalog:
         is_registered = server.is_registered and server.is_registered(kind, name)
         return bool(is_registered) and self.add(kind, name)
 
-    async def list_ahead(self, arrival: Arrival, kind: str) -> None:
+    async def list_ahead(self, arrival: Message, kind: str) -> None:
         """Call the list handler now, if that is free and has not proved slow."""
         if kind not in self._slow and self._may_list(arrival):
             self.listing = anyio.Event()
             await self._list(arrival.list_page, kind, self.listing)
 
-    def list_later(self, arrival: Arrival, kind: str) -> "asyncio.Task[None] | None":
+    def list_later(self, arrival: Message, kind: str) -> "asyncio.Task[None] | None":
         """Call the list handler in a task, for a name that its request has ended without."""
         if kind in self.listed or not self._may_list(arrival):
             return None
@@ -81,7 +82,7 @@ class Catalog:
             return self._later
         return None
 
-    def _may_list(self, arrival: Arrival) -> bool:
+    def _may_list(self, arrival: Message) -> bool:
         server = arrival.server
         if self.listing or not arrival.list_page or server.is_registered:
             return False

@@ -4,13 +4,13 @@ from typing import Any
 
 from opentelemetry.context import Context
 
+from mcp_otel.calls.call import Call
 from mcp_otel.calls.server.endings import OK, Ending
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS
 from mcp_otel.core.protocol import DISCOVER, INVALID_PARAMS, METHOD_NOT_FOUND
 from mcp_otel.core.redact import errors
 from mcp_otel.core.redact.values import clean_fields
-from mcp_otel.core.request import Request
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import metrics
@@ -27,7 +27,7 @@ _RECORDS = {
 
 
 @guarded
-def release_sdk_reports(request: Request, ending: Ending) -> None:
+def release_sdk_reports(request: Call, ending: Ending) -> None:
     """Write what the SDK logged about a failure, unless our record says the same."""
     if ending.handled:
         stdlib_records.reported.set(ending.handled)
@@ -37,7 +37,7 @@ def release_sdk_reports(request: Request, ending: Ending) -> None:
 
 
 @guarded
-def write(request: Request, ending: Ending, facts: dict[str, Any], duration_s: float) -> None:
+def write(request: Call, ending: Ending, facts: dict[str, Any], duration_s: float) -> None:
     """Write the record, unless its level is too low. `facts` are clean already."""
     logs_all = request.server.settings.request_log == "all"
     level, event = _RECORDS[ending.outcome]
@@ -68,7 +68,7 @@ def write(request: Request, ending: Ending, facts: dict[str, Any], duration_s: f
 
 
 def count(
-    request: Request,
+    request: Call,
     ending: Ending,
     facts: dict[str, Any],
     last: dict[str, Any],
@@ -76,7 +76,7 @@ def count(
     context: Context | None,
 ) -> None:
     """Measure a finished call. `facts` were known before it ended, and `last` only then."""
-    arrival, code = request.arrival, last.get(names.RPC_STATUS)
+    arrival, code = request.message, last.get(names.RPC_STATUS)
     source = (request.server.label, request.method, request.tool)
     labels = (
         *source,

@@ -1,8 +1,8 @@
 """Count each deprecated feature in use and, where the operator asks, fail the request for it."""
 
+from mcp_otel.calls.call import Call
 from mcp_otel.core import names
 from mcp_otel.core.protocol import INTERNAL_ERROR, ROOTS, SAMPLING, Json
-from mcp_otel.core.request import Request
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import metrics
@@ -22,14 +22,14 @@ ADVICE = {
 
 
 @guarded
-def count(request: Request, feature: str) -> None:
+def count(request: Call, feature: str) -> None:
     """Count one use."""
     metrics.count(names.DEPRECATED_USES, (*request.peer, feature))
     for notify in runtime.sinks.on_deprecated_use:
         notify(request, feature)
 
 
-def use(request: Request, feature: str) -> Exception | None:
+def use(request: Call, feature: str) -> Exception | None:
     """Count a use by the server's code, and return the error to raise if it is not allowed."""
     count(request, feature)
     # Outside a request there is nothing to fail but the server itself.
@@ -39,7 +39,7 @@ def use(request: Request, feature: str) -> Exception | None:
     return error
 
 
-def refusal(request: Request, feature: str) -> Exception | None:
+def refusal(request: Call, feature: str) -> Exception | None:
     """Return the error for a use of this feature, if the operator does not allow it."""
     if request.server.settings.on_deprecated != "error":
         return None
@@ -51,7 +51,7 @@ def refusal(request: Request, feature: str) -> Exception | None:
     )
 
 
-def use_in_asking(request: Request, method: str, params: Json) -> Exception | None:
+def use_in_asking(request: Call, method: str, params: Json) -> Exception | None:
     """As `use`, for whatever is deprecated in a request from the server to its client."""
     error = None
     if params.get("includeContext") in ("thisServer", "allServers"):

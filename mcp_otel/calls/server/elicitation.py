@@ -7,9 +7,9 @@ from time import perf_counter, time_ns
 from opentelemetry import trace
 from opentelemetry.trace import INVALID_SPAN, Link, Span, SpanKind
 
+from mcp_otel.calls.call import Call, current
 from mcp_otel.core import names
 from mcp_otel.core.protocol import ELICITATION, METHOD_NOT_FOUND, Json, code_of
-from mcp_otel.core.request import Request, current
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.telemetry import metrics, spans
 
@@ -19,13 +19,13 @@ _OUTCOMES = {"accept": "accepted", "decline": "declined", "cancel": "cancelled"}
 class Question:
     """One elicitation, from when the server asked."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Call) -> None:
         self._start_ns, self._started_s = time_ns(), perf_counter()
         self._asked_in = request.span.get_span_context()
         self._span: Span = INVALID_SPAN
 
     @guarded
-    def start_span(self, request: Request) -> Span:
+    def start_span(self, request: Call) -> Span:
         """Start the span under `request`, which in rounds is a later one than asked."""
         attributes = {**request.log_fields, names.METHOD: ELICITATION}
         attributes.pop(names.REQUEST_ID, None)
@@ -37,7 +37,7 @@ class Question:
         return self._span
 
     @guarded
-    def finish(self, request: Request, outcome: str) -> None:
+    def finish(self, request: Call, outcome: str) -> None:
         """End the span and record the wait."""
         if self._span is INVALID_SPAN:
             self.start_span(request)
@@ -56,17 +56,17 @@ def outcome_of_answer(answer: Json | None) -> str:
     return _OUTCOMES.get(str(answer.get("action")), "error") if answer else "cancelled"
 
 
-def outcome_of_error(request: Request, error: BaseException) -> str:
+def outcome_of_error(request: Call, error: BaseException) -> str:
     """Judge a question that got no result."""
     if not isinstance(error, Exception):
         return "cancelled"
     code, has_no_channel = code_of(error), type(error).__name__ == "NoBackChannelError"
-    is_unoffered = code is not None and not request.arrival.can_elicit
+    is_unoffered = code is not None and not request.message.can_elicit
     return "unsupported" if has_no_channel or is_unoffered or code == METHOD_NOT_FOUND else "error"
 
 
 @contextmanager
-def waiting(request: Request) -> Iterator[None]:
+def waiting(request: Call) -> Iterator[None]:
     """Keep the length of the block out of the request's duration. Blocks may overlap."""
     if not request.waiting_for_people:
         request.waiting_since_s = perf_counter()

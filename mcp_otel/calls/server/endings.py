@@ -7,12 +7,12 @@ import traceback
 from contextlib import suppress
 from typing import NamedTuple
 
+from mcp_otel.calls.call import Call
 from mcp_otel.core import names, protocol
 from mcp_otel.core.levels import level_of_number, parse_level
 from mcp_otel.core.protocol import Json, code_of
 from mcp_otel.core.redact import errors
 from mcp_otel.core.refusals import Refusal
-from mcp_otel.core.request import Request
 
 # The conventions give these no `error.type`.
 _NO_ERRORS = frozenset(
@@ -57,7 +57,7 @@ class Ending(NamedTuple):
 OK = Ending(names.OK)
 
 
-def cancelled(request: Request, *, by_exit: bool = False) -> Ending:
+def cancelled(request: Call, *, by_exit: bool = False) -> Ending:
     """Judge a request that did not get to finish."""
     if request.method == protocol.LISTEN:  # Hanging up is the only way to end this one.
         return OK
@@ -70,7 +70,7 @@ def cancelled(request: Request, *, by_exit: bool = False) -> Ending:
     return Ending(names.CANCELLED, reason, names.CANCELLED)
 
 
-def of_result(request: Request, result: Json) -> Ending:
+def of_result(request: Call, result: Json) -> Ending:
     """Judge a request that has a result."""
     if request.cancel_reason is not None:  # A tool in a thread runs on, but nobody is answered.
         return cancelled(request)
@@ -83,7 +83,7 @@ def of_result(request: Request, result: Json) -> Ending:
     return Ending(names.FAILED, error_text(request, text_of(result)), "tool_error")
 
 
-def of_error(request: Request, error: BaseException) -> Ending:
+def of_error(request: Call, error: BaseException) -> Ending:
     """Judge a request whose handler raised."""
     if not isinstance(error, Exception):
         if _is_stray_cancellation(request, error):
@@ -112,14 +112,14 @@ def text_of(result: Json) -> str:
     return " ".join(text[:4096] for text in texts if isinstance(text, str))
 
 
-def error_text(request: Request, text: str) -> str:
+def error_text(request: Call, text: str) -> str:
     """The text of an error result is a result, so it is the reason only if that is captured."""
     if request.server.settings.capture_content == "false":
         return UNCAPTURED
     return errors.reason_text(text) or "The tool returned an error result with no text."
 
 
-def _of_exception(request: Request, error: BaseException) -> Ending:
+def _of_exception(request: Call, error: BaseException) -> Ending:
     cause = errors.real(error)
     # An adapter may have turned a refusal into the SDK's error.
     for refusal in (cause, cause.__cause__ if code_of(cause) is not None else None):
@@ -158,7 +158,7 @@ def _is_sdks_wrapper(error: BaseException) -> bool:
     return _is_kind(error, _ON_PURPOSE) and errors.raised_by_sdk(error)
 
 
-def _is_stray_cancellation(request: Request, error: BaseException) -> bool:
+def _is_stray_cancellation(request: Call, error: BaseException) -> bool:
     """Whether this came out of a task or a future, while nobody cancelled the request."""
     if isinstance(error, asyncio.CancelledError) and request.cancel_reason is None:
         with suppress(RuntimeError):  # There is no loop.
@@ -167,7 +167,7 @@ def _is_stray_cancellation(request: Request, error: BaseException) -> bool:
     return False
 
 
-def _is_callers_mistake(request: Request, error: BaseException, cause: BaseException) -> bool:
+def _is_callers_mistake(request: Call, error: BaseException, cause: BaseException) -> bool:
     is_tools_own_read = request.tool and "read_resource" in _steps(*errors.chain(error))
     if _came_back(request, cause) or (is_tools_own_read and errors.raised_by_sdk(cause)):
         return False
@@ -189,7 +189,7 @@ def _blames_caller(link: BaseException) -> bool:
     return is_mistake or bool(_CALLERS_WORDS.match(errors.reason(link)))
 
 
-def _came_back(request: Request, error: BaseException) -> bool:
+def _came_back(request: Call, error: BaseException) -> bool:
     """Whether this is the answer to a request that the server made itself."""
     is_sent = not _steps(error).isdisjoint(("send_request", "send_raw_request"))
     return error is request.client_error or (is_sent and code_of(error) is not None)

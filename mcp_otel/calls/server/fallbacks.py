@@ -7,9 +7,10 @@ and leaves the client's own in `Arrival.params`. And it runs the handler through
 
 from collections.abc import Awaitable, Callable, Mapping
 
+from mcp_otel.calls.call import Call
 from mcp_otel.calls.server import deprecations
 from mcp_otel.core.protocol import INTERNAL_ERROR, MODERN, ROOTS, SAMPLING, Json
-from mcp_otel.core.request import Request, Server
+from mcp_otel.core.request import Server
 from mcp_otel.process.runtime import runtime
 
 CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
@@ -33,7 +34,7 @@ def widened(server: Server, capabilities: object) -> Json:
     return shown
 
 
-def reason(request: Request, method: str, params: Json, *, has_channel: bool) -> str | None:
+def reason(request: Call, method: str, params: Json, *, has_channel: bool) -> str | None:
     """Return why the server answers this question itself, or None if the client is to."""
     mode = request.server.settings.sampling
     if method == SAMPLING and mode == "provider":
@@ -51,7 +52,7 @@ def reason(request: Request, method: str, params: Json, *, has_channel: bool) ->
     return "unsupported" if offer is None else None
 
 
-async def answer(request: Request, method: str, params: Json, why: str) -> Json:
+async def answer(request: Call, method: str, params: Json, why: str) -> Json:
     """Return the result of a question for which there is a `reason`, or raise the SDK's error."""
     if method == ROOTS:
         from mcp_otel.calls.server import roots
@@ -62,12 +63,12 @@ async def answer(request: Request, method: str, params: Json, why: str) -> Json:
     return await exchanges.ask_provider(request, params, why)
 
 
-async def in_rounds(request: Request, call: Callable[[Json], Awaitable[Json]]) -> Json:
+async def in_rounds(request: Call, call: Callable[[Json], Awaitable[Json]]) -> Json:
     """Call the handler with the request's params, and again with the answers to what it asks.
 
     Where it also has questions for the client, ours wait for the retry that brings those answers.
     """
-    params = request.arrival.params
+    params = request.message.params
     ours, request.kept_questions = request.kept_questions, None
     for _ in range(MAX_ROUNDS + 1):
         if ours:
@@ -89,7 +90,7 @@ async def in_rounds(request: Request, call: Callable[[Json], Awaitable[Json]]) -
     raise request.server.error(INTERNAL_ERROR, why)
 
 
-def refuse_if_deprecated(request: Request, method: str, params: Json) -> None:
+def refuse_if_deprecated(request: Call, method: str, params: Json) -> None:
     """Count what is deprecated in a question, and raise the SDK's error if it is not allowed."""
     if refusal := deprecations.use_in_asking(request, method, params):
         if method == SAMPLING:
@@ -99,12 +100,12 @@ def refuse_if_deprecated(request: Request, method: str, params: Json) -> None:
         raise refusal
 
 
-async def _answer_in_result(request: Request, method: str, params: Json, why: str) -> Json:
+async def _answer_in_result(request: Call, method: str, params: Json, why: str) -> Json:
     refuse_if_deprecated(request, method, params)
     return await answer(request, method, params, why)
 
 
-def _divided(request: Request, questions: Json) -> tuple[dict[str, tuple[str, Json, str]], Json]:
+def _divided(request: Call, questions: Json) -> tuple[dict[str, tuple[str, Json, str]], Json]:
     ours, theirs = {}, {}
     for name, asked in questions.items():
         method, params = str(_object(asked).get("method")), _object(_object(asked).get("params"))
@@ -115,9 +116,9 @@ def _divided(request: Request, questions: Json) -> tuple[dict[str, tuple[str, Js
     return ours, theirs
 
 
-def _declared(request: Request) -> Json | None:
+def _declared(request: Call) -> Json | None:
     """A stateless server of an older revision never sees the client's capabilities."""
-    arrival = request.arrival
+    arrival = request.message
     if CAPABILITIES_KEY in arrival.meta and arrival.protocol >= MODERN:
         return _object(arrival.meta[CAPABILITIES_KEY])
     return arrival.session.capabilities if arrival.session else None

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from opentelemetry import context
 
+from mcp_otel.calls.call import Call, current
 from mcp_otel.calls.server import (
     bridge,
     callers,
@@ -25,7 +26,7 @@ from mcp_otel.calls.server.endings import Ending
 from mcp_otel.core import names, protocol
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact.values import clean_name
-from mcp_otel.core.request import Request, Server, current
+from mcp_otel.core.request import Server
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.streams.stderr import stderr
@@ -41,7 +42,7 @@ _RESULT_WAIT_S = 2
 class Flight:
     """Each step is under the guard, so that a fault in one costs no request."""
 
-    def __init__(self, request: Request, *, is_turned_away: bool = False) -> None:
+    def __init__(self, request: Call, *, is_turned_away: bool = False) -> None:
         self.request, self.catalog = request, catalog.of(request.server)
         self.facts: dict[str, Any] = {}
         """What the span and the closing record both say."""
@@ -49,10 +50,10 @@ class Flight:
         """The server's time on this call before this request, in rounds or in a queue."""
         self._is_turned_away = is_turned_away
         self._kind = catalog.KINDS.get(request.method)
-        self._asked_for = request.arrival.params.get("name") if self._kind else None
+        self._asked_for = request.message.params.get("name") if self._kind else None
         self._start_ns = time_ns() - int(self._elapsed_s() * 1e9)
         self._context: context.Context | None = None
-        self._outer: tuple[Request | None, context.Context] | None = None
+        self._outer: tuple[Call | None, context.Context] | None = None
         self._bridge: bridge.Withholder | bridge.Sender | None = None
         self._result: Json | None = None
         self._round: Any = None
@@ -71,7 +72,7 @@ class Flight:
     @guarded
     def begin(self) -> None:
         """Name the request, start its span, and make both current."""
-        request, arrival = self.request, self.request.arrival
+        request, arrival = self.request, self.request.message
         callers.identify(request)
         if not arrival.is_served_method:
             self._asked_for, request.method = request.method, names.OTHER
@@ -124,7 +125,7 @@ class Flight:
         elif request.method == "logging/setLevel":
             opt_in.note_set_level(request)
         elif request.method in tasks.POLLS:
-            polled = request.arrival.params.get("taskId")
+            polled = request.message.params.get("taskId")
             if ended := tasks.end_shown(request.server, polled, shown, request.method):
                 _record_task(*ended)
         elif not (request.task or is_round) and (task_id := tasks.id_in(shown)):
@@ -155,7 +156,7 @@ class Flight:
             request.done = True
         may_be_served = request.confirm_name and isinstance(error, Exception | None)
         kind = self._kind if may_be_served and not self._is_turned_away else None
-        if kind and (listing := self.catalog.list_later(request.arrival, kind)):
+        if kind and (listing := self.catalog.list_later(request.message, kind)):
             listing.add_done_callback(lambda _: self._record_once_listed(ending, elapsed_s))
         else:
             self._record(ending, elapsed_s)
@@ -166,7 +167,7 @@ class Flight:
         if self._outer:
             current.set(self._outer[0])
             context.attach(self._outer[1])
-        request, arrival = self.request, self.request.arrival
+        request, arrival = self.request, self.request.message
         arrival.params, arrival.send, arrival.list_page, arrival.ambient = {}, None, None, None
         if not request.handed_to:  # A task's notifications may be sent in this request's name.
             arrival.cancel_task = None
@@ -205,7 +206,7 @@ class Flight:
         request.span.set_attribute(key, request.tool or request.prompt or "")
 
     def _measure_request(self, is_retry: bool) -> None:
-        request, arrival = self.request, self.request.arrival
+        request, arrival = self.request, self.request.message
         self.facts[names.REQUEST_BYTES] = len(json_bytes(arrival.params))
         if arrival.client_version:
             self.facts[names.CLIENT_VERSION] = clean_name(arrival.client_version)
@@ -285,7 +286,7 @@ class Flight:
 
 
 def screen(
-    request: Request, shown: Json, *, is_recorded: bool = True
+    request: Call, shown: Json, *, is_recorded: bool = True
 ) -> tuple[Exception | None, list[str]]:
     """As `task_questions.screen`, and a task that is refused ends as failed."""
     from mcp_otel.calls.server import task_questions
@@ -297,10 +298,10 @@ def screen(
     return refusal, refused_tasks
 
 
-async def cancel_tasks(request: Request, task_ids: list[str]) -> None:
+async def cancel_tasks(request: Call, task_ids: list[str]) -> None:
     """Have the server cancel tasks that would wait for ever, as their question was refused."""
     for task_id in task_ids:
-        if cancel := request.arrival.cancel_task:
+        if cancel := request.message.cancel_task:
             with suppress(Exception):  # The client gets the refusal, whatever the server says.
                 await cancel(task_id)
 

@@ -6,9 +6,9 @@ before 2026-07-28 may also opt in with `logging/setLevel`. Servers and the proxy
 
 from typing import Literal, NamedTuple
 
+from mcp_otel.calls.call import Call
 from mcp_otel.core.levels import LEVELS, NEVER, parse_level
 from mcp_otel.core.protocol import LISTEN, LOG_LEVEL_KEY, MODERN
-from mcp_otel.core.request import Request
 from mcp_otel.process.diagnostics import warn_once
 
 
@@ -19,9 +19,9 @@ class OptIn(NamedTuple):
     source: Literal["request", "session"]
 
 
-def of(request: Request) -> OptIn | None:
+def of(request: Call) -> OptIn | None:
     """Return the opt-in that covers a request, or None if its client gets no log messages."""
-    mode, arrival = request.server.settings.bridge, request.arrival
+    mode, arrival = request.server.settings.bridge, request.message
     if mode == "off" or request.method == LISTEN:  # A subscription's stream may carry no logs.
         return None
     if level := parse_level(arrival.meta.get(LOG_LEVEL_KEY)):
@@ -32,16 +32,16 @@ def of(request: Request) -> OptIn | None:
     return None
 
 
-def threshold(request: Request) -> int:
+def threshold(request: Call) -> int:
     """Return the number of the lowest level that a request's client gets, or `NEVER`."""
     asked = of(request)
     return LEVELS[asked.level] if asked else NEVER
 
 
-def note_set_level(request: Request) -> None:
+def note_set_level(request: Call) -> None:
     """Remember the level of a `logging/setLevel` that succeeded."""
-    if session := request.arrival.session:
-        session.log_level = parse_level(request.arrival.params.get("level"))
+    if session := request.message.session:
+        session.log_level = parse_level(request.message.params.get("level"))
     if request.server.settings.bridge == "request":
         warn_once(
             "a client sent logging/setLevel, which is no opt-in under MCP_OTEL_BRIDGE=request. "

@@ -7,6 +7,7 @@ from opentelemetry import context, trace
 from opentelemetry.context import Context
 from opentelemetry.trace import NonRecordingSpan
 
+from mcp_otel.calls.call import Call
 from mcp_otel.calls.server import catalog, resources
 from mcp_otel.calls.server.binding import span_attributes
 from mcp_otel.calls.server.endings import Ending
@@ -14,21 +15,20 @@ from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact import arguments
 from mcp_otel.core.redact.values import clean_name, content
-from mcp_otel.core.request import Request
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.telemetry import spans
 
 
-def name_of(request: Request) -> str:
+def name_of(request: Call) -> str:
     """Return the span's name, which holds no name that the server does not serve."""
     target = request.tool or request.prompt
     return f"{request.method} {target}" if target and target != names.OTHER else request.method
 
 
 @guarded
-def start(request: Request, start_ns: int, known: dict[str, Any]) -> Context:
+def start(request: Call, start_ns: int, known: dict[str, Any]) -> Context:
     """Start `request.span`, with these attributes too. Return the context to serve it in."""
-    arrival, settings = request.arrival, request.server.settings
+    arrival, settings = request.message, request.server.settings
     if request.method.startswith("resources/") and "uri" in arrival.params:
         request.resource = catalog.of(request.server).resources.shown(
             arrival.params["uri"], settings.captures_content, request.server.declared_resources
@@ -66,7 +66,7 @@ def start(request: Request, start_ns: int, known: dict[str, Any]) -> Context:
 
 
 def end(
-    request: Request, ending: Ending, last: dict[str, Any], result: Json | None, end_ns: int
+    request: Call, ending: Ending, last: dict[str, Any], result: Json | None, end_ns: int
 ) -> None:
     """End `request.span`, with these last attributes. `result` is the call's final one, if any."""
     if result and request.method in resources.LISTS:

@@ -8,11 +8,11 @@ import hashlib
 from dataclasses import dataclass, field
 from time import monotonic
 
+from mcp_otel.calls.call import Call
 from mcp_otel.calls.sampling import exchanges
 from mcp_otel.calls.server import deprecations, elicitation, task_questions
 from mcp_otel.calls.server.elicitation import Question
 from mcp_otel.core.protocol import ELICITATION, SAMPLING, Json
-from mcp_otel.core.request import Request
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage
 from mcp_otel.telemetry.sizes import json_bytes
@@ -33,7 +33,7 @@ class Round:
 @dataclass(eq=False)
 class _Waiting:
     key: bytes
-    request: Request
+    request: Call
     next: Round
     samplings: dict[str, exchanges.Exchange]
     questions: dict[str, Question]
@@ -63,7 +63,7 @@ class _Calls(ProcessState):
         self.waiting.clear()
 
 
-def suspend(request: Request, result: Json, this: Round | None, elapsed_s: float) -> Round:
+def suspend(request: Call, result: Json, this: Round | None, elapsed_s: float) -> Round:
     """Take note of an `InputRequiredResult`. If policy refuses it, set `request.refusal`."""
     this = this or Round(1)
     samplings, questions, outcome = {}, {}, "denied"
@@ -93,9 +93,9 @@ def suspend(request: Request, result: Json, this: Round | None, elapsed_s: float
     return this
 
 
-def resume(request: Request) -> Round:
+def resume(request: Call) -> Round:
     """Take note of a retry, and finish each sampling exchange and question that it answers."""
-    params, waiting = request.arrival.params, runtime.state(_Calls).waiting
+    params, waiting = request.message.params, runtime.state(_Calls).waiting
     key = _key(request, params.get("requestState"))
     earlier = next((call for call in waiting if call.key == key), None)
     completions, replies = _answers_with("model", params), _answers_with("action", params)
@@ -117,7 +117,7 @@ def resume(request: Request) -> Round:
     return earlier.next
 
 
-def note_missing_capability(request: Request, error: BaseException) -> None:
+def note_missing_capability(request: Call, error: BaseException) -> None:
     """The SDK refuses to ask a client for something that it has not declared."""
     match getattr(error, "data", None):
         case {"requiredCapabilities": {"sampling": _}}:
@@ -133,7 +133,7 @@ def _answers_with(key: str, params: Json) -> dict[str, Json]:
     return {name: member for name, member in given if isinstance(member, dict) and key in member}
 
 
-def _key(request: Request, state: object) -> bytes:
-    call = [request.arrival.params.get(name) for name in ("name", "uri", "arguments")]
+def _key(request: Call, state: object) -> bytes:
+    call = [request.message.params.get(name) for name in ("name", "uri", "arguments")]
     echoed = [request.server.label, request.client_name, request.method, call, state]
     return hashlib.sha256(json_bytes(echoed, sorts=True)).digest()

@@ -7,18 +7,18 @@ result or exception passes through untouched unless the operator's policy refuse
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from mcp_otel.calls.call import Call
 from mcp_otel.calls.server import bridge, callers
 from mcp_otel.calls.server.flight import Flight, cancel_tasks
 from mcp_otel.calls.server.tasks import Task
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.request import Request
 from mcp_otel.process.diagnostics import guarded
 
 T = TypeVar("T")
 
 
 async def serve(
-    request: Request, handler: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
+    request: Call, handler: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
 ) -> T:
     """Run `handler` for `request`. `as_json` shows its result as it will be on the wire."""
     flight = Flight(request)
@@ -27,7 +27,7 @@ async def serve(
             if listing := flight.catalog.listing:
                 await listing.wait()
             if kind := flight.unknown_kind():
-                await flight.catalog.list_ahead(request.arrival, kind)
+                await flight.catalog.list_ahead(request.message, kind)
         finally:
             flight.begin()
         try:
@@ -59,7 +59,7 @@ async def serve_task_work(
     return await serve(task.request(), work, as_json)
 
 
-def record_rejection(request: Request, error: Exception) -> None:
+def record_rejection(request: Call, error: Exception) -> None:
     """Account for a request that the SDK turned away before any handler could run."""
     flight = Flight(request, is_turned_away=True)
     flight.unknown_kind()
@@ -69,7 +69,7 @@ def record_rejection(request: Request, error: Exception) -> None:
 
 
 @guarded
-def prepare_idle(request: Request) -> None:
+def prepare_idle(request: Call) -> None:
     """Make `request` stand for a connection between requests, where nothing goes to the client."""
     callers.identify(request)
     request.listener, request.done = bridge.Withholder(request, "after_response"), True

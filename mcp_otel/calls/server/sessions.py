@@ -2,9 +2,10 @@
 
 from time import perf_counter
 
+from mcp_otel.calls.call import Call
 from mcp_otel.core import names
 from mcp_otel.core.protocol import DECLARED_KEY
-from mcp_otel.core.request import Request, Session
+from mcp_otel.core.request import Session
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState
@@ -25,9 +26,9 @@ class _OpenSessions(ProcessState):
         self.since.clear()
 
 
-def open_with(request: Request) -> None:
+def open_with(request: Call) -> None:
     """Take note of an `initialize` that succeeded. A stateless HTTP server has no session."""
-    arrival, since = request.arrival, runtime.state(_OpenSessions).since
+    arrival, since = request.message, runtime.state(_OpenSessions).since
     if arrival.session:
         declared = arrival.meta.get(DECLARED_KEY, arrival.params.get("capabilities"))
         arrival.session.capabilities = declared if isinstance(declared, dict) else {}

@@ -12,11 +12,11 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from mcp_otel.calls.call import Call
 from mcp_otel.calls.sampling import exchanges
 from mcp_otel.calls.server import deprecations, tasks
 from mcp_otel.core import names
 from mcp_otel.core.protocol import INTERNAL_ERROR, SAMPLING, Json
-from mcp_otel.core.request import Request
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage
@@ -36,7 +36,7 @@ _NO_PROVIDER = (
 class _Asked:
     """One task's questions, by their keys."""
 
-    request: Request
+    request: Call
     digests: dict[str, bytes] = field(default_factory=dict)
     unanswered: dict[str, exchanges.Exchange] = field(default_factory=dict)
     refusal: str | None = None
@@ -68,7 +68,7 @@ class _Askers(ProcessState):
 
 
 def screen(
-    request: Request, shown: Json, *, is_recorded: bool = True
+    request: Call, shown: Json, *, is_recorded: bool = True
 ) -> tuple[Exception | None, list[str]]:
     """Apply the policy to a result, or to a notification's params, on its way to the client.
 
@@ -76,7 +76,7 @@ def screen(
     time. Without `is_recorded`, only a refusal leaves a record.
     """
     refusal, refused_tasks = None, []
-    polled = request.arrival.params.get("taskId") if request.method.startswith("tasks/") else None
+    polled = request.message.params.get("taskId") if request.method.startswith("tasks/") else None
     for task_id, state in states_in(shown, polled):
         if not (samplings := samplings_in(state)):
             continue
@@ -92,9 +92,9 @@ def screen(
     return refusal, refused_tasks
 
 
-def take_answer(request: Request, key: str, answer: Json) -> None:
+def take_answer(request: Call, key: str, answer: Json) -> None:
     """Finish the exchange that `request` answers, which another process may have begun."""
-    task_id = request.arrival.params.get("taskId")
+    task_id = request.message.params.get("taskId")
     asked = runtime.state(_Askers).by_task.get((request.server.label, str(task_id)))
     exchange = asked.unanswered.pop(key, None) if asked else None
     if asked and not exchange and (refused := exchanges.refusal(request)):
@@ -104,7 +104,7 @@ def take_answer(request: Request, key: str, answer: Json) -> None:
 
 
 @guarded
-def defers(request: Request, exchange: exchanges.Exchange, result: Json) -> bool:
+def defers(request: Call, exchange: exchanges.Exchange, result: Json) -> bool:
     """If the client answers with a task's handle, keep the exchange open for `fetch_answer`."""
     if task_id := tasks.id_in(result):
         asked = _asked_by(request, _CLIENTS_TASK + task_id)
@@ -114,7 +114,7 @@ def defers(request: Request, exchange: exchanges.Exchange, result: Json) -> bool
 
 
 async def fetch_answer(
-    request: Request, params: Json, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
+    request: Call, params: Json, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
 ) -> T:
     """Send `tasks/result` to the client, and finish the exchange that its task stands for."""
     key = request.server.label, f"{_CLIENTS_TASK}{params.get('taskId')}"
@@ -182,7 +182,7 @@ def _judge(asked: _Asked, samplings: dict[str, Json], is_recorded: bool) -> None
     asked.abandon(*closed[:-MAX_QUESTIONS])
 
 
-def _refusal(request: Request) -> tuple[str, Exception] | None:
+def _refusal(request: Call) -> tuple[str, Exception] | None:
     if error := deprecations.refusal(request, "sampling"):
         return "denied", error
     if request.server.settings.sampling == "provider":
@@ -190,7 +190,7 @@ def _refusal(request: Request) -> tuple[str, Exception] | None:
     return exchanges.refusal(request)
 
 
-def _asked_by(request: Request, task_id: str | None) -> _Asked:
+def _asked_by(request: Call, task_id: str | None) -> _Asked:
     askers, key = runtime.state(_Askers), (request.server.label, str(task_id))
     if task_id is not None and key in askers.by_task:
         return askers.by_task[key]
@@ -202,17 +202,17 @@ def _asked_by(request: Request, task_id: str | None) -> _Asked:
     return asked
 
 
-def remembered(request: Request) -> Request:
+def remembered(request: Call) -> Call:
     """Return a copy that is small enough to keep, for the audit record that is written later."""
     kept = copy(request)
-    kept.arrival = replace(
-        request.arrival, params={}, send=None, list_page=None, cancel_task=None, http=None
+    kept.message = replace(
+        request.message, params={}, send=None, list_page=None, cancel_task=None, http=None
     )
     kept.listener, kept.confirm_name, kept.done = None, None, True
     return kept
 
 
-def _for_the_tool(request: Request, tool: str | None) -> Request:
+def _for_the_tool(request: Call, tool: str | None) -> Call:
     """A poll names no tool, and the audit record must."""
     if tool:
         request = copy(request)

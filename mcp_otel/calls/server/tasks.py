@@ -13,9 +13,11 @@ from typing import Any
 
 from opentelemetry import context, trace
 
+from mcp_otel.calls.call import Call
+from mcp_otel.calls.message import Message
 from mcp_otel.core import protocol
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.request import Arrival, Request, Server
+from mcp_otel.core.request import Server
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState
@@ -34,7 +36,7 @@ MAX_EARLY_ENDS = 64
 class Task:
     """What the work needs of the request that asked for it."""
 
-    arrival: Arrival
+    message: Message
     id: str | None = None
     tool: str | None = None
     bound: dict[str, Any] = field(default_factory=dict)
@@ -45,13 +47,13 @@ class Task:
     """Since when it waits for a person, between two runs of its work."""
     is_served: bool = False
     """Whether an adapter serves its work. That may be in another process, which then counts it."""
-    work: Request | None = None
+    work: Call | None = None
     has_ended: bool = False
     on_exit: Callable[[], object] | None = None
 
-    def request(self) -> Request:
+    def request(self) -> Call:
         """Return a new request that stands for one run of the work."""
-        self.work = work = Request(replace(self.arrival))
+        self.work = work = Call(replace(self.message))
         work.task, work.bound = self, self.bound
         return work
 
@@ -73,10 +75,10 @@ class _Tasks(ProcessState):
         self.by_id.clear()
 
 
-def begin(request: Request) -> Task:
+def begin(request: Call) -> Task:
     """Take note that `request` is answered with a handle."""
     if not request.handed_to:
-        arrival = request.arrival
+        arrival = request.message
         request.handed_to = Task(
             replace(
                 arrival,
@@ -142,7 +144,7 @@ def end_shown(
     `method` is that of the poll, if a poll brought the news.
     """
     task, status = find(task_id), answer.get("status")
-    if not task or task.arrival.server is not server:
+    if not task or task.message.server is not server:
         return None
     said = str(answer.get("statusMessage") or "")
     if status == "cancelled" or method == "tasks/cancel":
@@ -188,7 +190,7 @@ def failure(said: str) -> Json:
 def from_elsewhere(server: Server, method: str, name: str, parent: context.Context | None) -> Task:
     """Describe a task that another process accepted."""
     key = "uri" if method == "resources/read" else "name"
-    arrival = Arrival(server, method, params={key: name}, ambient=parent)
+    arrival = Message(server, method, params={key: name}, ambient=parent)
     return Task(arrival, is_served=True)
 
 

@@ -7,12 +7,12 @@ from typing import TypeVar, cast
 import anyio.lowlevel
 from opentelemetry import trace
 
+from mcp_otel.calls.call import Call, being_served
 from mcp_otel.calls.server import deprecations, fallbacks
 from mcp_otel.core.levels import NEVER, parse_level
 from mcp_otel.core.protocol import ELICITATION, LISTEN, MODERN, SAMPLING, Json
-from mcp_otel.core.request import Request, Send
+from mcp_otel.core.request import Send
 from mcp_otel.process.diagnostics import guarded
-from mcp_otel.telemetry import in_flight
 from mcp_otel.telemetry.logs import bridged
 
 T = TypeVar("T")
@@ -24,7 +24,7 @@ is_relaying = ContextVar("mcp_otel.is_relaying", default=False)
 
 
 async def log(
-    request: Request,
+    request: Call,
     level: object,
     message: object,
     logger: str | None,
@@ -37,7 +37,7 @@ async def log(
     """Do what a call of the deprecated logging API now does."""
     if refusal := deprecations.use(request, "logging"):
         raise refusal
-    name, send = parse_level(level) or "info", send or request.arrival.send
+    name, send = parse_level(level) or "info", send or request.message.send
     bridged.log(name, message, logger, extra, request, wrapped=wrapped, send=send, is_copy=is_copy)
     if request.listener and request.listener.level != NEVER:
         await request.listener.flush()
@@ -47,28 +47,28 @@ async def log(
         await anyio.lowlevel.checkpoint()
 
 
-def successor_of(request: Request) -> Request:
+def successor_of(request: Call) -> Call:
     """Return the request on the same connection that a gateway's backend is now working for.
 
     Of several, it is the one that asked for the fewest logs, so the client gets only what all did.
     """
-    arrival = request.arrival
+    arrival = request.message
     is_connection = arrival.session or arrival.transport == "pipe"
     running = [
         other
-        for other in list(in_flight.requests())
+        for other in being_served()
         if is_connection and other.server is request.server
-        if other.arrival.session is arrival.session and other.method != LISTEN
+        if other.message.session is arrival.session and other.method != LISTEN
     ]
     return max(running, key=_level_of, default=request)
 
 
-def _level_of(request: Request) -> int:
+def _level_of(request: Call) -> int:
     return request.listener.level if request.listener else NEVER
 
 
 async def ask(
-    request: Request,
+    request: Call,
     method: str,
     params: Json,
     send: Callable[[], Awaitable[T]],
@@ -83,7 +83,7 @@ async def ask(
     the server answers in the client's place, `from_json` makes what `send` would have returned.
     """
     fallbacks.refuse_if_deprecated(request, method, params)
-    has_channel = has_channel and request.arrival.protocol < MODERN
+    has_channel = has_channel and request.message.protocol < MODERN
     try:
         if why := fallbacks.reason(request, method, params, has_channel=has_channel):
             answer = await fallbacks.answer(request, method, params, why)
@@ -104,7 +104,7 @@ async def ask(
 
 
 async def elicit(
-    request: Request, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
+    request: Call, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
 ) -> T:
     """Wait for a person's answer, under a span of its own."""
     from mcp_otel.calls.server import elicitation

@@ -10,7 +10,7 @@ from urllib.parse import unquote, unquote_plus
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact.lazy_regex import compiled
 from mcp_otel.core.redact.redactor import MASK
-from mcp_otel.core.request import Request, current
+from mcp_otel.core.request import CallView, current
 
 _MAX_VALUES = 256
 _MAX_VALUE = 1024
@@ -80,9 +80,9 @@ _recent: deque[Arguments] = deque(maxlen=32)
 """For work that has lost its request's context, in a thread pool or behind the proxy."""
 
 
-def note(request: Request, size_bytes: int | None) -> None:
+def note(request: CallView, size_bytes: int | None) -> None:
     """Remember what a request sent, unless content is captured."""
-    given = _given(request.arrival.params, request.resource)
+    given = _given(request.params, request.resource)
     if given and not request.server.settings.captures_content:
         request.arguments = sent = Arguments(given)
         if size_bytes is None or size_bytes > _MAX_KEPT_BYTES:

@@ -130,7 +130,7 @@ def without_quoted_input(text: str, error: BaseException | None) -> str:
             text = plain.join(part.replace(message, plain) for part in text.split(str(link)))
     request = current.get()
     if request and request.resource:
-        text = without_uri(text, request.arrival.params.get("uri"), request.resource)
+        text = without_uri(text, request.params.get("uri"), request.resource)
     return text
 
 

@@ -131,11 +131,7 @@ def schema_message(message: str) -> str:
 
 def _resource(found: re.Match[str]) -> str:
     request, uri = current.get(), found[2].strip("\\'\"")
-    if (
-        request
-        and request.resource
-        and uri in (request.resource, request.arrival.params.get("uri"))
-    ):
+    if request and request.resource and uri in (request.resource, request.params.get("uri")):
         return found[1] + request.resource
     return found[1] + HIDDEN
 

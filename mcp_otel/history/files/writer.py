@@ -10,7 +10,7 @@ from typing import Any
 from mcp_otel.core import names
 from mcp_otel.core.protocol import LISTEN
 from mcp_otel.core.record import Record
-from mcp_otel.core.request import Request
+from mcp_otel.core.request import CallView
 from mcp_otel.history.files import encoding
 from mcp_otel.history.files.layout import folder_of
 from mcp_otel.history.files.measures import Measures
@@ -185,7 +185,7 @@ class HistoryWriter:
             )
 
 
-def _in_flight_entry(request: Request) -> encoding.Json:
+def _in_flight_entry(request: CallView) -> encoding.Json:
     span = request.span.get_span_context()
     began_s = time.time() - (time.perf_counter() - request.started_s)
     return {

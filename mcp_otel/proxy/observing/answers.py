@@ -5,10 +5,10 @@ import re
 from types import SimpleNamespace
 from typing import Any
 
+from mcp_otel.calls.call import Call
 from mcp_otel.calls.server import endings
 from mcp_otel.core import protocol
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.request import Request
 from mcp_otel.proxy.relay import splice
 from mcp_otel.proxy.relay.messages import JsonObject, as_line, member
 
@@ -79,7 +79,7 @@ def lacks_name(response: JsonObject) -> bool:
     return bool(_NO_SUCH_NAME.match(said or member(response.get("error"), "message", str)))
 
 
-def cause_of(request: Request, result: Json) -> RelayedError | None:
+def cause_of(request: Call, result: Json) -> RelayedError | None:
     """Return what the server's SDK has turned into this error result, where its words tell."""
     text = endings.text_of(result)
     if _BAD_ARGUMENTS.match(text):

@@ -7,11 +7,11 @@ from contextvars import Context, copy_context
 from functools import partial
 from typing import Any
 
+from mcp_otel.calls.call import Call
 from mcp_otel.calls.server import fallbacks, opt_in, serving, tasks
 from mcp_otel.core import protocol
 from mcp_otel.core.levels import NEVER, level_of_number, parse_level
 from mcp_otel.core.protocol import LOG_LEVEL_KEY, Json
-from mcp_otel.core.request import Request
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.proxy.observing import answers, trace_context
@@ -30,16 +30,16 @@ def own_id() -> str:
     return f"mcp-otel-proxy-{next(_numbers)}"
 
 
-class Call:
+class ProxiedRequest:
     """Its task runs `serve`. `awaited` maps the id that the server must answer to its call."""
 
     def __init__(
         self,
-        request: Request,
+        request: Call,
         message: RelayedMessage,
         relay: Relay,
         peers: Peers,
-        awaited: "dict[Any, Call]",
+        awaited: "dict[Any, ProxiedRequest]",
     ) -> None:
         self.request, self._message = request, message
         self._relay, self._peers, self._awaited = relay, peers, awaited
@@ -48,7 +48,7 @@ class Call:
         self._response: RelayedMessage | None = None
         self._answer: asyncio.Future[JsonObject] | None = None
         self._give_ids: Callable[[], None] = lambda: None
-        request.arrival.send = self._notify
+        request.message.send = self._notify
 
     @property
     def level(self) -> int:
@@ -57,7 +57,7 @@ class Call:
 
     async def start(self, on_end: Callable[[], object]) -> None:
         """Begin to serve. The request is passed on now, unless a model must answer first."""
-        has_rounds = self.request.arrival.protocol >= protocol.MODERN
+        has_rounds = self.request.message.protocol >= protocol.MODERN
         has_rounds = has_rounds and fallbacks.are_on(self.request.server)
         if not has_rounds and (chosen := trace_context.choose(self.request)):
             self._message.forward(self._additions(chosen[1]))
@@ -89,7 +89,7 @@ class Call:
     async def _serve(self, has_rounds: bool, on_end: Callable[[], object]) -> None:
         request = self.request
         try:
-            handler = partial(self._round, request.arrival.params)
+            handler = partial(self._round, request.message.params)
             if has_rounds:
                 handler = partial(fallbacks.in_rounds, request, self._round)
             self._give_ids()
@@ -125,13 +125,13 @@ class Call:
         result = answers.result_of(response)
         if result.get("isError") is True:
             request.caught = answers.cause_of(request, result)
-        if not request.arrival.is_served_method:
-            self._peers.note_served(request.arrival.method)
+        if not request.message.is_served_method:
+            self._peers.note_served(request.message.method)
         return result
 
     def _send(self, params: Json, *, is_retry: bool) -> None:
         raw = self._message.raw
-        if params is not self.request.arrival.params:
+        if params is not self.request.message.params:
             raw = splice.merged(raw, Merge(params=params))
         if changes := self._additions(trace_context.carrier()):
             raw = splice.merged(raw, changes)
@@ -141,7 +141,7 @@ class Call:
         self._message.replace(raw)
 
     def _additions(self, meta: Merge) -> Merge | None:
-        request, arrival = self.request, self.request.arrival
+        request, arrival = self.request, self.request.message
         shape = self._message.body.get("params")
         if not (isinstance(shape, dict) and isinstance(shape.get("_meta", {}), dict)):
             return None
@@ -166,7 +166,7 @@ class Call:
         if request.confirm_name and not request.is_unserved:
             if not is_served:
                 request.is_unserved = True
-            elif self._peers.admits(request.arrival.params["name"]):
+            elif self._peers.admits(request.message.params["name"]):
                 request.confirm_name()
 
     def _respond(self, result: Json | None) -> None:

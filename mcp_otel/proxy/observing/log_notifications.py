@@ -9,7 +9,7 @@ from mcp_otel.calls.server import to_client
 from mcp_otel.core.levels import LEVELS, level_of_number, parse_level
 from mcp_otel.process.runtime import runtime
 from mcp_otel.proxy.observing.answers import RpcError
-from mcp_otel.proxy.observing.calls import Call, own_id
+from mcp_otel.proxy.observing.calls import ProxiedRequest, own_id
 from mcp_otel.proxy.observing.peers import Peers
 from mcp_otel.proxy.relay.messages import as_line, member
 from mcp_otel.proxy.relay.pipes import PipeWriter
@@ -19,7 +19,9 @@ from mcp_otel.proxy.relay.splice import Merge
 _SET_LEVEL_WAIT_S = 1
 
 
-async def take_notification(message: RelayedMessage, calls: list[Call], peers: Peers) -> None:
+async def take_notification(
+    message: RelayedMessage, calls: list[ProxiedRequest], peers: Peers
+) -> None:
     """Record a `notifications/message`, and pass it on if all of `calls` asked for its level."""
     params = member(message.body, "params", dict)
     level, logger, data = params.get("level"), params.get("logger"), params.get("data")
@@ -43,7 +45,7 @@ async def take_notification(message: RelayedMessage, calls: list[Call], peers: P
         message.drop()
 
 
-def filter_notification(message: RelayedMessage, calls: list[Call]) -> None:
+def filter_notification(message: RelayedMessage, calls: list[ProxiedRequest]) -> None:
     """For a server that records its own: hold back only what the proxy had asked it for."""
     level = LEVELS[parse_level(member(message.body, "params", dict).get("level")) or "info"]
     if any(level < call.level for call in calls):

@@ -4,16 +4,16 @@ from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
+from mcp_otel.calls.call import Call
 from mcp_otel.calls.server import catalog, fallbacks, flight, opt_in, serving, tasks
 from mcp_otel.core import protocol
 from mcp_otel.core.levels import NEVER
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.request import Request
 from mcp_otel.process import proxy_announcement
 from mcp_otel.process.runtime import runtime
 from mcp_otel.proxy.observing import answers, log_notifications
 from mcp_otel.proxy.observing.answers import RelayedError, ServerExited
-from mcp_otel.proxy.observing.calls import Call
+from mcp_otel.proxy.observing.calls import ProxiedRequest
 from mcp_otel.proxy.observing.output.recorder import OutputRecorder
 from mcp_otel.proxy.observing.peers import Peers
 from mcp_otel.proxy.observing.questions import Questions
@@ -36,12 +36,12 @@ class Observer:
 
     def __init__(self, relay: Relay, name: str | None, fallback_name: str) -> None:
         self._relay, self._peers = relay, Peers(name, fallback_name)
-        self._calls: dict[Any, Call] = {}
-        self._awaited: dict[Any, Call] = {}
-        self._noted: dict[Any, Request] = {}
+        self._calls: dict[Any, ProxiedRequest] = {}
+        self._awaited: dict[Any, ProxiedRequest] = {}
+        self._noted: dict[Any, Call] = {}
         """Requests that are served only once they have ended. The handshake is, as its answer
         names the server. So is all that an instrumented server dies of."""
-        self._refused_openings: list[tuple[Request, JsonObject, float]] = []
+        self._refused_openings: list[tuple[Call, JsonObject, float]] = []
         self._questions = Questions(relay.to_server)
         self._level, self._output = (
             log_notifications.SessionLevel(relay.to_server),
@@ -151,8 +151,8 @@ class Observer:
     async def _take_request(self, message: RelayedMessage) -> None:
         request_id, request = message.body["id"], self._peers.request(message.body)
         if self.is_strict:
-            self._policy.note_request(request.arrival.meta)
-            request.arrival.cancel_task = self._policy.cancel_task
+            self._policy.note_request(request.message.meta)
+            request.message.cancel_task = self._policy.cancel_task
         is_full = len(self._calls) + len(self._noted) >= MAX_IN_FLIGHT
         if is_full or request_id in self._calls or request_id in self._noted:
             return
@@ -160,9 +160,9 @@ class Observer:
             self._noted[request_id] = request
             message.forward(None if self._is_instrumented else _widening(request))
             return
-        if request.arrival.session and self._needs_set_level():
+        if request.message.session and self._needs_set_level():
             await self._set_level_for(request)
-        call = Call(request, message, self._relay, self._peers, self._awaited)
+        call = ProxiedRequest(request, message, self._relay, self._peers, self._awaited)
         self._calls[request_id] = call
         await call.start(lambda: self._calls.pop(request_id))
 
@@ -180,7 +180,7 @@ class Observer:
             await self._serve_refused_openings()
             await _serve_ended(request, body)
 
-    def _awaiting(self, response_id: Any) -> Call | None:
+    def _awaiting(self, response_id: Any) -> ProxiedRequest | None:
         """The official clients take a response with the id "7" for one to their request 7."""
         call = self._awaited.get(response_id)
         if not call and type(response_id) is str and response_id not in self._noted:
@@ -235,18 +235,18 @@ class Observer:
     def _needs_set_level(self) -> bool:
         return self._peers.takes_set_level and not self._is_instrumented
 
-    async def _set_level_for(self, request: Request) -> None:
+    async def _set_level_for(self, request: Call) -> None:
         levels = [opt_in.threshold(request), *(call.level for call in self._working())]
         # The host's own `logging/setLevel` is passed on with the operator's level.
         self._level.ask_for(NEVER if request.method == "logging/setLevel" else min(levels))
         if not self._calls:  # A busy server may be waiting for a message that is behind this one.
             await self._level.wait()
 
-    def _working(self) -> list[Call]:
+    def _working(self) -> list[ProxiedRequest]:
         """The requests that a message from the server may belong to."""
         return [call for call in self._calls.values() if call.request.method != protocol.LISTEN]
 
-    def _only_call(self) -> Call | None:
+    def _only_call(self) -> ProxiedRequest | None:
         calls = self._working()
         return calls[0] if len(calls) == 1 and not self._is_instrumented else None
 
@@ -260,7 +260,7 @@ class _ProcessEnded(SystemExit):
     """Ends a request as cancelled."""
 
 
-async def _serve_ended(request: Request, outcome: JsonObject | BaseException) -> None:
+async def _serve_ended(request: Call, outcome: JsonObject | BaseException) -> None:
     async def handler() -> Json:
         if not isinstance(outcome, BaseException):
             return answers.result_of(outcome)
@@ -272,9 +272,9 @@ async def _serve_ended(request: Request, outcome: JsonObject | BaseException) ->
         await serving.serve(request, handler, lambda result: result)
 
 
-def _widening(request: Request) -> Merge | None:
+def _widening(request: Call) -> Merge | None:
     """Offer the server what will be answered in the host's place."""
-    server, params = request.server, request.arrival.params
+    server, params = request.server, request.message.params
     if request.method != "initialize" or not (params and fallbacks.are_on(server)):
         return None
     declared = params.get("capabilities")

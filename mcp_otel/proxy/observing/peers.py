@@ -3,11 +3,13 @@
 import re
 from dataclasses import replace
 
+from mcp_otel.calls.call import Call
+from mcp_otel.calls.message import Message
 from mcp_otel.calls.server import serving
 from mcp_otel.core import names, protocol
 from mcp_otel.core.limits import LabelLimiter
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.request import Arrival, Request, Server, Session
+from mcp_otel.core.request import Server, Session
 from mcp_otel.proxy.observing.answers import RpcError
 from mcp_otel.proxy.relay.messages import META, JsonObject, member
 from mcp_otel.sdks import registry
@@ -25,13 +27,13 @@ class Peers:
         self.is_named = name is not None
         self.session = Session()
         self.takes_set_level = False
-        self._latest = Arrival(self.server, "", transport="pipe")
-        self._idle: Request | None = None
+        self._latest = Message(self.server, "", transport="pipe")
+        self._idle: Call | None = None
         self._revisions = LabelLimiter(MAX_REVISIONS)
         self._unlisted = LabelLimiter(MAX_UNLISTED)
         self._methods = set(protocol.CLIENT_METHODS)
 
-    def request(self, body: JsonObject) -> Request:
+    def request(self, body: JsonObject) -> Call:
         """Describe a request from the host."""
         method, params = body["method"], member(body, "params", dict)
         meta = member(params, "_meta", dict)
@@ -42,7 +44,7 @@ class Peers:
             revision, client = meta[f"{META}protocolVersion"], meta.get(f"{META}clientInfo")
             self._meet(revision, client, meta.get(f"{META}clientCapabilities"), None)
         latest = self._latest
-        arrival = Arrival(
+        arrival = Message(
             self.server,
             method,
             body["id"],
@@ -56,9 +58,9 @@ class Peers:
             transport="pipe",
             is_served_method=method in self._methods,
         )
-        return Request(arrival)
+        return Call(arrival)
 
-    def learn(self, handshake: Request, result: Json) -> None:
+    def learn(self, handshake: Call, result: Json) -> None:
         """Take in the server's answer to `initialize` or `server/discover`."""
         meta = member(result, "_meta", dict)
         about = result.get("serverInfo") or meta.get(f"{META}serverInfo")
@@ -68,7 +70,7 @@ class Peers:
         if handshake.method == "initialize":
             self.takes_set_level = "logging" in member(result, "capabilities", dict)
             agreed = self._revision(result.get("protocolVersion"))
-            handshake.arrival.protocol = self._latest.protocol = agreed
+            handshake.message.protocol = self._latest.protocol = agreed
         self._idle = None
 
     def admits(self, name: str) -> bool:
@@ -80,16 +82,16 @@ class Peers:
         if self.admits(method):
             self._methods.add(method)
 
-    def idle(self) -> Request:
+    def idle(self) -> Call:
         """Return what stands for the connection where no one request does."""
         if self._idle is None:
-            self._idle, self.is_named = Request(replace(self._latest)), True
+            self._idle, self.is_named = Call(replace(self._latest)), True
             serving.prepare_idle(self._idle)
         return self._idle
 
     def _meet(self, revision: object, client: object, can: object, session: Session | None) -> None:
         offers = can if isinstance(can, dict) else {}
-        latest = Arrival(
+        latest = Message(
             self.server,
             "",
             protocol=self._revision(revision),

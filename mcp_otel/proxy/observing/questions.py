@@ -4,9 +4,9 @@ import asyncio
 from contextvars import Context
 from typing import Any
 
+from mcp_otel.calls.call import Call
 from mcp_otel.calls.server import to_client
 from mcp_otel.core.protocol import ELICITATION, SAMPLING, Json
-from mcp_otel.core.request import Request
 from mcp_otel.proxy.observing import answers, trace_context
 from mcp_otel.proxy.observing.answers import RelayedError, RpcError
 from mcp_otel.proxy.relay.messages import JsonObject, member
@@ -25,7 +25,7 @@ class Questions:
         self._answers: dict[Any, asyncio.Future[JsonObject]] = {}
         self._tasks: dict[asyncio.Task[None], Any] = {}
 
-    async def ask(self, message: RelayedMessage, request: Request, context: Context | None) -> None:
+    async def ask(self, message: RelayedMessage, request: Call, context: Context | None) -> None:
         """Pass a request on, or answer it. `request` is the one that it is asked in."""
         if len(self._tasks) >= MAX_OPEN:
             next(iter(self._tasks)).cancel()
@@ -54,7 +54,7 @@ class Questions:
             task.cancel()
         await asyncio.sleep(0)
 
-    async def _ask(self, message: RelayedMessage, request: Request) -> None:
+    async def _ask(self, message: RelayedMessage, request: Call) -> None:
         body = message.body
         method, params = body["method"], member(body, "params", dict)
 

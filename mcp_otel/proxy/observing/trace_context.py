@@ -11,7 +11,7 @@ from opentelemetry.context import Context
 from opentelemetry.propagate import inject
 from opentelemetry.trace import NonRecordingSpan, SpanContext, TraceFlags
 
-from mcp_otel.core.request import Request
+from mcp_otel.calls.call import Call
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.proxy.relay.splice import Merge
 from mcp_otel.telemetry import spans
@@ -28,13 +28,13 @@ def carrier(context: Context | None = None) -> Merge:
 
 
 @guarded
-def choose(request: Request) -> tuple[Callable[[], None], Merge] | None:
+def choose(request: Call) -> tuple[Callable[[], None], Merge] | None:
     """Return what gives the next span of this thread new ids, and the carrier of those ids."""
     tracer: Any = spans.tracer()
     new = getattr(tracer, "id_generator", None)
     if not (new and hasattr(new, "given")) or request.method in request.server.settings.untraced:
         return None
-    context = spans.propagated(request.arrival.meta, Context())[0]
+    context = spans.propagated(request.message.meta, Context())[0]
     parent = trace.get_current_span(context).get_span_context()
     trace_id = parent.trace_id if parent.is_valid else new.generate_trace_id()
     # The standard samplers go by the parent and the trace id, so they will decide the same again.

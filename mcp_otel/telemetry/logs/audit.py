@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from mcp_otel.core import names
 from mcp_otel.core.redact.values import clean_fields
-from mcp_otel.core.request import Request
+from mcp_otel.core.request import CallView
 from mcp_otel.telemetry.logs import pipeline
 
 
@@ -13,7 +13,7 @@ def write(
     model: str | None,
     client: str | None,
     details: Mapping[str, object],
-    request: Request | None,
+    request: CallView | None,
 ) -> None:
     """Write the record. The server and the tool come from `request`."""
     fields = {

@@ -9,7 +9,7 @@ from contextvars import ContextVar, Token
 from typing import Any
 
 from mcp_otel.core.redact import errors
-from mcp_otel.core.request import Request, current
+from mcp_otel.core.request import CallView, current
 from mcp_otel.process import patch_table
 from mcp_otel.process.patches import patches
 
@@ -21,7 +21,7 @@ def install() -> None:
     patches.apply(patch_table.BOUND_VARIABLES, _CONTEXT_VARS=_Registry)
 
 
-def at_the_end(request: Request, error: BaseException | None) -> dict[str, Any]:
+def at_the_end(request: CallView, error: BaseException | None) -> dict[str, Any]:
     """Return the variables as they were when `error` was raised, or else as they are."""
     variables = dict(request.variables or {})
     if unwound := request.unwound_variables:

@@ -6,7 +6,7 @@ from typing import Any
 from mcp_otel.core.levels import ERROR, LEVELS
 from mcp_otel.core.redact import errors
 from mcp_otel.core.redact.values import clean, clean_fields, clean_name
-from mcp_otel.core.request import Request, Send
+from mcp_otel.core.request import CallView, Send
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.logs import pipeline, verbosity
@@ -21,7 +21,7 @@ def log(
     event: object,
     logger: str | None,
     fields: Mapping[str, object] | None,
-    request: Request | None,
+    request: CallView | None,
     *,
     to_client: bool = True,
     wrapped: bool = False,

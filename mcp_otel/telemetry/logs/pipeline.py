@@ -10,7 +10,7 @@ from mcp_otel.core.levels import ERROR, LEVELS
 from mcp_otel.core.record import Record
 from mcp_otel.core.redact import errors
 from mcp_otel.core.redact.values import clean, clean_fields
-from mcp_otel.core.request import Request, current
+from mcp_otel.core.request import CallView, current
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.streams.rendering import render
@@ -29,7 +29,7 @@ def write(
     event: Any,
     logger: str,
     fields: dict[str, Any],
-    request: Request | None,
+    request: CallView | None,
     *,
     to_stderr: bool = True,
     flush: bool = False,
@@ -73,7 +73,7 @@ def write(
         metrics.settle_soon()
 
 
-def _span_of(request: Request | None) -> Any:
+def _span_of(request: CallView | None) -> Any:
     served_in = request and request.served_in
     if served_in and served_in[0] is sys.modules["opentelemetry.context"].get_current():
         return served_in[1]
@@ -92,7 +92,7 @@ def log(
     event: object,
     logger: str,
     fields: Mapping[str, object],
-    request: Request | None,
+    request: CallView | None,
     error: BaseException | None = None,
     **routing: bool,
 ) -> None:
@@ -101,7 +101,7 @@ def log(
     write(level, clean(event), logger, cleaned, request, **routing)
 
 
-def note_level(level: str, request: Request | None) -> None:
+def note_level(level: str, request: CallView | None) -> None:
     """Remember that the server logged an error, which makes a success a handled failure."""
     if request and LEVELS[level] >= ERROR:
         request.logged_error = True

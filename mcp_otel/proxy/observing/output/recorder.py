@@ -3,11 +3,11 @@
 from collections import defaultdict, deque
 from functools import partial
 
+from mcp_otel.calls.call import Call
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS
 from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.redact.values import clean_name, clean_text, is_redacting
-from mcp_otel.core.request import Request
 from mcp_otel.process.runtime import runtime
 from mcp_otel.proxy.observing.output import parsing
 from mcp_otel.proxy.observing.output.folded_arguments import FoldedArguments
@@ -26,7 +26,7 @@ class OutputRecorder:
         self._streams: defaultdict[str, FoldedLines] = defaultdict(FoldedLines)
         self._arguments: defaultdict[str, FoldedArguments] = defaultdict(FoldedArguments)
 
-    def record(self, line: bytes, stream: str, request: Request | None) -> None:
+    def record(self, line: bytes, stream: str, request: Call | None) -> None:
         """Make a record of a line."""
         text, lines = parsing.decoded(line), self._streams[stream]
         parsed = parsing.parse(line)
@@ -48,12 +48,12 @@ class OutputRecorder:
         self.flush()
         self._last.append(parsing.decoded(line))
 
-    def _write_plain(self, stream: str, request: Request | None, text: str) -> None:
+    def _write_plain(self, stream: str, request: Call | None, text: str) -> None:
         text = self._arguments[stream].mask(text) if is_redacting() else text
         self._write(text, parsing.ParsedLine("info", text.rstrip(), None, {}), stream, request)
 
     def _write(
-        self, text: str, line: parsing.ParsedLine, stream: str, request: Request | None
+        self, text: str, line: parsing.ParsedLine, stream: str, request: Call | None
     ) -> None:
         level, event, logger, fields = line
         if event == "" and not fields:
@@ -64,7 +64,7 @@ class OutputRecorder:
             name = clean_name(logger or stream)
             pipeline.log(level, event, name, fields, request, to_stderr=False)
 
-    def record_exit(self, status: int, request: Request) -> None:
+    def record_exit(self, status: int, request: Call) -> None:
         """Write the record of a server that ended when nobody had asked it to."""
         last = (clean_text(line.rstrip(), _LAST_LINE_CHARACTERS) for line in self._last)
         fields = {

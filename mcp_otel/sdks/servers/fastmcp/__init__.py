@@ -9,9 +9,10 @@ from typing import Any
 
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, NonRecordingSpan, NoOpTracer, Span
 
+from mcp_otel.calls.call import Call, current
 from mcp_otel.calls.server import deprecations, to_client
 from mcp_otel.core.redact.values import clean_name
-from mcp_otel.core.request import Request, Server, current
+from mcp_otel.core.request import Server
 from mcp_otel.process import patch_table
 from mcp_otel.process.patches import patches, wrapping
 from mcp_otel.sdks.servers import mcp
@@ -94,7 +95,7 @@ async def _look_up(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     found, request = await wrapped(*args, **kwargs), current.get()
     confirm = found is not None and args and request and request.confirm_name
     # A mounted server is asked for the name without its prefix.
-    if confirm and request and str(request.arrival.params.get("name")).endswith(str(args[0])):
+    if confirm and request and str(request.message.params.get("name")).endswith(str(args[0])):
         confirm()
     return found
 
@@ -128,7 +129,7 @@ def _logging(stock: Any) -> Any:
     return log
 
 
-def _request_of(context: Any) -> Request | None:
+def _request_of(context: Any) -> Call | None:
     if (request := current.get()) and request.task:  # Its work has no session, or another's.
         return request
     with suppress(RuntimeError, ValueError, LookupError):  # There is no session.

@@ -10,9 +10,10 @@ from urllib.parse import unquote
 
 from wrapt import register_post_import_hook
 
+from mcp_otel.calls.call import current
 from mcp_otel.calls.server import serving, tasks, to_client
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.request import Server, current
+from mcp_otel.core.request import Server
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches, wrapping

@@ -14,16 +14,17 @@ import orjson
 from opentelemetry import context
 from wrapt import register_post_import_hook
 
+from mcp_otel.calls.call import Call, being_served
+from mcp_otel.calls.message import Message
 from mcp_otel.calls.server import binding, serving
 from mcp_otel.core import protocol
-from mcp_otel.core.request import Arrival, Request, Server
+from mcp_otel.core.request import Server
 from mcp_otel.process import keyed_hash, patch_table
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches, wrapping
 from mcp_otel.sdks.registry import is_watched
 from mcp_otel.sdks.servers.mcp import stdio, translation
 from mcp_otel.sdks.servers.mcp.translation import TAG
-from mcp_otel.telemetry import in_flight
 
 REACHED = "mcp_otel.reached"
 """In an ASGI scope, once its request has reached our hook."""
@@ -44,10 +45,10 @@ def watch(server: Any, served: Server) -> None:
     register_post_import_hook(_watch_sse, "mcp.server.sse")
 
 
-def reached(request: Request, http: Any = None) -> None:
+def reached(request: Call, http: Any = None) -> None:
     """For our hook to call, with the Starlette request if there is one."""
     if waiting := _waiting.get(request.server):
-        waiting.pop(request.arrival.id, None)
+        waiting.pop(request.message.id, None)
     if http is not None:
         http.scope[REACHED] = True
         binding.adopt(request, http.scope)
@@ -217,8 +218,8 @@ def _note_cancellation(served: Server, params: object, session_id: str | None) -
     if not isinstance(params, dict):
         return
     reason = params.get("reason")
-    for request in list(in_flight.requests()):
-        arrival = request.arrival
+    for request in being_served():
+        arrival = request.message
         is_same = arrival.id == params.get("requestId") and arrival.session_id == session_id
         # Without a session, an id on HTTP may be any caller's.
         if request.server is served and is_same and (session_id or not arrival.http):
@@ -227,7 +228,7 @@ def _note_cancellation(served: Server, params: object, session_id: str | None) -
 
 def _record(served: Server, asked: dict[str, Any], code: int, message: str, http: Any) -> None:
     method, params, request_id = asked.get("method"), asked.get("params"), asked.get("id")
-    arrival = Arrival(
+    arrival = Message(
         served,
         method if isinstance(method, str) else "",
         request_id if isinstance(request_id, str | int) else None,
@@ -236,7 +237,7 @@ def _record(served: Server, asked: dict[str, Any], code: int, message: str, http
         is_served_method=isinstance(method, str) and method in protocol.CLIENT_METHODS,
     )
     translation.describe_client(arrival, arrival.meta.get("io.modelcontextprotocol/clientInfo"))
-    request = Request(arrival)
+    request = Call(arrival)
     if http is not None:
         translation.describe_http(arrival, http)
         arrival.ambient = http.scope.get(AMBIENT)

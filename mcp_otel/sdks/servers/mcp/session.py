@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import RootModel
 
+from mcp_otel.calls.call import Call
 from mcp_otel.calls.server import flight, tasks, to_client
 from mcp_otel.core.protocol import SAMPLING, Json
-from mcp_otel.core.request import Request
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches
@@ -24,7 +24,7 @@ Notify = Callable[[Any, Any, str, Any, str | None], Awaitable[None]]
 """Sends `notifications/message`, given the session, request id, level, data and logger."""
 
 
-def request_of(session: Any, related_id: Any = None) -> Request | None:
+def request_of(session: Any, related_id: Any = None) -> Call | None:
     """Return the request that a session is being used for, if its server is instrumented."""
     find = getattr(session, TAG, None)
     return find(related_id) if find and runtime.settings.enabled else None
@@ -51,7 +51,7 @@ def _logging(notify: Notify, stock: Any) -> Any:
         if request is None:
             await stock(self, level, data, logger, related_request_id)
         elif logger != "mcp.server.exception_handler":  # 1.x's own, which it has logged already.
-            send = partial(notify, self, request.arrival.id)
+            send = partial(notify, self, request.message.id)
             await to_client.log(request, level, data, logger, send=send)
 
     return send_log_message
@@ -110,7 +110,7 @@ def _asking(with_context: Callable[[Any], Any] | None, stock: Any) -> Any:
 
         asked = getattr(request, "root", request)
         params = as_json(asked.params) if asked.method in (SAMPLING, "tasks/result") else {}
-        has_channel = related_id is None or serving.arrival.can_ask
+        has_channel = related_id is None or serving.message.can_ask
         return await to_client.ask(
             serving,
             asked.method,

@@ -4,9 +4,11 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
+from mcp_otel.calls.call import current
+from mcp_otel.calls.message import Http, Message
 from mcp_otel.calls.server import fallbacks
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.request import Arrival, Http, Server, current
+from mcp_otel.core.request import Server
 from mcp_otel.process import patch_table
 from mcp_otel.process.patches import patches
 
@@ -60,13 +62,13 @@ def negotiated(asked: object, revisions: Sequence[str]) -> str:
     return asked if isinstance(asked, str) and asked in revisions else max(revisions)
 
 
-def describe_handshake(arrival: Arrival, revisions: Sequence[str]) -> None:
+def describe_handshake(arrival: Message, revisions: Sequence[str]) -> None:
     """Fill in the client and revision of an `initialize`, which the session does not know yet."""
     arrival.protocol = negotiated(arrival.params.get("protocolVersion"), revisions)
     describe_client(arrival, arrival.params.get("clientInfo"))
 
 
-def describe_client(arrival: Arrival, info: object) -> None:
+def describe_client(arrival: Message, info: object) -> None:
     """Fill in the client's name and version from JSON that may be anything."""
     if isinstance(info, dict):
         name, version = info.get("name"), info.get("version")
@@ -74,7 +76,7 @@ def describe_client(arrival: Arrival, info: object) -> None:
         arrival.client_version = version if isinstance(version, str) else None
 
 
-def describe_capabilities(arrival: Arrival, capabilities: Any) -> None:
+def describe_capabilities(arrival: Message, capabilities: Any) -> None:
     """Fill in what the client can be asked for."""
     arrival.can_sample = capabilities.sampling is not None
     arrival.can_elicit = capabilities.elicitation is not None
@@ -86,7 +88,7 @@ def widened(server: Server, capabilities: Any) -> Any:
     return model.model_validate(fallbacks.widened(server, as_json(capabilities)))
 
 
-def describe_http(arrival: Arrival, http: Any) -> None:
+def describe_http(arrival: Message, http: Any) -> None:
     """Fill in the transport, the session and the verified caller from the Starlette request."""
     scope = http.scope
     headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}

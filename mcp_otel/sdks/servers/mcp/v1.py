@@ -9,12 +9,14 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
+from mcp_otel.calls.call import Call, current
+from mcp_otel.calls.message import Message
 from mcp_otel.calls.server import fallbacks, serving, sessions
 from mcp_otel.core import names
 from mcp_otel.core.protocol import INTERNAL_ERROR, METHOD_NOT_FOUND, Json
 from mcp_otel.core.redact import errors
 from mcp_otel.core.refusals import Refusal
-from mcp_otel.core.request import Arrival, Request, Server, Session, current
+from mcp_otel.core.request import Server, Session
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches, wrapping
@@ -37,7 +39,7 @@ class _Run:
 
 
 _running: ContextVar[_Run | None] = ContextVar("mcp_otel.running", default=None)
-_arrived: ContextVar[tuple[Any, Request] | None] = ContextVar("mcp_otel.arrived", default=None)
+_arrived: ContextVar[tuple[Any, Call] | None] = ContextVar("mcp_otel.arrived", default=None)
 """The typed request that is on its way to a handler, and our translation of it."""
 
 
@@ -97,23 +99,23 @@ class _Connection:
 
     def __init__(self, served: Server, peer: Any, state: Session) -> None:
         self.served, self._peer, self._state = served, peer, state
-        self.in_flight: dict[str, Request] = {}
+        self.in_flight: dict[str, Call] = {}
         self._revisions = _revisions()
 
-    def __call__(self, related_id: Any) -> Request:
+    def __call__(self, related_id: Any) -> Call:
         ambient = current.get()
-        if ambient and ambient.arrival.session is not self._state:
+        if ambient and ambient.message.session is not self._state:
             ambient = None
-        if ambient and (related_id is None or str(related_id) == str(ambient.arrival.id)):
+        if ambient and (related_id is None or str(related_id) == str(ambient.message.id)):
             return ambient
         if related := self.in_flight.get(str(related_id)):
             return related
-        idle = Request(self._arrival(""))
+        idle = Call(self._arrival(""))
         serving.prepare_idle(idle)
         return idle
 
     @guarded
-    def translate(self, responder: Any) -> Request:
+    def translate(self, responder: Any) -> Call:
         typed = responder.request.root
         arrival = self._arrival(typed.method, responder.request_id)
         arrival.send = partial(_notify, self._peer, arrival.id)
@@ -134,12 +136,12 @@ class _Connection:
                 arrival.protocol = stated
         if fallbacks.are_on(self.served) and typed.method != "initialize":
             _widen(self._peer, arrival)
-        request = Request(arrival)
+        request = Call(arrival)
         early_rejections.reached(request, http)
         return request
 
-    def _arrival(self, method: str, request_id: Any = None) -> Arrival:
-        arrival = Arrival(
+    def _arrival(self, method: str, request_id: Any = None) -> Message:
+        arrival = Message(
             self.served, method, request_id, session=self._state, transport=stdio.transport
         )
         if client := self._peer.client_params:
@@ -150,7 +152,7 @@ class _Connection:
         return arrival
 
 
-def _widen(peer: Any, arrival: Arrival) -> None:
+def _widen(peer: Any, arrival: Message) -> None:
     """A stateless server's session has had no handshake, so it gets one that names no client."""
     if patches.check(patch_table.MCP1_CAPABILITIES, peer):
         client = peer.client_params or types.InitializeRequestParams(
@@ -200,7 +202,7 @@ async def _receive(wrapped: Any, peer: Any, args: Any, kwargs: Any) -> Any:
     is_handshake = connection and responder.request.root.method == "initialize"
     if not (connection and is_handshake and (request := connection.translate(responder))):
         return await wrapped(*args, **kwargs)
-    request.arrival.send = None  # The response has left by the time we could send.
+    request.message.send = None  # The response has left by the time we could send.
     respond, responses = responder.respond, []
 
     async def keep_response(response: Any) -> None:
@@ -225,7 +227,7 @@ async def _dispatch(
         serving.record_rejection(request, _error(METHOD_NOT_FOUND, "Method not found"))
     elif getattr(handler, "func", None) is not _handle:  # Handlers may be registered at any time.
         server.request_handlers[type(typed)] = partial(_handle, handler)
-    request.arrival.list_page = partial(_list_page, server)
+    request.message.list_page = partial(_list_page, server)
     connection.in_flight[str(responder.request_id)] = request
     token = _arrived.set((typed, request))
     try:

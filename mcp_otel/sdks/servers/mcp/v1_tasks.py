@@ -7,9 +7,9 @@ from typing import Any
 from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
+from mcp_otel.calls.call import current
 from mcp_otel.calls.server import flight, serving, tasks, to_client
 from mcp_otel.core.protocol import SAMPLING, Json
-from mcp_otel.core.request import current
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches, wrapping

@@ -9,12 +9,14 @@ from typing import Any
 import mcp_types as types
 from mcp import MCPError
 
+from mcp_otel.calls.call import Call
+from mcp_otel.calls.message import Message
 from mcp_otel.calls.server import fallbacks, serving, sessions, to_client
 from mcp_otel.core import names
 from mcp_otel.core.protocol import INTERNAL_ERROR, MODERN, Json
 from mcp_otel.core.redact import errors
 from mcp_otel.core.refusals import Refusal
-from mcp_otel.core.request import Arrival, Request, Server, Session
+from mcp_otel.core.request import Server, Session
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches, wrapping
@@ -112,9 +114,9 @@ class _Middleware:
         return await self._stock(replace(ctx, method=method, params=None), lambda _: call_next(ctx))
 
     @guarded
-    def _translate(self, ctx: Any) -> Request:
+    def _translate(self, ctx: Any) -> Call:
         peer, method = ctx.session, ctx.method
-        arrival = Arrival(
+        arrival = Message(
             self._served,
             method,
             ctx.request_id,
@@ -145,7 +147,7 @@ class _Middleware:
         if ctx.request is not None:
             translation.describe_http(arrival, ctx.request)
             arrival.session_id = (connection and connection.session_id) or arrival.session_id
-        request = Request(arrival)
+        request = Call(arrival)
         early_rejections.reached(request, ctx.request)
         setattr(peer, TAG, lambda _: request)
         return request
@@ -214,7 +216,7 @@ def _declare_logging(server: Any, wanted: bool) -> None:
         del server._request_handlers[_SET_LEVEL]
 
 
-def _request_of(context: Any) -> Request | None:
+def _request_of(context: Any) -> Call | None:
     # The properties go through pydantic's `__getattr__`, which would double the cost of a line.
     ctx = context.__pydantic_private__["_request_context"]
     return session.request_of(ctx.session) if ctx else None

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from mcp_otel.core.levels import LEVELS, level_of_number
 from mcp_otel.core.redact import errors
 from mcp_otel.core.redact.values import clean_name
-from mcp_otel.core.request import Request
+from mcp_otel.core.request import CallView
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.log_suppression import message_of
 from mcp_otel.process.runtime import runtime
@@ -45,7 +45,7 @@ rendered: ContextVar[Structured | None] = ContextVar("mcp_otel.rendered", defaul
 class Origin(NamedTuple):
     """Where a record was made. A relay may bring it to the console from elsewhere."""
 
-    request: Request | None
+    request: CallView | None
     is_exported: bool = False
     """Whether a handler of the application gives it to OpenTelemetry already."""
     failure: BaseException | None = None

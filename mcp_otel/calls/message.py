@@ -1,0 +1,61 @@
+"""A request as it arrived or is sent, free of any SDK's types."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from mcp_otel.core.names import UNKNOWN
+from mcp_otel.core.protocol import Json
+from mcp_otel.core.request import Send, Server, Session
+
+if TYPE_CHECKING:
+    from opentelemetry.context import Context
+
+
+class Http(NamedTuple):
+    """The HTTP request that carried an MCP request. The last two are from a verified token."""
+
+    headers: Mapping[str, str]
+    version: str | None = None
+    address: str | None = None
+    port: int | None = None
+    auth_client: str | None = None
+    subject: str | None = None
+
+
+@dataclass(slots=True)
+class Message:
+    """What an adapter knows of a request. Nothing in it has been checked or redacted."""
+
+    server: Server
+    method: str
+    id: str | int | None = None
+    params: Json = field(default_factory=dict)
+    protocol: str = UNKNOWN
+    client_name: str | None = None
+    client_version: str | None = None
+    can_sample: bool = False
+    can_elicit: bool = False
+    can_ask: bool = True
+    """Whether this request's own stream can carry a request to the client."""
+    session: Session | None = None
+    session_id: str | None = None
+    transport: str | None = None
+    """`pipe`, `tcp`, or None in memory."""
+    http: Http | None = None
+    ambient: Context | None = None
+    """The context of the HTTP request, where the handler does not inherit it."""
+    is_served_method: bool = True
+    send: Send | None = None
+    list_page: Callable[[str, str | None], Awaitable[Json]] | None = None
+    """Calls the server's own list handler for `tools` or `prompts`, with a cursor."""
+    cancel_task: Callable[[str], Awaitable[object]] | None = None
+    """Sends `tasks/cancel` for a task's id to the server, in the client's name."""
+
+    @property
+    def meta(self) -> Json:
+        """The request's `_meta`, or nothing if it is absent or malformed."""
+        meta = self.params.get("_meta")
+        return meta if isinstance(meta, dict) else {}
