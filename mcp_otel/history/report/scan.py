@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 import orjson
 
 from mcp_otel.core import names
+from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import DISCOVER, METHOD_NOT_FOUND
 from mcp_otel.history.files.reading import History
 from mcp_otel.history.otlp.items import CLIENT_KIND, Json, as_text, batches, plain
-from mcp_otel.history.report.version_1 import Cause, cause_from_reason
+from mcp_otel.history.report.version_1 import cause_from_reason
 from mcp_otel.history.views.requests import name_matches
 
 TOOL_CALL = "tools/call"
@@ -77,7 +78,7 @@ class EndedRequest(ScannedItem):
     @property
     def cause(self) -> Cause | str | None:
         """Why the request did not end `ok`. A newer release may store a cause unknown here."""
-        stored: str | None = None
+        stored: str | None = self.get(names.CAUSE)
         return stored or cause_from_reason(self.outcome, self.reason, self.get(names.ERROR_TYPE))
 
 

@@ -1,20 +1,11 @@
-"""Supply the cause of a request that release 0.2.0 stored, as it wrote no `mcp_otel.cause`.
+"""Supply the cause of a request that release 0.2.0 stored, which has no `mcp_otel.cause`.
 
 This is the only module that matches this package's own sentences. They are the sentences of that
 release, so they must not follow later changes of wording.
 """
 
-from enum import StrEnum, auto
-
 from mcp_otel.core import names
-
-
-class Cause(StrEnum):
-    PROCESS_ENDED = auto()
-    HUNG_UP = auto()
-    SERVER_EXITED = auto()
-    SERVER_KILLED = auto()
-
+from mcp_otel.core.causes import Cause
 
 _CANCELLATIONS = {
     "The process ended.": Cause.PROCESS_ENDED,

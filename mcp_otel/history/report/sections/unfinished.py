@@ -6,11 +6,11 @@ from datetime import datetime
 from functools import cached_property
 
 from mcp_otel.core import names
+from mcp_otel.core.causes import Cause
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Cell, Row
 from mcp_otel.history.report.scan import EndedRequest, Scan
 from mcp_otel.history.report.section import Example, Section
-from mcp_otel.history.report.version_1 import Cause
 from mcp_otel.history.time_range import local
 from mcp_otel.history.views.requests import name_matches
 
