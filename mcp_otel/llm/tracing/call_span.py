@@ -11,12 +11,12 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from opentelemetry import trace
-from opentelemetry.trace import Span, SpanContext, Status, StatusCode
+from opentelemetry.trace import Span, SpanContext
 
 from mcp_otel.core import names
 from mcp_otel.core.names import CANCELLED
 from mcp_otel.core.redact import errors
-from mcp_otel.core.redact.values import MAX_TEXT, clean_attributes, clean_name, clean_text
+from mcp_otel.core.redact.values import MAX_TEXT, clean_attributes, clean_text
 from mcp_otel.core.request import current
 from mcp_otel.llm import conventions, failures
 from mcp_otel.llm.money import billing
@@ -26,6 +26,7 @@ from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage
 from mcp_otel.telemetry import spans
+from mcp_otel.telemetry.span_redaction import RedactingSpan, SpanRules
 
 _COUNTS = ("gen_ai.usage.", "anthropic.usage.")
 _HANDED_UP = ("gen_ai.", "openai.", "server.", *_COUNTS)
@@ -51,7 +52,7 @@ class _OpenCalls(ProcessState):
 _open = runtime.state(_OpenCalls).by_id
 
 
-class CallSpan(Span):
+class CallSpan(RedactingSpan, Span):
     """`seen` holds the attributes, redacted. Start the real span with them, then call `begin`.
 
     With `keeps_content`, the application asked for the content by other means than our setting.
@@ -66,7 +67,7 @@ class CallSpan(Span):
         self._server = request.server.label if request else None
         self._tool = request.tool if request else None
         self._captures, self._measures = keeps_content or settings.captures_content, measures
-        self._real: Span = trace.INVALID_SPAN
+        self.__wrapped__ = trace.INVALID_SPAN
         self._outer: CallSpan | None = None
         self._from_inner: dict[str, Any] = {}
         self._started_s = perf_counter()
@@ -80,9 +81,14 @@ class CallSpan(Span):
         if self.is_billed:
             self.seen |= self._clean({names.LLM_SOURCE: "provider", names.SERVER: self._server})
 
+    @property
+    def rules(self) -> SpanRules:  # type: ignore[override]
+        """The rules are not stored, because a reference cycle would keep a dropped span alive."""
+        return SpanRules(span_name, _status_description, self._clean)
+
     def begin(self, real: Span) -> None:
         """Stand in front of a span that has just started."""
-        self._real = real
+        self.__wrapped__ = real
         _open[id(self)] = self
         if self.is_billed:
             billing.prepare()
@@ -93,43 +99,14 @@ class CallSpan(Span):
         self.begin(trace.NonRecordingSpan(parent.get_span_context()))
 
     def get_span_context(self) -> SpanContext:
-        return self._real.get_span_context()
+        context: SpanContext = self.__wrapped__.get_span_context()
+        return context
 
     def is_recording(self) -> bool:
         return id(self) in _open
 
-    def set_attribute(self, key: str, value: Any) -> None:
-        self.set_attributes({key: value})
-
-    @guarded
-    def set_attributes(self, attributes: Mapping[str, Any]) -> None:
-        if self.is_recording():
-            self._set(attributes)
-
-    @guarded
-    def add_event(self, name: str, attributes: Any = None, timestamp: int | None = None) -> None:
-        if self.is_recording():
-            self._real.add_event(clean_name(name), self._clean(attributes or {}), timestamp)
-
     def add_link(self, context: SpanContext, attributes: Any = None) -> None:
-        self._real.add_link(context, attributes)
-
-    @guarded
-    def update_name(self, name: str) -> None:
-        self._real.update_name(span_name(name))
-
-    @guarded
-    def set_status(self, status: Status | StatusCode, description: str | None = None) -> None:
-        given = status if isinstance(status, Status) else Status(status, description)
-        if self.is_recording():
-            # An instrumentor sets the status while it handles the client's exception.
-            why = errors.without_quoted_input(str(given.description or ""), sys.exception())
-            why = clean_text(why, MAX_TEXT // 8)
-            self._real.set_status(Status(given.status_code, why or None))
-
-    @guarded
-    def record_exception(self, exception: BaseException, *_: Any, **__: Any) -> None:
-        self.add_event("exception", errors.describe(exception))
+        self.__wrapped__.add_link(context, attributes)
 
     @guarded
     def end(self, end_time: int | None = None) -> None:
@@ -141,9 +118,11 @@ class CallSpan(Span):
                 inner.may_be_billed and not billing.has_full_counts(inner)
                 for inner in self._inner_calls
             )
-        self._set({key: value for key, value in self._from_inner.items() if key not in self.seen})
+        self._write_attributes(
+            {key: value for key, value in self._from_inner.items() if key not in self.seen}
+        )
         if not self.is_billed:
-            self._real.end(end_ns)
+            self.__wrapped__.end(end_ns)
             return
         if self.reply:
             self.reply.finish()
@@ -153,8 +132,10 @@ class CallSpan(Span):
         elif not self._outer:
             self._count_tokens_apart()
             if self._measures:
-                conventions.measure(self.seen, elapsed_s, trace.set_span_in_context(self._real))
-            billing.finish(self._as_billed(), elapsed_s, self._real, end_ns)
+                conventions.measure(
+                    self.seen, elapsed_s, trace.set_span_in_context(self.__wrapped__)
+                )
+            billing.finish(self._as_billed(), elapsed_s, self.__wrapped__, end_ns)
 
     def replies(self) -> list[Reply]:
         """Return the provider's responses to this call, or to the calls inside it."""
@@ -179,7 +160,7 @@ class CallSpan(Span):
             and reply.tokens[0]
         ):
             counts = dict(zip(conventions.TOKEN_TYPES, reply.tokens, strict=True))
-            self._set({names.RESPONSE_MODEL: reply.model, **counts})
+            self._write_attributes({names.RESPONSE_MODEL: reply.model, **counts})
 
     def _count_tokens_apart(self) -> None:
         """Add the billed tokens that the provider left out of its totals, unless they are in."""
@@ -187,7 +168,7 @@ class CallSpan(Span):
         for side, key in enumerate(conventions.TOKEN_TYPES):
             apart = sum(reply.tokens_apart[side] for reply in replies)
             if apart and self.seen.get(key) == sum(reply.tokens[side] for reply in replies):
-                self._set({key: self.seen[key] + apart})
+                self._write_attributes({key: self.seen[key] + apart})
 
     def _take_in(self, inner: "CallSpan") -> None:
         self._inner_calls.append(inner._as_billed())
@@ -198,10 +179,10 @@ class CallSpan(Span):
             elif key.startswith(_HANDED_UP):
                 self._from_inner[key] = value
 
-    def _set(self, attributes: Mapping[str, Any]) -> None:
+    def _write_attributes(self, attributes: Mapping[str, Any]) -> None:
         cleaned = self._clean(attributes)
         self.seen |= cleaned
-        self._real.set_attributes(cleaned)
+        self.__wrapped__.set_attributes(cleaned)
 
     def _clean(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
         plain, captured = {}, {}
@@ -219,6 +200,11 @@ class CallSpan(Span):
 def is_count(value: object) -> bool:
     """Whether a value can be a number of tokens."""
     return type(value) is int and 0 <= value < 2**40
+
+
+def _status_description(text: str) -> str:
+    """An instrumentor sets the status while it handles the exception, which may quote a prompt."""
+    return clean_text(errors.without_quotes(str(text), sys.exception()), MAX_TEXT // 8)
 
 
 def span_name(name: str) -> str:

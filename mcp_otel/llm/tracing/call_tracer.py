@@ -1,13 +1,12 @@
-"""The tracer and the meter that an instrumentor is given, on the OpenTelemetry API alone."""
+"""The spans and histograms that an LLM instrumentor is given in place of the SDK's."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.metrics import NoOpHistogram, NoOpMeter, NoOpMeterProvider
-from opentelemetry.trace import Span, SpanKind, Tracer, TracerProvider
+from opentelemetry.trace import Span
 
 from mcp_otel.core import names
 from mcp_otel.llm import conventions
@@ -15,66 +14,34 @@ from mcp_otel.llm.money import billing
 from mcp_otel.llm.tracing.call_span import CallSpan, span_name
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
-from mcp_otel.telemetry import spans
+from mcp_otel.telemetry.span_redaction import SpanRequest
 
 
-class CallTracer(Tracer):
-    """Puts a `CallSpan` in front of each span of the tracer that `source` gives.
+def make_span(
+    request: SpanRequest, *, has_rival: Callable[[], bool] | None = None, measures: bool = False
+) -> Span:
+    """Start a `CallSpan`, which is hidden if the call has another span already.
 
-    `has_rival` is for an instrumentor that we switched on, and says whether another library
-    traces the same client. Without it the tracer is the application's choice, or the client's.
+    `has_rival` is given for an instrumentor that we switched on, and says whether another library
+    traces the same client. Without it, the application or the client itself chose to trace.
     """
+    attributes, parent = request.attributes, request.parent
+    if not (has_rival or (runtime.settings.enabled and billing.is_billed(attributes))):
+        return request.start(request.name, attributes)
+    if not runtime.settings.enabled:
+        return trace.NonRecordingSpan(parent.get_span_context())
 
-    def __init__(
-        self,
-        source: Callable[[], Tracer],
-        *,
-        has_rival: Callable[[], bool] | None = None,
-        measures: bool = False,
-    ) -> None:
-        self._source, self._has_rival, self._measures = source, has_rival, measures
-
-    def start_span(self, name: str, *args: Any, **kwargs: Any) -> Span:
-        return self._start(name, *args, **kwargs) or trace.INVALID_SPAN
-
-    @contextmanager
-    def start_as_current_span(  # type: ignore[override]
-        self, name: str, *args: Any, end_on_exit: bool = True, **kwargs: Any
-    ) -> Iterator[Span]:
-        with trace.use_span(self.start_span(name, *args, **kwargs), end_on_exit) as span:
-            yield span
-
-    @guarded
-    def _start(
-        self,
-        name: str,
-        context: Context | None = None,
-        kind: SpanKind = SpanKind.INTERNAL,
-        attributes: Any = None,
-        *args: Any,
-        **kwargs: Any,
-    ) -> Span:
-        def start(name: str, attributes: Any) -> Span:
-            return self._source().start_span(name, context, kind, attributes, *args, **kwargs)
-
-        attributes, parent = attributes or {}, trace.get_current_span(context)
-        has_rival = self._has_rival
-        if not (has_rival or (runtime.settings.enabled and billing.is_billed(attributes))):
-            return start(name, attributes)
-        if not runtime.settings.enabled:
-            return trace.NonRecordingSpan(parent.get_span_context())
-
-        call = CallSpan(attributes, keeps_content=not has_rival, measures=self._measures)
-        outer = parent if isinstance(parent, CallSpan) and parent.is_recording() else None
-        if outer and attributes.get(names.OPERATION) == "execute_tool":
-            outer.has_unreported_rounds = True  # Google's client is calling functions by itself.
-        if outer and outer.is_billed and call.is_billed:
-            call.begin_hidden(parent, outer)
-        elif has_rival and (has_rival() or (call.is_billed and _is_model_call(parent))):
-            call.begin_hidden(parent)
-        else:
-            call.begin(start(span_name(name), call.seen))
-        return call
+    call = CallSpan(attributes, keeps_content=not has_rival, measures=measures)
+    outer = parent if isinstance(parent, CallSpan) and parent.is_recording() else None
+    if outer and attributes.get(names.OPERATION) == "execute_tool":
+        outer.has_unreported_rounds = True  # Google's client is calling functions by itself.
+    if outer and outer.is_billed and call.is_billed:
+        call.begin_hidden(parent, outer)
+    elif has_rival and (has_rival() or (call.is_billed and _is_model_call(parent))):
+        call.begin_hidden(parent)
+    else:
+        call.begin(request.start(span_name(request.name), call.seen))
+    return call
 
 
 def _is_model_call(span: Span) -> bool:
@@ -82,18 +49,6 @@ def _is_model_call(span: Span) -> bool:
     attributes = getattr(span, "attributes", None) or {}
     is_openinference = attributes.get("openinference.span.kind") == "LLM"
     return span.is_recording() and (is_openinference or billing.is_billed(attributes))
-
-
-class CallTracerProvider(TracerProvider):
-    """Traces with whichever provider is in force at the time of each call."""
-
-    def __init__(self, has_rival: Callable[[], bool]) -> None:
-        self._has_rival = has_rival
-
-    def get_tracer(self, *scope: Any, **more: Any) -> Tracer:
-        return CallTracer(
-            lambda: spans.provider().get_tracer(*scope, **more), has_rival=self._has_rival
-        )
 
 
 class CallMeterProvider(NoOpMeterProvider):

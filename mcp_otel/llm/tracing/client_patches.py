@@ -2,7 +2,7 @@
 
 import sys
 from copy import copy
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -10,11 +10,12 @@ from wrapt import register_post_import_hook
 
 from mcp_otel.llm.replies import UNPRICED, WEB_SEARCHES, Reply
 from mcp_otel.llm.tracing.call_span import CallSpan
-from mcp_otel.llm.tracing.call_tracer import CallTracer
+from mcp_otel.llm.tracing.call_tracer import make_span
 from mcp_otel.llm.tracing.clients import Client
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches, wrapping
+from mcp_otel.telemetry.span_redaction import RedactingTracer
 
 _CLIENT_CLASSES = ("OpenAI", "AsyncOpenAI", "Anthropic", "AsyncAnthropic")
 
@@ -39,8 +40,8 @@ def _wrap_handler(_: ModuleType) -> None:
 @guarded
 def _follow(handler: Any) -> None:
     tracer = handler._tracer
-    if not isinstance(tracer, CallTracer):
-        handler._tracer = CallTracer(lambda: tracer)
+    if not isinstance(tracer, RedactingTracer):
+        handler._tracer = RedactingTracer(lambda: tracer, make_span)
 
 
 @cache
@@ -58,7 +59,7 @@ def follow_anthropic() -> bool:
         own = stock.__get__(client)
         if own is None or "tracer_provider" in client.open_telemetry:
             return own
-        return CallTracer(lambda: own, measures=True)
+        return RedactingTracer(lambda: own, partial(make_span, measures=True))
 
     return patches.apply(patch_table.ANTHROPIC_TRACER, _tracer=lambda _: property(tracer))
 

@@ -14,7 +14,7 @@ from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS
 from mcp_otel.llm.money import billing
 from mcp_otel.llm.tracing import client_patches, reply_patches
-from mcp_otel.llm.tracing.call_tracer import CallMeterProvider, CallTracerProvider
+from mcp_otel.llm.tracing.call_tracer import CallMeterProvider, make_span
 from mcp_otel.llm.tracing.clients import ANTHROPIC, GOOGLE, Client
 from mcp_otel.process import environment
 from mcp_otel.process.diagnostics import warn_once
@@ -22,6 +22,7 @@ from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import records
 from mcp_otel.telemetry.libraries.switch import Switch, instance_of
 from mcp_otel.telemetry.logs import pipeline
+from mcp_otel.telemetry.span_redaction import RedactingTracerProvider
 
 _DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
 _PREFIX = "OTEL_INSTRUMENTATION_GENAI_"
@@ -61,9 +62,10 @@ class _Switch:
         self._with_content = with_content
         if self._switch.is_on or not self._is_supported():
             return
+        has_rival = partial(_has_rival, self._client)
         with _steered(with_content):
             self._switch.turn_on(
-                tracer_provider=CallTracerProvider(partial(_has_rival, self._client)),
+                tracer_provider=RedactingTracerProvider(partial(make_span, has_rival=has_rival)),
                 meter_provider=CallMeterProvider(),
                 logger_provider=records.api().NoOpLoggerProvider(),  # Its events are not redacted.
             )

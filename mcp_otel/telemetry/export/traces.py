@@ -1,4 +1,4 @@
-"""Our tracer provider. It exists without an exporter too, as log lines need trace ids."""
+"""Our tracer provider. It is built even without an exporter, because log lines need trace ids."""
 
 import os
 from collections.abc import Callable
@@ -11,16 +11,17 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, NoOpTracer, SpanContext, SpanKind, Status, StatusCode
 
 from mcp_otel.core import names
-from mcp_otel.core.redact import library_spans
-from mcp_otel.core.redact.values import clean_attributes, clean_text
+from mcp_otel.core.redact.values import clean_attributes
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.export.plain_spans import Ids, PlainSpans
 from mcp_otel.telemetry.export.resource import resource
+from mcp_otel.telemetry.span_redaction import rules_for
 
 _SPAN_OVERHEAD, _EVENT_OVERHEAD = 1500, 500
 _UNSET = Status()
 _SCOPE = InstrumentationScope(names.SCOPE, "")
+# Our own code has already redacted these attributes when it sets them.
 _CLEAN_ON_OUR_SPANS = {
     *(names.SERVER, names.CLIENT, names.METHOD, names.TOOL, names.OPERATION, names.REQUEST_ID),
     *(names.PROTOCOL, names.TRANSPORT, names.NETWORK_PROTOCOL, names.SESSION),
@@ -28,14 +29,13 @@ _CLEAN_ON_OUR_SPANS = {
     *(names.CLIENT_VERSION, names.AUTH_CLIENT, names.CLIENT_ADDRESS, names.CLIENT_PORT),
     names.NETWORK_PROTOCOL_VERSION,
 }
-MAX_NAME = 1024
 
 Put = Callable[[ReadableSpan, int], None]
-"""Takes a finished span and its size in bytes."""
+"""A function that queues a finished span, given with its size in bytes."""
 
 
 class Redacting(SpanProcessor):
-    """Queues a redacted copy of each span, as servers and libraries put URLs and errors on them.
+    """Queues a redacted copy of each span, because other code puts URLs and errors on spans.
 
     The copy is also made of few objects, which spares the server's garbage collector.
     """
@@ -47,20 +47,19 @@ class Redacting(SpanProcessor):
     def on_end(self, span: Any) -> None:
         if not ((self._put or runtime.sinks.telemetry_sinks) and span.context.trace_flags.sampled):
             return
-        name, attributes = span.name, span.attributes.copy()  # Far quicker than iterating.
+        name, attributes = span.name, span.attributes.copy()  # A copy is faster than a loop.
         scope, status = span.instrumentation_scope, span.status
-        text, fields = _text, clean_attributes
-        if library_spans.may_hold_arguments(scope.name):
-            text, fields = library_spans.library_text, library_spans.library_attributes
+        rules = rules_for(scope.name)
         if scope.name != names.SCOPE or not attributes.keys() <= _CLEAN_ON_OUR_SPANS:
-            name, attributes = text(name), fields(attributes)
-        if status.description:
-            status = Status(status.status_code, text(status.description))
+            name, attributes = rules.name(name), rules.attributes(attributes)
+        status = _UNSET if status.status_code is StatusCode.UNSET else rules.status(status)
         events = tuple(
-            Event(text(event.name), fields(event.attributes or {}), event.timestamp)
+            Event(*rules.event(event.name, event.attributes), event.timestamp)
             for event in span.events
         )
-        links = tuple(Link(link.context, fields(link.attributes or {})) for link in span.links)
+        links = tuple(
+            Link(link.context, rules.attributes(link.attributes or {})) for link in span.links
+        )
         size = _SPAN_OVERHEAD + _size(attributes)
         for event in events:
             size += _EVENT_OVERHEAD + _size(event.attributes)
@@ -73,7 +72,7 @@ class Redacting(SpanProcessor):
             events,
             links,
             span.kind,
-            status=status if status.status_code is not StatusCode.UNSET else _UNSET,
+            status=status,
             start_time=span.start_time,
             end_time=span.end_time,
             instrumentation_scope=scope,
@@ -90,7 +89,7 @@ class Redacting(SpanProcessor):
         start_ns: int,
         end_ns: int,
     ) -> None:
-        """As `on_end`, for a span of `plain_spans`."""
+        """Queue a request's span that `plain_spans` kept without the SDK's span object."""
         if not attributes.keys() <= _CLEAN_ON_OUR_SPANS:
             attributes = clean_attributes(attributes)
         span = ReadableSpan(
@@ -107,10 +106,6 @@ class Redacting(SpanProcessor):
             self._put(copy, size)
         for copier in runtime.sinks.telemetry_sinks:
             copier.span(copy, size)
-
-
-def _text(text: object) -> str:
-    return clean_text(str(text), MAX_NAME)
 
 
 def _size(attributes: object) -> int:

@@ -8,8 +8,9 @@ from importlib import metadata
 
 from mcp_otel.process.diagnostics import guarded, warn_once
 from mcp_otel.telemetry.libraries import official
-from mcp_otel.telemetry.libraries.redacting_tracer import RedactingProvider
+from mcp_otel.telemetry.libraries.library_span import make_span
 from mcp_otel.telemetry.libraries.switch import Switch, instance_of
+from mcp_otel.telemetry.span_redaction import RedactingTracerProvider
 
 _DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
 _tried: set[str] = set()
@@ -54,7 +55,7 @@ def _turn_on(switch: Switch) -> str | None:
         return None
     if conflict := switch.conflict():
         return str(conflict.required)
-    switch.turn_on(tracer_provider=RedactingProvider())
+    switch.turn_on(tracer_provider=RedactingTracerProvider(make_span))
     return None
 
 
