@@ -25,7 +25,7 @@ from mcp_otel.history.time_range import TimeRange, local
 
 MAX_LINE_BYTES = 16 * 2**20
 _BUFFER_BYTES = 2**18
-_MALFORMED_LINE_ERRORS = (
+MALFORMED_LINE_ERRORS = (
     ValueError,
     TypeError,
     LookupError,
@@ -108,7 +108,7 @@ class History:
         """Count, rather than raise, the errors from using a line that is not OTLP JSON."""
         try:
             yield
-        except _MALFORMED_LINE_ERRORS:
+        except MALFORMED_LINE_ERRORS:
             self.skipped.torn_lines += 1
 
     def unclosed(self) -> Iterator[UnclosedProcess]:

@@ -4,6 +4,7 @@ The scan sees every stored item, so it decodes an attribute only when a subscrib
 """
 
 import gc
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ import orjson
 from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import DISCOVER, METHOD_NOT_FOUND
-from mcp_otel.history.files.reading import History
+from mcp_otel.history.files.reading import MALFORMED_LINE_ERRORS, History
 from mcp_otel.history.otlp.items import CLIENT_KIND, Json, as_text, batches, plain
 from mcp_otel.history.report.version_1 import cause_from_reason
 from mcp_otel.history.views.requests import name_matches
@@ -124,6 +125,7 @@ class Scan:
         self._on_request: list[Callable[[EndedRequest], None]] = []
         self._on_failure: list[Callable[[EndedRequest], None]] = []
         self._on_log: list[tuple[int, Callable[[ScannedItem], None]]] = []
+        self._min_severity = math.inf
         self._on_metric: defaultdict[str, list[_MetricSubscriber]] = defaultdict(list)
         self._selected_target = cache(self._select_target)
 
@@ -138,6 +140,7 @@ class Scan:
     def on_log(self, min_severity: int, handle: Callable[[ScannedItem], None]) -> None:
         """Subscribe to the log records from an OTLP severity up, except closing records."""
         self._on_log.append((min_severity, handle))
+        self._min_severity = min(self._min_severity, min_severity)
 
     def on_metric(
         self,
@@ -161,8 +164,10 @@ class Scan:
         try:
             for file in self.history.files(*read):
                 for line in self.history.lines(file):
-                    with self.history.skipping_a_torn_line():
+                    try:
                         read[file.signal](line)
+                    except MALFORMED_LINE_ERRORS:  # `skipping_a_torn_line` would be slower.
+                        self.history.skipped.torn_lines += 1
         finally:
             if was_collecting:
                 gc.enable()
@@ -184,11 +189,10 @@ class Scan:
                     )
 
     def _read_logs(self, line: bytes) -> None:
-        min_severity = min(severity for severity, _ in self._on_log)
         has_closing_records = _OUTCOME_KEY in line
         for origin, records in batches(orjson.loads(line), "logs"):
             for record in records:
-                if record["severityNumber"] >= min_severity or (
+                if record["severityNumber"] >= self._min_severity or (
                     has_closing_records
                     and str(record["body"].get("stringValue")).startswith(_CLOSING_EVENT_PREFIX)
                 ):

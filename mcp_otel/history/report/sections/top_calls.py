@@ -39,6 +39,7 @@ class _Ranked(NamedTuple):
 class _TopCalls(Section[TopCall]):
     def __init__(self) -> None:
         self._heaps: defaultdict[Target, list[_Ranked]] = defaultdict(list)
+        self._rank_to_beat: defaultdict[Target, float] = defaultdict(lambda: -1)
         self._serial = 0
 
     def find(self) -> list[TopCall]:
@@ -57,10 +58,8 @@ class _TopCalls(Section[TopCall]):
                 "Trace": cells.trace(call.trace_id, call.span_id),
             }
 
-    def _consider(self, request: EndedRequest, rank: float) -> None:
+    def _keep(self, request: EndedRequest, rank: float) -> None:
         heap = self._heaps[request.target]
-        if rank < 0 or (len(heap) == MAX_CALLS_PER_TOOL and rank <= heap[0].rank):
-            return
         # A request that only starts a task is left out, because the task has a span of its own.
         if request.target.method not in WORK_METHODS or request.get(names.RESULT_TYPE) == "task":
             return
@@ -68,12 +67,14 @@ class _TopCalls(Section[TopCall]):
             *(*request.target, local(request.time_ns / 1e9), *request.ids),
             outcome=request.outcome,
             duration_ms=round(request.duration_ms, 3),
-            result_bytes=_result_bytes(request),
+            result_bytes=request.get(names.RESULT_BYTES) if _has_final_result(request) else None,
         )
         self._serial += 1
         heapq.heappush(heap, _Ranked(rank, request.time_ns, self._serial, call))
         if len(heap) > MAX_CALLS_PER_TOOL:
             heapq.heappop(heap)
+        if len(heap) == MAX_CALLS_PER_TOOL:
+            self._rank_to_beat[request.target] = heap[0].rank
 
 
 class SlowestCalls(_TopCalls):
@@ -84,7 +85,8 @@ class SlowestCalls(_TopCalls):
         scan.on_request(self._add)
 
     def _add(self, request: EndedRequest) -> None:
-        self._consider(request, request.duration_ms)
+        if request.duration_ms >= 0 and request.duration_ms > self._rank_to_beat[request.target]:
+            self._keep(request, request.duration_ms)
 
 
 class LargestResults(_TopCalls):
@@ -95,13 +97,12 @@ class LargestResults(_TopCalls):
         scan.on_request(self._add)
 
     def _add(self, request: EndedRequest) -> None:
-        if (size := _result_bytes(request)) is not None:
-            self._consider(request, size)
+        stored = request.attributes.get(names.RESULT_BYTES)
+        size = int(stored["intValue"]) if stored else -1
+        if size > self._rank_to_beat[request.target] and _has_final_result(request):
+            self._keep(request, size)
 
 
-def _result_bytes(request: EndedRequest) -> int | None:
-    """Return the size of a final result. A request for more input is not one."""
-    size = request.attributes.get(names.RESULT_BYTES)
-    if size is None or request.get(names.RESULT_TYPE) not in (None, "complete"):
-        return None
-    return int(size["intValue"])
+def _has_final_result(request: EndedRequest) -> bool:
+    """A result that asks the client for more input is not final."""
+    return request.get(names.RESULT_TYPE) in (None, "complete")
