@@ -204,7 +204,7 @@ def is_count(value: object) -> bool:
 
 def _status_description(text: str) -> str:
     """An instrumentor sets the status while it handles the exception, which may quote a prompt."""
-    return clean_text(errors.without_quotes(str(text), sys.exception()), MAX_TEXT // 8)
+    return clean_text(errors.without_quoted_input(str(text), sys.exception()), MAX_TEXT // 8)
 
 
 def span_name(name: str) -> str:
