@@ -1,6 +1,6 @@
-"""What `instrument`, `setup` and `run` do first. None of it may fail the caller.
+"""The entry points behind `instrument`, `setup` and `run`. None of them raises.
 
-The rest of the package, and with it OpenTelemetry, is imported only once it is known to be on.
+OpenTelemetry and the rest of the package are imported only if the settings enable mcp-otel.
 """
 
 import sys
@@ -15,11 +15,11 @@ from mcp_otel.process.runtime import runtime
 
 
 def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool = False) -> None:
-    """Instrument one server. If that fails, say what became of its sampling policy too."""
-    if not _is_on({name: keywords[name] for name in PROCESS_WIDE if name in keywords}):
+    """Instrument one server. If that fails, warn that its sampling policy is not enforced."""
+    if not _configure({name: keywords[name] for name in PROCESS_WIDE if name in keywords}):
         return
     is_attached = False
-    with _loading():
+    with _reporting_failures():
         _import_opentelemetry()
         from mcp_otel.sdks import registry
 
@@ -34,9 +34,9 @@ def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool =
 
 
 def setup(keywords: Mapping[str, object]) -> None:
-    """Switch on all that needs no server."""
-    if _is_on(keywords):
-        with _loading():
+    """Start logging, export and client tracing, none of which needs a server."""
+    if _configure(keywords):
+        with _reporting_failures():
             _import_opentelemetry()
             from mcp_otel import startup
             from mcp_otel.sdks import clients
@@ -46,9 +46,9 @@ def setup(keywords: Mapping[str, object]) -> None:
 
 
 def start_export() -> bool:
-    """Switch on export alone, and return whether that worked."""
-    if _is_on({}):
-        with _loading():
+    """Start only the export, and return whether that worked."""
+    if _configure({}):
+        with _reporting_failures():
             _import_opentelemetry()
             from mcp_otel import startup
 
@@ -58,7 +58,8 @@ def start_export() -> bool:
 
 
 @guarded
-def _is_on(keywords: Mapping[str, object]) -> bool:
+def _configure(keywords: Mapping[str, object]) -> bool:
+    """Apply the settings, and return whether they enable mcp-otel."""
     runtime.configure(keywords)
     if runtime.settings.enabled:
         runtime.report_problems()
@@ -71,7 +72,7 @@ def _import_opentelemetry() -> None:
 
 
 @contextmanager
-def _loading() -> Iterator[None]:
+def _reporting_failures() -> Iterator[None]:
     try:
         yield
     except ImportError as error:

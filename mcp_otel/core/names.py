@@ -21,7 +21,7 @@ SESSION = "mcp.session.id"
 RESOURCE_URI = "mcp.resource.uri"
 REQUEST_ID = "jsonrpc.request.id"
 STATUS_CODE = "rpc.response.status_code"
-RPC_STATUS = "rpc.status_code"  # The successor of the one above, with the same value.
+RPC_STATUS = "rpc.status_code"  # It succeeds STATUS_CODE, and has the same value.
 TRANSPORT = "network.transport"
 NETWORK_PROTOCOL = "network.protocol.name"
 NETWORK_PROTOCOL_VERSION = "network.protocol.version"
@@ -35,7 +35,7 @@ TOOL = "gen_ai.tool.name"
 PROMPT = "gen_ai.prompt.name"
 TOOL_ARGUMENTS = "gen_ai.tool.call.arguments"
 TOOL_RESULT = "gen_ai.tool.call.result"
-UNSERVED_NAME = "mcp_otel.unserved.name"  # On spans only: what a client asked for in vain.
+UNSERVED_NAME = "mcp_otel.unserved.name"  # On spans only: the unknown name that a client sent.
 ROUND = "mcp_otel.round"  # 1, 2, ... for a call that takes several rounds, where known.
 RESULT_TYPE = "mcp_otel.result.type"  # input_required, complete
 TASK_ID = "mcp_otel.task.id"
@@ -54,7 +54,7 @@ REPEATS = "mcp_otel.repeats"
 OVERDUE = "mcp_otel.overdue"  # `true` on the time that a request spends in flight past a minute.
 ELICITATION_OUTCOME = "mcp_otel.elicitation.outcome"  # accepted, declined, cancelled, unsupported
 
-# Who asked. None of these is ever a metric label.
+# The caller. None of these names is ever a metric label.
 CALLER = "mcp_otel.caller"
 CLIENT_VERSION = "mcp_otel.client.version"
 AUTH_CLIENT = "mcp_otel.auth.client_id"
@@ -88,7 +88,7 @@ LLM_SOURCE = "mcp_otel.llm.source"  # sampling, provider
 # answered, declined, unsupported, no_back_channel, denied, rate_limited, over_budget, error
 LLM_OUTCOME = "mcp_otel.llm.outcome"
 LLM_FLAGS = "mcp_otel.llm.flags"  # On spans and audit records: why a prompt was flagged.
-LLM_PROFILE = "mcp_otel.llm.profile"  # The name in MCP_OTEL_MODELS that a call went by.
+LLM_PROFILE = "mcp_otel.llm.profile"  # The name in MCP_OTEL_MODELS that a call used.
 ANSWERED_BY = "mcp_otel.sampling.answered_by"  # client, provider
 PROVIDER_REASON = "mcp_otel.sampling.provider_reason"  # unsupported, no_back_channel, policy
 AUDIT_LOGGER = "mcp_otel.audit"  # The `logger` of a sampling audit record.
@@ -112,7 +112,7 @@ FEATURES = {
     "roots": "Roots",
     "ping": "ping",
 }
-"""The values of that label, and their headings."""
+"""The values of the FEATURE label, and their headings."""
 ENOUGH_DAYS = 7
 """Days with requests before a feature counts as unused, so that a weekly job has had its turn."""
 
@@ -180,7 +180,7 @@ LISTED_TOOLS = Metric(
     "Times that a tool was listed to a client",
     (SERVER, TOOL),
 )
-# A counter, since a gauge cannot be added up over processes and stays up when one is killed.
+# This is a counter because a gauge cannot be summed over processes, and stays up if one is killed.
 IN_FLIGHT = Metric(
     "mcp_otel.in_flight",
     "s",

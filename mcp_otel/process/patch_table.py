@@ -1,8 +1,8 @@
 """Every name of another package that we replace, and every private one that we rely on.
 
 A row is `module:attribute.path(leading, parameters)`. The module `self` stands for the instance
-that the feature is applied to. `runtime.patches` checks all rows of a feature before it changes
-any, and if one has moved it costs that feature and one warning.
+that the feature is applied to. `patches` checks all rows of a feature before it changes any.
+If upstream has moved one of the names, that feature is skipped with one warning.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, eq=False)
 class Feature:
-    """Names that only work together. `loss` completes "X is not supported, so ..."."""
+    """A set of names that only work together. `loss` completes "X is not supported, so ..."."""
 
     package: str
     loss: str
@@ -31,8 +31,8 @@ UNCHECKED = (
     "openai:OpenAI._is_instrumented_by_logfire",
     "structlog:BoundLoggerBase._logger",
 )
-"""Names that are not checked at run time: they are a lasting part of Python or structlog
-or the code that reads one allows for its absence, which is normal in some set-ups."""
+"""These names are not checked at run time. Each is a lasting part of Python or structlog, or is
+absent in some normal set-ups, which the code that reads it allows for."""
 
 # Python.
 EXIT_AND_EXEC = Feature(
@@ -41,7 +41,6 @@ EXIT_AND_EXEC = Feature(
 SIGNALS = Feature(
     "Python", "a signal loses what is queued", ("_signal:signal", "_signal:getsignal")
 )
-STANDARD_STREAMS = Feature("Python", "print may block")  # `runtime.streams` re-aims the objects.
 ENVIRONMENT_VIEW = Feature(  # In force only for the length of `environment.seen_as`.
     "Python",
     "libraries read mistyped OTEL_* variables as they are",
@@ -67,7 +66,7 @@ STRUCTLOG_LINES = Feature(
     ("structlog:BoundLoggerBase._process_event(method_name, event, event_kw)",),
     ("structlog._output:stdout",),
 )
-STRUCTLOG_LOGGER = Feature(  # Of a bound logger that prints.
+STRUCTLOG_LOGGER = Feature(  # `self` is a bound logger that prints.
     "structlog",
     STRUCTLOG_LINES.loss,
     used=("self:_logger._file", "self:_context", "self:_processors"),
@@ -92,14 +91,14 @@ LOGURU_LINES = Feature(
     ("loguru._handler:Handler.levelno",),
 )
 LOGURU_HANDLER = Feature("loguru", LOGURU_LINES.loss, used=("self:_sink", "self:_enqueue"))
-_PRINTED_ONLY = "a line's fields may be left out"
-LOGURU_STREAM = Feature("loguru", _PRINTED_ONLY, used=("self:_stream",))
-LOGURU_FUNCTION = Feature("loguru", _PRINTED_ONLY, used=("self:_function",))
+_FIELDS_LEFT_OUT = "a line's fields may be left out"
+LOGURU_STREAM = Feature("loguru", _FIELDS_LEFT_OUT, used=("self:_stream",))
+LOGURU_FUNCTION = Feature("loguru", _FIELDS_LEFT_OUT, used=("self:_function",))
 LOGURU_FILE = Feature("loguru", "a sink at /dev/stderr is not exported", used=("self:_file",))
 
 # OpenTelemetry.
 SET_METERS, SET_LOGGERS = "_METER_PROVIDER", "_LOGGER_PROVIDER"
-"""Where the API keeps the provider that was set. If these move, asking for it is only slower."""
+"""The API's globals for the providers that were set. Without them, the look-up is only slower."""
 GLOBAL_TRACES = Feature(
     "opentelemetry-api",
     "other libraries' spans are not exported",
@@ -153,12 +152,14 @@ MCP_SESSION = Feature(
         "mcp.server.session:ServerSession.send_request(request)",
     ),
 )
-_UNSEEN_NEWS = "a task's notifications are neither recorded nor checked for sampling"
+_UNSEEN_TASK = "a task's notifications are neither recorded nor checked for sampling"
 MCP_NOTIFICATIONS = Feature(
-    "mcp", _UNSEEN_NEWS, ("mcp.server.session:ServerSession.send_notification(notification)",)
+    "mcp",
+    _UNSEEN_TASK,
+    ("mcp.server.session:ServerSession.send_notification(notification)",),
 )
 MCP2_CUSTOM_NOTIFICATIONS = Feature(
-    "mcp", _UNSEEN_NEWS, ("mcp.server.session:ServerSession.notify(method, params)",)
+    "mcp", _UNSEEN_TASK, ("mcp.server.session:ServerSession.notify(method, params)",)
 )
 MCP_REGISTRIES = Feature(
     "mcp", UNTOUCHED, used=("self:_tool_manager.get_tool", "self:_prompt_manager.get_prompt")
@@ -185,7 +186,7 @@ MCP_SSE = Feature(
     ("mcp.server.sse:SseServerTransport.handle_post_message(scope)",),
 )
 _UNGUARDED = "stdout is not guarded"
-_NOT_WIDENED = "code that checks the client's capabilities gets no sampling or roots in its place"
+_NO_FALLBACK = "code that checks the client's capabilities gets no sampling or roots in its place"
 
 # mcp 1.x.
 MCP1_HIGH_LEVEL = Feature("mcp", UNTOUCHED, used=("self:_mcp_server",))
@@ -202,7 +203,7 @@ MCP1_SERVER = Feature(
 MCP1_HANDSHAKE = Feature(
     "mcp", UNTOUCHED, ("mcp.server.session:ServerSession._received_request(responder)",)
 )
-MCP1_CAPABILITIES = Feature("mcp", _NOT_WIDENED, used=("self:_client_params",))  # We assign it.
+MCP1_CAPABILITIES = Feature("mcp", _NO_FALLBACK, used=("self:_client_params",))  # We assign it.
 MCP1_RUN_OPTIONS = Feature(
     "mcp", "sessions and handshakes go unrecorded", used=("self:_init_options",)
 )
@@ -263,7 +264,7 @@ MCP2_CONNECTION = Feature(
 )
 MCP2_CAPABILITIES = Feature(  # We assign them.
     "mcp",
-    _NOT_WIDENED,
+    _NO_FALLBACK,
     used=("self:_connection.client_params", "self:_connection.client_capabilities"),
 )
 MCP2_STDIO = Feature("mcp", _UNGUARDED, ("mcp.server.stdio:_claim_fd(fd, stream)",))
@@ -359,12 +360,14 @@ MCP2_CLIENT_ENTRY = Feature("mcp", _NO_CLIENT_SPANS, (f"{_CLIENT}.__aenter__",))
 MCP2_CLIENT_DISPATCHER = Feature(
     "mcp", _NO_CLIENT_SPANS, ("self:_dispatcher.send_raw_request(method, params)",)
 )
-_NO_WAY = "its client's spans do not name the transport"
-CLIENT_TRANSPORT = Feature("mcp", _NO_WAY, (f"{_CLIENT}.__init__",))
-CLIENT_STDIO = Feature("mcp", _NO_WAY, ("mcp.client.stdio:_create_platform_compatible_process",))
-CLIENT_SSE = Feature("mcp", _NO_WAY, ("mcp.client.sse:remove_request_params(url)",))
+_NO_TRANSPORT = "its client's spans do not name the transport"
+CLIENT_TRANSPORT = Feature("mcp", _NO_TRANSPORT, (f"{_CLIENT}.__init__",))
+CLIENT_STDIO = Feature(
+    "mcp", _NO_TRANSPORT, ("mcp.client.stdio:_create_platform_compatible_process",)
+)
+CLIENT_SSE = Feature("mcp", _NO_TRANSPORT, ("mcp.client.sse:remove_request_params(url)",))
 CLIENT_HTTP = Feature(
-    "mcp", _NO_WAY, ("mcp.client.streamable_http:StreamableHTTPTransport.__init__",)
+    "mcp", _NO_TRANSPORT, ("mcp.client.streamable_http:StreamableHTTPTransport.__init__",)
 )
 CLIENT_UNDER_RUN = Feature("mcp", _NO_CLIENT_SPANS, (f"{_CLIENT}.__init__",))
 FASTMCP_CLIENT_SPANS = Feature(
@@ -392,11 +395,11 @@ GOOGLE_CONFIG = Feature(
     "it may change a config that calls share",
     (f"{_GOOGLE}.generate_content:_wrapped_config_with_tools",),
 )
-_COUNTS_ALONE = "its calls are priced from their token counts alone"
+_PRICED_BY_TOKENS_ONLY = "its calls are priced from their token counts alone"
 OPENAI_REPLIES, ANTHROPIC_REPLIES = (
     Feature(
         client,
-        _COUNTS_ALONE,
+        _PRICED_BY_TOKENS_ONLY,
         (
             f"{client}._base_client:BaseClient._build_request",
             f"{client}._base_client:BaseClient._process_response_data(data, cast_to, response)",
@@ -410,7 +413,7 @@ OPENAI_REPLIES, ANTHROPIC_REPLIES = (
 )
 GOOGLE_REPLIES = Feature(
     "opentelemetry-instrumentation-google-genai",
-    _COUNTS_ALONE,
+    _PRICED_BY_TOKENS_ONLY,
     (f"{_GOOGLE}.generate_content:_apply_response_attributes(response, finish_reasons)",),
 )
 GOOGLE_THOUGHTS = Feature(

@@ -1,79 +1,74 @@
-"""Check, apply and undo the rows of the patch table."""
+"""Check and apply the features of the patch table. A feature is applied whole or not at all."""
 
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial, reduce
+from functools import reduce
 from importlib import import_module
 from typing import Any
-from weakref import WeakValueDictionary
 
 from mcp_otel.process.diagnostics import warn_once
 from mcp_otel.process.patch_table import Feature
 
 Replace = Callable[[Any], Any]
-"""Given what upstream has under a name, returns what takes its place."""
+"""Takes upstream's value of a name, and returns the replacement."""
 
-_Undo = list[tuple[Feature, Callable[[], object]]]
-_UNDO_KEY = "_mcp_otel_undo"
+_Originals = list[tuple[object, str, object]]
+"""The owner, the name and the former value of each attribute that a feature replaced."""
+_APPLIED_KEY = "_mcp_otel_applied"
 _INHERITED = object()
 
 
 class Patches:
-    """Every change that is in force. One to an instance is kept on it, and goes with it."""
+    """The features in force. An instance keeps the record of its own, so that it can be freed."""
 
     def __init__(self) -> None:
-        self._verdicts: dict[Feature, bool] = {}
-        self._undo: _Undo = []
-        self._instances: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        self._checked: dict[Feature, bool] = {}
+        self._applied: dict[Feature, _Originals] = {}
 
     def check(self, feature: Feature, on: object = None) -> bool:
-        """Whether all that a feature needs is there. If not, say once what is lost."""
-        if on is None and feature in self._verdicts:
-            return self._verdicts[feature]
+        """Whether every name that a feature needs exists. If one does not, warn once."""
+        if on is None and feature in self._checked:
+            return self._checked[feature]
         try:
             for row in (*feature.patched, *feature.used):
                 _check(row, on)
         except Exception as error:
             self.give_up(feature, error)
-            is_there = False
+            is_supported = False
         else:
-            is_there = True
+            is_supported = True
         if on is None:
-            self._verdicts[feature] = is_there
-        return is_there
+            self._checked[feature] = is_supported
+        return is_supported
 
     def apply(self, feature: Feature, on: object = None, /, **replacements: Replace) -> bool:
         """Patch all of a feature's names or none. Each keyword is the last part of one name.
 
         `on` is the instance that the feature's `self:` rows are about. A second call does nothing.
         """
-        if any(applied is feature for applied, _ in self._undo_list(on)):
+        applied = self._applied if on is None else vars(on).setdefault(_APPLIED_KEY, {})
+        if feature in applied:
             return True
         if not self.check(feature, on):
             return False
+        originals: _Originals = []
         try:
             for row in feature.patched:
                 owner, name, _ = _locate(row, on)
-                own = vars(owner).get(name, _INHERITED)
+                original = vars(owner).get(name, _INHERITED)
                 setattr(owner, name, replacements[name](getattr(owner, name)))
-                self.on_undo(feature, partial(_restore, owner, name, own), on)
+                originals.append((owner, name, original))
         except Exception as error:
-            self._undo_on(on, feature)
+            _restore(originals)
             self.give_up(feature, error)
             return False
+        applied[feature] = originals
         return True
 
-    def on_undo(self, feature: Feature, undo: Callable[[], object], on: object = None) -> None:
-        """Record a change of a feature that is no assignment to a name."""
-        if on is not None:
-            self._instances[id(on)] = on
-        self._undo_list(on).append((feature, undo))
-
-    def undo(self, feature: Feature | None = None) -> None:
-        """Take back one feature, or all of them."""
-        for on in (*self._instances.values(), None):
-            self._undo_on(on, feature)
+    def undo(self, feature: Feature) -> None:
+        """Restore the names of a feature that was applied to modules or classes for a while."""
+        _restore(self._applied.pop(feature, []))
 
     def give_up(self, feature: Feature, why: Exception) -> None:
         """Tell the operator that a feature cannot work."""
@@ -82,22 +77,9 @@ class Patches:
             "Use a version from the support table, or a newer mcp-otel."
         )
 
-    def _undo_list(self, on: object) -> _Undo:
-        if on is None:
-            return self._undo
-        found: _Undo = vars(on).setdefault(_UNDO_KEY, [])
-        return found
-
-    def _undo_on(self, on: object, feature: Feature | None) -> None:
-        steps = self._undo_list(on)
-        for step in steps[::-1]:
-            if feature in (None, step[0]):
-                steps.remove(step)
-                step[1]()
-
 
 def wrapping(wrapper: Callable[..., Any]) -> Replace:
-    """Make a look-alike that calls `wrapper(stock, self, args, kwargs)`."""
+    """Return a replacement that looks stock and calls `wrapper(stock, self, args, kwargs)`."""
     from wrapt import FunctionWrapper
 
     return lambda stock: FunctionWrapper(stock, wrapper)
@@ -126,11 +108,12 @@ def _check(row: str, on: object) -> None:
             raise LookupError(f"its {name} takes other arguments")
 
 
-def _restore(owner: object, name: str, own: object) -> None:
-    if own is _INHERITED:
-        delattr(owner, name)
-    else:
-        setattr(owner, name, own)
+def _restore(originals: _Originals) -> None:
+    for owner, name, original in reversed(originals):
+        if original is _INHERITED:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, original)
 
 
 def _version(package: str) -> str:

@@ -111,26 +111,23 @@ def test_switched_off_it_imports_no_opentelemetry():
     assert json.loads(done.stderr)["event"] == "still on stderr"
 
 
-def test_every_patch_can_be_undone():
-    run("""
-        import _signal, logging, os, mcp_otel
-        from mcp.server.mcpserver import Context, MCPServer
-        from mcp.server.session import ServerSession
+def test_a_feature_that_fails_half_way_is_taken_back_whole():
+    done = run("""
+        from mcp_otel.process.patch_table import Feature
         from mcp_otel.process.patches import patches
 
-        server = MCPServer("demo")
-        owners = (os, _signal, logging.Logger, logging.Handler, Context, ServerSession, server)
+        class Server:
+            def inherited(self): ...
 
-        def state():
-            names = [(key, id(value)) for each in owners for key, value in vars(each).items()]
-            return {name for name in names if "mcp_otel" not in name[0]}, list(server.middleware)
+        server = Server()
+        server.own = server.last = "stock"
+        feature = Feature("toy", "it is lost", ("self:inherited", "self:own", "self:last"))
 
-        stock = state()
-        mcp_otel.instrument(server)
-        assert len(state()[0] - stock[0]) > 12
-        patches.undo()
-        assert state() == stock, state()[0] ^ stock[0]
+        assert not patches.apply(feature, server, inherited=repr, own=str.upper, last=int)
+        assert "inherited" not in vars(server)
+        assert server.own == server.last == "stock"
     """)
+    assert done.stderr.count("so it is lost") == 1
 
 
 def test_the_configured_propagator_reads_meta(server, collector):

@@ -1,30 +1,28 @@
 """Keep stdout for the protocol, and keep `print` from blocking on a host that does not read.
 
-The existing `sys.stdout` and `sys.stderr` objects are re-aimed rather than replaced, because
-log handlers and libraries hold on to them from import time.
+The existing `sys.stdout` and `sys.stderr` objects are redirected in place rather than replaced,
+because log handlers and libraries keep references to them from import time.
 """
 
 import io
 import os
 import sys
 from contextlib import suppress
-from functools import partial
 from typing import Any, BinaryIO
 
-from mcp_otel.process import patch_table
-from mcp_otel.process.patches import patches
 from mcp_otel.process.streams import descriptors
 from mcp_otel.process.streams.stderr import stderr
 
 
 class _HostWriter(io.BufferedIOBase):
-    """The bytes of a standard stream. Where its descriptor points decides where they go."""
+    """A standard stream's buffer, which queues what is meant for the host's stderr."""
 
     mode = "wb"
 
-    def __init__(self, fd: int, former: Any) -> None:
-        self._fd, self._former = fd, former  # Others may still write to it, so it must stay open.
-        self.name, self.raw = former.name, getattr(former, "raw", former)
+    def __init__(self, fd: int, original_buffer: Any) -> None:
+        self._fd = fd
+        self._original_buffer = original_buffer  # The reference keeps it open for other writers.
+        self.name, self.raw = original_buffer.name, getattr(original_buffer, "raw", original_buffer)
 
     def writable(self) -> bool:
         return True
@@ -47,7 +45,7 @@ class _HostWriter(io.BufferedIOBase):
         return len(chunk)
 
     def close(self) -> None:
-        """Stay open: a wrapper that someone made and dropped closes the buffer under it."""
+        """Do nothing, because a discarded `TextIOWrapper` closes the buffer that it wrapped."""
 
 
 def fd_of(stream: Any) -> int | None:
@@ -60,7 +58,7 @@ def fd_of(stream: Any) -> int | None:
 
 
 class Streams:
-    """What this package has done to the standard streams."""
+    """Redirects the standard streams, and keeps the host's stdout for the protocol."""
 
     def __init__(self) -> None:
         self._host_stdout: descriptors.Identity | None = None
@@ -69,15 +67,15 @@ class Streams:
 
     @property
     def protocol_fd(self) -> int | None:
-        """Where the host's stdout is, if that is guarded."""
+        """The descriptor of the host's stdout, or None if stdout is not guarded."""
         return self._protocol_fd
 
     def take_stderr(self) -> None:
-        """Keep `sys.stderr` from blocking. A terminal is left alone, for the sake of prompts."""
+        """Keep `sys.stderr` from blocking. A terminal is left alone, so that prompts work."""
         if self._host_stdout is None and sys.__stdout__ is not None:
             self._host_stdout = descriptors.remember(1)
         if not os.isatty(2):
-            _aim(2, sys.stderr, sys.__stderr__)
+            _redirect(2, sys.stderr, sys.__stderr__)
 
     def reaches_host(self, fd: int) -> bool:
         """Whether `fd` is the stdout or the stderr that the host gave this process."""
@@ -88,13 +86,12 @@ class Streams:
         if self._protocol_fd is None:
             stderr.remember_host()
             self._protocol_fd = descriptors.private_copy(1)
-            patches.on_undo(patch_table.STANDARD_STREAMS, self._restore_stdout)
             descriptors.point_at_null(1)
             if sys.__stderr__ is not None:
                 with suppress(OSError):
                     os.dup2(2, 1)
             _rebind_windows_stdout()
-            _aim(1, sys.stdout, sys.__stdout__)
+            _redirect(1, sys.stdout, sys.__stdout__)
 
     def protocol_stream(self) -> BinaryIO | None:
         """Return a stream to the host's stdout, if that is guarded."""
@@ -118,15 +115,9 @@ class Streams:
                     stream.flush()
 
     def forked(self) -> None:
-        """A child that outlives the server must not keep the host waiting for the end of output."""
+        """Drop the child's copy of the host's stdout, or the host would wait for it to close."""
         if self._protocol_fd is not None and self._is_serving:
             descriptors.point_at_null(self._protocol_fd)
-
-    def _restore_stdout(self) -> None:
-        if self._protocol_fd is not None:
-            os.dup2(self._protocol_fd, 1)
-            _rebind_windows_stdout()
-        self._protocol_fd = None
 
 
 def _rebind_windows_stdout() -> None:
@@ -137,24 +128,22 @@ def _rebind_windows_stdout() -> None:
         ctypes.windll.kernel32.SetStdHandle(-11, ctypes.c_void_p(msvcrt.get_osfhandle(1)))
 
 
-def _aim(fd: int, *streams: object) -> None:
+def _redirect(fd: int, *streams: object) -> None:
     for stream in streams:
         if type(stream) is not io.TextIOWrapper or fd_of(stream) != fd:
             continue
         if not isinstance(stream.buffer, _HostWriter):
             with suppress(OSError):
                 stream.flush()
-            again = partial(
-                io.TextIOWrapper.__init__,
+            writer: Any = _HostWriter(fd, stream.buffer)
+            io.TextIOWrapper.__init__(
                 stream,
+                writer,
                 encoding=stream.encoding,
                 errors=stream.errors,
+                line_buffering=True,
                 write_through=stream.write_through,
             )
-            undo = partial(again, stream.buffer, line_buffering=stream.line_buffering)
-            patches.on_undo(patch_table.STANDARD_STREAMS, undo)
-            writer: Any = _HostWriter(fd, stream.buffer)
-            again(writer, line_buffering=True)
 
 
 streams = Streams()

@@ -22,7 +22,6 @@ class Switch:
         patches.apply(
             patch_table.INSTRUMENTOR_SWITCH, instrumentor, instrument=wrapping(self._give_way)
         )
-        patches.on_undo(patch_table.INSTRUMENTOR_SWITCH, self.turn_off, instrumentor)
 
     @property
     def is_on(self) -> bool:

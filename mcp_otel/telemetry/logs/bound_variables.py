@@ -63,7 +63,7 @@ class _Variable:
 class _Registry(dict[str, _Variable]):
     def __init__(self, stock: dict[str, ContextVar[Any]]) -> None:
         super().__init__((name, _Variable(real)) for name, real in stock.items())
-        self._stock = stock  # Kept whole, for when the patch is undone.
+        self._stock = stock
 
     def __missing__(self, name: str) -> _Variable:
         real = self._stock.setdefault(name, ContextVar(name, default=Ellipsis))

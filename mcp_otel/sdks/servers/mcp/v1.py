@@ -76,17 +76,11 @@ def attach_low_level(server: Any) -> Server | None:
     )
     early_rejections.watch(server, served)
     setattr(server, TAG, served)
-    patches.on_undo(patch_table.MCP1_SERVER, partial(_detach, server), server)
     session.install(_notify, _with_context)
     patches.apply(patch_table.MCP1_HANDSHAKE, _received_request=wrapping(_receive))
     stdio.install_v1()
     register_post_import_hook(v1_tasks.install, "mcp.server.experimental.request_context")
     return served
-
-
-def _detach(server: Any) -> None:
-    _declare_logging(server, False)
-    delattr(server, TAG)
 
 
 def _revisions() -> list[str]:

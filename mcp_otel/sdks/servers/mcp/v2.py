@@ -65,7 +65,6 @@ def attach_low_level(server: Any) -> Server | None:
     ours = _Middleware(server, served, stock)
     server.middleware[:] = [ours, *(entry for entry in server.middleware if entry is not stock)]
     setattr(server, TAG, served)
-    patches.on_undo(patch_table.MCP2_SERVER, ours.detach, server)
     early_rejections.watch(server, served)
     stdio.install_v2()
     return served
@@ -96,12 +95,6 @@ class _Middleware:
         if declares and isinstance(result, dict):
             result.get("capabilities", {}).setdefault("logging", {})
         return result
-
-    def detach(self) -> None:
-        entries = (self._stock if entry is self else entry for entry in self._server.middleware)
-        self._server.middleware[:] = filter(None, entries)
-        _declare_logging(self._server, False)
-        delattr(self._server, TAG)
 
     async def _pass_notification(self, ctx: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
         """Keep the SDK's own span, but let no name that the client made up into it."""
