@@ -13,7 +13,9 @@ from types import ModuleType
 
 from wrapt import register_post_import_hook
 
-from mcp_otel.llm.tracing import clients
+from mcp_otel.calls.sampling import own_model
+from mcp_otel.core.protocol import Json
+from mcp_otel.llm.tracing import import_hooks
 from mcp_otel.process import log_suppression
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.loading import off_loop
@@ -24,7 +26,7 @@ from mcp_otel.telemetry.export.setup import Export
 from mcp_otel.telemetry.logs import bound_variables
 from mcp_otel.telemetry.logs.capture import stdlib
 
-collect_llm_content = clients.collect_content
+collect_llm_content = import_hooks.collect_content
 
 
 def start() -> None:
@@ -40,6 +42,7 @@ def start() -> None:
 
 def start_export() -> None:
     """Export telemetry and deliver it at exit. A host that only guards sampling needs no more."""
+    own_model.new_completion = _new_completion
     _start_outlets()
     if runtime.settings.history:
         _start_history()
@@ -62,6 +65,12 @@ def trace_libraries() -> None:
 
         for name in runtime.settings.libraries:
             switching.switch_on(name)
+
+
+def _new_completion(params: Json, span_attributes: Json) -> own_model.SamplingCompletion:
+    from mcp_otel.llm.models.attempts import Completion
+
+    return Completion(params, span_attributes)
 
 
 def _once(step: Callable[[], None]) -> Callable[[], None]:
@@ -91,7 +100,7 @@ def _take_over_logging() -> None:
 
 @_once
 def _watch_llm_clients() -> None:
-    clients.watch()
+    import_hooks.watch()
 
 
 @guarded

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from time import perf_counter, time_ns
 from typing import TypeVar
 
@@ -10,6 +9,7 @@ from opentelemetry import context, trace
 from opentelemetry.trace import INVALID_SPAN, Link, Span, SpanKind
 
 from mcp_otel.calls.call import Call, current
+from mcp_otel.calls.sampling import own_model
 from mcp_otel.calls.sampling.prompts import Summary, summarize_request, summarize_result
 from mcp_otel.core import names
 from mcp_otel.core.limits import SlidingWindow
@@ -181,28 +181,21 @@ async def ask(
 
 async def ask_provider(request: Call, params: Json, why: str) -> Json:
     """As `ask`, but the server's own model answers. Its failure is raised as the SDK's error."""
-    from mcp_otel.llm.failures import ModelError
-    from mcp_otel.llm.models import profiles
-    from mcp_otel.llm.models.attempts import Completion
-
     await keyed_hash.ready()
     exchange = _begin_if_allowed(request, params)
     who = {names.ANSWERED_BY: "provider", names.PROVIDER_REASON: why}
-    completion = Completion(params, {**(exchange.attributes if exchange else {}), **who})
-    outcome, result = "error", None
+    attributes = exchange.attributes if exchange else {}
+    completion, result = own_model.new_completion(params, {**attributes, **who}), None
     try:
         with _as_current(request):
-            preferences = params.get("modelPreferences")
-            result = await completion.run(partial(profiles.preferred, preferences))
-        outcome = "answered"
-        return result
-    except ModelError as error:
-        outcome, failure = error.outcome, str(error)
+            result = await completion.answer_sampling()
     finally:
         if exchange:
             how = who | completion.audit
-            exchange.finish_by_provider(request, outcome, result, completion.model, how)
-    raise request.server.error(INTERNAL_ERROR, failure)
+            exchange.finish_by_provider(request, completion.outcome, result, completion.model, how)
+    if result is None:
+        raise request.server.error(INTERNAL_ERROR, completion.failure)
+    return result
 
 
 def note_unsupported(request: Call, params: Json | None = None) -> None:

@@ -18,7 +18,7 @@ from mcp_otel.core.redact.values import clean_attributes
 from mcp_otel.core.request import current
 from mcp_otel.core.setting_values import Profile
 from mcp_otel.llm.failures import ModelError
-from mcp_otel.llm.models import transcript
+from mcp_otel.llm.models import profiles, transcript
 from mcp_otel.llm.money import billing, budget
 from mcp_otel.llm.tracing.call_span import CallSpan, span_name
 from mcp_otel.llm.tracing.manual import LLMCall
@@ -51,6 +51,19 @@ class Completion:
         """The model that answered, or else the last that was asked."""
         self.audit: dict[str, Any] = {}
         """What the audit record says of the attempts."""
+        self.outcome, self.failure = "error", ""
+        """How `answer_sampling` ended, and the message if it failed."""
+
+    async def answer_sampling(self) -> Json | None:
+        """Ask the models that the request prefers. Return None if none answers; see `failure`."""
+        preferences = self._params.get("modelPreferences")
+        try:
+            result = await self.run(lambda: profiles.preferred(preferences))
+        except ModelError as error:
+            self.outcome, self.failure = error.outcome, str(error)
+            return None
+        self.outcome = "answered"
+        return result
 
     async def run(self, choose: Callable[[], Profile]) -> Json:
         """Return the `CreateMessageResult` of the first model that answers, or raise."""

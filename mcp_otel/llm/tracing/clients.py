@@ -1,12 +1,6 @@
-"""Notice that a server imports an LLM client. Until one does, nothing else of this is loaded."""
+"""The LLM clients whose calls are traced."""
 
-from functools import partial
-from types import ModuleType
 from typing import NamedTuple
-
-from wrapt import register_post_import_hook
-
-from mcp_otel.process.diagnostics import guarded
 
 
 class Client(NamedTuple):
@@ -31,32 +25,3 @@ GOOGLE = Client(
     f"{_OFFICIAL}.google_genai",
     "GoogleGenAiSdkInstrumentor",
 )
-
-_imported: list[Client] = []
-_content_is_wanted = False
-
-
-def watch() -> None:
-    """Trace each client from now if it is imported, or else from when it is."""
-    for client in (OPENAI, ANTHROPIC, GOOGLE):
-        # The application may import the instrumentor, which imports the client halfway through.
-        for module in (client.module, client.instrumentor_module):
-            register_post_import_hook(partial(_trace, client), module)
-
-
-def collect_content() -> None:
-    """Have the instrumentors collect content, which they do not until some server captures it."""
-    global _content_is_wanted
-    if not _content_is_wanted:
-        _content_is_wanted = True
-        for client in _imported.copy():
-            _trace(client)
-
-
-@guarded
-def _trace(client: Client, _: ModuleType | None = None) -> None:
-    from mcp_otel.llm.tracing import instrumentors
-
-    if client not in _imported:
-        _imported.append(client)
-    instrumentors.switch_on(client, _content_is_wanted)

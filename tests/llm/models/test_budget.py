@@ -163,7 +163,7 @@ def test_the_file_stays_small_however_many_calls_there_are(configure, monkeypatc
 
 SPENDER = """
 from mcp_otel.core.setting_values import Budget
-from mcp_otel.llm import ledger
+from mcp_otel.llm.money import ledger
 budget, taken = Budget(100, 86400), 0
 input()
 try:

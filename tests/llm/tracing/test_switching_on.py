@@ -59,7 +59,9 @@ def test_server_that_imports_no_client_loads_nothing_for_one(serve):
         module for module in loaded if module.startswith((*heavy, "opentelemetry.instrumentation"))
     ] == []
     assert {module for module in loaded if module.startswith("mcp_otel.llm.")} <= {
-        "mcp_otel.llm.tracing.clients"
+        "mcp_otel.llm.tracing",
+        "mcp_otel.llm.tracing.clients",
+        "mcp_otel.llm.tracing.import_hooks",
     }
 
 
