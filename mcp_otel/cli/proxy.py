@@ -8,7 +8,7 @@ import re
 import sys
 
 from mcp_otel.core.command_error import CommandError
-from mcp_otel.proxy.relay.launch import Child, exit_as
+from mcp_otel.proxy.relay.launch import ServerProcess, exit_as
 
 _USAGE = """\
 usage: mcp-otel proxy [--name NAME] -- CMD [ARG ...]
@@ -29,7 +29,7 @@ def main(argv: list[str]) -> int:
         return 0
     name, command = _options(argv)
     try:
-        child = Child(command, name)
+        child = ServerProcess(command, name)
     except OSError as error:
         advice = "After --, give the program and its arguments as separate words."
         if isinstance(error, FileNotFoundError) and not re.search(r"[\s/\\]", command[0]):
@@ -74,7 +74,7 @@ def _guess_server_name(command: list[str]) -> str:
     return name
 
 
-async def _relay(child: Child, name: str | None, program: str) -> None:
+async def _relay(child: ServerProcess, name: str | None, program: str) -> None:
     from mcp_otel import entry
     from mcp_otel.process.runtime import runtime
     from mcp_otel.proxy.relay.relay import Relay, report_fault

@@ -1,4 +1,4 @@
-"""Send log records to the client, but only to a request that asked, in order and at a sane rate."""
+"""Send log messages to a client that opted in (see `opt_in`), in order and rate-limited."""
 
 import asyncio
 import threading
@@ -30,7 +30,7 @@ def open_for(request: Call) -> "Withholder | Sender":
     return Sender(request, asked.level, send)
 
 
-async def _try(send: Send, level: str, data: Any, logger: str | None) -> bool:
+async def _try_send(send: Send, level: str, data: Any, logger: str | None) -> bool:
     try:
         await send(level, data, logger)
     except Exception:  # The client has hung up, which is no fault of the tool.
@@ -41,7 +41,7 @@ async def _try(send: Send, level: str, data: Any, logger: str | None) -> bool:
 
 
 class Withholder:
-    """A request whose client gets nothing. It only counts what is withheld, and why."""
+    """Takes the log messages of a request whose client gets none, and counts them by reason."""
 
     __slots__ = ("_peer", "_reason", "_withheld", "level")
 
@@ -61,24 +61,27 @@ class Withholder:
             self._withheld += 1
 
     async def flush(self) -> None:
-        """There is nothing to send."""
+        """Do nothing, as no message is ever queued."""
 
     async def finish(self) -> None:
-        """Send what is left. The response follows."""
+        """Do nothing, as no message has to precede the response."""
 
     def close(self) -> None:
-        """From now on, records are for the operator only."""
+        """Report the count. Later messages count as `after_response`."""
         self.count(self._reason, self._withheld)
         self._reason, self._withheld = "after_response", 0
 
     def count(self, outcome: str, messages: int = 1) -> None:
-        """Count messages of this request's client."""
+        """Add to the count of this client's messages with this outcome."""
         if messages:
             metrics.count(names.BRIDGE_MESSAGES, (*self._peer, outcome), messages)
 
 
 class Sender:
-    """A request that opted in. Any thread may offer; only the request's event loop sends."""
+    """Sends the log messages of a request that opted in.
+
+    Any thread may offer a message, but only the request's event loop sends it.
+    """
 
     def __init__(self, request: Call, level: str, send: Send) -> None:
         withholder = self._withholder = Withholder(request, "below_level")
@@ -88,11 +91,11 @@ class Sender:
         self._wraps_messages = request.server.wraps_messages
         self._send: Send | None = send
         self._queue: deque[tuple[Send, str, Any, str | None]] = deque()
-        self._budget = TokenBucket(BURST, PER_SECOND)
-        self._left_out = 0
-        self._turn = anyio.Lock(fast_acquire=True)
+        self._rate_limit = TokenBucket(BURST, PER_SECOND)
+        self._rate_limited = 0
+        self._send_lock = anyio.Lock(fast_acquire=True)
         self._thread = threading.get_ident()
-        self._sender: asyncio.Task[None] | None = None
+        self._flush_task: asyncio.Task[None] | None = None
         self._wake_pending = False
         self._loop: asyncio.AbstractEventLoop | None = None
         with suppress(RuntimeError):  # Under trio, messages leave at the next flush.
@@ -103,8 +106,8 @@ class Sender:
         default = self._send
         if default is None:
             self._count("after_response")
-        elif len(self._queue) >= 2 * BURST or not self._budget.take():
-            self._left_out += 1
+        elif len(self._queue) >= 2 * BURST or not self._rate_limit.take():
+            self._rate_limited += 1
         else:
             self._queue.append((send or default, level, data, logger))
             if not send or threading.get_ident() != self._thread:
@@ -114,38 +117,38 @@ class Sender:
         """Return once what is queued has been sent."""
         if threading.get_ident() != self._thread:
             return
-        async with self._turn:
+        async with self._send_lock:
             while self._queue:
                 send, level, data, logger = self._queue.popleft()
-                self._count("sent" if await _try(send, level, data, logger) else "failed")
+                self._count("sent" if await _try_send(send, level, data, logger) else "failed")
 
     async def finish(self) -> None:
-        """Send what is left, then one notice if a flood was cut. The response follows."""
+        """Before the response, send what is queued, and a notice if the rate limit dropped any."""
         send, self._send = self._send, None
-        if self._queue or self._turn.locked():
+        if self._queue or self._send_lock.locked():
             await self.flush()
-        if self._left_out and send:
-            notice = f"{self._left_out} log messages were left out by the rate limit"
+        if self._rate_limited and send:
+            notice = f"{self._rate_limited} log messages were left out by the rate limit"
             data = {"msg": notice, "extra": None} if self._wraps_messages else notice
-            await _try(send, self._notice_level, data, names.SCOPE)
+            await _try_send(send, self._notice_level, data, names.SCOPE)
 
     def close(self) -> None:
         """Drop what a cancelled request still had queued."""
         self._withholder.close()
         self.level, self._send = NEVER, None
-        self._count("rate_limited", self._left_out)
+        self._count("rate_limited", self._rate_limited)
         self._count("failed", len(self._queue))
         self._queue.clear()
-        if self._sender:
-            self._sender.cancel()
+        if self._flush_task:
+            self._flush_task.cancel()
 
     def _wake(self) -> None:
         if self._loop and not self._wake_pending:
             self._wake_pending = True
             with suppress(RuntimeError):  # The loop has closed.
-                self._loop.call_soon_threadsafe(self._start_sender, self._loop)
+                self._loop.call_soon_threadsafe(self._start_flush_task, self._loop)
 
-    def _start_sender(self, loop: asyncio.AbstractEventLoop) -> None:
+    def _start_flush_task(self, loop: asyncio.AbstractEventLoop) -> None:
         self._wake_pending = False
-        if self._queue and (self._sender is None or self._sender.done()):
-            self._sender = loop.create_task(self.flush())
+        if self._queue and (self._flush_task is None or self._flush_task.done()):
+            self._flush_task = loop.create_task(self.flush())

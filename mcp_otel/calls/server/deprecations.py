@@ -23,7 +23,7 @@ ADVICE = {
 
 @guarded
 def count(request: Call, feature: str) -> None:
-    """Count one use."""
+    """Count one use of a deprecated feature."""
     metrics.count(names.DEPRECATED_USES, (*request.peer, feature))
     for notify in runtime.sinks.on_deprecated_use:
         notify(request, feature)
@@ -52,7 +52,7 @@ def refusal(request: Call, feature: str) -> Exception | None:
 
 
 def use_in_asking(request: Call, method: str, params: Json) -> Exception | None:
-    """As `use`, for whatever is deprecated in a request from the server to its client."""
+    """Call `use` for each deprecated feature in a request from the server to its client."""
     error = None
     if params.get("includeContext") in ("thisServer", "allServers"):
         error = use(request, "include_context")

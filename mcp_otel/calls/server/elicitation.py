@@ -1,4 +1,4 @@
-"""A server's question to a person: a span with its outcome, and nothing of what was answered."""
+"""Record an elicitation as a span with its outcome. The person's answer is never recorded."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ _OUTCOMES = {"accept": "accepted", "decline": "declined", "cancel": "cancelled"}
 
 
 class Question:
-    """One elicitation, from when the server asked."""
+    """One elicitation, timed from the moment that the server asked."""
 
     def __init__(self, request: Call) -> None:
         self._start_ns, self._started_s = time_ns(), perf_counter()
@@ -26,7 +26,7 @@ class Question:
 
     @guarded
     def start_span(self, request: Call) -> Span:
-        """Start the span under `request`, which in rounds is a later one than asked."""
+        """Start the span. On 2026-07-28 its parent is the retry, and it links to the first call."""
         attributes = {**request.log_fields, names.METHOD: ELICITATION}
         attributes.pop(names.REQUEST_ID, None)
         parent = None if request is current.get() else trace.set_span_in_context(request.span)
@@ -52,12 +52,12 @@ class Question:
 
 
 def outcome_of_answer(answer: Json | None) -> str:
-    """Judge the client's result. A retry that leaves a question out has cancelled it."""
+    """Return the outcome of the client's result. A retry that omits the answer has cancelled."""
     return _OUTCOMES.get(str(answer.get("action")), "error") if answer else "cancelled"
 
 
 def outcome_of_error(request: Call, error: BaseException) -> str:
-    """Judge a question that got no result."""
+    """Return the outcome of an elicitation that raised an error."""
     if not isinstance(error, Exception):
         return "cancelled"
     code, has_no_channel = code_of(error), type(error).__name__ == "NoBackChannelError"

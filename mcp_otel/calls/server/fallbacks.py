@@ -1,8 +1,8 @@
-"""Let the server's own models and roots stand in for a client that cannot be asked.
+"""Answer sampling and roots requests from the server's own settings, in the client's place.
 
-`asking.ask` does this by itself for a request to the client. Where `are_on`, an adapter does two
-more things. It shows the server's code the `widened` capabilities, so that the code goes on to ask,
-and leaves the client's own in `Arrival.params`. And it runs the handler through `in_rounds`.
+`to_client.ask` does this for every request to the client. Where fallbacks `are_on`, an adapter does
+two more things. It shows the server's code the `widened` capabilities, so that the code does ask,
+and it runs the handler through `in_rounds`.
 """
 
 from collections.abc import Awaitable, Callable, Mapping
@@ -16,21 +16,21 @@ from mcp_otel.process.runtime import runtime
 CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
 MAX_ROUNDS = 10
 
-_BY_PROVIDER = ("fallback", "provider")
+_PROVIDER_MODES = ("fallback", "provider")
 
 
 def are_on(server: Server) -> bool:
-    """Whether anything may stand in for this server's clients."""
-    return server.settings.sampling in _BY_PROVIDER or bool(runtime.settings.roots)
+    """Whether the settings let this server answer sampling or roots requests itself."""
+    return server.settings.sampling in _PROVIDER_MODES or bool(runtime.settings.roots)
 
 
 def widened(server: Server, capabilities: object) -> Json:
     """Return the capabilities to show the server's code, given those that the client declared."""
-    shown = dict(_object(capabilities))
-    if server.settings.sampling in _BY_PROVIDER:
-        shown["sampling"] = {"tools": {}, **_object(shown.get("sampling"))}
+    shown = dict(_as_object(capabilities))
+    if server.settings.sampling in _PROVIDER_MODES:
+        shown["sampling"] = {"tools": {}, **_as_object(shown.get("sampling"))}
     if runtime.settings.roots:
-        shown["roots"] = _object(shown.get("roots"))
+        shown["roots"] = _as_object(shown.get("roots"))
     return shown
 
 
@@ -43,17 +43,17 @@ def reason(request: Call, method: str, params: Json, *, has_channel: bool) -> st
         method == ROOTS and runtime.settings.roots
     ):
         return None
-    capabilities = _declared(request)
+    capabilities = _client_capabilities(request)
     if capabilities is None or not has_channel:
         return "no_back_channel"
     offer = capabilities.get(method.partition("/")[0])
     if params.get("tools") is not None or params.get("toolChoice") is not None:
-        offer = _object(offer).get("tools")
+        offer = _as_object(offer).get("tools")
     return "unsupported" if offer is None else None
 
 
 async def answer(request: Call, method: str, params: Json, why: str) -> Json:
-    """Return the result of a question for which there is a `reason`, or raise the SDK's error."""
+    """Answer in the client's place, or raise the SDK's error. `why` comes from `reason`."""
     if method == ROOTS:
         from mcp_otel.calls.server import roots
 
@@ -64,9 +64,9 @@ async def answer(request: Call, method: str, params: Json, why: str) -> Json:
 
 
 async def in_rounds(request: Call, call: Callable[[Json], Awaitable[Json]]) -> Json:
-    """Call the handler with the request's params, and again with the answers to what it asks.
+    """Call the handler, and call it again with our answers for as long as it asks for them.
 
-    Where it also has questions for the client, ours wait for the retry that brings those answers.
+    If it also has questions for the client, ours wait for the retry that brings those answers.
     """
     params = request.message.params
     ours, request.kept_questions = request.kept_questions, None
@@ -77,7 +77,7 @@ async def in_rounds(request: Call, call: Callable[[Json], Awaitable[Json]]) -> J
         result = await call(params)
         if result.get("resultType") != "input_required":
             return result
-        ours, theirs = _divided(request, _object(result.get("inputRequests")))
+        ours, theirs = _split_questions(request, _as_object(result.get("inputRequests")))
         if not ours:
             return result
         if theirs:
@@ -105,10 +105,15 @@ async def _answer_in_result(request: Call, method: str, params: Json, why: str) 
     return await answer(request, method, params, why)
 
 
-def _divided(request: Call, questions: Json) -> tuple[dict[str, tuple[str, Json, str]], Json]:
+def _split_questions(
+    request: Call, questions: Json
+) -> tuple[dict[str, tuple[str, Json, str]], Json]:
     ours, theirs = {}, {}
     for name, asked in questions.items():
-        method, params = str(_object(asked).get("method")), _object(_object(asked).get("params"))
+        method, params = (
+            str(_as_object(asked).get("method")),
+            _as_object(_as_object(asked).get("params")),
+        )
         if why := reason(request, method, params, has_channel=True):
             ours[name] = method, params, why
         else:
@@ -116,17 +121,17 @@ def _divided(request: Call, questions: Json) -> tuple[dict[str, tuple[str, Json,
     return ours, theirs
 
 
-def _declared(request: Call) -> Json | None:
-    """A stateless server of an older revision never sees the client's capabilities."""
+def _client_capabilities(request: Call) -> Json | None:
+    """Return the client's capabilities, or None for a stateless server of an older revision."""
     arrival = request.message
     if CAPABILITIES_KEY in arrival.meta and arrival.protocol >= MODERN:
-        return _object(arrival.meta[CAPABILITIES_KEY])
+        return _as_object(arrival.meta[CAPABILITIES_KEY])
     return arrival.session.capabilities if arrival.session else None
 
 
 def _responses(params: Json) -> Json:
-    return _object(params.get("inputResponses"))
+    return _as_object(params.get("inputResponses"))
 
 
-def _object(value: object) -> Json:
+def _as_object(value: object) -> Json:
     return value if isinstance(value, Mapping) else {}

@@ -1,6 +1,7 @@
-"""The folders that `MCP_OTEL_ROOTS` names, and paths that stay inside them.
+"""List the folders that `MCP_OTEL_ROOTS` names, and resolve paths inside them.
 
-An error here may reach the client, so none holds a real folder or chains to one that does.
+An error from this module may reach the client, so none names a real folder or has a cause that
+does.
 """
 
 import os
@@ -15,13 +16,15 @@ from mcp_otel.process.runtime import runtime
 MAX_PATH = 4096
 
 # Windows takes these for devices in any folder and with any extension.
-_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\..*)?", re.I | re.S)
+_WINDOWS_DEVICE = re.compile(
+    r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\..*)?", re.I | re.S
+)
 
 
 def listing() -> Json:
     """Return the roots as the result of `roots/list`."""
     roots = runtime.settings.roots
-    return {"roots": [{"uri": _real(folder).as_uri(), "name": name} for name, folder in roots]}
+    return {"roots": [{"uri": _real_path(folder).as_uri(), "name": name} for name, folder in roots]}
 
 
 def resolve_path(root: str, path: str | os.PathLike[str]) -> Path:
@@ -30,16 +33,16 @@ def resolve_path(root: str, path: str | os.PathLike[str]) -> Path:
     folder = _folder(name)
     if len(text) > MAX_PATH:
         raise _refused(f"The path is refused: it is longer than {MAX_PATH} characters.")
-    if why := objection(text, PurePath(text)):
+    if why := spelling_problem(text, PurePath(text)):
         raise _refused(f"The path is refused: {why}. Give one relative to the root {name!r}.")
-    found = _followed(folder / text)
+    found = _resolve_links(folder / text)
     if found is None or not found.is_relative_to(folder):
         raise _refused(f"The path is refused: it leads to no place inside the root {name!r}.")
     return found
 
 
-def objection(text: str, path: PurePath) -> str | None:
-    """Say what is wrong with a path by its spelling alone. `path` is `text` on some system."""
+def spelling_problem(text: str, path: PurePath) -> str | None:
+    """Return why a path's spelling is unsafe, or None. `path` is `text` parsed for some OS."""
     if "\0" in text:
         return "it has a NUL character"
     if path.anchor:
@@ -47,7 +50,7 @@ def objection(text: str, path: PurePath) -> str | None:
     if ".." in re.split(r"[/\\]", text):
         return "it has a '..'"
     if isinstance(path, PureWindowsPath):
-        if any(":" in part or _DEVICE.fullmatch(part) for part in path.parts):
+        if any(":" in part or _WINDOWS_DEVICE.fullmatch(part) for part in path.parts):
             return "it names a device, a drive or a stream"
         if any(part.endswith((".", " ")) for part in path.parts):
             return "it has a name that ends in a dot or a space, which Windows drops"
@@ -66,18 +69,21 @@ def _folder(name: str) -> Path:
             f"No root is named {name!r:.80}. {known}. "
             "Add it to MCP_OTEL_ROOTS, as in docs=/srv/docs."
         )
-    folder = _real(folders[name])
+    folder = _real_path(folders[name])
     if not os.path.isdir(folder):  # noqa: PTH112  `Path.is_dir` can raise, and name the folder.
         raise _refused(f"The root {name!r} is not a folder. Correct it in MCP_OTEL_ROOTS.")
     return folder
 
 
-def _real(folder: str) -> Path:
+def _real_path(folder: str) -> Path:
     return Path(os.path.realpath(os.path.expanduser(folder)))  # noqa: PTH111  It never raises.
 
 
-def _followed(path: Path) -> Path | None:
-    """`realpath` gives up on a loop or an overlong name in silence, and leaves links in place."""
+def _resolve_links(path: Path) -> Path | None:
+    """Resolve all links, or return None.
+
+    On a loop or an overlong name, `realpath` stops without an error and leaves links in place.
+    """
     with suppress(OSError, ValueError, RecursionError):
         found = os.path.realpath(path)
         with suppress(FileNotFoundError, NotADirectoryError):

@@ -1,8 +1,8 @@
-"""Sampling that a task asks for: the operator's policy, and the record of each exchange.
+"""Apply the sampling policy to what a task asks for, and record each exchange.
 
-A task shows its open `inputRequests` in every poll and notification, so each is judged once, when
-it is first seen. `tasks/update` brings the answers. A task that is refused once stays refused.
-On 2025-11-25 the client may also run the sampling as a task of its own.
+A task shows its open `inputRequests` in every poll and notification, so each is checked once, when
+it is first seen. `tasks/update` brings the answers. A task that is refused once stays refused. On
+2025-11-25 the client may also run the sampling as a task of its own.
 """
 
 import hashlib
@@ -25,7 +25,7 @@ from mcp_otel.telemetry.sizes import json_bytes, wire_fields
 T = TypeVar("T")
 
 MAX_QUESTIONS = 256
-_CLIENTS_TASK = "of the client: "
+_CLIENT_TASK_PREFIX = "of the client: "
 _NO_PROVIDER = (
     "Sampling was denied: MCP_OTEL_SAMPLING=provider keeps it from the client, and the server's "
     "own model cannot answer a task's inputRequests. Call mcp_otel.generate, or set it to fallback."
@@ -33,8 +33,8 @@ _NO_PROVIDER = (
 
 
 @dataclass(eq=False)
-class _Asked:
-    """One task's questions, by their keys."""
+class _TaskSampling:
+    """The sampling requests of one task, by their keys in `inputRequests`."""
 
     request: Call
     digests: dict[str, bytes] = field(default_factory=dict)
@@ -48,12 +48,12 @@ class _Asked:
                 exchange.abandon(self.request)
 
 
-class _Askers(ProcessState):
+class _SamplingTasks(ProcessState):
     stage = Stage.WAITING_FOR_CLIENTS
     is_per_test = True
 
     def __init__(self) -> None:
-        self.by_task: dict[tuple[str, str], _Asked] = {}
+        self.by_task: dict[tuple[str, str], _TaskSampling] = {}
 
     def expire(self, keep: int) -> None:
         while len(self.by_task) > keep:
@@ -80,14 +80,14 @@ def screen(
     for task_id, state in states_in(shown, polled):
         if not (samplings := samplings_in(state)):
             continue
-        asked = _asked_by(request, task_id)
+        asked = _sampling_of(request, task_id)
         was_refused = asked.refusal is not None
         if not was_refused:
-            _judge(asked, samplings, is_recorded)
+            _apply_policy(asked, samplings, is_recorded)
         if asked.refusal:
             refusal = request.server.error(INTERNAL_ERROR, asked.refusal)
             refused_tasks += [task_id] if task_id is not None and not was_refused else []
-        if task_id is None:  # No answer can be matched to it.
+        if task_id is None:  # Without a task id, no answer can ever be matched to the request.
             asked.abandon(*asked.unanswered)
     return refusal, refused_tasks
 
@@ -95,11 +95,11 @@ def screen(
 def take_answer(request: Call, key: str, answer: Json) -> None:
     """Finish the exchange that `request` answers, which another process may have begun."""
     task_id = request.message.params.get("taskId")
-    asked = runtime.state(_Askers).by_task.get((request.server.label, str(task_id)))
+    asked = runtime.state(_SamplingTasks).by_task.get((request.server.label, str(task_id)))
     exchange = asked.unanswered.pop(key, None) if asked else None
     if asked and not exchange and (refused := exchanges.refusal(request)):
-        asked.refusal = _words_of(refused[1])  # A question that is answered again counts again.
-    answering = _for_the_tool(request, asked.request.tool if asked else None)
+        asked.refusal = _message_of(refused[1])  # A question that is answered again counts again.
+    answering = _with_tool(request, asked.request.tool if asked else None)
     (exchange or exchanges.Exchange(request, None)).finish(answering, "answered", answer)
 
 
@@ -107,7 +107,7 @@ def take_answer(request: Call, key: str, answer: Json) -> None:
 def defers(request: Call, exchange: exchanges.Exchange, result: Json) -> bool:
     """If the client answers with a task's handle, keep the exchange open for `fetch_answer`."""
     if task_id := tasks.id_in(result):
-        asked = _asked_by(request, _CLIENTS_TASK + task_id)
+        asked = _sampling_of(request, _CLIENT_TASK_PREFIX + task_id)
         asked.abandon("")
         asked.unanswered[""] = exchange
     return bool(task_id)
@@ -116,9 +116,9 @@ def defers(request: Call, exchange: exchanges.Exchange, result: Json) -> bool:
 async def fetch_answer(
     request: Call, params: Json, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
 ) -> T:
-    """Send `tasks/result` to the client, and finish the exchange that its task stands for."""
-    key = request.server.label, f"{_CLIENTS_TASK}{params.get('taskId')}"
-    asked = runtime.state(_Askers).by_task.pop(key, None)
+    """Send `tasks/result` to the client, and finish the exchange that waited for that task."""
+    key = request.server.label, f"{_CLIENT_TASK_PREFIX}{params.get('taskId')}"
+    asked = runtime.state(_SamplingTasks).by_task.pop(key, None)
     if not (asked and (exchange := asked.unanswered.get(""))):
         return await send()
     try:
@@ -131,8 +131,8 @@ async def fetch_answer(
 
 
 def as_failed(state: Json, refusal: Exception) -> Json:
-    """Return what a notification says in place of a task's refused question."""
-    words = _words_of(refusal)
+    """Return a task's state as failed, to send in place of one with a refused request."""
+    words = _message_of(refusal)
     kept = {key: state[key] for key in state if key not in tasks.MAY_ASK}
     error = {"code": INTERNAL_ERROR, "message": words}
     return {**kept, "status": "failed", "statusMessage": words, "error": error}
@@ -143,7 +143,7 @@ def states_in(shown: Any, task_id: object = None) -> Iterator[tuple[str | None, 
     pending = [(task_id, shown)]
     while pending:
         task_id, value = pending.pop()
-        if state := _object(value):
+        if state := _as_object(value):
             task_id = state.get("taskId", task_id)
             yield task_id if isinstance(task_id, str) else None, state
             inner = [state.get("task"), state.get("result"), *_members(state.get("tasks")).values()]
@@ -152,16 +152,16 @@ def states_in(shown: Any, task_id: object = None) -> Iterator[tuple[str | None, 
 
 def questions_in(state: Json) -> dict[str, Json]:
     """Return an object's `inputRequests` by their keys, whatever shape the server gave them."""
-    return {key: _object(each) for key, each in _members(state.get("inputRequests")).items()}
+    return {key: _as_object(each) for key, each in _members(state.get("inputRequests")).items()}
 
 
 def samplings_in(state: Json) -> dict[str, Json]:
-    """Return the params of those that ask for sampling."""
+    """Return the params of each of an object's `inputRequests` that asks for sampling."""
     questions = questions_in(state).items()
-    return {key: _object(q.get("params")) for key, q in questions if q.get("method") == SAMPLING}
+    return {key: _as_object(q.get("params")) for key, q in questions if q.get("method") == SAMPLING}
 
 
-def _judge(asked: _Asked, samplings: dict[str, Json], is_recorded: bool) -> None:
+def _apply_policy(asked: _TaskSampling, samplings: dict[str, Json], is_recorded: bool) -> None:
     request, new = asked.request, {}
     refused: tuple[str, Exception] | None = None
     for key, params in samplings.items():
@@ -172,7 +172,7 @@ def _judge(asked: _Asked, samplings: dict[str, Json], is_recorded: bool) -> None
             if is_recorded:
                 deprecations.use_in_asking(request, SAMPLING, params)
             refused = refused or _refusal(request)
-    asked.refusal = refused and _words_of(refused[1])
+    asked.refusal = refused and _message_of(refused[1])
     for key, params in new.items():
         if refused:
             exchanges.note_refused(request, params, *refused)
@@ -190,15 +190,15 @@ def _refusal(request: Call) -> tuple[str, Exception] | None:
     return exchanges.refusal(request)
 
 
-def _asked_by(request: Call, task_id: str | None) -> _Asked:
-    askers, key = runtime.state(_Askers), (request.server.label, str(task_id))
-    if task_id is not None and key in askers.by_task:
-        return askers.by_task[key]
+def _sampling_of(request: Call, task_id: str | None) -> _TaskSampling:
+    known, key = runtime.state(_SamplingTasks), (request.server.label, str(task_id))
+    if task_id is not None and key in known.by_task:
+        return known.by_task[key]
     task = tasks.find(task_id)
-    asked = _Asked(remembered(_for_the_tool(request, task.tool if task else None)))
+    asked = _TaskSampling(remembered(_with_tool(request, task.tool if task else None)))
     if task_id is not None:
-        askers.by_task[key] = asked
-        askers.expire(tasks.MAX_TASKS)
+        known.by_task[key] = asked
+        known.expire(tasks.MAX_TASKS)
     return asked
 
 
@@ -212,19 +212,19 @@ def remembered(request: Call) -> Call:
     return kept
 
 
-def _for_the_tool(request: Call, tool: str | None) -> Call:
-    """A poll names no tool, and the audit record must."""
+def _with_tool(request: Call, tool: str | None) -> Call:
+    """Return the call with its task's tool, which a poll lacks and the audit record needs."""
     if tool:
         request = copy(request)
         request.tool, request.log_fields = tool, {**request.log_fields, names.TOOL: tool}
     return request
 
 
-def _words_of(refusal: Any) -> str:
+def _message_of(refusal: Any) -> str:
     return str(refusal.error.message)
 
 
-def _object(value: Any) -> Json:
+def _as_object(value: Any) -> Json:
     with suppress(AttributeError, TypeError):
         return value if isinstance(value, dict) else wire_fields(value)
     return {}

@@ -1,4 +1,4 @@
-"""What a server sends to its client in mid-request: log messages, and requests of its own."""
+"""Send a server's log messages and its own requests to the client, during a request."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
@@ -34,23 +34,24 @@ async def log(
     send: Send | None = None,
     is_copy: bool = False,
 ) -> None:
-    """Do what a call of the deprecated logging API now does."""
+    """Handle a call of the deprecated logging API, such as `ctx.info`."""
     if refusal := deprecations.use(request, "logging"):
         raise refusal
     name, send = parse_level(level) or "info", send or request.message.send
     bridged.log(name, message, logger, extra, request, wrapped=wrapped, send=send, is_copy=is_copy)
     if request.listener and request.listener.level != NEVER:
         await request.listener.flush()
-    # Sending used to let other tasks run, and a loop of log calls may rely on that.
+    # The SDK's own logging lets other tasks run, and a loop of log calls may rely on that.
     request.logging_calls += 1
     if request.logging_calls % _YIELD_EVERY == 0:
         await anyio.lowlevel.checkpoint()
 
 
 def successor_of(request: Call) -> Call:
-    """Return the request on the same connection that a gateway's backend is now working for.
+    """Return the running request on this connection that a gateway's backend now works for.
 
-    Of several, it is the one that asked for the fewest logs, so the client gets only what all did.
+    If there are several, the one that asked for the fewest logs is chosen. The client then gets
+    only the messages that all of them asked for.
     """
     arrival = request.message
     is_connection = arrival.session or arrival.transport == "pipe"

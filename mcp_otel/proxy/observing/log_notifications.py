@@ -1,4 +1,4 @@
-"""The server's log notifications and its stderr, as records and on their way to the host."""
+"""Record the server's log notifications, and pass on those that the host opted in to."""
 
 import asyncio
 from contextlib import suppress
@@ -33,27 +33,27 @@ async def take_notification(
     async def send(_level: str, shown: Any, _logger: str | None) -> None:
         message.forward(None if shown == data else Merge(params=Merge(data=shown)))
 
-    # FastMCP's form, which has fields.
+    # FastMCP wraps a message and its fields as {"msg", "extra"}.
     is_wrapped = isinstance(data, dict) and data.keys() == {"msg", "extra"}
     is_wrapped = is_wrapped and isinstance(data["extra"], dict | None)
     event, extra = (data["msg"], data["extra"]) if is_wrapped else (data, None)
     name = logger if isinstance(logger, str) else None
     try:
-        with suppress(RpcError):  # It is the request's refusal now.
+        with suppress(RpcError):  # The request has kept the refusal, and will fail with it.
             await to_client.log(request, level, event, name, extra, wrapped=is_wrapped, send=send)
     finally:
         message.drop()
 
 
 def filter_notification(message: RelayedMessage, calls: list[ProxiedRequest]) -> None:
-    """For a server that records its own: hold back only what the proxy had asked it for."""
+    """Drop what only the proxy asked for, from a server that records its own messages."""
     level = LEVELS[parse_level(member(message.body, "params", dict).get("level")) or "info"]
     if any(level < call.level for call in calls):
         message.drop()
 
 
 class SessionLevel:
-    """Keeps a server from before 2026-07-28 at the level that is needed, by `logging/setLevel`."""
+    """Sends `logging/setLevel` to a server from before 2026-07-28 when the level must change."""
 
     def __init__(self, to_server: PipeWriter) -> None:
         self._to_server = to_server
@@ -72,14 +72,17 @@ class SessionLevel:
             self._to_server.write(as_line({"id": request_id, **request}))
 
     async def wait(self) -> None:
-        """A server may handle the next request first. One that never answers is waited for once."""
+        """Wait for the answer, or the server may handle the next request at the old level.
+
+        A server that never answers is waited for only once.
+        """
         if self._unanswered and not self._is_set.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._is_set.wait(), _SET_LEVEL_WAIT_S)
             self._is_set.set()
 
     def takes(self, response_id: Any) -> bool:
-        """Whether a response is to a request of ours."""
+        """Whether a response answers the proxy's own `logging/setLevel`."""
         if response_id not in self._unanswered:
             return False
         self._unanswered.remove(response_id)

@@ -1,4 +1,4 @@
-"""What the messages so far have said of the host and of the server."""
+"""Keep what the messages so far have revealed about the host and the server."""
 
 import re
 from dataclasses import replace
@@ -19,7 +19,11 @@ MAX_REVISIONS, MAX_UNLISTED = 8, 100
 
 
 class Peers:
-    """Without a `name` the server has its own, or if it serves before it gives one, `fallback`."""
+    """The identity, revision and capabilities of the host and the server.
+
+    The server is called `name`, or else what it calls itself, or `fallback` if it serves a request
+    before it says.
+    """
 
     def __init__(self, name: str | None, fallback: str) -> None:
         self.server = Server(RpcError, lambda _: None, name or fallback)
@@ -39,10 +43,10 @@ class Peers:
         meta = member(params, "_meta", dict)
         if method == "initialize":
             revision, client = params.get("protocolVersion"), params.get("clientInfo")
-            self._meet(revision, client, params.get("capabilities"), self.session)
+            self._learn_client(revision, client, params.get("capabilities"), self.session)
         elif f"{META}protocolVersion" in meta:
             revision, client = meta[f"{META}protocolVersion"], meta.get(f"{META}clientInfo")
-            self._meet(revision, client, meta.get(f"{META}clientCapabilities"), None)
+            self._learn_client(revision, client, meta.get(f"{META}clientCapabilities"), None)
         latest = self._latest
         arrival = Message(
             self.server,
@@ -74,23 +78,25 @@ class Peers:
         self._idle = None
 
     def admits(self, name: str) -> bool:
-        """Whether a name that no list has shown may be a label. Some servers answer to any."""
+        """Whether an unlisted name may be a label. They are capped, as some servers accept any."""
         return self._unlisted.admit(name) != names.OTHER
 
     def note_served(self, method: str) -> None:
-        """A method of the server's own has its name from its second use."""
+        """Note that the server serves a custom method, so that later calls are labelled with it."""
         if self.admits(method):
             self._methods.add(method)
 
     def idle(self) -> Call:
-        """Return what stands for the connection where no one request does."""
+        """Return the placeholder call for messages that belong to no single request."""
         if self._idle is None:
             self._idle, self.is_named = Call(replace(self._latest)), True
             serving.prepare_idle(self._idle)
         return self._idle
 
-    def _meet(self, revision: object, client: object, can: object, session: Session | None) -> None:
-        offers = can if isinstance(can, dict) else {}
+    def _learn_client(
+        self, revision: object, client: object, capabilities: object, session: Session | None
+    ) -> None:
+        offers = capabilities if isinstance(capabilities, dict) else {}
         latest = Message(
             self.server,
             "",

@@ -1,4 +1,4 @@
-"""Requests from the server to the host: policy, audit, and answers in the host's place."""
+"""Handle the server's requests to the host: check and record each, then relay or answer it."""
 
 import asyncio
 from contextvars import Context
@@ -18,7 +18,7 @@ MAX_OPEN = 1024
 
 
 class Questions:
-    """Those that have no answer yet, by their ids."""
+    """The server's requests that the host has not answered yet, by their ids."""
 
     def __init__(self, to_server: PipeWriter) -> None:
         self._to_server = to_server
@@ -26,7 +26,7 @@ class Questions:
         self._tasks: dict[asyncio.Task[None], Any] = {}
 
     async def ask(self, message: RelayedMessage, request: Call, context: Context | None) -> None:
-        """Pass a request on, or answer it. `request` is the one that it is asked in."""
+        """Pass a request of the server's on, or answer it, as part of the host's given call."""
         if len(self._tasks) >= MAX_OPEN:
             next(iter(self._tasks)).cancel()
         task = asyncio.create_task(self._ask(message, request), context=context and context.copy())
@@ -44,12 +44,12 @@ class Questions:
             await asyncio.sleep(0)
 
     def cancel(self, request_id: Any) -> None:
-        """The server no longer waits for this one."""
+        """Stop waiting for the answer to a request that the server has cancelled."""
         for task in [task for task, asked in self._tasks.items() if asked == request_id]:
             task.cancel()
 
     async def end(self) -> None:
-        """The server is gone."""
+        """Cancel every open request, because the server has exited."""
         for task in self._tasks:
             task.cancel()
         await asyncio.sleep(0)

@@ -1,7 +1,7 @@
-"""The sampling policy, for the server's messages that no call and no question accounts for.
+"""Apply the sampling policy to the server's messages that belong to no call or question.
 
-Those are notifications, responses that match no request, and all that an instrumented server
-sends. Any server can claim to be instrumented, so the claim does not lift the policy.
+Those are notifications, responses that match no request, and everything from an instrumented
+server. Any server can claim to be instrumented, so that claim does not lift the policy.
 """
 
 from typing import Any
@@ -18,19 +18,19 @@ from mcp_otel.proxy.relay.messages import META, JsonObject, as_line, member
 from mcp_otel.proxy.relay.relay import Relay, RelayedMessage
 from mcp_otel.proxy.relay.splice import Merge
 
-_KEYS = {key.casefold(): key for key in ("method", "params", *tasks.MAY_ASK)}
-_UNREAD = (
+_CHECKED_KEYS = {key.casefold(): key for key in ("method", "params", *tasks.MAY_ASK)}
+_UNREAD_MESSAGE = (
     "The proxy held back a message from the server that was too large, too deeply nested or too "
     "oddly spelt to check against the sampling policy."
 )
 
 
 class Policy:
-    """`is_strict` says whether the operator's settings can keep a request from the host."""
+    """Screens the server's messages. `is_strict` is true if the settings can refuse a request."""
 
     def __init__(self, relay: Relay, peers: Peers) -> None:
         self._relay, self._peers = relay, peers
-        self._envelope: JsonObject = {}
+        self._client_meta: JsonObject = {}
         self._own_ids: set[str] = set()
         settings = peers.server.settings
         self.is_strict = bool(
@@ -40,19 +40,19 @@ class Policy:
         )
 
     def note_request(self, meta: Any) -> None:
-        """On 2026-07-28 a request of ours must describe the client, as the host's latest did."""
+        """Keep the host's latest description of itself, which our own requests must carry."""
         keys = (f"{META}{key}" for key in ("protocolVersion", "clientInfo", "clientCapabilities"))
-        self._envelope = {key: meta[key] for key in keys if key in meta} or self._envelope
+        self._client_meta = {key: meta[key] for key in keys if key in meta} or self._client_meta
 
     async def cancel_task(self, task_id: str) -> None:
         """Tell the server that the host will never answer this task."""
         self._own_ids.add(request_id := own_id())
-        params = {"taskId": task_id} | ({"_meta": self._envelope} if self._envelope else {})
+        params = {"taskId": task_id} | ({"_meta": self._client_meta} if self._client_meta else {})
         request = {"id": request_id, "method": "tasks/cancel", "params": params}
         self._relay.to_server.write(as_line(request))
 
     def takes(self, response_id: Any) -> bool:
-        """Whether a response is to a request of ours."""
+        """Whether a response answers the proxy's own `tasks/cancel`, and so is not the host's."""
         is_ours = response_id in self._own_ids
         self._own_ids.discard(response_id)
         return is_ours
@@ -60,7 +60,10 @@ class Policy:
     async def screen(
         self, message: RelayedMessage, *, is_recorded: bool, is_question: bool
     ) -> None:
-        """Settle a message that is refused. `is_question` leaves its own method to `Questions`."""
+        """Drop or replace a message that the policy refuses.
+
+        With `is_question`, the message's own method is left for `Questions` to check.
+        """
         body = message.body
         if body.get("method") == SAMPLING and not is_question:
             refusal = await self._refusal({"inputRequests": [body]}, is_recorded)
@@ -79,19 +82,19 @@ class Policy:
                 message.drop()
 
     def is_misspelt(self, body: JsonObject) -> bool:
-        """Whether a host that ignores the case of keys, as Go's JSON does, may read more in it."""
+        """Whether a key differs only in case from one that we check. Go's JSON would accept it."""
         parts = (body.get("result"), body.get("params"))
         states = [state for part in parts for _, state in task_questions.states_in(part)]
         questions = [
             each for state in states for each in task_questions.questions_in(state).values()
         ]
         keys = (key for each in (body, *states, *questions) for key in each)
-        return any(_KEYS.get(key.casefold(), key) != key for key in keys)
+        return any(_CHECKED_KEYS.get(key.casefold(), key) != key for key in keys)
 
     def unread_refusal(self) -> RpcError:
         """Tell the operator that a message was held back, and return the error that answers it."""
-        warn_once(_UNREAD)
-        return RpcError(INTERNAL_ERROR, _UNREAD)
+        warn_once(_UNREAD_MESSAGE)
+        return RpcError(INTERNAL_ERROR, _UNREAD_MESSAGE)
 
     async def _refusal(self, shown: JsonObject, is_recorded: bool) -> Any:
         if tasks.MAY_ASK.isdisjoint(shown):

@@ -20,7 +20,7 @@ _RANDOM_ID = getattr(TraceFlags, "RANDOM_TRACE_ID", 0)
 
 
 def carrier(context: Context | None = None) -> Merge:
-    """Return a span, by default the current, for a `_meta`. Baggage stays as it was written."""
+    """Return the `_meta` members for a span, by default the current one, without baggage."""
     members = Merge()
     inject(members, context)
     members.pop("baggage", None)
@@ -29,21 +29,30 @@ def carrier(context: Context | None = None) -> Merge:
 
 @guarded
 def choose(request: Call) -> tuple[Callable[[], None], Merge] | None:
-    """Return what gives the next span of this thread new ids, and the carrier of those ids."""
+    """Choose the ids of a request's span before it starts.
+
+    Return a function that gives those ids to this thread's next span, and their `_meta` members.
+    """
     tracer: Any = spans.tracer()
-    new = getattr(tracer, "id_generator", None)
-    if not (new and hasattr(new, "given")) or request.method in request.server.settings.untraced:
+    generator = getattr(tracer, "id_generator", None)
+    if (
+        not (generator and hasattr(generator, "given"))
+        or request.method in request.server.settings.untraced
+    ):
         return None
     context = spans.propagated(request.message.meta, Context())[0]
     parent = trace.get_current_span(context).get_span_context()
-    trace_id = parent.trace_id if parent.is_valid else new.generate_trace_id()
+    trace_id = parent.trace_id if parent.is_valid else generator.generate_trace_id()
     # The standard samplers go by the parent and the trace id, so they will decide the same again.
     sampling = tracer.sampler.should_sample(context, trace_id, request.method)
     flags = (parent.trace_flags & _RANDOM_ID) if parent.is_valid else _RANDOM_ID
     flags = TraceFlags(flags | sampling.decision.is_sampled())
-    ids = SpanContext(trace_id, new.generate_span_id(), False, flags, sampling.trace_state)
+    ids = SpanContext(trace_id, generator.generate_span_id(), False, flags, sampling.trace_state)
 
     def give() -> None:
-        new.given.trace_id, new.given.span_id = 0 if parent.is_valid else trace_id, ids.span_id
+        generator.given.trace_id, generator.given.span_id = (
+            0 if parent.is_valid else trace_id,
+            ids.span_id,
+        )
 
     return give, carrier(trace.set_span_in_context(NonRecordingSpan(ids), context))

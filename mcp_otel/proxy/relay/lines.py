@@ -8,21 +8,21 @@ from typing import Any
 import orjson
 
 MAX_MESSAGE_BYTES = 64 * 2**20
-_START = re.compile(rb'\{\s*"(?:jsonrpc|result|id|method|error|params)"\s*:')
-_QUOTING = re.compile(rb"[:=>]\s*\Z|[\w\]]\s+\Z")
+_MESSAGE_START = re.compile(rb'\{\s*"(?:jsonrpc|result|id|method|error|params)"\s*:')
+_QUOTING_LABEL = re.compile(rb"[:=>]\s*\Z|[\w\]]\s+\Z")
 _BARE_RETURN = re.compile(r"\r(?!\n)")
 MAX_STARTS, _LABEL_BYTES = 4, 16
 
 UNREADABLE: Any = object()
-"""JSON-RPC, to all appearances, that is nested too deeply to read."""
+"""Marks a line that looks like JSON-RPC but is nested too deeply to parse."""
 
 
 class LineSplitter:
-    """Gives each line with its newline. One past `limit` comes in pieces, as they arrive."""
+    """Splits chunks into lines, with their newlines. A line past `limit` comes in pieces."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._start = bytearray()
+        self._partial_line = bytearray()
         self._is_overlong = False
 
     def feed(self, chunk: bytes) -> Iterator[tuple[bytes, bool]]:
@@ -35,20 +35,20 @@ class LineSplitter:
             if self._is_overlong:
                 self._is_overlong = not has_ended
                 yield piece, False
-            elif has_ended and not self._start and len(piece) <= self._limit:
+            elif has_ended and not self._partial_line and len(piece) <= self._limit:
                 yield piece, True
             else:
-                self._start += piece
-                if len(self._start) - has_ended > self._limit:
+                self._partial_line += piece
+                if len(self._partial_line) - has_ended > self._limit:
                     self._is_overlong = not has_ended
                     yield self._take(), False
                 elif has_ended:
                     yield self._take(), True
-        if not chunk and self._start:
+        if not chunk and self._partial_line:
             yield self._take(), True
 
     def _take(self) -> bytes:
-        line, self._start = bytes(self._start), bytearray()
+        line, self._partial_line = bytes(self._partial_line), bytearray()
         return line
 
 
@@ -100,13 +100,14 @@ def is_message(value: object) -> bool:
 def glued_message(line: bytes) -> int | None:
     """Find where a message begins behind text that was printed without a newline."""
     if b'"jsonrpc"' in line:
-        for _, found in zip(range(MAX_STARTS), _START.finditer(line, 1), strict=False):
+        for _, found in zip(range(MAX_STARTS), _MESSAGE_START.finditer(line, 1), strict=False):
             # As in "Sending: {...}", a message may be only quoted, and must not be sent twice.
-            is_quoted = _QUOTING.search(line[: found.start()][-_LABEL_BYTES:])
+            is_quoted = _QUOTING_LABEL.search(line[: found.start()][-_LABEL_BYTES:])
             if not is_quoted and read(line[found.start() :]):
                 return found.start()
     return None
 
 
 def _integer(digits: str) -> int | float:
-    return int(digits) if len(digits) < 4000 else float(digits)  # Python refuses longer ones.
+    # Python refuses to parse longer integers.
+    return int(digits) if len(digits) < 4000 else float(digits)

@@ -1,8 +1,8 @@
-"""Blocking descriptors on an event loop, with back-pressure.
+"""Read and write blocking descriptors from an event loop, with back-pressure.
 
 asyncio's own pipes cannot take a Windows stdin, and elsewhere they make a descriptor non-blocking
-for every process that shares it. Threads do the work here, except where the loop is sure not to
-wait: handing each message to a thread would double the proxy's delay.
+for every process that shares it. So threads do the work, except where the loop is sure not to
+block: handing every message to a thread would double the proxy's delay.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from contextlib import suppress
 
 _CHUNK_BYTES = 2**16
 _BACKLOG_BYTES = 2**18
-_LAST_WAIT_S, _LAST_BYTES = 1.0, 2**21
+_AFTER_EXIT_WAIT_S, _AFTER_EXIT_BYTES = 1.0, 2**21
 
 
 class PipeReader:
@@ -30,7 +30,7 @@ class PipeReader:
         self._waiter: asyncio.Future[None] | None = None
         self._is_polled, self._is_paused, self._has_ended = _can_poll(fd), False, False
         self._left_s: float | None = None
-        self._left_bytes = _LAST_BYTES
+        self._left_bytes = _AFTER_EXIT_BYTES
         self._permits = threading.Semaphore(2)
         if self._is_polled:
             self._loop.add_reader(fd, self._on_readable)
@@ -64,8 +64,8 @@ class PipeReader:
         return chunk
 
     def expect_end(self) -> None:
-        """The writer is gone. Read what it left, but do not wait for others who hold the pipe."""
-        self._left_s = _LAST_WAIT_S
+        """Read what an exited writer left, without waiting for others that hold the pipe open."""
+        self._left_s = _AFTER_EXIT_WAIT_S
         self._wake()
 
     def close(self) -> None:
@@ -87,7 +87,7 @@ class PipeReader:
     def _read_in_thread(self) -> None:
         while self._permits.acquire() and not self._has_ended:
             chunk = _read(self._fd)
-            _call(self._loop, self._take, chunk)
+            _call_on_loop(self._loop, self._take, chunk)
             if not chunk:
                 break
         os.close(self._fd)
@@ -128,14 +128,14 @@ class PipeWriter:
             self._held.append(data)
 
     def write_part(self, data: bytes) -> None:
-        """Send a piece of one long line. Other lines are kept back until it has ended."""
+        """Send a piece of one long line. Other lines are held back until that line has ended."""
         self._send(data)
         held = self._held or []
         self._held = None if data.endswith(b"\n") else held
         if self._held is None and held:
             self._send(b"".join(held))
 
-    async def room(self) -> None:
+    async def wait_for_room(self) -> None:
         """Wait while the reader is far behind."""
         while self.is_full:
             self._progress.clear()
@@ -155,7 +155,7 @@ class PipeWriter:
     def _send(self, data: bytes) -> None:
         if self._is_closed:
             return
-        # A pipe that is writable takes this much at once.
+        # A writable pipe takes PIPE_BUF bytes without blocking.
         if self._is_polled and not self._backlog and len(data) <= select.PIPE_BUF:
             with suppress(OSError, ValueError):  # The thread meets the same error, and reports it.
                 if select.select((), (self._fd,), (), 0)[1]:
@@ -166,15 +166,15 @@ class PipeWriter:
 
     def _write_in_thread(self) -> None:
         while (data := self._queue.get()) is not None:
-            is_taken = _write(self._fd, data)
-            _call(self._loop, self._on_written, len(data), is_taken)
-            del data  # It may be huge, and the next may be long in coming.
+            is_written = _write(self._fd, data)
+            _call_on_loop(self._loop, self._on_written, len(data), is_written)
+            del data  # Free the data now: it may be huge, and the next write may be far off.
         os.close(self._fd)
 
-    def _on_written(self, size: int, is_taken: bool) -> None:
+    def _on_written(self, size: int, is_written: bool) -> None:
         self._backlog -= size
         self._progress.set()
-        if not is_taken and not self._is_closed:
+        if not is_written and not self._is_closed:
             self.close()
             self._on_broken()
 
@@ -190,7 +190,7 @@ def _read(fd: int) -> bytes:
     while True:
         try:
             return os.read(fd, _CHUNK_BYTES)
-        except BlockingIOError:  # The host made it non-blocking.
+        except BlockingIOError:  # The host made the descriptor non-blocking.
             select.select((fd,), (), ())
         except OSError:
             return b""
@@ -208,6 +208,8 @@ def _write(fd: int, data: bytes) -> bool:
     return True
 
 
-def _call(loop: asyncio.AbstractEventLoop, callback: Callable[..., None], *args: object) -> None:
+def _call_on_loop(
+    loop: asyncio.AbstractEventLoop, callback: Callable[..., None], *args: object
+) -> None:
     with suppress(RuntimeError):  # The loop has closed.
         loop.call_soon_threadsafe(callback, *args)

@@ -1,6 +1,6 @@
 """Carry lines between a host and a server, in order, and show each message to an observer.
 
-Whatever the observer does or raises, a message that it has not dealt with goes on as it came.
+Whatever the observer does or raises, a message that it has not settled is forwarded unchanged.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ from typing import IO, Any, Protocol
 
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.proxy.relay import lines, splice
-from mcp_otel.proxy.relay.launch import Child
+from mcp_otel.proxy.relay.launch import ServerProcess
 from mcp_otel.proxy.relay.messages import JsonObject
 from mcp_otel.proxy.relay.pipes import PipeReader, PipeWriter
 
@@ -21,11 +21,11 @@ MAX_TEXT_BYTES = 2**16
 """How much of a line that is not a message the observer sees."""
 EDGE_BYTES = 512
 _STDERR_WAIT_S = 1
-_LINES_A_TURN = 64
+_YIELD_EVERY_LINES = 64
 
 
 class RelayedMessage:
-    """One message on its way, alone on a line or in a batch."""
+    """One message in transit, alone on a line or in a batch. It is settled once sent or dropped."""
 
     __slots__ = ("_batch", "_sink", "body", "is_held", "is_settled", "raw")
 
@@ -36,12 +36,12 @@ class RelayedMessage:
         self.is_settled = self.is_held = False
 
     def forward(self, changes: splice.Merge | None = None) -> None:
-        """Send it on, with these members changed."""
+        """Send the message on, with these members changed, unless it is already settled."""
         if not self.is_settled:
             self.replace(splice.merged(self.raw, changes) if changes else self.raw)
 
     def replace(self, raw: bytes) -> None:
-        """Send this in its place."""
+        """Send `raw` in place of the message."""
         self.drop()
         if self._batch is None:
             self._sink.write(raw)
@@ -51,7 +51,7 @@ class RelayedMessage:
             self._batch.append(raw)
 
     def hold(self) -> None:
-        """If it has not been sent, the observer will do that later or never."""
+        """Keep the relay from forwarding the message. The observer will send it later, or never."""
         self.is_held = True
 
     def drop(self) -> None:
@@ -59,7 +59,7 @@ class RelayedMessage:
 
 
 class RelayObserver(Protocol):
-    """Each direction waits for its observer, and so keeps its order."""
+    """Sees every message. Each direction waits for the observer, and so keeps its order."""
 
     is_strict: bool
     """Whether the host may get nothing from the server that the observer has not read."""
@@ -69,33 +69,36 @@ class RelayObserver(Protocol):
     async def from_server(self, message: RelayedMessage) -> None: ...
 
     def unread(self, head: bytes, tail: bytes) -> None:
-        """The two ends of a message from the server that could not be read."""
+        """Take the first and last bytes of a message from the server that could not be parsed."""
 
     def text(self, line: bytes, stream: str) -> None:
-        """A line from the server's `stderr`, or one from its `stdout` that was no message."""
+        """Take a line of the server's `stderr`, or a line of its `stdout` that is not JSON-RPC."""
 
     def signalled(self) -> None:
-        """The host may kill us next."""
+        """Prepare to be killed, which the host may do next, as it has sent a signal."""
 
     async def ended(self, status: int, *, was_asked: bool) -> None:
-        """The server has exited, and all that it wrote has been seen."""
+        """Finish, now that the server has exited and all that it wrote has been seen."""
 
 
 class Relay:
-    """Takes over our standard streams. Build it on the running loop."""
+    """Connects this process's standard streams to the server's. Build it on the running loop."""
 
-    def __init__(self, child: Child) -> None:
+    def __init__(self, child: ServerProcess) -> None:
         self._child, process = child, child.process
         with open(os.devnull, "r+b") as null:  # noqa: PTH123
             host_input, host_output = _take_over(0, null.fileno()), _take_over(1, 2)
         self._from_host, self._from_server = PipeReader(host_input), PipeReader(child.stdout)
-        self._errors, self._to_stderr = PipeReader(_own(process.stderr)), PipeWriter(os.dup(2))
+        self._server_stderr, self._to_stderr = (
+            PipeReader(_detach_fd(process.stderr)),
+            PipeWriter(os.dup(2)),
+        )
         self.to_host = PipeWriter(host_output, self._from_server.close)
-        self.to_server = PipeWriter(_own(process.stdin), self._from_host.close)
+        self.to_server = PipeWriter(_detach_fd(process.stdin), self._from_host.close)
         self._observer: Any = None
         self._edges: tuple[bytes, bytes] | None = None
         self._has_exited = asyncio.Event()
-        self._must_leave = asyncio.Event()
+        self._must_exit = asyncio.Event()
 
     async def run(self, observer: RelayObserver | None) -> int:
         """Relay until the server has ended, and return its status. With no observer, just copy."""
@@ -108,68 +111,72 @@ class Relay:
         if sys.platform != "win32":
             for number in self._child.signals:
                 loop.add_signal_handler(number, self._on_signal, number)
-        upward = loop.create_task(self._carry(self._from_host, self.to_server, self._up))
-        downward = loop.create_task(self._carry(self._from_server, self.to_host, self._down))
-        errors = loop.create_task(self._carry_errors())
+        upward = loop.create_task(
+            self._relay_stream(self._from_host, self.to_server, self._relay_to_server)
+        )
+        downward = loop.create_task(
+            self._relay_stream(self._from_server, self.to_host, self._relay_to_host)
+        )
+        errors = loop.create_task(self._relay_stderr())
 
         status = await exited
         was_asked = self._child.was_signalled or (upward.done() and status == 0)
         self._has_exited.set()
         self._from_server.expect_end()
-        self._errors.expect_end()
-        await _first(downward, self._must_leave.wait())
+        self._server_stderr.expect_end()
+        await _wait_for_first(downward, self._must_exit.wait())
         await errors
         upward.cancel()
         if observer:
-            await _observed(observer.ended(status, was_asked=was_asked))
+            await _await_guarded(observer.ended(status, was_asked=was_asked))
         return status
 
     async def drain(self) -> None:
         """Wait for the host to take what is left, unless it signals."""
-        await _first(self.to_host.drain(), self._must_leave.wait())
-        await _first(self._to_stderr.drain(), asyncio.sleep(_STDERR_WAIT_S))
+        await _wait_for_first(self.to_host.drain(), self._must_exit.wait())
+        await _wait_for_first(self._to_stderr.drain(), asyncio.sleep(_STDERR_WAIT_S))
 
     def _on_signal(self, number: int) -> None:
         if self._child.process.returncode is not None:
-            self._must_leave.set()
+            self._must_exit.set()
         self._child.forward(number)
         if self._observer:
             guarded(self._observer.signalled)()
 
-    async def _carry(
+    async def _relay_stream(
         self, source: PipeReader, sink: PipeWriter, take: Callable[[bytes, bool], Awaitable[None]]
     ) -> None:
-        cutter = lines.LineSplitter(lines.MAX_MESSAGE_BYTES)
+        splitter = lines.LineSplitter(lines.MAX_MESSAGE_BYTES)
         while True:
             chunk = await source.read()
             if self._observer is None:
                 sink.write(chunk)
             else:
-                for count, (line, is_whole) in enumerate(cutter.feed(chunk), 1):
+                for count, (line, is_whole) in enumerate(splitter.feed(chunk), 1):
                     await take(line, is_whole)
                     del line
-                    if count % _LINES_A_TURN == 0:
+                    if count % _YIELD_EVERY_LINES == 0:
                         await asyncio.sleep(0)
             if not chunk:
                 break
             if sink.is_full:
-                await sink.room()
+                await sink.wait_for_room()
         sink.close()
 
-    async def _up(self, line: bytes, is_whole: bool) -> None:
+    async def _relay_to_server(self, line: bytes, is_whole: bool) -> None:
         if not is_whole:
             self.to_server.write_part(line)
         else:
-            await _show(line, lines.read(line), self._observer.from_host, self.to_server)
+            await _observe_line(line, lines.read(line), self._observer.from_host, self.to_server)
 
-    async def _down(self, line: bytes, is_whole: bool) -> None:
+    async def _relay_to_host(self, line: bytes, is_whole: bool) -> None:
         if not is_whole:
             self._pass_unread(line)
             return
         value = lines.read(line)
         if value is None:
             start = lines.glued_message(line)
-            self._divert(line[:start])
+            self._divert_to_stderr(line[:start])
             if start is None:
                 return
             line = line[start:]
@@ -180,11 +187,11 @@ class Relay:
             is_flat = type(value) is not list or (plain and _is_flat_batch(plain, value))
             line, value = (plain, value) if plain and is_flat else (line, lines.UNREADABLE)
         if not (is_strict and value is lines.UNREADABLE):
-            await _show(line, value, self._observer.from_server, self.to_host)
+            await _observe_line(line, value, self._observer.from_server, self.to_host)
         if value is lines.UNREADABLE:
             guarded(self._observer.unread)(line[:EDGE_BYTES], line[-EDGE_BYTES:])
 
-    def _divert(self, text: bytes) -> None:
+    def _divert_to_stderr(self, text: bytes) -> None:
         if not self._to_stderr.is_full:  # A stderr that nobody reads must not stop the messages.
             self._to_stderr.write(text if text.endswith(b"\n") else text + b"\n")
         guarded(self._observer.text)(text[:MAX_TEXT_BYTES], "stdout")
@@ -202,29 +209,29 @@ class Relay:
         elif not self._to_stderr.is_full or has_ended:
             self._to_stderr.write(piece)
 
-    async def _carry_errors(self) -> None:
-        cutter, is_continued = lines.LineSplitter(MAX_TEXT_BYTES), False
+    async def _relay_stderr(self) -> None:
+        splitter, is_continued = lines.LineSplitter(MAX_TEXT_BYTES), False
         while True:
-            chunk = await self._errors.read()
+            chunk = await self._server_stderr.read()
             self._to_stderr.write(chunk)
-            for count, (line, _) in enumerate(cutter.feed(chunk) if self._observer else (), 1):
+            for count, (line, _) in enumerate(splitter.feed(chunk) if self._observer else (), 1):
                 if not is_continued:
                     guarded(self._observer.text)(line[:MAX_TEXT_BYTES], "stderr")
                 is_continued = not line.endswith(b"\n")
-                if count % _LINES_A_TURN == 0:
+                if count % _YIELD_EVERY_LINES == 0:
                     await asyncio.sleep(0)
             if not chunk:
                 return
             if self._to_stderr.is_full:
-                await _first(self._to_stderr.room(), self._has_exited.wait())
+                await _wait_for_first(self._to_stderr.wait_for_room(), self._has_exited.wait())
 
 
-async def _show(
+async def _observe_line(
     line: bytes, value: Any, observe: Callable[[RelayedMessage], Awaitable[None]], sink: PipeWriter
 ) -> None:
     if type(value) is dict:
         message = RelayedMessage(line, value, sink)
-        await _observed(observe(message))
+        await _await_guarded(observe(message))
         if not message.is_held:
             message.forward()
     elif type(value) is list and (given := _elements(line)):
@@ -232,7 +239,7 @@ async def _show(
         for raw, body in zip(given, value, strict=True):
             message = RelayedMessage(raw, body, sink, kept)
             if type(body) is dict:
-                await _observed(observe(message))
+                await _await_guarded(observe(message))
             if not message.is_held:
                 message.forward()
         if kept:
@@ -251,7 +258,7 @@ def _elements(line: bytes) -> list[bytes]:
     return []
 
 
-async def _observed(observing: Awaitable[None]) -> None:
+async def _await_guarded(observing: Awaitable[None]) -> None:
     try:
         await observing
     except Exception as error:
@@ -260,11 +267,11 @@ async def _observed(observing: Awaitable[None]) -> None:
 
 @guarded
 def report_fault(error: Exception) -> None:
-    """Tell of a fault of ours, as the guard does."""
+    """Report an internal error in the way that `guarded` does."""
     raise error
 
 
-async def _first(*waits: Awaitable[object]) -> None:
+async def _wait_for_first(*waits: Awaitable[object]) -> None:
     tasks = [asyncio.ensure_future(wait) for wait in waits]
     await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     for task in tasks:
@@ -278,7 +285,7 @@ def _take_over(fd: int, stand_in: int) -> int:
     return private
 
 
-def _own(pipe: IO[bytes] | None) -> int:
+def _detach_fd(pipe: IO[bytes] | None) -> int:
     assert pipe is not None
     with pipe:
         return os.dup(pipe.fileno())

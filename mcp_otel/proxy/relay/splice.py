@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from typing import Any
 
 _skip_value = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decode
-_GAP: Any = re.compile(r"[ \t\r\n,:]*").match
+_skip_separators: Any = re.compile(r"[ \t\r\n,:]*").match
 
 
 class Merge(dict[str, Any]):
-    """Members to set in an object. A `Merge` among them goes into the object that is there."""
+    """The members to set in an object. A nested `Merge` is merged into the existing value."""
 
 
 def merged(raw: bytes, members: Merge) -> bytes:
@@ -32,15 +32,15 @@ def merged(raw: bytes, members: Merge) -> bytes:
 def elements(raw: bytes) -> Iterator[bytes]:
     """Yield the text of each element of an array."""
     text = raw.decode("latin-1")
-    at = _GAP(text, text.index("[") + 1).end()
+    at = _skip_separators(text, text.index("[") + 1).end()
     while text[at] != "]":
         end = _skip_value(text, at)[1]
         yield raw[at:end]
-        at = _GAP(text, end).end()
+        at = _skip_separators(text, end).end()
 
 
 def with_elements(raw: bytes, old: list[bytes], new: list[bytes]) -> bytes:
-    """Return an array's text with other elements. If they are as many, its spacing stays."""
+    """Return an array's text with new elements. Its spacing stays if their number is the same."""
     if len(old) != len(new):
         return b"[%b]\n" % b",".join(element.rstrip() for element in new)
     done = raw.index(b"[") + 1
@@ -53,23 +53,23 @@ def with_elements(raw: bytes, old: list[bytes], new: list[bytes]) -> bytes:
 
 
 def _merge(text: str, at: int, members: Merge, edits: list[tuple[int, int, str]]) -> int:
-    """Note the edits for the object that begins here, and return where it ends."""
+    """Append the edits for the object that begins at `at`, and return where it ends."""
     missing, comma = dict(members), ""
-    at = _GAP(text, at + 1).end()
+    at = _skip_separators(text, at + 1).end()
     while text[at] != "}":
         key, at = _skip_value(text, at)
-        start, comma = _GAP(text, at).end(), ","
+        start, comma = _skip_separators(text, at).end(), ","
         missing.pop(key, None)
         if isinstance(members.get(key), Merge) and text[start] == "{":
             end = _merge(text, start, members[key], edits)
         else:
             end = _skip_value(text, start)[1]
             if key in members:
-                edits.append((start, end, _write(members[key])))
-        at = _GAP(text, end).end()
+                edits.append((start, end, _encode(members[key])))
+        at = _skip_separators(text, end).end()
     if missing:
-        edits.append((at, at, comma + _write(missing)[1:-1]))
+        edits.append((at, at, comma + _encode(missing)[1:-1]))
     return int(at) + 1
 
 
-_write = json.JSONEncoder(separators=(",", ":")).encode
+_encode = json.JSONEncoder(separators=(",", ":")).encode

@@ -1,4 +1,4 @@
-"""Starting a server on Windows, which has no process groups to signal and no `exec`."""
+"""Start a server on Windows, which has no process groups to signal and no `exec`."""
 
 import ctypes
 import re
@@ -27,9 +27,9 @@ class _Limits(ctypes.Structure):
 
 
 def end_descendants_with_us() -> Callable[[], object]:
-    """Join a job that only this process holds open, so that even being killed ends them all.
+    """Join a job object that ends all descendants when this process ends, even if it is killed.
 
-    Return a function that calls this off.
+    Return a function that cancels this.
     """
     if sys.platform == "win32":
         kernel = ctypes.WinDLL("kernel32")

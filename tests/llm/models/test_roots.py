@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from mcp_otel.calls.server.roots import listing, objection, resolve_path
+from mcp_otel.calls.server.roots import listing, resolve_path, spelling_problem
 
 LINKS = {
     "inward": "guide",
@@ -116,19 +116,19 @@ def test_whatever_is_returned_is_inside_and_has_no_link(docs, path):
     ],
 )
 def test_windows_has_more_ways_out(path):
-    assert objection(path, PureWindowsPath(path))
+    assert spelling_problem(path, PureWindowsPath(path))
 
 
 def test_ordinary_names_pass_on_either_system():
     for path in (r"guide\a.md", "console/nullable.txt", "com10", "./.git/a b"):
-        assert objection(path, PureWindowsPath(path)) is None
-    assert objection("con:12.", PurePosixPath("con:12.")) is None
+        assert spelling_problem(path, PureWindowsPath(path)) is None
+    assert spelling_problem("con:12.", PurePosixPath("con:12.")) is None
 
 
 @given(st.lists(st.sampled_from([*"\\/.: ?aC", "..", "NUL"]), max_size=8).map("".join))
 def test_what_windows_is_given_stays_under_the_root(path):
     import ntpath
 
-    if objection(path, PureWindowsPath(path)) is None:
+    if spelling_problem(path, PureWindowsPath(path)) is None:
         whole = PureWindowsPath(ntpath.normpath(ntpath.join(r"D:\docs", path)))
         assert whole.is_relative_to(r"D:\docs") and "NUL" not in whole.parts

@@ -22,7 +22,7 @@ _NARROWEST_COLUMN = 30
 
 
 class FoldedArguments:
-    """Reads one stream's lines in order."""
+    """Masks arguments in one stream, whose lines it must be given in order."""
 
     def __init__(self) -> None:
         self._last_words: list[str] = []
@@ -30,29 +30,29 @@ class FoldedArguments:
         self._is_in_url = self._is_in_answer = False
 
     def mask(self, line: str) -> str:
-        """Return the next line without what it holds of a caller's arguments."""
+        """Return the stream's next line, with a caller's arguments masked."""
         is_first = bool(_NEW_RECORD.match(line))
         words = [word for word in line.split() if not _SOURCE.fullmatch(word)]
         if is_first or not (words and line.startswith(_IN_COLUMN)):
             self._last_words, self._rows_left = [], 0
             self._is_in_url = self._is_in_answer = False
-        is_librarys_error = bool(words) and words[0].startswith(QUOTING_LIBRARIES)
+        is_library_error = bool(words) and words[0].startswith(QUOTING_LIBRARIES)
         if not (is_first or line.startswith(_IN_COLUMN)):
-            return arguments.hidden(line) if is_librarys_error else line
+            return arguments.hidden(line) if is_library_error else line
         if self._is_in_answer:  # A model provider's answer may echo the prompt.
             return MASK
         unfolded, self._last_words = " ".join(self._last_words + words), words[-3:]
         self._is_in_answer = bool(_BEFORE_ANSWER.search(unfolded) and arguments.in_scope())
-        if is_librarys_error or _BEFORE_INPUT.search(unfolded):
+        if is_library_error or _BEFORE_INPUT.search(unfolded):
             self._rows_left = _ROWS_OF_INPUT
         if not self._rows_left:
             return line
         # Rich breaks only a word that has a whole line to itself.
         may_be_broken = len(words) == 1 and len(words[0]) >= _NARROWEST_COLUMN
         self._rows_left -= not may_be_broken
-        return re.sub(r"\S+", lambda found: self._word(found[0], may_be_broken), line)
+        return re.sub(r"\S+", lambda found: self._mask_word(found[0], may_be_broken), line)
 
-    def _word(self, word: str, may_be_broken: bool) -> str:
+    def _mask_word(self, word: str, may_be_broken: bool) -> str:
         was_in_url, self._is_in_url = self._is_in_url, False
         if was_in_url and not word.startswith(_AFTER_URL):
             self._is_in_url = may_be_broken
@@ -63,7 +63,7 @@ class FoldedArguments:
             if may_be_broken and "?" not in word and not start.endswith("/"):
                 word = f"{start}/{last_segment and MASK}"
             return without_url_data(word)
-        if may_be_broken and "://" in word:  # A resource's URI.
+        if may_be_broken and "://" in word:  # This is a resource's URI.
             self._is_in_url = True
             return MASK
         return MASK if any(sent.are_in(word) for sent in arguments.in_scope()) else word

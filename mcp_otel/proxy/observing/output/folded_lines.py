@@ -1,4 +1,4 @@
-"""Mask the secrets that lie across a server's lines, each of which becomes a record of its own."""
+"""Mask secrets that span several lines of output, although each line becomes its own record."""
 
 import asyncio
 import re
@@ -18,9 +18,9 @@ _KEY_BEGINS = re.compile(
 
 
 class FoldedLines:
-    """Hands on the plain lines of one stream, in order.
+    """Masks the plain lines of one stream, and passes them on in order.
 
-    A line that may be the first part of a secret waits a moment for the rest of its message.
+    A line that may hold the first part of a secret waits a moment for the rest of its message.
     """
 
     def __init__(self) -> None:
@@ -28,13 +28,13 @@ class FoldedLines:
         self._message: list[str] = []
         self._size = 0
         self._waiting: list[Callable[[str], None]] = []
-        """What takes each of the message's last lines."""
+        """The callback of each line that is still waiting. These are the message's last lines."""
         self._timer: asyncio.TimerHandle | None = None
         self._tail = ""
         self._key_lines_left = 0
 
     def add(self, line: str, take: Callable[[str], None]) -> None:
-        """Call `take` with the line, now or within a moment."""
+        """Call `take` with the masked line, now or after a short wait."""
         row = self._rows.read(line)
         if self.is_in_key(row.text):
             line = MASK
@@ -62,7 +62,7 @@ class FoldedLines:
         return was_in_key
 
     def flush(self) -> None:
-        """Hand on the lines that are waiting."""
+        """Mask and pass on the lines that are waiting."""
         if self._timer:
             self._timer.cancel()
         waiting, self._waiting, self._timer = self._waiting, [], None

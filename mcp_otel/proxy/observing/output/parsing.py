@@ -8,7 +8,8 @@ import orjson
 
 from mcp_otel.core.levels import parse_level
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\x1b\]8;[^\x1b]*+\x1b\\")  # And links.
+# This matches terminal colours and links.
+_ESCAPES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\x1b\]8;[^\x1b]*+\x1b\\")
 _LEVEL_KEYS = ("level", "levelname", "severity", "lvl", "log.level", "LogLevel", "@l")
 _MESSAGE_KEYS = ("msg", "message", "event", "Message", "@m")
 _LOGGER_KEYS = ("logger", "logger_name", "Category")
@@ -19,12 +20,12 @@ _OTHER_LEVELS = {
     **dict.fromkeys(("crit", "panic", "dpanic"), "critical"),
     "emerg": "emergency",
 }
-_NUMBERED = ((60, "critical"), (50, "error"), (40, "warning"), (30, "info"), (10, "debug"))
-"""The scale of pino and bunyan."""
+_NUMERIC_LEVELS = ((60, "critical"), (50, "error"), (40, "warning"), (30, "info"), (10, "debug"))
+"""The numeric levels of pino and bunyan."""
 
 
 class ParsedLine(NamedTuple):
-    """Nothing in it is redacted yet."""
+    """The parts of one line of output, not yet redacted."""
 
     level: str
     event: Any
@@ -33,21 +34,21 @@ class ParsedLine(NamedTuple):
 
 
 def decoded(line: bytes) -> str:
-    """Return a line's text, without colours. Spaces at its end stay, as they show a column."""
-    return _COLOUR.sub("", line.decode(errors="replace")).rstrip("\r\n")
+    """Return a line's text without colours. Trailing spaces stay, as they show a column's width."""
+    return _ESCAPES.sub("", line.decode(errors="replace")).rstrip("\r\n")
 
 
 def parse(line: bytes) -> ParsedLine:
-    """A JSON object keeps its level and fields. Any other line is `info`."""
+    """Parse a line. A JSON object keeps its level and fields, and any other line is `info`."""
     text = decoded(line).rstrip()
     if text.lstrip().startswith("{"):
         with suppress(orjson.JSONDecodeError):
-            return _structured(orjson.loads(text))
+            return _from_json(orjson.loads(text))
     return ParsedLine("info", text, None, {})
 
 
-def _structured(fields: dict[str, Any]) -> ParsedLine:
-    if isinstance(fields.get("fields"), dict):  # Rust's tracing.
+def _from_json(fields: dict[str, Any]) -> ParsedLine:
+    if isinstance(fields.get("fields"), dict):  # Rust's tracing crate nests the fields.
         fields = fields.pop("fields") | fields
     level = "info"
     for key in _LEVEL_KEYS:
@@ -65,5 +66,5 @@ def _level(value: object) -> str | None:
         name = re.sub(r"[+-][0-9]+$", "", value.strip().lower())  # slog writes ERROR+2.
         return parse_level(name) or _OTHER_LEVELS.get(name)
     if isinstance(value, int):
-        return next((name for floor, name in _NUMBERED if value >= floor), None)
+        return next((name for floor, name in _NUMERIC_LEVELS if value >= floor), None)
     return None

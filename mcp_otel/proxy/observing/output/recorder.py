@@ -15,19 +15,19 @@ from mcp_otel.proxy.observing.output.folded_lines import FoldedLines
 from mcp_otel.proxy.relay.launch import ending
 from mcp_otel.telemetry.logs import pipeline
 
-_LAST_LINES, _LAST_LINE_CHARACTERS = 40, 500
+MAX_LAST_LINES, MAX_LAST_LINE_CHARACTERS = 40, 500
 
 
 class OutputRecorder:
-    """The lines that are not messages. The relay has passed them on already."""
+    """Records the lines that are not JSON-RPC, after the relay has passed them on."""
 
     def __init__(self) -> None:
-        self._last: deque[str] = deque(maxlen=_LAST_LINES)
+        self._last_lines: deque[str] = deque(maxlen=MAX_LAST_LINES)
         self._streams: defaultdict[str, FoldedLines] = defaultdict(FoldedLines)
         self._arguments: defaultdict[str, FoldedArguments] = defaultdict(FoldedArguments)
 
     def record(self, line: bytes, stream: str, request: Call | None) -> None:
-        """Make a record of a line."""
+        """Record one line of the server's `stderr` or `stdout`."""
         text, lines = parsing.decoded(line), self._streams[stream]
         parsed = parsing.parse(line)
         if parsed.event == text.rstrip():
@@ -44,9 +44,9 @@ class OutputRecorder:
             lines.flush()
 
     def remember(self, line: bytes) -> None:
-        """Keep a line for the case that the server dies."""
+        """Keep a line without recording it, to quote if the server dies."""
         self.flush()
-        self._last.append(parsing.decoded(line))
+        self._last_lines.append(parsing.decoded(line))
 
     def _write_plain(self, stream: str, request: Call | None, text: str) -> None:
         text = self._arguments[stream].mask(text) if is_redacting() else text
@@ -58,7 +58,7 @@ class OutputRecorder:
         level, event, logger, fields = line
         if event == "" and not fields:
             return
-        self._last.append(text)
+        self._last_lines.append(text)
         pipeline.note_level(level, request)
         if LEVELS[level] >= runtime.threshold:
             name = clean_name(logger or stream)
@@ -66,7 +66,7 @@ class OutputRecorder:
 
     def record_exit(self, status: int, request: Call) -> None:
         """Write the record of a server that ended when nobody had asked it to."""
-        last = (clean_text(line.rstrip(), _LAST_LINE_CHARACTERS) for line in self._last)
+        last = (clean_text(line.rstrip(), MAX_LAST_LINE_CHARACTERS) for line in self._last_lines)
         fields = {
             names.ENDING_REASON: f"The server {ending(status)}.",
             "process.exit.code": status,
