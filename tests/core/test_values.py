@@ -224,6 +224,7 @@ def test_any_value_gives_one_valid_json_line_and_the_same_in_otlp(value):
 
 
 def test_none_of_our_own_names_is_taken_for_a_secrets():
-    ours = [name for name in vars(names).values() if isinstance(name, str) and "." in name]
+    constants = (value for key, value in vars(names).items() if key.isupper())
+    ours = [name for name in constants if isinstance(name, str) and "." in name]
     assert len(ours) > 50
     assert list(filter(Redactor().is_secret, ours)) == []

@@ -9,8 +9,8 @@ from mcp_otel.core.redact.secret_shapes.assignments import Extent
 # In each of these patterns, the last group that matched is the secret.
 
 # A password runs to the last @ before the query, as people do not escape the ones in it.
-# A long user name with no password, or with a stand-in for one, is a token.
-_IN_URL = compiled(
+# A long user name with no password, or with a placeholder for one, is a token.
+_URL_USERINFO = compiled(
     r"""
     :// (?:
         ([\w%.+=~-]{10,512}+) :(?:[xX]|x-oauth-basic|api_token)?@
@@ -24,7 +24,7 @@ _IN_URL = compiled(
     """,
     re.VERBOSE,
 )
-# With no scheme: a parsed URL's netloc, a proxy, Go's MySQL driver and Oracle.
+# These addresses have no scheme: a parsed URL's netloc, a proxy, Go's MySQL driver and Oracle.
 _BEFORE_HOST = compiled(
     r"""
     (?<![\w./@%+\\$-]) (?:(?<!:)|(?<=dsn:|DSN:)) (?:
@@ -71,13 +71,13 @@ _IN_PATH = compiled(
     """,
     re.VERBOSE | re.ASCII,
 )
-# A URL in the query of another.
-_ENCODED = compiled(r"%3A%2F%2F[\w.-]{0,256}+%3A((?:[\w.~-]|%(?!40|2F)){1,512}+)%40")
+# A URL is percent-encoded when it stands in the query of another.
+_PERCENT_ENCODED_URL = compiled(r"%3A%2F%2F[\w.-]{0,256}+%3A((?:[\w.~-]|%(?!40|2F)){1,512}+)%40")
 
 
 def credentials(text: str) -> Iterator[Extent]:
     """Yield the extent of each password or token in the user part of a URL."""
-    return _last_groups(_IN_URL, text)
+    return _last_groups(_URL_USERINFO, text)
 
 
 def bare_credentials(text: str) -> Iterator[Extent]:
@@ -87,11 +87,11 @@ def bare_credentials(text: str) -> Iterator[Extent]:
 
 def encoded_credentials(text: str) -> Iterator[Extent]:
     """Yield the extent of each password in a percent-encoded URL."""
-    return _last_groups(_ENCODED, text)
+    return _last_groups(_PERCENT_ENCODED_URL, text)
 
 
 def has_path_key(text: str) -> bool:
-    """Whether `path_keys` would find any. Most paths have none, and this says so sooner."""
+    """Whether `path_keys` would find any. Most paths have none, and this is the quicker test."""
     return _IN_PATH.search(text) is not None
 
 

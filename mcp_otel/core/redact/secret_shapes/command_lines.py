@@ -1,4 +1,4 @@
-"""Find the secrets of a command line whose flag does not say so, such as `mysql -pSECRET`."""
+"""Find the secrets of a command line that no flag's name gives away, such as `mysql -pSECRET`."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from mcp_otel.core.redact.lazy_regex import compiled
 from mcp_otel.core.redact.secret_shapes.assignments import Extent
 
-# For each program: the flags whose value is the next argument, and those that it is joined to.
-_FLAGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+# Each program has the flags whose secret is the next argument, then those with the secret attached.
+_PASSWORD_FLAGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "curl": (("-u", "--user", "-U", "--proxy-user", "-b"), ("-u", "--user=", "--proxy-user=")),
     "login": (("-p",), ()),  # docker, podman, helm, az, oc
     "openssl": (("-k", "-K"), ()),
@@ -26,30 +26,88 @@ _FLAGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
         ("zip", "unzip", "sqlcmd", "bcp", "isql", "ipmitool", "mosquitto_pub", "mosquitto_sub"),
         (("-P",), ("-P",)),
     ),
-    # These take no such flag, but a secret may follow its name or a subcommand.
-    **dict.fromkeys(("config", "configure", "vault", "htpasswd"), ((), ())),
+    # These words take no such flag, but a secret may follow them by position.
+    **dict.fromkeys(("config", "CONFIG", "configure", "vault", "htpasswd"), ((), ())),
 }
-_PROGRAM = compiled(rf"""\b(?:{"|".join(_FLAGS)})(?:\.exe)?(?=\ |(["'])\)?,)""")
-_ARGUMENT = compiled(
+_PROGRAM = compiled(
+    rf"""\b(?:{"|".join(_PASSWORD_FLAGS)}|AUTH2?(?=["']))(?:\.exe)?(?=\ |(["'])\)?,)"""
+)
+_SHELL_ARGUMENT = compiled(
     r"""(?:[ ]|\\\r?\n)++
     (?:'([^']*+)'?|"([^"]*+)"?|((?:[^\s'"|;&]|(?<=-[pPu])(?:'[^']*+'|"[^"]*+"))++))""",
     re.VERBOSE,
 )
 _SWITCHES_THEN_USER = compiled(r"-[fsSLkvi]++u")
-_ITEM = compiled(r"""["']\)?,\s*+b?(?:'((?:[^'\\]|\\.)*+)|"((?:[^"\\]|\\.)*+))""")
+_REPR_ITEM = compiled(r"""["']\)?,\s*+b?(?:'((?:[^'\\]|\\.)*+)|"((?:[^"\\]|\\.)*+))""")
+
+_CONSTANT = compiled(r"[A-Z_]++")
+
+# A host's configuration, a container and a process API keep a program and its arguments apart.
+PROGRAM_FIELDS = ("command", "entrypoint", "program", "executable", "exe", "binary", "cmd", "path")
+ARGUMENT_FIELDS = ("args", "argv", "arguments", "cmd")
+_FIELD = r"""\b(?i:{})\\?["']?\ ?[:=]\ ?"""
+_PROGRAM_FIELD = compiled(_FIELD.format("|".join(PROGRAM_FIELDS)))
+_ARGUMENT_FIELD = compiled(_FIELD.format("|".join(ARGUMENT_FIELDS)))
+_STRING = r"""b?(?:\\"((?:(?!\\").)*+)(?:\\")?|"((?:[^"\\\n]|\\.)*+)"?|'((?:[^'\\\n]|\\.)*+)'?)"""
+_LIST_START = compiled(r"[\[(]|\s{1,80}+-\ ")
+_LIST_ITEM = compiled(rf"(?:[\[(,]\s*+|\s++-\ )(?:{_STRING}|([^\s,\])]++))")
+_SCALAR = compiled(rf"{_STRING}|([^\n,}}]{{1,256}}+)")
+_WORD = compiled(r"\S++")
+_NESTED_OBJECT = compiled(r"\{[^{}]*+\}")
+_MAX_FIELD_DISTANCE_CHARS = 300
 
 
 def command_secrets(text: str, is_secret: Callable[[str], bool]) -> Iterator[Extent]:
-    """Yield the extent of each such secret in a shell command or in a list's `repr`, in order."""
+    """Yield the extent of each secret in a shell command or in a list's `repr`, in order."""
     position = 0
     while program := _PROGRAM.search(text, position):
         arguments, position = [program.span()], program.end()
-        while found := (_ITEM if program[1] else _ARGUMENT).match(text, position):
+        while found := (_REPR_ITEM if program[1] else _SHELL_ARGUMENT).match(text, position):
             arguments.append(found.span(found.lastindex or 0))
             position = found.end()
         words = [text[start:end] for start, end in arguments]
         for index, kept in secret_arguments(words, is_secret).items():
             yield arguments[index][0] + kept, arguments[index][1]
+
+
+def split_command_secrets(text: str, is_secret: Callable[[str], bool]) -> Iterator[Extent]:
+    """Yield the extent of each secret in `args` beside a `command`, in JSON, YAML or a `repr`."""
+    position = 0
+    while field := _ARGUMENT_FIELD.search(text, position):
+        arguments, position = _words_at(text, field.end(), len(text))
+        program = _program_beside(text, field.start(), position) if arguments else []
+        extents = program + arguments if program else []
+        words = [text[start:end] for start, end in extents]
+        for index, kept in secret_arguments(words, is_secret).items():
+            if index >= len(program):
+                yield extents[index][0] + kept, extents[index][1]
+
+
+def _program_beside(text: str, start: int, end: int) -> list[Extent]:
+    """Return the words of the nearest program field in the object whose arguments are here."""
+    limit = end + _MAX_FIELD_DISTANCE_CHARS
+    before = list(_PROGRAM_FIELD.finditer(text, max(0, start - _MAX_FIELD_DISTANCE_CHARS), start))
+    candidates = [(field, text[field.end() : start], start) for field in before[-1:]]
+    if after := _PROGRAM_FIELD.search(text, end, limit):
+        candidates.append((after, text[end : after.start()], limit))
+    for field, between, stop in candidates:
+        if {"{", "}"}.isdisjoint(_NESTED_OBJECT.sub("", between)):
+            return _words_at(text, field.end(), stop)[0]
+    return []
+
+
+def _words_at(text: str, position: int, stop: int) -> tuple[list[Extent], int]:
+    """Return a field's list items, or the words of its string, and where the value ends."""
+    if _LIST_START.match(text, position, stop):
+        items = []
+        while item := _LIST_ITEM.match(text, position, stop):
+            items.append(item.span(item.lastindex or 0))
+            position = item.end()
+        return items, position
+    if scalar := _SCALAR.match(text, position, stop):
+        words = _WORD.finditer(text, *scalar.span(scalar.lastindex or 0))
+        return [word.span() for word in words], scalar.end()
+    return [], position
 
 
 def secret_arguments(words: Sequence[str], is_secret: Callable[[str], bool]) -> dict[int, int]:
@@ -59,22 +117,40 @@ def secret_arguments(words: Sequence[str], is_secret: Callable[[str], bool]) -> 
     joined: tuple[str, ...] = ()
     previous = ""
     for index, word in enumerate(words):
-        if previous in separate or _is_operand(words, index, is_secret):
+        if previous in separate or _is_secret_by_position(words, index, is_secret):
             secrets[index] = 0
         elif word.startswith(joined) and word not in joined:
             secrets[index] = next(len(flag) for flag in joined if word.startswith(flag))
-        elif any(flags := _FLAGS.get(word[-64:].rpartition("/")[2].removesuffix(".exe"), ((), ()))):
+        elif any(
+            flags := _PASSWORD_FLAGS.get(
+                word[-64:].rpartition("/")[2].removesuffix(".exe"), ((), ())
+            )
+        ):
             separate, joined = flags
         previous = "-u" if _SWITCHES_THEN_USER.fullmatch(word) else word
     return secrets
 
 
-def _is_operand(words: Sequence[str], index: int, is_secret: Callable[[str], bool]) -> bool:
-    """Whether this word is a secret by its place in the command."""
+def _is_secret_by_position(
+    words: Sequence[str], index: int, is_secret: Callable[[str], bool]
+) -> bool:
+    """Whether the word at `index` is a secret because of its place in the command."""
+    if _is_redis_password(words, index):
+        return True
     match words[max(0, index - 3) : index]:
-        case ["config" | "configure", "set", name]:
+        case ["config" | "configure", "set", name] | ["CONFIG", "SET", name]:
             return is_secret(name)
         case [*_, "vault", "login"]:
             return not words[index].startswith("-") and not words[index].isalpha()
     is_last = index == len(words) - 1 > 2
     return is_last and words[0].endswith("htpasswd") and words[1][:1] == "-" and "b" in words[1]
+
+
+def _is_redis_password(words: Sequence[str], index: int) -> bool:
+    """Redis takes `AUTH [user] password` as a command, and as an option of HELLO and MIGRATE."""
+    is_last = index + 1 == len(words) or words[index + 1] in ("SETNAME", "KEYS")
+    if not is_last or _CONSTANT.fullmatch(words[index]):
+        return False
+    before = words[max(0, index - 2) : index]
+    is_redis = words[0].endswith(("redis-cli", "valkey-cli", "hello"))
+    return "AUTH" in before or "AUTH2" in before or (is_redis and "auth" in before)

@@ -13,16 +13,16 @@ from mcp_otel.core.redact.lazy_regex import compiled
 from mcp_otel.core.redact.secret_shapes.assignments import Extent
 
 BLANK = "\0"
-"""Stands for each character of a secret, where the other characters must keep their places."""
+"""Replaces each character of a secret, so that the other characters keep their positions."""
 
-_BARS = "│┃║"
-_PADDING = f" \t\r\\{_BARS}"
+_BOX_BORDERS = "│┃║"
+_PADDING = f" \t\r\\{_BOX_BORDERS}"
 _LEVEL = r"(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)"
 # Rich writes the time and the level before a record's first line, and the file after it.
 _LEFT_GUTTER = compiled(rf"(?:\[[^\]]{{5,40}}+\] | {{8,40}}+)?{_LEVEL} ++|\[[0-9:/ ]{{8,20}}+\] ")
 _RIGHT_GUTTER = compiled(r"(?:[\w.-]+\.py|<\w+>):[0-9]+")
 _ENDS_IN_NAME = compiled(r"(?:[:=]|=>|\b(?i:bearer|basic|token)|(?<!\S)--?[A-Za-z][\w-]*+)\Z")
-_NEW_SUBJECT = compiled(
+_NEW_STATEMENT = compiled(
     rf"""["']?[\w.-]++["']?(?::(?!\S*@)|\ ?=[^=\s]) | [0-9]{{4}}[-/][0-9] | {_LEVEL}\b
     | (?:pass|return|raise|break|continue)\b | \"\"\" | [\w.]++[(\[] | [-*#>]++(?:\s|\Z)""",
     re.VERBOSE,
@@ -30,9 +30,15 @@ _NEW_SUBJECT = compiled(
 _LONE_VALUE = compiled(r"""b?["']|[^\s(\[{<)\]}]\S*+\Z""")
 _RANDOM = compiled(r"[\w+/.~%-]*?(?:[0-9][A-Za-z]|[A-Za-z][0-9]|[a-z][A-Z]{2}|[A-Z]{12}|[a-z]{20})")
 _OPENING_QUOTE = compiled(r"""b?(["'])""")
+# Python's traceback frames are never folded, and reading them costs more than all other redaction.
+_TRACEBACK_FRAMES = compiled(
+    r"""\n(?:\ \ File\ "[^"\n]++",\ line\ [0-9]++,\ in\ \S++\n (?:\ {4}\S.*+\n)? (?:[ ~^]++\n)?
+        (?=\ \ File\ "|[\w.]++:\ |[\w.]++(?<=Error)\Z) )++""",
+    re.VERBOSE,
+)
 _USUAL_WIDTHS = (70, 72, 76, 79, 80, 100, 120)
-_NARROWEST_COLUMN = 12
-_NARROWEST_GUTTER = 8
+_MIN_COLUMN_WIDTH = 12
+_MIN_GUTTER_WIDTH = 8
 
 
 class Row(NamedTuple):
@@ -41,7 +47,7 @@ class Row(NamedTuple):
     start: int
     text: str
     joint: str | None
-    """Nothing inside a word, a space between words, a line break, or None in a new record."""
+    """What joins it to the row before: "" inside a word, a space, a newline, or None if nothing."""
 
     @property
     def end(self) -> int:
@@ -50,15 +56,15 @@ class Row(NamedTuple):
     @property
     def may_be_broken(self) -> bool:
         """Whether the last word is long enough to be the first part of a secret."""
-        return len(self.text.rpartition(" ")[2]) >= _NARROWEST_COLUMN
+        return len(self.text.rpartition(" ")[2]) >= _MIN_COLUMN_WIDTH
 
     @property
     def is_one_long_word(self) -> bool:
-        return len(self.text) >= _NARROWEST_COLUMN and " " not in self.text
+        return len(self.text) >= _MIN_COLUMN_WIDTH and " " not in self.text
 
 
 class RowReader:
-    """Reads lines in order."""
+    """Strips the gutters of consecutive lines, and works out which lines continue the last."""
 
     def __init__(self) -> None:
         self._last = Row(0, "", None)
@@ -70,13 +76,13 @@ class RowReader:
         body = line.rstrip(_PADDING)
         before, _, last_word = body.rpartition(" ")
         has_file = bool(before and ":" in last_word and _RIGHT_GUTTER.fullmatch(last_word))
-        in_box = line.lstrip(" ").startswith(tuple(_BARS))
+        in_box = line.lstrip(" ").startswith(tuple(_BOX_BORDERS))
         gutter = _LEFT_GUTTER.match(body)
         is_first = bool(gutter or has_file) and not in_box
         body = before.rstrip() if has_file and not in_box else body
         text = body[gutter.end() :] if gutter else body.lstrip(_PADDING)
         row, last = Row(len(body) - len(text), text, None), self._last
-        is_indented = row.start >= _NARROWEST_GUTTER and (self._in_column or line.endswith(" "))
+        is_indented = row.start >= _MIN_GUTTER_WIDTH and (self._in_column or line.endswith(" "))
         if is_first or in_box != self._in_box:
             joint = None
         elif in_box or is_indented:
@@ -86,9 +92,9 @@ class RowReader:
         self._in_column, self._in_box = is_first or in_box or is_indented, in_box
         self._width = row.end if joint is None else max(self._width, row.end)
         if in_box:
-            self._is_full = line[row.end + 1 : row.end + 2] in _BARS
+            self._is_full = line[row.end + 1 : row.end + 2] in _BOX_BORDERS
         else:
-            is_as_wide = row.end == last.end >= 2 * _NARROWEST_COLUMN
+            is_as_wide = row.end == last.end >= 2 * _MIN_COLUMN_WIDTH
             self._is_full = is_as_wide or row.end in _USUAL_WIDTHS or line.endswith("\\")
         self._last = Row(row.start, text, joint)
         return self._last
@@ -106,7 +112,7 @@ class RowReader:
 
     def _joint_in_plain_text(self, row: Row) -> str | None:
         last, word = self._last, row.text[:64].partition(" ")[0]
-        if last.text and word and not _NEW_SUBJECT.match(row.text):
+        if last.text and word and not _NEW_STATEMENT.match(row.text):
             is_random = _RANDOM.match(word)
             ends_in_name = _ENDS_IN_NAME.search(last.text[-40:])
             if self._is_full and last.is_one_long_word:
@@ -120,7 +126,17 @@ class RowReader:
 
 def folded_secrets(text: str, blanked: Callable[[str], str]) -> Iterator[Extent]:
     """Yield the parts of each secret in folded lines. `blanked` finds those of a single line."""
-    rows, position, in_key = RowReader(), 0, False
+    start = 0
+    for frames in _TRACEBACK_FRAMES.finditer(text):
+        yield from _secrets_in_lines(text[start : frames.start()], start, blanked)
+        start = frames.end()
+    yield from _secrets_in_lines(text[start:], start, blanked)
+
+
+def _secrets_in_lines(text: str, position: int, blanked: Callable[[str], str]) -> Iterator[Extent]:
+    if "\n" not in text:
+        return
+    rows, in_key = RowReader(), False
     folded: list[tuple[int, Row]] = []
     for line in text.split("\n"):
         row = rows.read(line)
@@ -150,7 +166,10 @@ def _secrets_in(folded: list[tuple[int, Row]], blanked: Callable[[str], str]) ->
     # The word at a line's end may be whole or broken, so the lines are read in each likely way.
     rows = [row for _, row in folded]
     every = tuple(row.joint == "" for row in rows)
-    alone = (False, *(row.joint == "" and last.is_one_long_word for last, row in pairwise(rows)))
+    alone = (
+        False,
+        *(row.joint == "" and last.is_one_long_word for last, row in pairwise(rows)),
+    )
     for reading in {every, alone, (False,) * len(rows)}:
         joints = zip(rows, reading, strict=True)
         pieces = [row.text if is_broken else f" {row.text}" for row, is_broken in joints]

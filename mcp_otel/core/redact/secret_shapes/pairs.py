@@ -1,26 +1,79 @@
-"""Find secrets whose name is beside them in a value: in a pair, a command or a namedtuple."""
+"""Find the secrets in a Python value that a neighbouring item gives away.
+
+The neighbour may be the name in a pair, a flag, a command's program or a namedtuple's field.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
+from mcp_otel.core.redact.objects import Dumped
 from mcp_otel.core.redact.redactor import MASK, Redactor
-from mcp_otel.core.redact.secret_shapes.command_lines import secret_arguments
+from mcp_otel.core.redact.secret_shapes.assignments import SECRET_QUERY_PARAMETERS
+from mcp_otel.core.redact.secret_shapes.command_lines import PROGRAM_FIELDS, secret_arguments
 from mcp_otel.core.redact.secret_shapes.field_names import LABELS, RANDOM_WORD, is_header
 
 _NUMBERS = (int, float)
-MAX_MEMBERS = 32
-MAX_COMMAND = 256
-_OF_A_COOKIE = {"path", "httponly", "secure", "expires", "expiry", "samesite"}
+MAX_PAIR_MEMBERS = 32
+MAX_COMMAND_LENGTH = 256
+_COOKIE_ATTRIBUTES = {"path", "httponly", "secure", "expires", "expiry", "samesite"}
+_BEFORE_AN_OPERAND = {"set", "SET", "login", "auth", "AUTH", "AUTH2"}
+QUERY_FIELDS = ("query", "query_string", "querystring", "rawquery", "raw_query")
 
 
 def labels_a_secret(members: Mapping[Any, Any], redactor: Redactor) -> bool:
     """Whether `value` is a secret in `{"name": "Authorization", "value": ...}`, or in a cookie."""
-    first = islice(members.items(), MAX_MEMBERS)
+    first = islice(members.items(), MAX_PAIR_MEMBERS)
     named = {key.lower(): value for key, value in first if isinstance(key, str)}
-    is_cookie = "domain" in named and not _OF_A_COOKIE.isdisjoint(named)
-    return is_cookie or any(_is_name(named[key], redactor) for key in LABELS.intersection(named))
+    is_cookie = "domain" in named and not _COOKIE_ATTRIBUTES.isdisjoint(named)
+    return is_cookie or any(
+        _is_secret_name(named[key], redactor) for key in LABELS.intersection(named)
+    )
+
+
+def masked_query(query: object) -> object:
+    """Mask the first parameter of a bare query string, which no `?` or `&` marks as one."""
+    if not isinstance(query, str | bytes):
+        return query
+    text = query if isinstance(query, str) else query.decode(errors="backslashreplace")
+    first, separator, rest = text.partition("&")
+    name, _, value = first.partition("=")
+    if value and name.lower() in SECRET_QUERY_PARAMETERS:
+        return f"{name}={MASK}{separator}{rest}"
+    return query
+
+
+def masked_arguments(arguments: Any, members: Mapping[Any, Any], redactor: Redactor) -> Any:
+    """Mask the secrets in the `args` of `{"command": "mysql", "args": ["-pSECRET"]}`."""
+    if type(arguments) is Dumped:
+        return Dumped(masked_arguments(arguments.data, members, redactor), arguments.original)
+    first = islice(members.items(), MAX_PAIR_MEMBERS)
+    named = {key.lower(): value for key, value in first if isinstance(key, str)}
+    programs = (_command_words(named[key]) for key in PROGRAM_FIELDS if key in named)
+    words = _command_words(arguments)
+    program = next((found for found in programs if found != words), [])
+    secrets = secret_arguments(program + words, redactor.is_secret) if program else {}
+    secrets = {
+        index - len(program): kept for index, kept in secrets.items() if index >= len(program)
+    }
+    if not secrets:
+        return arguments
+    items = arguments.split() if isinstance(arguments, str) else list(arguments)
+    for index, kept in secrets.items():
+        items[index] = words[index][:kept] + MASK
+    return " ".join(items) if isinstance(arguments, str) else items
+
+
+def _command_words(value: object) -> list[str]:
+    """Return the first words of a command that is given as a string, a path or a list."""
+    if type(value) is Dumped:
+        value = value.data
+    if isinstance(value, str):
+        return value.split(maxsplit=MAX_COMMAND_LENGTH)[:MAX_COMMAND_LENGTH]
+    if isinstance(value, list | tuple):
+        return list(map(_as_argument, value[:MAX_COMMAND_LENGTH]))
+    return [str(value)] if isinstance(value, PurePath) else []
 
 
 def is_cookie_jar(mapping: object) -> bool:
@@ -42,10 +95,10 @@ def masked_items(items: Iterable[Any], original: Any, redactor: Redactor) -> Ite
         if type(item) in _NUMBERS and not flag:
             yield item
             continue
-        word = _word(item)
+        word = _as_argument(item)
         is_flag = word.startswith("-")
-        if arguments is None and (is_flag or word in ("set", "login")):
-            words = list(map(_word, islice(items, MAX_COMMAND)))
+        if arguments is None and (is_flag or word in _BEFORE_AN_OPERAND):
+            words = list(map(_as_argument, islice(items, MAX_COMMAND_LENGTH)))
             arguments = secret_arguments(words, redactor.is_secret)
         if arguments and index in arguments:
             yield word[: arguments[index]] + MASK
@@ -53,7 +106,9 @@ def masked_items(items: Iterable[Any], original: Any, redactor: Redactor) -> Ite
             yield MASK
         elif header and word and not is_header(word):
             yield MASK  # Node lists each header's name and then its value.
-        elif isinstance(item, tuple | list) and len(item) == 2 and _is_name(item[0], redactor):
+        elif (
+            isinstance(item, tuple | list) and len(item) == 2 and _is_secret_name(item[0], redactor)
+        ):
             yield item[0], MASK  # Headers often come as a list of (name, value) pairs.
         else:
             yield item
@@ -61,21 +116,25 @@ def masked_items(items: Iterable[Any], original: Any, redactor: Redactor) -> Ite
         header = word if is_header(word) and redactor.is_secret(word) else ""
 
 
-def _word(item: object) -> str:
-    """Return an item as `subprocess` would pass it, or nothing."""
+def _as_argument(item: object) -> str:
+    """Return an item as `subprocess` would pass it, or "" if it could not."""
     if type(item) is str:
         return item
     if type(item) is bytes:
-        return item[:MAX_COMMAND].decode("latin-1")
+        return item[:MAX_COMMAND_LENGTH].decode("latin-1")
     return str(item) if isinstance(item, PurePath) else ""
 
 
 def _takes_a_secret(flag: str, value: str, redactor: Redactor) -> bool:
     if flag == "--key":
         return bool(RANDOM_WORD.match(value))
-    return "=" not in flag and not flag.startswith("--no-") and _is_name(flag.lstrip("-"), redactor)
+    return (
+        "=" not in flag
+        and not flag.startswith("--no-")
+        and _is_secret_name(flag.lstrip("-"), redactor)
+    )
 
 
-def _is_name(name: object, redactor: Redactor) -> bool:
+def _is_secret_name(name: object, redactor: Redactor) -> bool:
     text = name.decode("latin-1") if type(name) is bytes else name
     return type(text) is str and " " not in text and redactor.is_secret(text)

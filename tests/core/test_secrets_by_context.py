@@ -1,0 +1,130 @@
+"""Secrets that only their neighbours give away: a command's fields, a bare query, an arrow."""
+
+import json
+import traceback
+from pathlib import Path
+
+import pytest
+from mcp import StdioServerParameters
+
+from mcp_otel.core.redact.redactor import MASK
+from mcp_otel.core.redact.values import clean, clean_fields, clean_text
+
+PASSWORD = "swordfish"
+KEY = "Zq8vK3mWx7Lp2RtY9bNc4HdF6gJs1AeU"
+
+MAPPINGS = [
+    {"command": "mysql", "args": ["-uroot", f"-p{PASSWORD}"]},
+    {"args": [f"-p{PASSWORD}"], "env": {"TZ": "UTC"}, "command": "/usr/bin/mysqldump"},
+    {"command": "docker", "args": ["login", "-p", PASSWORD]},
+    {"command": ["redis-cli"], "args": ("-a", PASSWORD, "ping")},
+    {"command": "redis-cli", "args": ["auth", "bob", PASSWORD]},
+    {"cmd": "curl", "argv": ["-u", f"bob:{PASSWORD}"]},
+    {"program": "sshpass", "arguments": f"-p {PASSWORD} ssh host"},
+    {"Entrypoint": ["mysql"], "Cmd": [f"-p{PASSWORD}"]},
+    {"Path": "mysql", "Args": [f"-p{PASSWORD}"]},
+    {"a": {"command": "ls", "args": ["-l"]}, "b": {"args": [f"-p{PASSWORD}"], "command": "mysql"}},
+    {"query_string": f"key={PASSWORD}&page=2"},
+    {"QUERY_STRING": f"code={PASSWORD}"},
+    {"query": f"sig={PASSWORD}"},
+    {"sent": ["AUTH", "bob", PASSWORD]},
+    {"sent": ["AUTH", PASSWORD]},
+    {"sent": ["HELLO", 3, "AUTH", "bob", PASSWORD, "SETNAME", "shop"]},
+    {"sent": ["MIGRATE", "h", "6379", "", "0", "9", "AUTH2", "bob", PASSWORD, "KEYS", "a"]},
+    {"sent": ["CONFIG", "SET", "requirepass", PASSWORD]},
+]
+OBJECTS = [
+    StdioServerParameters(command="mysql", args=[f"-p{PASSWORD}"]),
+    {"type": "http", "query_string": f"key={PASSWORD}".encode()},
+    (b"AUTH", b"bob", PASSWORD.encode()),
+]
+
+
+@pytest.mark.parametrize("value", MAPPINGS)
+def test_a_secret_is_masked_in_fields_and_in_every_way_to_print_them(value):
+    texts = [repr(value), json.dumps(value), json.dumps(value, indent=2)]
+
+    for cleaned in [str(clean_fields(value)), *map(clean_text, texts)]:
+        assert PASSWORD not in cleaned
+        assert MASK in cleaned
+
+
+@pytest.mark.parametrize("value", OBJECTS)
+def test_a_secret_is_masked_in_an_object_and_in_its_repr(value):
+    assert PASSWORD not in str(clean(value))
+    assert PASSWORD not in clean_text(repr(value))
+
+
+def test_the_rest_of_a_command_and_of_a_query_stays():
+    command = {"executable": Path("/bin/mysql"), "args": ["-uroot", f"-p{PASSWORD}", 3306]}
+
+    assert clean(command)["args"] == ["-uroot", f"-p{MASK}", 3306]
+    assert clean({"query_string": b"key=abc&page=2"}) == {"query_string": f"key={MASK}&page=2"}
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "Authorization -> {}",
+        "Authorization->{}",
+        "authorization --> {}",
+        "Authorization => {}",
+        "Authorization ==> {}",
+        "X-Api-Key → {}",
+        "Map(password -> {}, user -> bob)",
+        "'token' -> '{}'",
+        "[Authorization] => {}",
+        "command: mysql\nargs:\n  - -uroot\n  - -p{}\n",
+        "command: mysql\nargs: [-p{}]",
+        r"{{\"command\": \"mysql\", \"args\": [\"-p{}\"]}}",
+        "redis-cli -h cache AUTH bob {}",
+    ],
+)
+@pytest.mark.parametrize("secret", [PASSWORD, KEY])
+def test_only_the_secret_in_a_text_is_masked(template, secret):
+    assert clean_text(template.format(secret)) == template.format(MASK)
+
+
+@pytest.mark.parametrize("prefix", ["hvs", "hvb", "hvr"])
+def test_a_bare_vault_token_is_masked(prefix):
+    assert clean_text(f"renewing {prefix}.{KEY} now") == f"renewing {MASK} now"
+
+
+def test_a_header_after_an_arrow_is_masked_with_its_scheme():
+    assert clean_text(f"Authorization -> Token {PASSWORD}") == f"Authorization -> {MASK}"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"command": "ssh", "args": ["-p22", "host"]},
+        {"command": "mysql", "args": ["-p", "shop"]},
+        [{"command": "mysql"}, {"args": ["-print"]}],
+        {"query": "key lime pie", "query_string": "page=2"},
+        ["gh", "auth", "status"],
+        ["AUTH", "BILLING", "SEARCH"],
+        "AUTH failed twice",
+        "POST /oauth/token -> 200",
+        "request -> auth -> handler",
+        "token -> user",
+        "password -> hash",
+        "refresh_token -> access_token",
+        "Authorization -> denied",
+        "$token->getValue()",
+        "def token() -> str:",
+        "hvs.read_all_of_the_sensor_values()",
+    ],
+)
+def test_look_alikes_are_left_alone(value):
+    assert clean(value) == value
+    assert clean_text(str(value)) == str(value)
+
+
+def test_a_secret_that_is_folded_before_or_after_a_tracebacks_frames_is_masked():
+    try:
+        raise ValueError(f"refused Bearer\n{KEY}")
+    except ValueError:
+        cleaned = clean_text(f"password:\n{PASSWORD}\n{traceback.format_exc()}")
+
+    assert cleaned.startswith(f"password:\n{MASK}\nTraceback")
+    assert cleaned.endswith(f"ValueError: refused Bearer\n{MASK}\n")
