@@ -1,6 +1,7 @@
-"""Keep what a library logs while it works for us out of every output.
+"""Drop what a library logs while it works for mcp-otel.
 
-Exporting logs must make no logs, and a propagator quotes each malformed value that it is given.
+Exporting logs must not make more logs, and OpenTelemetry's parsers log each malformed value,
+which may be a secret.
 """
 
 import logging
@@ -12,24 +13,23 @@ from typing import Any
 from mcp_otel.process import patch_table
 from mcp_otel.process.patches import patches
 
-diverted: ContextVar[list[str] | None] = ContextVar("mcp_otel.diverted", default=None)
+logs_suppressed = ContextVar("mcp_otel.logs_suppressed", default=False)
 
 
 @contextmanager
-def diverting() -> Iterator[list[str]]:
-    """Collect the warnings and errors that this block logs, and drop the rest."""
-    messages: list[str] = []
-    outer = diverted.get()
-    diverted.set(messages)
+def suppress_logs() -> Iterator[None]:
+    """Drop every record that is logged in this block."""
+    outer = logs_suppressed.get()
+    logs_suppressed.set(True)
     try:
-        yield messages
+        yield
     finally:
-        diverted.set(outer)
+        logs_suppressed.set(outer)
 
 
 def install() -> None:
-    """Put `diverting` into effect."""
-    patches.apply(patch_table.LOG_SUPPRESSION, handle=_unless_diverted)
+    """Put `suppress_logs` into effect."""
+    patches.apply(patch_table.LOG_SUPPRESSION, handle=_unless_suppressed)
 
 
 def message_of(record: logging.LogRecord) -> object:
@@ -40,11 +40,9 @@ def message_of(record: logging.LogRecord) -> object:
         return [record.msg, record.args]
 
 
-def _unless_diverted(stock: Any) -> Any:
+def _unless_suppressed(stock: Any) -> Any:
     def handle(logger: logging.Logger, record: logging.LogRecord) -> None:
-        if (messages := diverted.get()) is None:
+        if not logs_suppressed.get():
             stock(logger, record)
-        elif record.levelno >= logging.WARNING:
-            messages.append(str(message_of(record)))
 
     return handle

@@ -23,7 +23,7 @@ from mcp_otel.core.redact.values import clean, clean_attributes, clean_name
 from mcp_otel.core.request import current
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
-from mcp_otel.process.log_suppression import diverted
+from mcp_otel.process.log_suppression import logs_suppressed
 from mcp_otel.process.patches import patches, wrapping
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import records
@@ -83,7 +83,7 @@ def _keep(
     scope: str, record: Any, fields: dict[str, Any], pass_on: Callable[[Record, int], None]
 ) -> None:
     """`Logger.emit` takes either a whole record or its fields."""
-    if scope == SCOPE or diverted.get() is not None or _is_bridged():
+    if scope == SCOPE or logs_suppressed.get() or _is_bridged():
         return
     record = getattr(record, "log_record", record)  # The SDK wraps the API's record.
 

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from mcp_otel.core.names import DROPPED, SCOPE, Metric
 from mcp_otel.process.batch_queue import BatchQueue, QueueSizes, Timeouts
 from mcp_otel.process.diagnostics import guarded
-from mcp_otel.process.log_suppression import diverting
+from mcp_otel.process.log_suppression import suppress_logs
 from mcp_otel.process.losses import losses
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import Measurement, ProcessState, Stage
@@ -150,7 +150,7 @@ def _taken(queue: deque[T]) -> Iterator[T]:
 
 @per_provider
 def _recorders(provider: MeterProvider) -> Callable[[Metric], Any]:
-    with diverting():  # At exit, the provider may complain that it has been shut down.
+    with suppress_logs():  # At exit, the provider may complain that it has been shut down.
         return cache(partial(_recorder, provider.get_meter(SCOPE)))
 
 

@@ -12,7 +12,7 @@ from opentelemetry.trace import Link, Span, SpanKind, StatusCode, Tracer, Tracer
 
 from mcp_otel.core import names
 from mcp_otel.core.redact import errors
-from mcp_otel.process.log_suppression import diverting
+from mcp_otel.process.log_suppression import suppress_logs
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.providers import per_provider
 
@@ -116,6 +116,6 @@ def _extracted(offered: Mapping[str, Any], context: Context) -> Context:
         for key, value in islice(offered.items(), MAX_HEADERS)
         if type(value) is str and "/" not in key and len(value) <= MAX_HEADER
     }
-    with diverting():  # A propagator warns of each malformed value, and quotes it.
+    with suppress_logs():  # A propagator warns of each malformed value, and quotes it.
         extracted: Context = _propagation().extract(carrier, context)
     return extracted

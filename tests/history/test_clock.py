@@ -13,7 +13,7 @@ from mcp_otel.history.files import encoding
 from mcp_otel.history.files.measures import Measures
 from mcp_otel.history.files.pruning import Pruner, prune
 from mcp_otel.history.time_range import DAY_S
-from mcp_otel.telemetry.export import deltas
+from mcp_otel.telemetry.export import aggregation
 from tests.history.made import Made, report_of
 from tests.support.process import StdioHost
 
@@ -127,9 +127,9 @@ def test_a_batch_is_split_where_the_clock_stepped(folder):
 
 
 def test_no_metric_point_ends_before_it_starts(monkeypatch):
-    measures, exported = Measures(2000), deltas.Deltas()
+    measures, exported = Measures(2000), aggregation.Deltas()
     measures.add(names.DROPPED, ("logs", "buffer_full"), 1)
-    monkeypatch.setattr(deltas, "time_ns", lambda: 1000)
+    monkeypatch.setattr(aggregation, "time_ns", lambda: 1000)
 
     (point,) = measures.metrics(1000)[0]["sum"]["dataPoints"]
 

@@ -9,8 +9,8 @@ import pytest
 from google.rpc.error_details_pb2 import QuotaFailure, RetryInfo
 from google.rpc.status_pb2 import Status
 
-from mcp_otel.telemetry.export import results
-from mcp_otel.telemetry.export.probe import probe
+from mcp_otel.cli.check.probe import probe
+from mcp_otel.telemetry.export.otlp import results
 from mcp_otel.telemetry.export.targets import target
 from tests.telemetry.test_answers import ONLY_LOGS, TOOLS
 

@@ -6,14 +6,13 @@ import sys
 from collections.abc import Mapping
 from importlib.metadata import PackageNotFoundError, version
 
+from mcp_otel.cli.check.probe import delta_point, probe
 from mcp_otel.cli.check.report import CheckReport
 from mcp_otel.core.redact.redactor import MASK, Redactor
 from mcp_otel.core.setting_values import show
 from mcp_otel.core.settings import Resolution, Settings, misspelt, variable
 from mcp_otel.telemetry.export import variables
-from mcp_otel.telemetry.export.attempt import masked_url
-from mcp_otel.telemetry.export.probe import delta_point, probe
-from mcp_otel.telemetry.export.targets import SIGNALS, read, target
+from mcp_otel.telemetry.export.targets import SIGNALS, masked_url, read, target
 
 _OTEL_DEFAULTS = {
     "OTEL_EXPORTER_OTLP_ENDPOINT": "none",

@@ -6,12 +6,12 @@ from functools import partial
 from mcp_otel.cli.check.child import EXIT_WAIT_S, HOST_EXIT_TIMEOUT_S, MAX_LINE_BYTES
 from mcp_otel.cli.check.connection import Connection, NoAnswer, StdioConnection
 from mcp_otel.cli.check.conversation import LEGACY, CheckOptions, Conversation, RevisionNotSupported
+from mcp_otel.cli.check.diagnosis import why_unreachable
 from mcp_otel.cli.check.http import HttpConnection
 from mcp_otel.cli.check.report import CheckReport
 from mcp_otel.core.protocol import MODERN
 from mcp_otel.core.text import counted
 from mcp_otel.proxy.relay.launch import ending
-from mcp_otel.telemetry.export.attempt import why_unreachable
 
 
 def check_server(options: CheckOptions, variables: dict[str, str], report: CheckReport) -> bool:

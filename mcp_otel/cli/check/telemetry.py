@@ -6,15 +6,14 @@ from typing import Any
 from google.protobuf.message import Message
 
 from mcp_otel.cli.check.conversation import CheckOptions
+from mcp_otel.cli.check.probe import probe
 from mcp_otel.cli.check.report import CheckReport
 from mcp_otel.cli.check.server import check_server
 from mcp_otel.core.settings import Settings
 from mcp_otel.core.text import counted
 from mcp_otel.history.otlp.receiver import Receiver
-from mcp_otel.telemetry.export.attempt import masked_url
-from mcp_otel.telemetry.export.probe import probe
-from mcp_otel.telemetry.export.requests import REQUESTS
-from mcp_otel.telemetry.export.targets import target
+from mcp_otel.telemetry.export.otlp.messages import REQUESTS
+from mcp_otel.telemetry.export.targets import masked_url, target
 
 _TRACES_PREFIX = "OTEL_EXPORTER_OTLP_TRACES_"
 _MAX_KEPT_BYTES = 3 * 2**20  # gRPC receivers accept at most 4 MiB by default.

@@ -18,6 +18,7 @@ from mcp.types import (
     Root,
 )
 
+from mcp_otel.cli.check.probe import probe
 from mcp_otel.cli.demo.agent import running_agent
 from mcp_otel.cli.demo.client import connect, fake_model, server_stderr
 from mcp_otel.cli.demo.environment import ENDPOINT
@@ -31,9 +32,7 @@ from mcp_otel.cli.demo.workload import (
 )
 from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.text import counted, one_line
-from mcp_otel.telemetry.export.attempt import masked_url
-from mcp_otel.telemetry.export.probe import probe
-from mcp_otel.telemetry.export.targets import SIGNALS, target
+from mcp_otel.telemetry.export.targets import SIGNALS, masked_url, target
 
 _ROUND_S = 20
 _USER_DECLINED = -1

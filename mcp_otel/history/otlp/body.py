@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError, Message
 
 from mcp_otel.history.otlp.decode import IDS, as_base64
 from mcp_otel.history.otlp.size_guard import count_json_values, count_protobuf_values
-from mcp_otel.telemetry.export.requests import PROTOBUF, REQUESTS
+from mcp_otel.telemetry.export.otlp.messages import PROTOBUF, REQUESTS
 
 JSON = "application/json"
 MAX_BODY_BYTES = 16 * 2**20

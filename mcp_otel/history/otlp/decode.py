@@ -7,7 +7,7 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from mcp_otel.history.otlp.items import KEYS, Item, Json, batches, items_of
-from mcp_otel.telemetry.export.requests import REQUESTS
+from mcp_otel.telemetry.export.otlp.messages import REQUESTS
 
 IDS = ("traceId", "spanId", "parentSpanId")
 

@@ -14,7 +14,7 @@ from typing import Any, Self, TypeAlias
 from google.protobuf.message import Message
 
 from mcp_otel.history.otlp.body import JSON, HttpError, parse_body, read_body
-from mcp_otel.telemetry.export.requests import PROTOBUF, REQUESTS
+from mcp_otel.telemetry.export.otlp.messages import PROTOBUF, REQUESTS
 
 MAX_CONNECTIONS = 64
 READ_TIMEOUT_S = 10

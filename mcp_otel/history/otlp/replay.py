@@ -21,9 +21,9 @@ from mcp_otel.core.settings import clean
 from mcp_otel.core.text import one_line
 from mcp_otel.history.otlp.decode import request_of
 from mcp_otel.history.otlp.items import Item, Span
-from mcp_otel.telemetry.export.attempt import masked_url
-from mcp_otel.telemetry.export.requests import PROTOBUF
-from mcp_otel.telemetry.export.results import retry_after_s
+from mcp_otel.telemetry.export.otlp.messages import PROTOBUF
+from mcp_otel.telemetry.export.otlp.results import retry_after_s
+from mcp_otel.telemetry.export.targets import masked_url
 
 BATCH_BYTES = 2**20
 _TIMEOUT_S = 30

@@ -23,7 +23,7 @@ from mcp_otel.core import names
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import metrics
 from mcp_otel.telemetry.export import global_providers
-from mcp_otel.telemetry.export.deltas import Deltas
+from mcp_otel.telemetry.export.aggregation import Deltas
 from mcp_otel.telemetry.export.resource import SCOPE, resource
 from mcp_otel.telemetry.export.variables import AGGREGATION, TEMPORALITY
 

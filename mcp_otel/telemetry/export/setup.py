@@ -11,12 +11,12 @@ from typing import Any
 from opentelemetry.trace import NoOpTracerProvider, TracerProvider
 
 from mcp_otel.process.diagnostics import guarded, warn_once
-from mcp_otel.process.log_suppression import diverting
+from mcp_otel.process.log_suppression import suppress_logs
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage
 from mcp_otel.telemetry import in_flight
 from mcp_otel.telemetry.export import global_providers, variables
-from mcp_otel.telemetry.export.deltas import Deltas
+from mcp_otel.telemetry.export.aggregation import Deltas
 from mcp_otel.telemetry.export.pacing import Paced
 from mcp_otel.telemetry.export.signal_exporter import LOGS, METRICS, SPANS, SignalExporter
 from mcp_otel.telemetry.export.targets import Target, target
@@ -207,7 +207,7 @@ class Export(ProcessState):
         # A forked worker that has become a server now gets every library's metrics.
         global_providers.offer_metrics()
         for outlet in self._outlets:
-            with diverting(), suppress(Exception):  # The first export will say what is wrong.
+            with suppress_logs(), suppress(Exception):  # The first export will say what is wrong.
                 outlet.load()
 
 

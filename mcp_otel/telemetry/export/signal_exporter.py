@@ -14,13 +14,13 @@ from mcp_otel.core.text import counted
 from mcp_otel.process import patch_table
 from mcp_otel.process.batch_queue import BatchQueue, QueueSizes, Timeouts
 from mcp_otel.process.diagnostics import guarded, warn
-from mcp_otel.process.log_suppression import diverting
+from mcp_otel.process.log_suppression import suppress_logs
 from mcp_otel.process.losses import losses
 from mcp_otel.process.patches import patches
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.export import variables
-from mcp_otel.telemetry.export.results import Answer, origin_of
-from mcp_otel.telemetry.export.senders import Sender
+from mcp_otel.telemetry.export.otlp.results import Answer, origin_of
+from mcp_otel.telemetry.export.otlp.sender import Sender
 from mcp_otel.telemetry.export.targets import Target, option
 
 T = TypeVar("T")
@@ -129,7 +129,7 @@ class SignalExporter(Generic[T]):
     @guarded
     def _deliver(self, items: list[T]) -> bool:
         self._on_its_way = len(items)
-        with diverting():
+        with suppress_logs():
             data, self._on_its_way = self._prepare(items)
             if not self._on_its_way:
                 return True

@@ -1,10 +1,12 @@
 """Where each signal goes, by the standard `OTEL_*` variables. Nothing here loads the SDK."""
 
 import os
+import re
 from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.settings import clean
 
 SIGNALS = ("traces", "logs", "metrics")
@@ -80,6 +82,13 @@ def target(signal: str, environ: Mapping[str, str] = os.environ) -> Target:
     protocol = "grpc" if grpc else "http/protobuf"
     compression = option(signal, "COMPRESSION", environ)[1].lower()
     return Target(exporters, protocol, url, compression, tuple(problems))
+
+
+def masked_url(url: str) -> str:
+    """Hide the two parts of an address that carry credentials, whatever they are called."""
+    if "@" in url.partition("?")[2]:  # A password may hold "?", and a query "@".
+        return MASK
+    return re.sub(r"\?.+", f"?{MASK}", re.sub(r"^(\w+://)?.*@", rf"\1{MASK}@", url))
 
 
 def _has_grpc() -> bool:

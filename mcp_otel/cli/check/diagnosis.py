@@ -1,7 +1,6 @@
 """Send one export to an endpoint, over HTTP or gRPC, and explain why it was refused."""
 
 import logging
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
@@ -13,12 +12,11 @@ import requests
 from google.protobuf.message import DecodeError
 from opentelemetry.util.re import parse_env_headers
 
-from mcp_otel.core.redact.redactor import MASK
-from mcp_otel.telemetry.export import results
-from mcp_otel.telemetry.export.listener import diagnose
-from mcp_otel.telemetry.export.requests import PROTOBUF, REQUESTS
-from mcp_otel.telemetry.export.results import DELTA_MEND
-from mcp_otel.telemetry.export.targets import read
+from mcp_otel.cli.check.listener import diagnose
+from mcp_otel.telemetry.export.otlp import results
+from mcp_otel.telemetry.export.otlp.messages import PROTOBUF, REQUESTS
+from mcp_otel.telemetry.export.otlp.results import DELTA_MEND
+from mcp_otel.telemetry.export.targets import masked_url, read
 
 TIMEOUT_S = 5
 _SERVICES = {"traces": "Trace", "logs": "Logs", "metrics": "Metrics"}
@@ -177,13 +175,6 @@ def why_unreachable(url: str, error: BaseException) -> str:
     if "ConnectionRefusedError" in detail:
         return f"nothing listens on port {results.origin_of(url)[2]}. Start the server first."
     return f"{detail}."
-
-
-def masked_url(url: str) -> str:
-    """Hide the two parts of an address that carry credentials, whatever they are called."""
-    if "@" in url.partition("?")[2]:  # Either a password or a query holds the other's mark.
-        return MASK
-    return re.sub(r"\?.+", f"?{MASK}", re.sub(r"^(\w+://)?.*@", rf"\1{MASK}@", url))
 
 
 def _judge(answer: results.Answer) -> None:

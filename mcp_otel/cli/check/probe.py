@@ -10,10 +10,10 @@ from typing import Any
 import requests
 from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_DELTA
 
+from mcp_otel.cli.check.diagnosis import Refused, read_options, try_grpc, try_http
 from mcp_otel.core.redact.redactor import MASK
-from mcp_otel.telemetry.export.attempt import Refused, read_options, try_grpc, try_http
-from mcp_otel.telemetry.export.requests import REQUESTS
-from mcp_otel.telemetry.export.results import DELTA_MEND
+from mcp_otel.telemetry.export.otlp.messages import REQUESTS
+from mcp_otel.telemetry.export.otlp.results import DELTA_MEND
 from mcp_otel.telemetry.export.targets import Target
 
 _DEADLINE_S = 10  # With the diagnosis. A name lookup or a dripping answer obeys no timeout.

@@ -10,11 +10,12 @@ from importlib import import_module
 from typing import Any
 
 from mcp_otel.process import patch_table
-from mcp_otel.process.log_suppression import diverting
+from mcp_otel.process.log_suppression import suppress_logs
 from mcp_otel.process.patches import patches
-from mcp_otel.telemetry.export import results, variables
+from mcp_otel.telemetry.export import variables
 from mcp_otel.telemetry.export.encoding import share_repeated_attributes
-from mcp_otel.telemetry.export.results import TAKEN, Answer
+from mcp_otel.telemetry.export.otlp import results
+from mcp_otel.telemetry.export.otlp.results import TAKEN, Answer
 from mcp_otel.telemetry.export.targets import Target
 from mcp_otel.telemetry.records import spelling
 
@@ -44,11 +45,11 @@ class Sender:
     def send(self, data: Any) -> Answer:
         """Export a batch, once."""
         self._answer = None
-        with diverting() as complaints:
+        with suppress_logs():
             result = self._exporter.export(data)
         if self._answer:
             return self._answer
-        why = complaints[-1][:300] if complaints else "the exporter failed"
+        why = "the exporter failed"
         return TAKEN if result.name == "SUCCESS" else Answer(False, why)
 
     def _http(self, build: Callable[..., Any], target: Target) -> Any:
