@@ -5,8 +5,10 @@ import sys
 
 import pytest
 
+from mcp_otel.core.causes import Cause
 from mcp_otel.core.settings import Settings, variable
 from tests.conformance.rows import OLDEST, ROWS
+from tests.support.manual import section
 from tests.support.metrics import METRICS
 from tests.support.process import ROOT
 
@@ -31,7 +33,7 @@ def test_the_readmes_example_logs_and_traces(launch, collector, tmp_path):
 
 
 def test_the_support_table_lists_exactly_what_the_conformance_suite_runs():
-    table = page("getting-started.md").partition("## Supported SDKs")[2]
+    table = section("guarantees.md", "Supported SDKs")
     assert set(re.findall(r"`((?:fast)?mcp[=<][^`]+)`", table)) == {row.requirement for row in ROWS}
 
 
@@ -51,6 +53,18 @@ def test_every_setting_and_metric_is_documented():
     ] == []
 
 
+def test_every_cause_is_documented():
+    outcomes = section("telemetry.md", "Outcomes")
+    assert [cause for cause in Cause if f"`{cause}`" not in outcomes] == []
+
+
+def test_every_page_that_the_code_names_exists():
+    sources = [*(ROOT / "mcp_otel").rglob("*.py"), *(ROOT / "benchmarks").glob("*.py")]
+    named = {name for path in sources for name in re.findall(r"docs/[\w-]+\.md", path.read_text())}
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
 def test_the_readme_leads_to_every_page_for_users():
     linked = set(re.findall(r"\(docs/([\w-]+\.md)", README.read_text())) | {"architecture.md"}
     assert linked == {path.name for path in (ROOT / "docs").glob("*.md")}
@@ -61,7 +75,8 @@ def test_links_lead_somewhere(source):
     broken = []
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", source.read_text()):
         target = source.parent / path if path else source
-        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+        text = target.read_text() if anchor and target.exists() else ""
+        headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         anchors = [
             re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
         ]

@@ -1,6 +1,5 @@
 """What a client records at the edges. tests/conformance/test_clients.py has each SDK."""
 
-import re
 import signal
 import subprocess
 import sys
@@ -9,7 +8,8 @@ import textwrap
 import pytest
 
 from mcp_otel.process.diagnostics import INTERNAL_ERROR
-from tests.support.process import ROOT, environment
+from tests.support.manual import code_block
+from tests.support.process import environment
 
 pytestmark = pytest.mark.slow
 DURATION = "mcp.client.operation.duration"
@@ -73,7 +73,7 @@ def sent(collector, name):
 
 
 def test_the_manuals_agent_and_its_server_are_one_trace(python, collector, tmp_path):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/agents.md").read_text(), re.DOTALL)
+    code = code_block("agents.md", "An agent")
     (tmp_path / "server.py").write_text(
         "import mcp_otel\nfrom mcp.server.mcpserver import MCPServer\n"
         "mcp = mcp_otel.instrument(MCPServer('shop'))\n"

@@ -10,10 +10,11 @@ import pytest
 
 from tests.ecosystem.test_libraries import REQUIREMENTS
 from tests.support.environments import python_with
+from tests.support.manual import section
 from tests.support.process import ROOT, Process, environment
 
 EXAMPLE = ROOT / "examples" / "incidents"
-GUIDE = (ROOT / "docs" / "find-the-cause.md").read_text()
+GUIDE = section("author.md", "Find the cause")
 
 
 @pytest.mark.timeout(600)

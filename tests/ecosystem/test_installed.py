@@ -1,7 +1,6 @@
 """The package as users get it: from a wheel, from a git URL, and through uvx."""
 
 import json
-import re
 import subprocess
 import sys
 import zipfile
@@ -9,6 +8,7 @@ import zipfile
 import pytest
 
 from tests.proxy.proxied import PUPPET, do
+from tests.support.manual import code_block
 from tests.support.process import ROOT, environment
 
 pytestmark = pytest.mark.timeout(600)
@@ -113,8 +113,8 @@ def test_asking_for_grpc_without_its_exporter_gets_one_warning(wheel, launch, co
     assert collector.span("tools/call find")
 
 
-def test_the_readmes_host_configuration_works(wheel, launch, collector, tmp_path):
-    (block,) = re.findall(r"```json\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+def test_the_manuals_host_configuration_works(wheel, launch, collector, tmp_path):
+    block = code_block("desktop.md", "See more of a Python server", "json")
     (server,) = json.loads(block)["mcpServers"].values()
     arguments = [str(wheel) if "/path/to/" in word else word for word in server["args"]]
     env = server["env"] | {"XDG_STATE_HOME": str(tmp_path)}

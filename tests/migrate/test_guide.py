@@ -38,8 +38,7 @@ def test_every_example_is_shown_and_every_python_block_is_from_one():
 def test_every_finding_links_to_a_section_and_is_in_the_reference():
     headings = re.findall(r"(?m)^## (.*)", GUIDE)
     anchors = {heading.lower().replace(".", "").replace(" ", "-") for heading in headings}
-    reference = (ROOT / "docs" / "migrate-command.md").read_text(encoding="utf-8")
-    table = re.findall(r"(?m)^\| `(?:manual|advice)`[^|]*\|([^|]*)", reference)
+    table = re.findall(r"(?m)^\| `(?:manual|advice)`[^|]*\|([^|]*)", GUIDE)
 
     assert {*guide.SECTIONS.values(), guide.NEWER_SDK} <= anchors
     assert set(re.findall(r"`(.*?)`", "".join(table))) == guide.SECTIONS.keys()

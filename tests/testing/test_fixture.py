@@ -1,8 +1,6 @@
-import re
-
 import pytest
 
-from tests.support.process import ROOT
+from tests.support.manual import code_block
 from tests.testing.runs import assert_all_pass
 
 pytest_plugins = ["pytester"]
@@ -125,8 +123,7 @@ def test_a_run_that_does_not_use_the_plugin_imports_only_its_front(project):
 
 
 def test_the_example_in_the_manual_passes(project):
-    manual = (ROOT / "docs" / "testing.md").read_text(encoding="utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    example = code_block("author.md", "Test your server")
     project.pytester.makepyfile(example)
 
     project.run("--mcp-otel-fail-on-deprecated").assert_outcomes(passed=1)

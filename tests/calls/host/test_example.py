@@ -1,7 +1,6 @@
 """The terminal example, as a process of its own beside an instrumented server."""
 
 import json
-import re
 import subprocess
 import sys
 import textwrap
@@ -12,6 +11,7 @@ import pytest
 from mcp_otel.core import names
 from mcp_otel.process.diagnostics import INTERNAL_ERROR
 from tests.support.host import DEADLINE_S
+from tests.support.manual import code_block
 from tests.support.process import ROOT, environment
 
 EXAMPLE = ROOT / "examples" / "host" / "terminal_host.py"
@@ -108,7 +108,6 @@ def test_a_guard_leaves_the_hosts_logging_and_stdout_alone():
 
 
 def test_the_manual_quotes_the_example():
-    manual = (ROOT / "docs" / "sampling.md").read_text(encoding="utf-8")
-    (quoted,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    quoted = code_block("agents.md", "Guard a host")
 
     assert textwrap.indent(quoted, "    ") in EXAMPLE.read_text(encoding="utf-8")

@@ -1,5 +1,4 @@
 import json
-import re
 import signal
 import subprocess
 import sys
@@ -11,7 +10,8 @@ from mcp_otel.llm.money import cost
 from tests.llm.tracing.api import KEY
 from tests.llm.tracing.harness import OWN_PROVIDERS
 from tests.support.environments import python_with
-from tests.support.process import ROOT, environment
+from tests.support.manual import code_block
+from tests.support.process import environment
 
 ASK = """
 @mcp.tool()
@@ -322,8 +322,7 @@ def test_disabled_it_does_nothing(collector):
 
 @pytest.mark.slow
 def test_example_in_the_manual_is_priced(collector):
-    page = (ROOT / "docs" / "llm-providers.md").read_text()
-    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    example = code_block("models.md", "Trace a provider's client")
     assert run(OWN_PROVIDERS + example, OTEL_EXPORTER_OTLP_ENDPOINT=collector.endpoint)[0] == 0
 
     assert collector.total(names.LLM_COST.name) > 0
