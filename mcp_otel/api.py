@@ -138,16 +138,16 @@ def llm_call(provider: str, model: str) -> LLMCall:
     from mcp_otel.process.runtime import runtime
 
     if not runtime.settings.enabled:
-        return _SwitchedOffCall()  # type: ignore[return-value]
+        return _DisabledLLMCall()  # type: ignore[return-value]
     from mcp_otel.llm.tracing.manual import LLMCall
 
     return LLMCall(provider, model)
 
 
-class _SwitchedOffCall:
-    """Stands for an `LLMCall` where nothing is recorded, so that OpenTelemetry is not imported."""
+class _DisabledLLMCall:
+    """Replaces `LLMCall` when mcp-otel is disabled, so that OpenTelemetry is not imported."""
 
-    def __enter__(self) -> _SwitchedOffCall:
+    def __enter__(self) -> _DisabledLLMCall:
         return self
 
     def __exit__(self, *_: object) -> None:

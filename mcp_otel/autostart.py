@@ -1,6 +1,6 @@
 """Instrument every server and client that this process builds, for `mcp-otel run`.
 
-A launcher or a server's child may import an SDK and build neither. It is left as it is.
+A launcher or a server's child may import an SDK and build neither. Such a process is left alone.
 """
 
 from contextvars import ContextVar
@@ -29,20 +29,20 @@ def install() -> None:
     """Hook each server and client class as its module is imported."""
     for package in registry.packages():
         for module, name in registry.adapter_of(package).SERVER_CLASSES.items():
-            register_post_import_hook(partial(_hook, package, name), module)
+            register_post_import_hook(partial(_hook_server, package, name), module)
     register_post_import_hook(_hook_client, clients.SESSION_MODULE)
     clients.watch()  # A transport is opened before its session is built.
-    _await_first_span()
+    _set_up_at_first_span()
     startup.guard_stdout_early()
     startup.trace_libraries()  # A connection may be opened before the server is built.
 
 
 @guarded
 def _hook_client(_: ModuleType) -> None:
-    patches.apply(patch_table.CLIENT_UNDER_RUN, __init__=wrapping(_connect))
+    patches.apply(patch_table.CLIENT_UNDER_RUN, __init__=wrapping(_init_client))
 
 
-def _connect(wrapped: Any, _: Any, args: Any, kwargs: Any) -> None:
+def _init_client(wrapped: Any, _: Any, args: Any, kwargs: Any) -> None:
     _set_up()
     wrapped(*args, **kwargs)
 
@@ -53,8 +53,8 @@ def _set_up() -> None:
 
 
 @guarded
-def _await_first_span() -> None:
-    """An agent may open the span that holds its trace together before it connects."""
+def _set_up_at_first_span() -> None:
+    """Set up when a span is first asked for, as an agent may open one before it connects."""
     if runtime.sinks.tracer_provider is None and target("traces").exporters:
         runtime.sinks.tracer_provider = _set_up_for_span
         global_providers.offer_traces()
@@ -67,18 +67,18 @@ def _set_up_for_span() -> TracerProvider:
 
 
 @guarded
-def _hook(package: str, name: str, module: ModuleType) -> None:
+def _hook_server(package: str, name: str, module: ModuleType) -> None:
     row = f"{module.__name__}:{name}.__init__"
-    patches.apply(Feature(package, patch_table.UNTOUCHED, (row,)), __init__=wrapping(_build))
+    patches.apply(Feature(package, patch_table.UNTOUCHED, (row,)), __init__=wrapping(_init_server))
 
 
-def _build(wrapped: Any, server: Any, args: Any, kwargs: Any) -> None:
+def _init_server(wrapped: Any, server: Any, args: Any, kwargs: Any) -> None:
     # A high-level server builds a low-level one, which is instrumented through its owner.
-    is_part = _building.get()
+    is_nested = _building.get()
     token = _building.set(True)
     try:
         wrapped(*args, **kwargs)
     finally:
         _building.reset(token)
-    if not is_part:
+    if not is_nested:
         entry.instrument(server, {}, by_run=True)

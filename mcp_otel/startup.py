@@ -1,6 +1,6 @@
-"""What is switched on for the whole process, once, however many servers it has.
+"""Start the process-wide features once, however many servers the process has.
 
-Each step is under the guard by itself, so one that fails costs only its own feature.
+Each step has its own guard, so a step that fails costs only its own feature.
 """
 
 import os
@@ -30,7 +30,7 @@ collect_llm_content = import_hooks.collect_content
 
 
 def start() -> None:
-    """Do all that a server or an agent needs. A later call applies later settings."""
+    """Start export, log capture and tracing. A later call applies any new settings."""
     start_export()
     _take_over_logging()
     guard_stdout_early()
@@ -43,7 +43,7 @@ def start() -> None:
 def start_export() -> None:
     """Export telemetry and deliver it at exit. A host that only guards sampling needs no more."""
     own_model.new_completion = _new_completion
-    _start_outlets()
+    _start_exporters()
     if runtime.settings.history:
         _start_history()
     guarded(runtime.install_exit_hooks)()
@@ -53,7 +53,7 @@ def start_export() -> None:
 def guard_stdout_early() -> None:
     """Under `MCP_OTEL_STDOUT_GUARD=always`, guard stdout before there is a transport."""
     is_wanted = runtime.settings.enabled and runtime.settings.stdout_guard == "always"
-    if is_wanted and not (runtime.is_worker or _is_a_servers_child()):
+    if is_wanted and not (runtime.is_worker or _is_child_of_server()):
         streams.guard_stdout()
 
 
@@ -78,7 +78,7 @@ def _once(step: Callable[[], None]) -> Callable[[], None]:
 
 
 @_once
-def _start_outlets() -> None:
+def _start_exporters() -> None:
     log_suppression.install()
     off_loop(runtime.state(Export).start)
 
@@ -94,8 +94,8 @@ def _start_history() -> None:
 def _take_over_logging() -> None:
     streams.take_stderr()
     stdlib.install()
-    register_post_import_hook(_join_structlog, "structlog")
-    register_post_import_hook(_join_loguru, "loguru")
+    register_post_import_hook(_capture_structlog, "structlog")
+    register_post_import_hook(_capture_loguru, "loguru")
 
 
 @_once
@@ -104,7 +104,7 @@ def _watch_llm_clients() -> None:
 
 
 @guarded
-def _join_structlog(_: ModuleType) -> None:
+def _capture_structlog(_: ModuleType) -> None:
     from mcp_otel.telemetry.logs.capture import structlog_lines
 
     bound_variables.install()
@@ -112,16 +112,16 @@ def _join_structlog(_: ModuleType) -> None:
 
 
 @guarded
-def _join_loguru(_: ModuleType) -> None:
+def _capture_loguru(_: ModuleType) -> None:
     from mcp_otel.telemetry.logs.capture import loguru_lines
 
     loguru_lines.install()
 
 
-def _is_a_servers_child() -> bool:
-    """A child inherits the setting, but its stdout is for the server to read."""
-    if hosts := os.environ.get("_MCP_OTEL_RUN_STDOUT"):
-        return not descriptors.is_at(1, hosts)
+def _is_child_of_server() -> bool:
+    """Whether a server started this process. The server reads its stdout, so it needs no guard."""
+    if host_stdout := os.environ.get("_MCP_OTEL_RUN_STDOUT"):
+        return not descriptors.is_at(1, host_stdout)
     with suppress(OSError):  # Without `run`, only Linux shows that the parent has the guard on.
         parent = Path("/proc", str(os.getppid()))
         output, errors = (parent / "fd/1").stat(), (parent / "fd/2").stat()

@@ -1,1 +1,1 @@
-"""Settings, names, limits and protocol constants. Nothing here has an effect on the process."""
+"""Settings, names, protocol constants and redaction. Nothing here changes the process."""

@@ -1,5 +1,5 @@
-"""The error that a command answers with a sentence."""
+"""The exception for a mistake in how a command was used."""
 
 
 class CommandError(Exception):
-    """A user's mistake, answered with a sentence and exit status 2 rather than a traceback."""
+    """A user's mistake. The CLI prints its message and exits with status 2, with no traceback."""

@@ -1,4 +1,4 @@
-"""Bounds on how often something may happen and on how many names a label may take."""
+"""Rate limiters, and a limit on the distinct values of a metric label."""
 
 from collections import deque
 from time import monotonic
@@ -10,18 +10,18 @@ from mcp_otel.core.setting_values import Rate
 class TokenBucket:
     """Allows a burst, then a steady rate."""
 
-    __slots__ = ("_burst", "_checked", "_per_second", "_tokens")
+    __slots__ = ("_burst", "_per_second", "_refilled_at", "_tokens")
 
     def __init__(self, burst: float, per_second: float) -> None:
         self._tokens = self._burst = burst
         self._per_second = per_second
-        self._checked = monotonic()
+        self._refilled_at = monotonic()
 
     def take(self) -> bool:
         """Spend one token, if there is one."""
         now = monotonic()
-        self._tokens = min(self._burst, self._tokens + (now - self._checked) * self._per_second)
-        self._checked = now
+        self._tokens = min(self._burst, self._tokens + (now - self._refilled_at) * self._per_second)
+        self._refilled_at = now
         if self._tokens < 1:
             return False
         self._tokens -= 1
@@ -29,7 +29,7 @@ class TokenBucket:
 
 
 class SlidingWindow:
-    """Allows no more than `rate.events` in any stretch of `rate.period_s`."""
+    """Allows no more than `rate.events` in any period of `rate.period_s`."""
 
     def __init__(self, rate: Rate) -> None:
         self.rate = rate
@@ -47,7 +47,7 @@ class SlidingWindow:
 
 
 class LabelLimiter:
-    """Lets the first few distinct names through, so that a peer cannot mint metric series."""
+    """Admits a limited number of distinct names, so that a peer cannot create endless series."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit

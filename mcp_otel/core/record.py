@@ -1,4 +1,4 @@
-"""A log record, as every output takes it."""
+"""The log record that every output receives."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class Record(NamedTuple):
-    """A record that is normalised and redacted. `attributes` has all but these other four."""
+    """A normalised, redacted log record. `attributes` holds every field that has no slot here."""
 
     time_ns: int
     level: str

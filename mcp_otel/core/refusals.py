@@ -14,25 +14,27 @@ _SDK_ERRORS = ("ToolError", "ResourceError", "PromptError")
 
 
 class Refusal(Exception):
-    """What all refusals have in common."""
+    """The base class of every exception that `refusal` returns."""
 
     log_level = logging.WARNING
-    """fastmcp reads this from each of its errors."""
+    """fastmcp reads this attribute from each of its errors."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Let it leave a process pool, although its class has no importable name."""
+        """Make a refusal picklable for process pools, although its class cannot be imported."""
         return refusal, (type(self).__bases__[1], str(self)), vars(self)
 
 
 def refusal(kind: type[Exception], message: str) -> Exception:
     """Return an exception of this kind that every SDK passes on to the client."""
     found = (
-        getattr(sys.modules.get(home), name, None) for home in _SDK_MODULES for name in _SDK_ERRORS
+        getattr(sys.modules.get(module), name, None)
+        for module in _SDK_MODULES
+        for name in _SDK_ERRORS
     )
     kinds: tuple[Any, ...] = (kind, *filter(None, found))
-    return _mixed(kinds)(message)
+    return _combined_class(kinds)(message)
 
 
 @cache
-def _mixed(kinds: tuple[type[Exception], ...]) -> type[Exception]:
+def _combined_class(kinds: tuple[type[Exception], ...]) -> type[Exception]:
     return type(kinds[0].__name__, (Refusal, *kinds), {"__module__": kinds[0].__module__})

@@ -1,4 +1,4 @@
-"""The value of each setting: how it is read from what people type, and how it is spelt."""
+"""Parse each setting from what people type, and format it for display."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -7,27 +7,35 @@ from typing import NamedTuple
 from mcp_otel.core.levels import LEVELS, level_of_number, parse_level
 
 _TRUE, _FALSE = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
-_PERIODS = {"second": 1.0, "minute": 60.0, "hour": 3600.0, "day": 86400.0}
-_PERIODS |= {"week": 7 * 86400.0, "month": 30 * 86400.0}
-_SIZES = {"B": 1, "KB": 10**3, "MB": 10**6, "GB": 10**9, "KIB": 2**10, "MIB": 2**20, "GIB": 2**30}
+_PERIODS_S = {"second": 1.0, "minute": 60.0, "hour": 3600.0, "day": 86400.0}
+_PERIODS_S |= {"week": 7 * 86400.0, "month": 30 * 86400.0}
+_UNIT_BYTES = {
+    "B": 1,
+    "KB": 10**3,
+    "MB": 10**6,
+    "GB": 10**9,
+    "KIB": 2**10,
+    "MIB": 2**20,
+    "GIB": 2**30,
+}
 
 
 class Rate(NamedTuple):
-    """So many events in so many seconds."""
+    """A number of events for each period."""
 
     events: int
     period_s: float
 
 
 class Budget(NamedTuple):
-    """So many US dollars in so many seconds."""
+    """An amount of US dollars for each period."""
 
     dollars: float
     period_s: float
 
 
 class Profile(NamedTuple):
-    """A logical name for a model, which is followed by its fallbacks."""
+    """A logical name for a list of models: the preferred one, then its fallbacks."""
 
     name: str
     models: tuple[str, ...]
@@ -41,19 +49,19 @@ class Root(NamedTuple):
 
 
 def show(name: str, value: object) -> str:
-    """Spell a setting's value as it would be typed in the environment."""
+    """Format a setting's value as it would be typed in the environment."""
     match value:
         case str() if name == "caller_key":
             return "[REDACTED]"
         case int() if name == "history_limit":
-            unit = next(unit for unit in ("GB", "MB", "KB", "B") if value % _SIZES[unit] == 0)
-            return f"{value // _SIZES[unit]}{unit}"
+            unit = next(unit for unit in ("GB", "MB", "KB", "B") if value % _UNIT_BYTES[unit] == 0)
+            return f"{value // _UNIT_BYTES[unit]}{unit}"
         case bool():
             return str(value).lower()
         case None | ():
             return "none"
         case Rate(amount, period_s) | Budget(amount, period_s):
-            return f"{amount:.12g}/{next(unit for unit, s in _PERIODS.items() if s == period_s)}"
+            return f"{amount:.12g}/{next(unit for unit, s in _PERIODS_S.items() if s == period_s)}"
         case Profile(profile, models):
             return f"{profile}={'|'.join(models)}"
         case Root(root, folder):
@@ -98,7 +106,7 @@ def _keys(value: object) -> tuple[str, ...]:
 
 
 def _split_names(text: str) -> Iterator[str]:
-    """A space may part two names or be within one. A wrong guess would leak, so both count."""
+    """Split a list of names. A space may separate two or be inside one, so yield both readings."""
     for name in re.split(r"""[,;\n"']""", text.removeprefix("[").removesuffix("]")):
         yield from dict.fromkeys([name.strip(), *name.split()])
 
@@ -120,7 +128,7 @@ def parse_rate(value: object) -> Rate:
 
 def _period_s(word: str) -> float | None:
     """Read `m`, `min`, `minute` or `minutes`."""
-    return next((s for unit, s in _PERIODS.items() if f"{unit}s".startswith(word)), None)
+    return next((s for unit, s in _PERIODS_S.items() if f"{unit}s".startswith(word)), None)
 
 
 def _budget(value: object) -> Budget:
@@ -141,7 +149,7 @@ def _size(value: object) -> int:
     found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?)\s*([KMG]I?)?(B?)", str(value).upper())
     # A bare 500 may mean megabytes, and read as bytes it would empty the history.
     is_clear = found and (found[2] or found[3] or float(found[1]) >= 100_000)
-    if found and is_clear and (size := int(float(found[1]) * _SIZES[f"{found[2] or ''}B"])):
+    if found and is_clear and (size := int(float(found[1]) * _UNIT_BYTES[f"{found[2] or ''}B"])):
         return size
     raise ValueError("a size with its unit, such as 500MB or 2GB")
 
@@ -159,7 +167,7 @@ def _words(value: object) -> tuple[str, ...]:
 
 
 def _pairs(value: object, advice: str) -> dict[str, str]:
-    """Read `a=x, b=y`. Only a comma before the next name parts two, as a path may hold one."""
+    """Read `a=x, b=y`. A path may hold a comma, so only a comma before a name separates pairs."""
     if isinstance(value, Mapping):
         pairs = [(str(name), str(text)) for name, text in value.items()]
     else:
@@ -208,7 +216,7 @@ PARSERS: dict[str, Callable[[object], object]] = {
     "llm_max_tokens": _or_none(_tokens),
     "llm_budget": _or_none(_budget),
     "roots": _or_none(_roots, ()),
-    "caller_key": str,  # It refuses nothing, as a warning would quote the value.
+    "caller_key": str,  # Any key is accepted, because a warning would quote it.
     "bridge": _choice("request", "session", "off", true="request", false="off"),
     "capture_content": _choice("false", "errors", "true", true="true", false="false"),
     "sampling": _choice("allow", "deny", "fallback", "provider", true="allow", false="deny"),

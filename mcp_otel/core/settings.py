@@ -1,4 +1,4 @@
-"""The environment and the keywords of `instrument`, as one frozen object.
+"""Combine the environment and the keywords of `instrument` into one frozen `Settings`.
 
 The environment wins over a keyword, because the operator has the last word. Nothing here
 raises on a bad value: a typo in a host's configuration must not stop the server.
@@ -13,7 +13,7 @@ from mcp_otel.core.setting_values import PARSERS, Budget, Profile, Rate, Root, s
 
 
 class Settings(NamedTuple):
-    """Every setting. Those before `bridge` hold for the process, the rest for one server."""
+    """Every setting. The fields before `bridge` apply to the process, the rest to one server."""
 
     enabled: bool = True
     log_level: str = "info"
@@ -50,7 +50,7 @@ PROCESS_WIDE = Settings._fields[: Settings._fields.index("bridge")]
 
 
 class Resolution(NamedTuple):
-    """Settings, where each came from (`environment`, `keyword`, `default`), and what was wrong."""
+    """The settings, each one's source (`environment`, `keyword` or `default`), and any problems."""
 
     settings: Settings
     sources: dict[str, str]
@@ -75,19 +75,19 @@ def resolve(
     sources = dict.fromkeys(Settings._fields, "default")
     problems = []
     for name, parse in PARSERS.items():
-        offers = (
+        candidates = (
             ("keyword", name, (keywords or {}).get(name)),
             ("environment", variable(name), environ.get(variable(name))),
         )
-        for source, label, offer in offers:
-            value = clean(offer) if isinstance(offer, str) else offer
+        for source, label, given in candidates:
+            value = clean(given) if isinstance(given, str) else given
             if value is None or value == "":
                 continue
             try:
                 values[name], sources[name] = parse(value), source
             except ValueError as error:
-                if name in _DENY_WHEN_BAD:
-                    (values[name], result), sources[name] = _DENY_WHEN_BAD[name], source
+                if name in _STRICTEST_WHEN_INVALID:
+                    (values[name], result), sources[name] = _STRICTEST_WHEN_INVALID[name], source
                 else:
                     result = f"{show(name, values.get(name, _DEFAULTS[name]))!r} applies"
                 problems.append(f"{label}={value!r:.80} is not valid, so {result}. Use {error}.")
@@ -107,7 +107,7 @@ def misspelt(environ: Mapping[str, str] = os.environ) -> Iterator[str]:
 
 _DEFAULTS = Settings._field_defaults
 # An operator who mistypes a restriction wanted a restriction.
-_DENY_WHEN_BAD: dict[str, tuple[object, str]] = {
+_STRICTEST_WHEN_INVALID: dict[str, tuple[object, str]] = {
     "sampling": ("deny", "sampling is denied"),
     "sampling_limit": (Rate(0, 1.0), "sampling is denied"),
     "models": ((), "no model is called"),

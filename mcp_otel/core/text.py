@@ -2,12 +2,12 @@
 
 import re
 
-# Controls, line separators, the overrides of text direction, and lone surrogates.
+# This matches controls, line separators, overrides of text direction, and lone surrogates.
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Return `text` on one line, with every character that is not inert written as an escape."""
+    """Return `text` on one line, with every control character written as an escape."""
     return CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -22,5 +22,5 @@ def one_line(text: str, limit: int = 200) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """Spell a count with its noun: `1 line`, `2 lines`."""
+    """Format a count with its noun: `1 line`, `2 lines`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,1 +1,1 @@
-"""The one owner of what this package does to the process."""
+"""All that this package does to the process: streams, signals, fork, exit and patches."""

@@ -15,21 +15,21 @@ from typing import Generic, NamedTuple, TypeVar
 T = TypeVar("T")
 
 _EAGER_LINGER_S = 0.05
-_LAST_TRY_S = 0.05
-"""How long a flush waits to see whether an output that was failing has mended."""
+_RECOVERY_WAIT_S = 0.05
+"""How long a flush waits to see whether an output that was failing has recovered."""
 
 
 class QueueSizes(NamedTuple):
     """A queue's sizes, in the producer's unit."""
 
     batch: int
-    """This much leaves without lingering."""
+    """A batch of this size is delivered without waiting for more."""
     largest_batch: int
-    """This much leaves at once when there is a backlog."""
+    """A batch grows to this size when there is a backlog."""
     capacity: int
-    """What the queue holds while its output is failing or stalled."""
+    """The queue holds this much while its output is failing or stalled."""
     burst_capacity: int
-    """What it holds while its output is moving."""
+    """The queue holds this much while its output is making progress."""
 
 
 class Timeouts(NamedTuple):
@@ -43,8 +43,8 @@ class Timeouts(NamedTuple):
 class BatchQueue(Generic[T]):
     """Hands batches to `deliver`, which returns whether they arrived.
 
-    A batch waits `linger_s` to fill. With `tick_s`, an idle pump delivers an empty batch that
-    often.
+    A batch waits `linger_s` to fill. With `tick_s`, an idle queue delivers an empty batch at
+    that interval.
     """
 
     def __init__(
@@ -52,47 +52,48 @@ class BatchQueue(Generic[T]):
         name: str,
         deliver: Callable[[list[T]], bool | None],
         sizes: QueueSizes,
-        patience: Timeouts,
+        timeouts: Timeouts,
         *,
         linger_s: float = 0,
         tick_s: float | None = None,
     ) -> None:
         self._name, self._deliver = f"mcp-otel-{name}", deliver
-        self._sizes, self._patience = sizes, patience
+        self._sizes, self._timeouts = sizes, timeouts
         self._linger_s, self._tick_s = linger_s, tick_s
         self.failing = False
         self._sending_since: float | None = None
         self.reset()
 
     def reset(self) -> None:
-        """Start empty and without a thread, as a forked child must. It knows of a failure."""
+        """Start empty and without a thread, as a forked child must. A known failure is kept."""
         self.failing = self.is_troubled
-        # Re-entrant, since a signal handler or a finalizer may log in the middle of a put.
+        # The lock is re-entrant, since a signal handler or a finalizer may log during a `put`.
         self._lock = threading.RLock()
-        self._work = threading.Condition(self._lock)
+        self._work_ready = threading.Condition(self._lock)
         self._progress = threading.Condition(self._lock)
         self._items: deque[T] = deque()
-        self._item_sizes: deque[int] = deque()  # Not in pairs, which the garbage collector tracks.
+        # Sizes are kept apart from items, because the garbage collector would track each pair.
+        self._item_sizes: deque[int] = deque()
         self._size = 0
         self._thread: threading.Thread | None = None
         self._sending_since = None
         self._eager_until = 0.0
-        self._delivering = self._hurried = self._woken = False
+        self._delivering = self._flush_requested = self._retry_due = False
 
     @property
     def is_started(self) -> bool:
-        """Whether the pump has its thread."""
+        """Whether the queue's thread has started."""
         return self._thread is not None
 
     @property
     def is_idle(self) -> bool:
         """Whether nothing is queued or on its way."""
-        return not (self._items or self._delivering or self._hurried)
+        return not (self._items or self._delivering or self._flush_requested)
 
     @property
     def is_stalled(self) -> bool:
-        """Whether the delivery under way has taken too long to count as moving."""
-        return self._sending_for_s() > self._patience.stalled_s
+        """Whether the delivery under way has taken too long to count as progress."""
+        return self._sending_for_s() > self._timeouts.stalled_s
 
     @property
     def is_troubled(self) -> bool:
@@ -126,48 +127,48 @@ class BatchQueue(Generic[T]):
             self._size += size
             if self._size == size or self._size - size < self._sizes.batch <= self._size:
                 self.start()
-                self._work.notify()
+                self._work_ready.notify()
         return True
 
     def flush_soon(self, for_s: float = 0) -> None:
-        """Deliver what is queued now, and hardly linger for the next `for_s`."""
+        """Deliver what is queued now, and keep the wait for a batch short during `for_s`."""
         with self._lock:
             self._eager_until = max(self._eager_until, monotonic() + for_s)
-            self._woken = True
+            self._retry_due = True
             if self._items or self._tick_s:
-                self._hurried = True
+                self._flush_requested = True
                 self.start()
-            self._work.notify()
+            self._work_ready.notify()
 
     def drain(self, since: float, deadline: float, *, waits_for_slow: bool = False) -> bool:
-        """Return True once all is worked off, or False if the output is not moving or time is up.
+        """Return True once the queue is empty, or False if the output is stuck or time is up.
 
-        `since` is when the caller began to wait. Unless it `waits_for_slow`, a slow output is given
-        up on, and counts as failing from then on.
+        `since` is when the caller began to wait. Without `waits_for_slow`, a slow output is
+        abandoned, and counts as failing from then on.
         """
         with self._lock:
             while not self.is_idle:
                 waited_s = monotonic() - since
                 if waits_for_slow:
-                    gives_up = self.failing and not (self._woken or self._sending_since)
+                    gives_up = self.failing and not (self._retry_due or self._sending_since)
                 else:
-                    is_slow = min(self._sending_for_s(), waited_s) > self._patience.exit_s
+                    is_slow = min(self._sending_for_s(), waited_s) > self._timeouts.exit_s
                     self.failing |= is_slow
-                    gives_up = self.is_stalled or (self.failing and waited_s > _LAST_TRY_S)
+                    gives_up = self.is_stalled or (self.failing and waited_s > _RECOVERY_WAIT_S)
                 if gives_up or monotonic() >= deadline or not self._wait_for_progress():
                     return False
         return True
 
     def sending(self) -> None:
-        """For `deliver` to call when it starts to depend on the other side."""
+        """Start the clock on a delivery. `deliver` calls this as it begins to wait on its peer."""
         self._sending_since = monotonic()
 
     def rest(self, seconds: float, *, until_flush: bool) -> None:
-        """For `deliver` to call between a failure and its next try."""
+        """Mark the output as failing, and sleep. `deliver` calls this before it tries again."""
         with self._lock:
-            self.failing, self._sending_since, self._woken = True, None, False
+            self.failing, self._sending_since, self._retry_due = True, None, False
             self._progress.notify_all()
-            self._work.wait_for(lambda: self._woken and until_flush, seconds)
+            self._work_ready.wait_for(lambda: self._retry_due and until_flush, seconds)
 
     def shed(self, *, everything: bool = False) -> int:
         """Drop what the queue holds past its capacity, and return how many items that was."""
@@ -188,7 +189,7 @@ class BatchQueue(Generic[T]):
                 return False
             if self._size + size <= self._sizes.burst_capacity:
                 break
-            if self._sending_for_s() > self._patience.producer_s or not self._wait_for_progress():
+            if self._sending_for_s() > self._timeouts.producer_s or not self._wait_for_progress():
                 return False
         return True
 
@@ -202,13 +203,15 @@ class BatchQueue(Generic[T]):
         linger_s, tick_s = self._linger_s, self._tick_s
         if tick_s and monotonic() < self._eager_until:
             tick_s = min(tick_s, 2 * _EAGER_LINGER_S)
-        if self._work.wait_for(lambda: self._items or self._hurried, tick_s):
+        if self._work_ready.wait_for(lambda: self._items or self._flush_requested, tick_s):
             if monotonic() < self._eager_until:
                 linger_s = min(linger_s, _EAGER_LINGER_S)
-            self._work.wait_for(lambda: self._hurried or self._size >= self._sizes.batch, linger_s)
+            self._work_ready.wait_for(
+                lambda: self._flush_requested or self._size >= self._sizes.batch, linger_s
+            )
         # A batch takes several times its size once it is encoded, and may now be held for long.
-        most = self._sizes.batch if self.failing else self._sizes.largest_batch
-        batch, left = [], max(0, self._size - most)
+        max_size = self._sizes.batch if self.failing else self._sizes.largest_batch
+        batch, left = [], max(0, self._size - max_size)
         while self._size > left:
             batch.append(self._items.popleft())
             self._size -= self._item_sizes.popleft()
@@ -218,13 +221,13 @@ class BatchQueue(Generic[T]):
         while True:
             with self._lock:
                 batch = self._take_batch()
-                self._delivering, self._woken = True, self._hurried
-                self._hurried &= bool(self._items)
+                self._delivering, self._retry_due = True, self._flush_requested
+                self._flush_requested &= bool(self._items)
             delivered: bool | None = False
             with suppress(Exception):  # A dead thread would leave producers waiting for room.
                 delivered = self._deliver(batch)
             del batch
             with self._lock:
                 self._delivering, self.failing, self._sending_since = False, not delivered, None
-                self._woken = self._hurried
+                self._retry_due = self._flush_requested
                 self._progress.notify_all()

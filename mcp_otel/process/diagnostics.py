@@ -1,4 +1,4 @@
-"""What this package says about itself, and the guard that keeps its bugs from the server.
+"""This package's own warnings, and the guard that keeps its bugs from reaching the server.
 
 Everything here goes straight to stderr, so that it cannot re-enter a pipeline that is failing.
 """
@@ -19,22 +19,22 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 INTERNAL_ERROR = "mcp-otel hit an internal error; the server is unharmed but telemetry may be lost"
-MAX_CAUSES = 256
+MAX_DISTINCT_WARNINGS = 256
 
 internal_errors: dict[str, str] = {}
 """The first traceback from each place where the guard fired."""
-_said: set[str] = set()
+_warned: set[str] = set()
 
 
 def warn(message: str, level: str = "warning") -> None:
-    """Tell the operator, whatever the log level."""
+    """Write a message for the operator to stderr, whatever the log level."""
     stderr.write(stderr.own_line(level, clean_text(f"mcp-otel: {message}")))
 
 
 def warn_once(message: str, level: str = "warning") -> None:
-    """As `warn`, the first time only."""
-    if message not in _said and len(_said) < MAX_CAUSES:
-        _said.add(message)
+    """Write a message as `warn` does, unless it has been written before."""
+    if message not in _warned and len(_warned) < MAX_DISTINCT_WARNINGS:
+        _warned.add(message)
         warn(message, level)
 
 
@@ -52,7 +52,7 @@ def report(where: str, error: Exception) -> None:
                 "where": where,
                 "exception.stacktrace": stack,
             }
-            # Not through the renderer, which may be what failed.
+            # The renderer is bypassed, because it may be what failed.
             stderr.write(json.dumps(record, separators=(",", ":")).encode() + b"\n")
 
 

@@ -11,16 +11,16 @@ from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState
 
 
-class _Labelling(ProcessState):
+class _ServerLabels(ProcessState):
     is_per_test = True
 
     def __init__(self) -> None:
-        self.labels = LabelLimiter(100)
+        self.limiter = LabelLimiter(100)
         self.unnamed = 0
 
 
 class _Service(ProcessState):
-    """The first server that serves names the service. Until then, the first instrumented does."""
+    """The service is named after the first server to serve, or until then to be instrumented."""
 
     name: str | None = None
     version: str | None = None
@@ -35,20 +35,20 @@ def program_name() -> str:
 
 
 def note_instrumented(server: Server) -> None:
-    """Take note of a server that may come to name the service."""
+    """Name the service after this server for now, unless it has a name."""
     service = runtime.state(_Service)
     if not service.name:
         service.name, service.version = server.given_name, server.version
 
 
 def label(server: Server) -> None:
-    """Fix a server's label. Unnamed ones take the program's name, then `-2` and so on."""
-    labelling, service = runtime.state(_Labelling), runtime.state(_Service)
+    """Set a server's label. Unnamed servers take the program's name, then `-2` and so on."""
+    labels, service = runtime.state(_ServerLabels), runtime.state(_Service)
     name = server.given_name
     if not name:
-        labelling.unnamed += 1
-        name = program_name() + (f"-{labelling.unnamed}" if labelling.unnamed > 1 else "")
-    server.label = labelling.labels.admit(clean_name(name))
+        labels.unnamed += 1
+        name = program_name() + (f"-{labels.unnamed}" if labels.unnamed > 1 else "")
+    server.label = labels.limiter.admit(clean_name(name))
     if not service.is_settled:
         service.name, service.version, service.is_settled = server.label, server.version, True
 

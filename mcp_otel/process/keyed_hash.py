@@ -18,9 +18,9 @@ from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState
 
 _MAX_WAIT_S = 2.0
-_SECRET_LENGTH = 64
-_UNSAVED_SECRET = os.urandom(_SECRET_LENGTH)
-"""For a machine with nowhere to write. It is made at import so that forked workers share it."""
+_SECRET_BYTES = 64
+_UNSAVED_SECRET = os.urandom(_SECRET_BYTES)
+"""The key on a machine with nowhere to write. It is made at import, so forked workers share it."""
 
 
 class _MachineSecret(ProcessState):
@@ -31,7 +31,7 @@ class _MachineSecret(ProcessState):
 
     @guarded
     def is_loading(self) -> bool:
-        """Start loading, unless that is done, and return whether it is worth waiting for."""
+        """Start loading, unless that is done, and return whether to wait for the secret."""
         if self.value is None and self._loader is None and runtime.settings.enabled:
             self._deadline = monotonic() + _MAX_WAIT_S
             load = (self._load,)
@@ -52,9 +52,9 @@ class _MachineSecret(ProcessState):
 
     @guarded
     def _load(self) -> None:
-        for path in _places():
+        for path in _secret_paths():
             with suppress(OSError):
-                self.value = _read_or_make(path)
+                self.value = _read_or_create(path)
                 return
         warn_once(
             "there is nowhere to keep a secret, so callers and prompt digests will differ between "
@@ -81,7 +81,7 @@ def digest(data: bytes) -> str | None:
     return hmac.digest(secret.value, data, "sha256").hex() if secret.value else None
 
 
-def _places() -> Iterator[Path]:
+def _secret_paths() -> Iterator[Path]:
     """Yield where the secret may be kept. A container's home is often read-only, or missing."""
     from tempfile import gettempdir
 
@@ -91,36 +91,36 @@ def _places() -> Iterator[Path]:
         if (folder := user_state_path("mcp-otel")).is_absolute():
             yield folder / "caller-key"
     with suppress(OSError):
-        yield Path(gettempdir(), f"mcp-otel-{_user()}-caller-key")
+        yield Path(gettempdir(), f"mcp-otel-{_user_id()}-caller-key")
 
 
-def _read_or_make(path: Path) -> bytes:
+def _read_or_create(path: Path) -> bytes:
     if not os.path.lexists(path):
-        _make(path)
+        _create_secret(path)
     # Anyone may have put a link, a pipe or a file of their own in the temporary folder.
     flags = os.O_RDONLY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
     with os.fdopen(os.open(path, flags), "rb") as file:
         status = os.fstat(file.fileno())
-        if os.name == "posix" and (status.st_uid != _user() or status.st_mode & 0o007):
+        if os.name == "posix" and (status.st_uid != _user_id() or status.st_mode & 0o007):
             raise PermissionError("The secret is not private to this user.")
         secret = (file.read(1024) or b"").strip()
-    if len(secret) < _SECRET_LENGTH:
+    if len(secret) < _SECRET_BYTES:
         raise OSError("The secret is cut short.")
     return secret
 
 
-def _make(path: Path) -> None:
-    """Of workers that race, the first to link its file wins, and none sees half a file."""
+def _create_secret(path: Path) -> None:
+    """Create the file by a hard link, so that one racing worker wins and none reads half of it."""
     from tempfile import NamedTemporaryFile
 
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with NamedTemporaryFile(dir=path.parent, prefix=".caller-key-") as draft:
-        draft.write(os.urandom(_SECRET_LENGTH // 2).hex().encode())
+        draft.write(os.urandom(_SECRET_BYTES // 2).hex().encode())
         draft.flush()
         os.fsync(draft.fileno())
         with suppress(FileExistsError):
             os.link(draft.name, path)
 
 
-def _user() -> int:
+def _user_id() -> int:
     return os.geteuid() if hasattr(os, "geteuid") else 0

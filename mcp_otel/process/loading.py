@@ -1,7 +1,7 @@
 """Load OpenTelemetry for a caller that is on a running event loop.
 
-Its imports scan the entry points and wait for a thread pool. Where a detector of blocking calls
-guards the loop, such as blockbuster, that would raise and leave the server uninstrumented.
+OpenTelemetry's imports scan the entry points and wait for a thread pool. A detector of blocking
+calls, such as blockbuster, would raise on that and leave the server uninstrumented.
 """
 
 import sys
@@ -17,18 +17,18 @@ def off_loop(load: Callable[[], object]) -> None:
     if not _is_on_loop() or is_importing():
         load()
         return
-    ended: SimpleQueue[BaseException | None] = SimpleQueue()
+    outcome: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def run() -> None:
         try:
             load()
         except BaseException as error:
-            ended.put(error)
+            outcome.put(error)
         else:
-            ended.put(None)
+            outcome.put(None)
 
     threading.Thread(target=run, name="mcp-otel", daemon=True).start()
-    if error := ended.get():
+    if error := outcome.get():
         raise error
 
 

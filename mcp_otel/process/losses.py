@@ -4,7 +4,7 @@ from collections import Counter
 
 
 class Losses:
-    """Lost items by signal and reason."""
+    """Counts lost items by signal and reason."""
 
     def __init__(self) -> None:
         self._totals: Counter[tuple[str, str]] = Counter()
@@ -27,7 +27,7 @@ class Losses:
         return new
 
     def clear(self) -> None:
-        """Start from nothing, as a forked child must."""
+        """Reset the counts, as a forked child must."""
         self._totals.clear()
         self._reported.clear()
 

@@ -1,6 +1,6 @@
-"""How a server that is instrumented itself tells the proxy, so that only one of them counts.
+"""Tell the proxy that its server is instrumented, so that only one of them records each request.
 
-The server sees more (tracebacks, its own spans), so it is the proxy that steps aside.
+The server sees more (tracebacks, its own spans), so the proxy is the one that stops recording.
 """
 
 import os
@@ -22,14 +22,14 @@ MAX_DESCRIPTORS = 256
 
 @guarded
 def announce(server: Server) -> None:
-    """Tell the proxy, and take the name that it was given."""
+    """Notify the proxy, and give the server the name that the proxy has for it."""
     pipe, _, name = os.environ[PROXY_VARIABLE].partition(" ")
-    if _tell(pipe) and name:
+    if _notify_proxy(pipe) and name:
         server.given_name = name
 
 
 @cache
-def _tell(pipe: str) -> bool:
+def _notify_proxy(pipe: str) -> bool:
     for fd in _descriptors_of(pipe):
         with suppress(OSError):
             os.write(fd, LINE)
@@ -38,7 +38,7 @@ def _tell(pipe: str) -> bool:
 
 
 def _descriptors_of(pipe: str) -> Iterator[int]:
-    if sys.platform == "win32":  # There a pipe has no name to know it by.
+    if sys.platform == "win32":  # Windows gives a pipe no identity to search for.
         yield streams.protocol_fd or 1
     else:
         # A guard may have moved the pipe from descriptor 1. The server's children do not have it.

@@ -1,7 +1,7 @@
 """The runtime: the settings in force, the sinks, and what happens at a fork, a signal and exit.
 
 Nothing else in the package registers a hook with the process. Importing this module changes
-nothing either; `install_exit_hooks` does.
+nothing: `install_exit_hooks` installs the hooks.
 """
 
 import atexit
@@ -29,17 +29,18 @@ from mcp_otel.process.streams.stdout_guard import streams
 
 P = TypeVar("P", bound=ProcessState)
 
-MAX_EXIT_S = 10.0
-"""For outputs that keep moving. One that does not is given up on much sooner."""
-_EAGER_S = 5.0
+MAX_EXIT_WAIT_S = 10.0
+"""The longest wait at exit for an output that is making progress. A stalled one gets far less."""
+_EAGER_FLUSH_S = 5.0
 _WORKER_COMMANDS = ("from multiprocessing.", "--multiprocessing-fork", "joblib.externals.loky")
 
 
 class Runtime:
-    """There is one, `runtime`."""
+    """Holds the process-wide settings, state and outputs. The only instance is `runtime`."""
 
     settings: Settings
     threshold: int
+    """The number of the lowest log level that is written."""
     is_level_named: bool
     """Whether the operator named the log level, rather than leaving it at its default."""
 
@@ -48,11 +49,11 @@ class Runtime:
         self.outputs: list[OutputQueue] = []
         self.is_serving = False
         self.keywords: dict[str, object] = {}
-        self._lasting_keywords: dict[str, object] | None = None
-        self._parts: dict[type[ProcessState], Any] = {}
-        self._forking: list[ProcessState] = []
+        self._keywords_after_test: dict[str, object] | None = None
+        self._states: dict[type[ProcessState], Any] = {}
+        self._forking_states: list[ProcessState] = []
         self._signals = Signals(self.end, self.flush_soon)
-        self._is_in_charge = self._is_forked = False
+        self._has_exit_hooks = self._is_forked = False
         self._lost_at_last_flush = 0
         self.configure({})
 
@@ -66,44 +67,49 @@ class Runtime:
         """Read the environment again, on top of these keywords and those of earlier calls."""
         self.keywords.update(keywords)
         # A module is imported once, so what it sets must outlive the test that imports it.
-        if self._lasting_keywords is not None and is_importing():
-            self._lasting_keywords.update(keywords)
-        self._put_in_force(os.environ)
+        if self._keywords_after_test is not None and is_importing():
+            self._keywords_after_test.update(keywords)
+        self._apply_settings(os.environ)
 
     def report_problems(self) -> None:
-        """Say once what is wrong with the settings."""
+        """Warn once about each problem with the settings."""
         for problem in self._problems:
             warn_once(problem)
 
     def state(self, kind: type[P]) -> P:
-        """Return this process's instance of a part."""
-        found: P = self._parts.get(kind) or self._parts.setdefault(kind, kind())
+        """Return this process's instance of a `ProcessState` class, creating it on first use."""
+        found: P = self._states.get(kind) or self._states.setdefault(kind, kind())
         return found
 
     def install_exit_hooks(self) -> None:
-        """See to it that what is queued is delivered however the process ends."""
-        if not self._is_in_charge:
-            self._is_in_charge = True
+        """Install the hooks that deliver queued telemetry however the process ends."""
+        if not self._has_exit_hooks:
+            self._has_exit_hooks = True
             stderr.remember_host()
             atexit.register(_AfterAllExitHooks.arm, _AfterAllExitHooks(self.end))
             if hasattr(os, "register_at_fork"):
                 os.register_at_fork(
                     before=self._before_fork,
                     after_in_parent=self._after_fork_in_parent,
-                    after_in_child=self._forked,
+                    after_in_child=self._after_fork_in_child,
                 )
-            replaces = partial(_preceded_by, self._before_exec)
-            exits = partial(_preceded_by, self.end)
-            patches.apply(patch_table.EXIT_AND_EXEC, _exit=exits, execv=replaces, execve=replaces)
+            flushes_first = partial(_preceded_by, self._before_exec)
+            ends_first = partial(_preceded_by, self.end)
+            patches.apply(
+                patch_table.EXIT_AND_EXEC,
+                _exit=ends_first,
+                execv=flushes_first,
+                execve=flushes_first,
+            )
         if not self.is_worker:
-            self._settle_in()
+            self._start_background_work()
 
     @guarded
     def begin_serving(self) -> None:
-        """Take this process for a server, even if it is another's worker."""
+        """Treat this process as a server from now on, even if it began as a pool's worker."""
         self.is_serving = True
-        if self._is_in_charge:
-            self._settle_in()
+        if self._has_exit_hooks:
+            self._start_background_work()
 
     @guarded
     def start_outputs(self) -> None:
@@ -113,16 +119,16 @@ class Runtime:
 
     @guarded
     def flush_soon(self) -> None:
-        """The end may be near: deliver now, and eagerly for a while. This does not wait."""
+        """Start delivering now, and eagerly for a while, as the process may end. Do not wait."""
         stderr.queue.flush_soon()
         for output in self.outputs:
-            output.flush_soon(_EAGER_S)
+            output.flush_soon(_EAGER_FLUSH_S)
 
     @guarded
     def flush(self, timeout_s: float) -> bool:
-        """Wait until all is delivered. False if time ran out, or some was lost since last time."""
+        """Wait for delivery. Return False on a time-out, or on any loss since the last flush."""
         since = monotonic()
-        self._settle()
+        self._prepare_flush()
         for output in self.outputs:
             output.flush_soon()
         stderr.queue.flush_soon()
@@ -133,32 +139,34 @@ class Runtime:
 
     @guarded
     def end(self, *, is_last: bool = True) -> None:
-        """Finish what is pending, and wait for every output that is moving."""
-        for part in self._in_order():
-            guarded(part.finish)()
-        self._deliver(is_last=is_last)
+        """Finish what is pending, and wait for every output that is making progress."""
+        for state in self._ordered_states():
+            guarded(state.finish)()
+        self._drain_outputs(is_last=is_last)
 
     @contextmanager
-    def for_one_test(self, observer: CaptureSink) -> Iterator[None]:
-        """Run a block with new per-test parts, and take back the settings that it adds."""
+    def for_one_test(self, capture: CaptureSink) -> Iterator[None]:
+        """Run a block with fresh per-test state, and then revert the settings that it added."""
         environ, lasting = dict(os.environ), dict(self.keywords)
-        kept = {kind: part for kind, part in self._parts.items() if part.is_per_test}
-        self._drop_per_test_parts()
-        self._lasting_keywords, self.sinks.test_capture = lasting, observer
+        kept = {kind: state for kind, state in self._states.items() if state.is_per_test}
+        self._drop_per_test_states()
+        self._keywords_after_test, self.sinks.test_capture = lasting, capture
         self.configure({})
         try:
             yield
         finally:
-            self._drop_per_test_parts()
-            self._parts |= kept
+            self._drop_per_test_states()
+            self._states |= kept
             self.sinks.test_capture = None
-            self.keywords, self._lasting_keywords = lasting, None
-            self._put_in_force(environ)  # The test's own variables may outlast the block.
+            self.keywords, self._keywords_after_test = lasting, None
+            self._apply_settings(environ)  # The test's own variables may outlast the block.
 
-    def _drop_per_test_parts(self) -> None:
-        self._parts = {kind: part for kind, part in self._parts.items() if not part.is_per_test}
+    def _drop_per_test_states(self) -> None:
+        self._states = {
+            kind: state for kind, state in self._states.items() if not state.is_per_test
+        }
 
-    def _put_in_force(self, environ: Mapping[str, str]) -> None:
+    def _apply_settings(self, environ: Mapping[str, str]) -> None:
         settings, sources, problems = resolve(self.keywords, environ)
         self.settings, self._problems = settings, [*problems, *misspelt(environ)]
         self.threshold = LEVELS[settings.log_level]
@@ -170,27 +178,27 @@ class Runtime:
         if logging := sys.modules.get("logging"):  # Loggers remember which levels were enabled.
             logging.root.setLevel(logging.root.level)
 
-    def _settle_in(self) -> None:
+    def _start_background_work(self) -> None:
         stderr.hold()
         self._signals.watch()
         self.start_outputs()
 
-    def _in_order(self) -> list[ProcessState]:
-        return sorted(self._parts.copy().values(), key=lambda part: part.stage)
+    def _ordered_states(self) -> list[ProcessState]:
+        return sorted(self._states.copy().values(), key=lambda state: state.stage)
 
-    def _settle(self) -> None:
-        for part in self._in_order():
-            guarded(part.settle)()
+    def _prepare_flush(self) -> None:
+        for state in self._ordered_states():
+            guarded(state.settle)()
         streams.flush()
 
-    def _deliver(self, *, is_last: bool) -> None:
+    def _drain_outputs(self, *, is_last: bool) -> None:
         since = monotonic()
         stderr.queue.flush_soon()
-        self._settle()
+        self._prepare_flush()
         for output in self.outputs:
             output.flush_soon(is_last=True)
         for output in self.outputs:
-            output.drain(since, since + MAX_EXIT_S)
+            output.drain(since, since + MAX_EXIT_WAIT_S)
         lost = list(filter(None, (output.undelivered() for output in self.outputs)))
         if is_last and lost:
             amounts = ", ".join(amount for amount, _ in lost)
@@ -202,27 +210,27 @@ class Runtime:
 
     @guarded
     def _before_exec(self) -> None:
-        """The call may fail, and then the process lives on. So nothing is finished for it."""
+        """Flush, but finish no pending work, because the process lives on if `exec` fails."""
         if not self.is_worker:
             self.flush(1.0)
 
     def _before_fork(self) -> None:
-        self._forking = self._in_order()
-        for part in self._forking:
-            guarded(part.before_fork)()
+        self._forking_states = self._ordered_states()
+        for state in self._forking_states:
+            guarded(state.before_fork)()
         self._signals.before_fork()
 
     def _after_fork_in_parent(self) -> None:
         self._signals.after_fork(in_child=False)
-        for part in self._forking:
-            guarded(part.after_fork_in_parent)()
+        for state in self._forking_states:
+            guarded(state.after_fork_in_parent)()
 
     @guarded
-    def _forked(self) -> None:
+    def _after_fork_in_child(self) -> None:
         self._signals.after_fork(in_child=True)
         self._is_forked, self.is_serving, self._lost_at_last_flush = True, False, 0
         losses.clear()
-        members: list[Any] = [stderr, streams, *self.outputs, *self._in_order()]
+        members: list[Any] = [stderr, streams, *self.outputs, *self._ordered_states()]
         for member in members:
             guarded(member.forked)()
 
@@ -247,9 +255,10 @@ class _AfterAllExitHooks:
 
 
 def _keep_status_of_interrupt() -> None:
-    """After an uncaught KeyboardInterrupt Python dies of SIGINT, unless `exec` has run since.
+    """Make Python die of SIGINT after an uncaught KeyboardInterrupt, as it normally does.
 
-    It does when an exporter is imported. Only another interrupt under `exec` sets that right.
+    Any later `exec`, such as one in an exporter's imports, makes Python forget the interrupt. Only
+    another interrupt raised under `exec` restores it.
     """
     if type(getattr(sys, "last_value", None)) is KeyboardInterrupt and not hasattr(sys, "ps1"):
         with suppress(KeyboardInterrupt):
@@ -265,7 +274,7 @@ def _preceded_by(first: Callable[[], object], stock: Any) -> Any:
             result = stock(*args, **kwargs)
         return result
 
-    call.__module__ = "os"  # Where pickle is to find it.
+    call.__module__ = "os"  # pickle looks the function up in this module.
     return call
 
 

@@ -1,4 +1,4 @@
-"""What the rest of the package hands to the runtime: state, outputs and sinks."""
+"""The interfaces through which other packages give the runtime their state, outputs and sinks."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ Measurement = tuple[Metric, tuple[str | None, ...], float, Any]
 
 
 class Stage(IntEnum):
-    """The order in which parts finish. Each may still make work for those after it."""
+    """The order in which states finish at exit. Each stage may create work for later ones."""
 
     OUTGOING_CALLS = auto()
     REQUESTS = auto()
@@ -35,41 +35,41 @@ class ProcessState:
 
     stage = Stage.REQUESTS
     is_per_test = False
-    """Whether each test that uses the pytest plugin starts with a new one."""
+    """Whether each test that uses the pytest plugin starts with a new instance."""
 
     def finish(self) -> None:
         """Write what is still pending, as the process is about to end. It may be called again."""
 
     def settle(self) -> None:
-        """Pass on what is complete, as a flush is about to begin."""
+        """Hand completed work to the outputs, because a flush is about to begin."""
 
     def before_fork(self) -> None:
         """Reach a state that a child can inherit."""
 
     def after_fork_in_parent(self) -> None:
-        """Let go of what `before_fork` took."""
+        """Release what `before_fork` acquired."""
 
     def forked(self) -> None:
-        """Forget what is the parent's to report. Start no thread here."""
+        """In a forked child, drop what the parent will report. This must start no thread."""
 
 
 class OutputQueue(Protocol):
-    """A queue that leads out of the process."""
+    """A queue of telemetry on its way out of the process, to an exporter or to the history."""
 
     def start(self) -> None:
-        """Start its thread."""
+        """Start the queue's thread."""
 
     def flush_soon(self, for_s: float = 0, *, is_last: bool = False) -> None:
         """Deliver now, and eagerly for `for_s`. After `is_last`, a failure gets no second try."""
 
     def drain(self, since: float, deadline: float, *, waits_for_slow: bool = False) -> bool:
-        """As `BatchQueue.drain`."""
+        """Wait for the queue to empty, as `BatchQueue.drain` does."""
 
     def forked(self) -> None:
-        """Start empty and without a thread."""
+        """In a forked child, start empty and without a thread."""
 
     def undelivered(self) -> tuple[str, str] | None:
-        """Say how much was lost or is still queued, such as `3 spans`, and where it was to go."""
+        """Return the amount lost or still queued, such as `3 spans`, and its destination."""
 
 
 class TelemetrySink(Protocol):
@@ -86,7 +86,7 @@ class TelemetrySink(Protocol):
 
 
 class CaptureSink(Protocol):
-    """A test. It gets the records and spans in place of any provider."""
+    """The pytest plugin's capture, which gets the records and spans in place of any provider."""
 
     tracer_provider: TracerProvider
 
@@ -99,7 +99,7 @@ class CaptureSink(Protocol):
 
 @dataclass
 class Sinks:
-    """Where telemetry goes. The first five serve if the application has no provider itself."""
+    """Where telemetry goes. The first five are used if the application sets no provider."""
 
     tracer_provider: Callable[[], TracerProvider] | None = None
     meter_provider: MeterProvider | None = None
@@ -110,6 +110,6 @@ class Sinks:
     """A quicker way than `meter_provider` for our own metrics."""
     telemetry_sinks: list[TelemetrySink] = field(default_factory=list)
     on_tracer_provider: list[Callable[[TracerProvider], None]] = field(default_factory=list)
-    """Each is shown a tracer provider before our first span in it."""
+    """These are called with a tracer provider before our first span starts in it."""
     on_deprecated_use: list[Callable[[CallView, str], None]] = field(default_factory=list)
     test_capture: CaptureSink | None = None

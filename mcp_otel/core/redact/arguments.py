@@ -13,15 +13,15 @@ from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.request import CallView, current
 
 _MAX_VALUES = 256
-_MAX_VALUE = 1024
+_MAX_VALUE_CHARS = 1024
 _MAX_KEPT_BYTES = 16_384
-_MIN_VALUE = 3
+_MIN_VALUE_CHARS = 3
 """A shorter value would be found by chance."""
-_ENDPOINTS = ("mcp", "sse", "messages")
-"""The usual paths of MCP itself, which every line of an access log has."""
+_MCP_PATH_SEGMENTS = ("mcp", "sse", "messages")
+"""MCP's own usual paths are never masked, since every line of an access log has one."""
 _WORD = compiled(r"[^\W_]++")
 _HOST = compiled(r"://(?:[^/@\s]*+@)?([^/:?#\s]++)")
-_PART_OF_URI = compiled(r"[^/?&=#]++")
+_URI_SEGMENT = compiled(r"[^/?&=#]++")
 
 
 class Arguments:
@@ -35,49 +35,49 @@ class Arguments:
     def values(self) -> list[str]:
         """The strings and numbers in lower case, and the hosts that they name, longest first."""
         found: set[str] = set()
-        waiting = [self._given]
-        for item in islice(waiting, _MAX_VALUES):  # The list grows as it is read.
+        pending = [self._given]
+        for item in islice(pending, _MAX_VALUES):  # The list grows as it is read.
             if isinstance(item, dict | list):
-                waiting += islice(item.values() if isinstance(item, dict) else item, _MAX_VALUES)
+                pending += islice(item.values() if isinstance(item, dict) else item, _MAX_VALUES)
             elif type(item) in (str, int, float):
                 text = str(item)
-                self._is_partly_read |= len(text) > _MAX_VALUE
-                text = text[:_MAX_VALUE].strip().lower()
+                self._is_partly_read |= len(text) > _MAX_VALUE_CHARS
+                text = text[:_MAX_VALUE_CHARS].strip().lower()
                 found |= {text, unquote(text), repr(text)[1:-1], *_HOST.findall(text)}
-        self._is_partly_read |= len(waiting) > _MAX_VALUES
+        self._is_partly_read |= len(pending) > _MAX_VALUES
         return sorted(found, key=len, reverse=True)
 
     @cached_property
     def _words(self) -> frozenset[str]:
         return frozenset(_WORD.findall(" ".join(self.values)))
 
-    def let_go(self) -> None:
-        """Keep the values that can be compared, and not the whole of what was sent."""
+    def release_payload(self) -> None:
+        """Keep only the values to compare, so that a large request's memory can be freed."""
         self._given = self.values
 
     def are_in(self, segment: str) -> bool:
         """Whether a path's segment may come from an argument, which is often encoded or split."""
         words, text = self._words, unquote_plus(segment).lower()
-        if text in _ENDPOINTS:
+        if text in _MCP_PATH_SEGMENTS:
             return False
         request = current.get()
         if self._is_partly_read and request and request.arguments is self:
             return True
         if not words.isdisjoint(_WORD.findall(text)):
             return True
-        return any(len(value) > _MIN_VALUE and value in text for value in self.values)
+        return any(len(value) > _MIN_VALUE_CHARS and value in text for value in self.values)
 
     def hide(self, text: str) -> str:
         """Return `text` with the mask for each whole value."""
         lowered = text.lower()
         for value in self.values:
-            if len(value) >= _MIN_VALUE and value in lowered:
+            if len(value) >= _MIN_VALUE_CHARS and value in lowered:
                 text = re.sub(rf"(?i)(?<![^\W_]){re.escape(value)}(?![^\W_])", MASK, text)
         return text
 
 
 _recent: deque[Arguments] = deque(maxlen=32)
-"""For work that has lost its request's context, in a thread pool or behind the proxy."""
+"""The latest calls' arguments, for work that lost its context in a thread pool or the proxy."""
 
 
 def note(request: CallView, size_bytes: int | None) -> None:
@@ -86,7 +86,7 @@ def note(request: CallView, size_bytes: int | None) -> None:
     if given and not request.server.settings.captures_content:
         request.arguments = sent = Arguments(given)
         if size_bytes is None or size_bytes > _MAX_KEPT_BYTES:
-            sent.let_go()
+            sent.release_payload()
         _recent.append(sent)
 
 
@@ -99,7 +99,7 @@ def in_scope() -> list[Arguments]:
 
 
 def hidden(text: str) -> str:
-    """Return a library's text without the values of the arguments at hand."""
+    """Return a library's text without the values of the arguments in scope."""
     for sent in in_scope():
         text = sent.hide(text)
     return text
@@ -113,8 +113,8 @@ def are_captured() -> bool:
 
 def _given(params: Json, resource: str | None) -> Any:
     if resource:
-        declared = _PART_OF_URI.findall(resource)
-        parts = _PART_OF_URI.findall(str(params["uri"])[:_MAX_KEPT_BYTES])
+        declared = _URI_SEGMENT.findall(resource)
+        parts = _URI_SEGMENT.findall(str(params["uri"])[:_MAX_KEPT_BYTES])
         return [part for part in parts if part not in declared]
     if isinstance(completing := params.get("argument"), dict):
         return [completing.get("value"), params.get("context")]

@@ -14,11 +14,11 @@ def is_field(name: str) -> bool:
 
 @lru_cache(maxsize=1)
 def _field_names(roots: tuple[type, ...], generation: int) -> frozenset[str]:
-    """`generation` changes when there may be new classes."""
+    """Collect the declared names. `generation` changes, and renews the cache, as classes appear."""
     found: set[str] = set()
-    plain = (kind for kind in object.__subclasses__() if "__dataclass_fields__" in vars(kind))
-    for root in (*roots, *plain):
-        for kind in _family(root):
+    dataclasses = (kind for kind in object.__subclasses__() if "__dataclass_fields__" in vars(kind))
+    for root in (*roots, *dataclasses):
+        for kind in _with_subclasses(root):
             own = vars(kind)
             fields = own.get("__pydantic_fields__") or own.get("__dataclass_fields__") or {}
             found.update(fields, own.get("__required_keys__", ()), own.get("__optional_keys__", ()))
@@ -27,8 +27,8 @@ def _field_names(roots: tuple[type, ...], generation: int) -> frozenset[str]:
     return frozenset(found)
 
 
-def _family(root: type) -> Iterator[type]:
+def _with_subclasses(root: type) -> Iterator[type]:
     yield root
     children: list[type] = type.__subclasses__(root)
     for child in children:
-        yield from _family(child)
+        yield from _with_subclasses(child)

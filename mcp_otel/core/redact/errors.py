@@ -15,10 +15,10 @@ from mcp_otel.core.redact.values import MAX_TEXT, clean_text, is_redacting
 from mcp_otel.core.request import current
 
 MAX_REASON = 500
-_FRAMES = 50
-_MAX_LINKS = 32
-_VALIDATING = ("pydantic", "jsonschema", "anyio.")
-"""The validators, and what runs them in a thread for a sync function."""
+_MAX_FRAMES = 50
+_MAX_CHAINED_ERRORS = 32
+_VALIDATOR_MODULES = ("pydantic", "jsonschema", "anyio.")
+"""The validation libraries, and anyio, which runs them in a thread for a sync function."""
 _SDK_PACKAGES = ("mcp", "mcp_types", "fastmcp", "fastmcp_tasks", "docket")
 _PROVIDER_CLIENTS = (
     *("openai.", "anthropic.", "google.genai.", "pydantic_ai.", "litellm.", "groq.", "mistralai."),
@@ -29,7 +29,7 @@ QUOTING_LIBRARIES = (
     *("sqlite3.", "psycopg", "asyncpg.", "sqlalchemy.", "pymysql.", "MySQLdb.", "mysql."),
     *("pymongo.", "redis.", "botocore.", "googleapiclient.", "subprocess."),
 )
-"""Their exceptions quote the URL, the values or the command that they were given."""
+"""These libraries' exceptions quote the URL, the values or the command that they were given."""
 
 
 @lru_cache(maxsize=1024)
@@ -45,13 +45,15 @@ def raised_by_sdk(error: BaseException, *, or_its_validation: bool = False) -> b
     files = [
         frame.f_code.co_filename
         for frame, _ in traceback.walk_tb(error.__traceback__)
-        if not (or_its_validation and frame.f_globals.get("__name__", "").startswith(_VALIDATING))
+        if not (
+            or_its_validation and frame.f_globals.get("__name__", "").startswith(_VALIDATOR_MODULES)
+        )
     ]
     return bool(files) and is_sdk_file(files[-1])
 
 
 def chain(error: BaseException | None) -> Iterator[BaseException]:
-    """Yield `error`, then each exception behind it."""
+    """Yield `error`, then each cause or context in its chain."""
     seen = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
@@ -60,7 +62,7 @@ def chain(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def real(error: BaseException) -> BaseException:
-    """Peel off the exceptions that an SDK or a task group wraps around the server's."""
+    """Return the server's own exception from inside the wrappers of an SDK or a task group."""
     found = next((link for link in chain(error) if not raised_by_sdk(link)), error)
     while isinstance(found, BaseExceptionGroup) and len(found.exceptions) == 1:
         found = found.exceptions[0]
@@ -70,7 +72,7 @@ def real(error: BaseException) -> BaseException:
 def describe(error: BaseException) -> dict[str, str]:
     """Return the `exception.*` attributes of the OpenTelemetry conventions."""
     kind = type(error)
-    report = traceback.TracebackException.from_exception(error, limit=-_FRAMES, compact=True)
+    report = traceback.TracebackException.from_exception(error, limit=-_MAX_FRAMES, compact=True)
     message, stack = str(report), "".join(report.format()).rstrip()
     message, stack = without_quoted_input(message, error), without_quoted_input(stack, error)
     module = "" if kind.__module__ == "builtins" else f"{kind.__module__}."
@@ -89,7 +91,7 @@ def reason(error: BaseException) -> str:
         message = without_quoted_input(str(error), error)
     except Exception:
         message = ""
-    if isinstance(error, BaseExceptionGroup):  # Its own message only counts them.
+    if isinstance(error, BaseExceptionGroup):  # A group's message only counts its members.
         members = (f"{type(each).__name__}: {reason(each)}" for each in error.exceptions[:3])
         message = "; ".join([message, *members])
     return reason_text(message) or type(error).__name__
@@ -105,23 +107,25 @@ def reason_text(text: str) -> str:
 
 
 def provider_error_codes(error: BaseException) -> str:
-    """Return the type and code in a provider's error. Its message may echo the prompt."""
+    """Return the type and code of a provider's error, whose message may echo the prompt."""
     body = getattr(error, "body", None) or getattr(error, "details", None)
     if isinstance(body, dict) and isinstance(body.get("error"), dict):
         body = body["error"]
-    said = map(body.get, ("type", "code", "status")) if isinstance(body, dict) else ()
-    words = (word for word in said if isinstance(word, str) and re.fullmatch(r"[\w.-]{1,64}", word))
+    fields = map(body.get, ("type", "code", "status")) if isinstance(body, dict) else ()
+    words = (
+        word for word in fields if isinstance(word, str) and re.fullmatch(r"[\w.-]{1,64}", word)
+    )
     return ", ".join(dict.fromkeys(words))
 
 
 def without_quoted_input(text: str, error: BaseException | None) -> str:
-    """Take out of `text` the input that libraries quote in `error`, which others repeat."""
-    for link in _links(error):
+    """Remove from `text` the input that a library quoted in `error` or in its causes."""
+    for link in _shown_exceptions(error):
         module = f"{type(link).__module__}."
         if module.startswith(_PROVIDER_CLIENTS) and not arguments.are_captured():
-            text = _without_answer(text, link)
+            text = _without_provider_body(text, link)
         elif module.startswith(QUOTING_LIBRARIES) and is_redacting():
-            for line in str(link)[:MAX_TEXT].splitlines()[:_FRAMES]:
+            for line in str(link)[:MAX_TEXT].splitlines()[:_MAX_FRAMES]:
                 text = text.replace(line, arguments.hidden(without_url_data(line)))
         elif module.startswith("jsonschema.") and (message := str(getattr(link, "message", ""))):
             steps = pairwise(getattr(link, "absolute_schema_path", ()))
@@ -140,16 +144,18 @@ def without_uri(text: str, uri: object, shown: str) -> str:
     return text.replace(uri, shown) if isinstance(uri, str) and ":" in uri else text
 
 
-def _links(error: BaseException | None) -> list[BaseException]:
+def _shown_exceptions(error: BaseException | None) -> list[BaseException]:
     """Return the exceptions that a traceback shows: the chain, and those of its groups."""
     links = list(chain(error))
-    for link in islice(links, _MAX_LINKS):  # The list grows as it is read.
-        for member in link.exceptions[:_MAX_LINKS] if isinstance(link, BaseExceptionGroup) else ():
+    for link in islice(links, _MAX_CHAINED_ERRORS):  # The list grows as it is read.
+        for member in (
+            link.exceptions[:_MAX_CHAINED_ERRORS] if isinstance(link, BaseExceptionGroup) else ()
+        ):
             links += chain(member)
     return links
 
 
-def _without_answer(text: str, error: BaseException) -> str:
+def _without_provider_body(text: str, error: BaseException) -> str:
     status = getattr(error, "status_code", None) or getattr(error, "code", None)
     if not (str(error) and (status or getattr(error, "body", None))):
         return text  # The provider gave no answer.

@@ -1,21 +1,21 @@
 """Regular expressions that are compiled at their first use.
 
-Compiling all of redaction's takes 10 ms of a server's start, and most servers need only a few.
+Compiling every redaction pattern adds 10 ms to a server's start, and most servers need only a few.
 """
 
 import re
 from typing import Any, cast
 
 
-class _Later:
+class _LazyPattern:
     def __init__(self, pattern: str, flags: int) -> None:
-        self._given = pattern, flags
+        self._arguments = pattern, flags
 
     def __getattr__(self, name: str) -> Any:
-        found = vars(self)[name] = getattr(re.compile(*self._given), name)
+        found = vars(self)[name] = getattr(re.compile(*self._arguments), name)
         return found
 
 
 def compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    """As `re.compile`."""
-    return cast(re.Pattern[str], _Later(pattern, flags))
+    """Return an object that acts as `re.compile(pattern, flags)`, and compiles when first used."""
+    return cast(re.Pattern[str], _LazyPattern(pattern, flags))

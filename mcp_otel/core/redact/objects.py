@@ -1,4 +1,4 @@
-"""Read an object's members, less what its class keeps out of its `repr`."""
+"""Read an object's members, except those that its class keeps out of its `repr`."""
 
 import dataclasses
 import inspect
@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-_FAITHFUL = {*sys.stdlib_module_names, "pydantic", "pydantic_core"} - {"__main__"}
+_PACKAGES_WITH_FULL_REPR = {*sys.stdlib_module_names, "pydantic", "pydantic_core"} - {"__main__"}
 
 
 class Dumped(NamedTuple):
-    """What pydantic made of an object. The object still says what is hidden."""
+    """The result of `model_dump`, with the original object, whose class says what to hide."""
 
     data: Any
     original: Any
@@ -27,12 +27,12 @@ def has_own_repr(value: object) -> bool:
 def _has_own_repr(kind: type) -> bool:
     owner = next(base for base in kind.__mro__ if "__repr__" in vars(base))
     code = getattr(inspect.unwrap(vars(owner)["__repr__"]), "__code__", None)
-    if code and code.co_qualname.startswith("__create_fn__"):  # Written by `dataclass`.
+    if code and code.co_qualname.startswith("__create_fn__"):  # `dataclass` wrote this `repr`.
         return "__dataclass_fields__" in vars(kind) and owner is not kind
     if hasattr(kind, "__repr_args__") and _overrides(kind, "__repr_args__", "__repr_str__"):
         return True
     module = getattr(vars(owner)["__repr__"], "__module__", None) or owner.__module__
-    return owner is object or module.partition(".")[0] not in _FAITHFUL
+    return owner is object or module.partition(".")[0] not in _PACKAGES_WITH_FULL_REPR
 
 
 def dataclass_members(value: Any) -> dict[str, Any]:
@@ -48,7 +48,7 @@ def dumped_members(data: Mapping[Any, Any], original: Any) -> dict[Any, Any]:
     kind: Any = type(original)
     members = {}
     for key, item in data.items():
-        name, shown = _fields(kind).get(key, (key, True))
+        name, shown = _dump_keys(kind).get(key, (key, True))
         if shown:
             source = getattr(original, name, None) if isinstance(name, str) else None
             members[key] = paired(item, source)
@@ -57,20 +57,20 @@ def dumped_members(data: Mapping[Any, Any], original: Any) -> dict[Any, Any]:
 
 @lru_cache(maxsize=1024)
 def aliased_secrets(kind: Any, is_secret: Callable[[str], bool]) -> frozenset[str]:
-    """Return every name of the fields that have several, of which one is a secret's."""
-    secret = (names for names in _field_names(kind) if any(map(is_secret, names)))
+    """Return all the names of each field that has aliases, if any of them is a secret's name."""
+    secret = (names for names in _names_and_aliases(kind) if any(map(is_secret, names)))
     return frozenset(name for names in secret if len(names) > 1 for name in names)
 
 
 def shown_members(value: Any) -> dict[str, Any]:
     """Return the fields that the `repr` of an attrs, msgspec or pydantic 1 object names."""
     shown = repr(value)
-    names = (names[0] for names in _field_names(type(value)))
+    names = (names[0] for names in _names_and_aliases(type(value)))
     return {name: getattr(value, name) for name in names if f"{name}=" in shown}
 
 
-def _field_names(kind: Any) -> list[tuple[str, ...]]:
-    """For each field of a pydantic, attrs or msgspec class: its name, and then its aliases."""
+def _names_and_aliases(kind: Any) -> list[tuple[str, ...]]:
+    """Return the name, then the aliases, of each field of a pydantic, attrs or msgspec class."""
     fields: list[tuple[Any, ...]]
     if hasattr(kind, "__struct_encode_fields__"):
         fields = list(zip(kind.__struct_fields__, kind.__struct_encode_fields__, strict=True))
@@ -92,7 +92,7 @@ def _aliases(field: Any) -> list[Any]:
 
 
 def whole_url(parts: Any) -> str | bytes | None:
-    """Return the URL that a library split into this tuple. Its parts hide its secrets."""
+    """Rejoin a URL that a library split into a tuple, as its secrets show only in the whole."""
     if hasattr(parts, "geturl"):
         url: str | bytes = parts.geturl()
         return url
@@ -109,8 +109,8 @@ def paired(data: Any, original: Any) -> Any:
 
 
 @lru_cache(maxsize=1024)
-def _fields(kind: Any) -> dict[str, tuple[str, bool]]:
-    """For each key of a dump: the field's name, and whether the `repr` has it."""
+def _dump_keys(kind: Any) -> dict[str, tuple[str, bool]]:
+    """Map each key of a dump to its field's name, and to whether the `repr` shows that field."""
     if dataclasses.is_dataclass(kind):
         fields = {field.name: field for field in dataclasses.fields(kind)}
     else:

@@ -27,9 +27,9 @@ _LITERAL = compiled(
 # A quote may stand in a URL, but not at its end.
 _URL = r"""(?:\b[a-z]{2,8}://|(?<![^\s"'=(<])/)(?:[^\s"'<>]|'(?![\s,)>\]"':]|\.?$))*+"""
 _URL_IN_TEXT = compiled(_URL, re.MULTILINE)
-# What httpx, requests, urllib3, aiohttp, uvicorn, and the clients of Google, Node and Go put
-# before the URL of a request.
-_CLIENTS_URL = compiled(
+# These are the words that httpx, requests, urllib3, aiohttp, uvicorn, and the clients of Google,
+# Node and Go put before the URL of a request.
+_REQUESTED_URL = compiled(
     rf"""( HTTP\ Request:\ [A-Z]{{3,7}}\ | "(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)\x20
          | (?:for|with)\ url:?\ \\?'? | \(url=\\?'? | ,\ url=(?:URL\()?\\?'
          | Redirect\ location:\ \\?' | Redirecting\ (?=\S++\ ->) | \)':\x20 | Retry:\x20
@@ -38,11 +38,11 @@ _CLIENTS_URL = compiled(
          )({_URL}(?:\ ->\ \S++)?)""",
     re.VERBOSE | re.MULTILINE,
 )
-_COMPARED = compiled(r"(?i)(?:[=<>]|\blike)\s*$")
-_KEY_OF_DOCUMENT = compiled(r"\s*+:(?!:)")
+_AFTER_COMPARISON = compiled(r"(?i)(?:[=<>]|\blike)\s*$")
+_DOCUMENT_KEY_END = compiled(r"\s*+:(?!:)")
 _DOCUMENT_START = compiled(r"""[\w.\s(\[]{0,200}+\{\s*+["']""")
 _STRINGS_IN_DOUBLE_QUOTES = {"mysql", "mariadb", "bigquery", "hive", "neo4j", "couchbase"}
-_COMMAND_AND_WORDS = {"redis", "valkey", "memcached"}
+_KEY_VALUE_STORES = {"redis", "valkey", "memcached"}
 
 
 def without_data(name: str, text: str, attributes: Mapping[str, object]) -> str:
@@ -55,15 +55,15 @@ def without_data(name: str, text: str, attributes: Mapping[str, object]) -> str:
 
 
 def without_url_data(text: str) -> str:
-    """Return a library's text with no argument and no value of a query in any URL or path."""
+    """Mask the arguments and query values in every URL or path in a library's text."""
     return _URL_IN_TEXT.sub(lambda found: _url(found[0]), text)
 
 
 def without_requested_urls(text: str) -> str:
-    """As `without_url_data`, for the URLs that an HTTP client's own words introduce in any text."""
+    """Mask the data in each URL that an HTTP client's wording introduces, in any text."""
     if "/" not in text:
         return text
-    return _CLIENTS_URL.sub(lambda found: found[1] + without_url_data(found[2]), text)
+    return _REQUESTED_URL.sub(lambda found: found[1] + without_url_data(found[2]), text)
 
 
 def _url(url: str) -> str:
@@ -91,17 +91,17 @@ def _parameter(parameter: str) -> str:
 
 
 def _statement(text: str, system: str) -> str:
-    if system in _COMMAND_AND_WORDS:
+    if system in _KEY_VALUE_STORES:
         command, *words = text.split() or [""]
         return command + " ?" * len(words)
     is_document = system in ("mongodb", "elasticsearch") or bool(_DOCUMENT_START.match(text))
 
     def replace(found: re.Match[str]) -> str:
         start, end = found.span()
-        if found["kept"] or (is_document and _KEY_OF_DOCUMENT.match(text, end)):
+        if found["kept"] or (is_document and _DOCUMENT_KEY_END.match(text, end)):
             return found[0]
         if found["name"] and not (is_document or system in _STRINGS_IN_DOUBLE_QUOTES):
-            compared = _COMPARED.search(text, max(0, start - 12), start)
+            compared = _AFTER_COMPARISON.search(text, max(0, start - 12), start)
             return "?" if compared and not text.startswith(".", end) else found[0]
         return "?"
 

@@ -19,10 +19,15 @@ _PYDANTIC_HEADING = compiled(r"\b([0-9]{1,9}) validation errors? for (.*)")
 _PYDANTIC_DETAILS = compiled(r" \[type=([\w.-]{1,64})(?:, input_value=(.{0,200}), input_|[],])")
 _INPUT_VALUE = compiled(r"input_value=.{0,200}, input_type=")
 _PYDANTIC_LINK = "    For further information visit "
-_STEP = compiled(r"`[^`]*+`|[^.]++")
+_PATH_STEP = compiled(r"`[^`]*+`|[^.]++")
 _HARMLESS_STEP = compiled(r"[0-9]{1,3}|\[key\]|(?:str|int|float|bool|list|dict)(?:\[.*\])?")
 _KEYED_BY_CALLER = compiled(r"(?i)dict\[|mapping\[|counter\[|rootmodel")
-_UNDECLARED = {"extra_forbidden", "unexpected_keyword_argument", "no_such_attribute", "invalid_key"}
+_UNDECLARED_KEY_ERRORS = {
+    "extra_forbidden",
+    "unexpected_keyword_argument",
+    "no_such_attribute",
+    "invalid_key",
+}
 _QUOTE_AFTER_COLON = {"byte_size_unit", "bytes_invalid_encoding", "import_error", "uuid_parsing"}
 _FIXED_WORDING = ("  Input should ", "  String should ", "  Field required", "  Extra inputs ")
 
@@ -44,8 +49,9 @@ _LITERAL = (
 _SCHEMA_RESULT = compiled(rf"((?:In|Out)put validation error: )({_LITERAL}.*)")
 _SCHEMA_MESSAGE = compiled(rf"(?:^|(?<=: )){_LITERAL}.*")
 
-# How each quote begins, the quote, and what stays of it. The last four are zod's, from Node.
-_QUOTES = [
+# Each row has the words before a quote, the quote's pattern, and its replacement.
+# The last four rows are for zod, which Node servers use.
+_QUOTING_MESSAGES = [
     (start, compiled(f"({re.escape(start)}){quote}"), replacement)
     for start, quote, replacement in [
         ("Input tag ", r"\\?'(?s:.*?)(?:' found using|\Z)", r"\1found using"),
@@ -63,8 +69,8 @@ _REJECTED_FIELDS = compiled(r"(?<= rejected arguments: \[).*")
 _ERROR_LIST = compiled(r"\[\{'type': '\w+', 'loc': \(.*")
 _LISTED_ERROR = compiled(r"\{'type': '(\w+)', 'loc': \((?:'(\w+)')?")
 
-# The SDKs' words about a resource, and its URI, which is quoted or has a scheme.
-_RESOURCE = compiled(
+# This matches an SDK's error about a resource, then the URI, which is quoted or has a scheme.
+_RESOURCE_ERROR = compiled(
     r"""( (?:Unknown|Error\ (?:reading|creating)|(?:failed\ for|denied\ to))\ resource
           (?:\ from\ template)?:?\x20
         | \bResource\ (?:not\ found:\x20
@@ -73,7 +79,7 @@ _RESOURCE = compiled(
     re.VERBOSE,
 )
 # The clients of OpenAI and Anthropic, of Google, and pydantic-ai quote the body of a refusal.
-_PROVIDERS_ANSWER = compiled(
+_PROVIDER_ERROR_BODY = compiled(
     r"(Error code: \d{3}(?= - )|\b\d{3} [A-Z][\w ]{1,32}(?=\. \{')"
     r"|status_code: \d{3}, model_name: [^\s,]++(?=, body: )).*"
 )
@@ -82,12 +88,12 @@ _PROVIDERS_ANSWER = compiled(
 def without_input(text: str) -> str:
     """Return `text` without the input that a known kind of message quotes."""
     if "esource" in text and not arguments.are_captured():
-        text = _RESOURCE.sub(_resource, text)
+        text = _RESOURCE_ERROR.sub(_resource, text)
     if ("code: " in text or ". {'" in text) and not arguments.are_captured():
-        text = _PROVIDERS_ANSWER.sub(r"\1", text)
+        text = _PROVIDER_ERROR_BODY.sub(r"\1", text)
     if not ("alidat" in text or "nput" in text or "argument" in text or "not convert" in text):
         return text
-    for start, pattern, replacement in _QUOTES:
+    for start, pattern, replacement in _QUOTING_MESSAGES:
         if start in text:
             text = pattern.sub(replacement, text)
     if " validation error" in text or "Failed validating " in text:
@@ -137,7 +143,7 @@ def _resource(found: re.Match[str]) -> str:
 
 
 def _pydantic_lines(lines: list[str]) -> list[str]:
-    """Each entry is a place on one line, then an indented reason that ends in its type."""
+    """Hide the input in pydantic's report, whose entries are a path, then an indented reason."""
     entries_left, title = 0, ""
     place: list[int] = []
     in_reason = False
@@ -167,12 +173,12 @@ def _hide_place(lines: list[str], place: list[int], title: str, error_type: str)
 
 def _declared_path(path: str, error_type: str, starts_declared: bool = True) -> str:
     """Hide the steps of a path that may be keys of the caller's choosing."""
-    steps = _STEP.findall(path)
+    steps = _PATH_STEP.findall(path)
     last = len(steps) - 1
     known = {0} if starts_declared else set()
     if error_type.startswith("missing"):
         known.add(last)
-    elif error_type in _UNDECLARED:
+    elif error_type in _UNDECLARED_KEY_ERRORS:
         known.discard(last)
     return ".".join(
         step if number in known or _HARMLESS_STEP.fullmatch(step) or is_field(step) else HIDDEN
@@ -181,7 +187,7 @@ def _declared_path(path: str, error_type: str, starts_declared: bool = True) -> 
 
 
 def _reason(reason: str, details: re.Match[str]) -> str:
-    """A validator's own message may repeat the input, whose long middle pydantic leaves out."""
+    """Hide the input where a validator's message repeats it. pydantic elides a long input."""
     if details[1] in _QUOTE_AFTER_COLON:
         return reason.partition(": ")[0]
     start, cut, end = (details[2] or "").strip("\\'\"").partition("...")
@@ -195,7 +201,7 @@ def _reason(reason: str, details: re.Match[str]) -> str:
 
 
 def _jsonschema_lines(lines: list[str]) -> list[str]:
-    """The report is a message, a blank line, the rule, and then the whole input, indented."""
+    """Hide the input in jsonschema's report: a message, a blank line, the rule, then the input."""
     in_input = False
     for number, line in enumerate(lines):
         if line.startswith("Failed validating ") and number >= 2:

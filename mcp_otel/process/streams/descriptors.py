@@ -1,4 +1,4 @@
-"""Small things about file descriptors that the standard library does not spell out."""
+"""Identify, copy, poll and write file descriptors, on POSIX and on Windows."""
 
 import os
 import select
@@ -10,7 +10,7 @@ if sys.platform == "win32":
 
 Identity = tuple[int, int]
 
-ATOMIC = getattr(select, "PIPE_BUF", 65_536)
+ATOMIC_WRITE_BYTES = getattr(select, "PIPE_BUF", 65_536)
 """A write of this size is atomic, so lines of several workers that share a pipe never mix."""
 CAN_POLL = hasattr(select, "poll")
 
@@ -30,7 +30,7 @@ def identity(fd: int) -> Identity | None:
 
 
 def remember(fd: int) -> Identity | None:
-    """As `identity`, for a stream of the host's that must be told from every later pipe."""
+    """Return the `identity` of a host's stream, and keep it distinct from every later pipe."""
     if sys.platform == "win32":
         with suppress(OSError):
             if not os.fstat(fd).st_ino:
@@ -39,14 +39,14 @@ def remember(fd: int) -> Identity | None:
 
 
 def address(fd: int) -> str:
-    """Name what `fd` points at, so that a descendant can ask `is_at`."""
+    """Return a text that names what `fd` points at, for a child process to pass to `is_at`."""
     if sys.platform == "win32" and identity(fd):
         return windows_handles.address(fd)
     return str(identity(fd))
 
 
 def is_at(fd: int, address: str) -> bool:
-    """Whether `fd` points at what an ancestor has given the `address` of."""
+    """Whether `fd` points at the stream that an ancestor process named with `address`."""
     if sys.platform == "win32":
         with suppress(OSError, ValueError):
             return windows_handles.is_at(fd, address)
@@ -83,7 +83,7 @@ def is_writable(fd: int, timeout_ms: int | None) -> bool:
 
 
 def write_all(fd: int, data: bytes) -> None:
-    """Write as a buffered stream's flush does."""
+    """Write all of `data`, in as many calls as that takes."""
     left = memoryview(data)
     while left:
         left = left[os.write(fd, left) :]

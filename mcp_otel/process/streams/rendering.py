@@ -13,11 +13,11 @@ from mcp_otel.core.record import Record
 from mcp_otel.core.text import CONTROL_CHARACTERS, printable
 
 _ENCODING = getattr(sys.__stderr__, "encoding", "utf-8")
-_JSON = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
+_JSON_OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 
 
 def render(record: Record, *, console: bool = False) -> bytes:
-    """Return the line, with its newline. Only a console traceback takes more, each one indented."""
+    """Return the line, with its newline. Only a console traceback adds more, indented lines."""
     time_ns, level, event, attributes, span = record
     line = {
         "timestamp": datetime.fromtimestamp(time_ns / 1e9, UTC),
@@ -30,7 +30,7 @@ def render(record: Record, *, console: bool = False) -> bytes:
         line["span_id"] = span.span_id.to_bytes(8).hex()
     if console:
         return _console(line).encode(_ENCODING, "backslashreplace")
-    data = orjson.dumps(line, option=_JSON)
+    data = orjson.dumps(line, option=_JSON_OPTIONS)
     # JSON lets C1 controls and Unicode's line breaks through, but terminals and splitters do not.
     if data.isascii() or (
         _ENCODING == "utf-8" and not CONTROL_CHARACTERS.search(data[:-1].decode())
@@ -42,9 +42,9 @@ def render(record: Record, *, console: bool = False) -> bytes:
 def _console(line: dict[str, Any]) -> str:
     stack = str(line.pop("exception.stacktrace", ""))
     line["timestamp"] = line["timestamp"].isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    inert = {printable(key): printable(str(value)) for key, value in line.items()}
+    escaped = {printable(key): printable(str(value)) for key, value in line.items()}
     frames = (f"    | {printable(row)}" for row in stack.splitlines())
-    return "\n".join([_renderer()(None, "", inert), *frames]) + "\n"
+    return "\n".join([_renderer()(None, "", escaped), *frames]) + "\n"
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Write to the host's stderr in a way that a host which does not read it cannot hang the server.
+"""Write to the host's stderr without hanging the server when the host does not read it.
 
 The host's stderr is what descriptor 2 was when the server was instrumented. A tool may point
 descriptor 2 at a file to capture some output, and our lines do not belong in that file.
@@ -17,13 +17,13 @@ from mcp_otel.core.record import Record
 from mcp_otel.process.batch_queue import BatchQueue, QueueSizes, Timeouts
 from mcp_otel.process.losses import losses
 from mcp_otel.process.streams import descriptors
-from mcp_otel.process.streams.descriptors import ATOMIC, Identity, identity, is_writable
+from mcp_otel.process.streams.descriptors import ATOMIC_WRITE_BYTES, Identity, identity, is_writable
 from mcp_otel.process.streams.rendering import render
 
-_BATCH, _CAPACITY = 64 << 10, 4 << 20
-_ITEM_OVERHEAD = 100
+_BATCH_BYTES, _CAPACITY_BYTES = 64 << 10, 4 << 20
+_ITEM_OVERHEAD_BYTES = 100
 _MUTE_AFTER_MS = 500
-MAX_FLUSH_S = 10.0
+MAX_FLUSH_WAIT_S = 10.0
 
 
 class _Printed(bytes):
@@ -31,7 +31,7 @@ class _Printed(bytes):
 
 
 class Stderr:
-    """Lines wait in a queue once `hold` was called. Before that, each is written at once."""
+    """Writes lines to the host's stderr: directly at first, and through a queue after `hold`."""
 
     def __init__(self) -> None:
         self.console = False
@@ -39,44 +39,44 @@ class Stderr:
         self.queue = BatchQueue(
             "stderr",
             self._deliver,
-            QueueSizes(_BATCH, _BATCH, _CAPACITY, _CAPACITY),
+            QueueSizes(_BATCH_BYTES, _BATCH_BYTES, _CAPACITY_BYTES, _CAPACITY_BYTES),
             Timeouts(1.0, 1.0, 1.0),
             linger_s=0.05,
         )
         self._fd = 2
-        self._host: Identity | None = None
+        self._host_identity: Identity | None = None
         self._is_redirected = self._mid_line = False
         self._muted: dict[int, Identity | None] = {}
-        self._unreported = 0
+        self._unreported_drops = 0
 
     def remember_host(self) -> None:
-        """Take what descriptor 2 is now as the host's stderr."""
+        """Record the current descriptor 2 as the host's stderr."""
         # If stderr was closed at start-up, descriptor 2 may by now be some other file or socket.
-        if self._host is None and sys.__stderr__ is not None:
-            self._host = descriptors.remember(2)
+        if self._host_identity is None and sys.__stderr__ is not None:
+            self._host_identity = descriptors.remember(2)
 
     def hold(self) -> None:
         """Keep a descriptor of our own for the host's stderr, and queue lines from now on."""
-        if self._fd == 2 and self._host and self.is_host(2):
+        if self._fd == 2 and self._host_identity and self.is_host(2):
             self._fd = descriptors.private_copy(2)
             self.queue.start()
 
     def follow(self) -> None:
         """Notice a lasting redirection, as a daemon makes. Call it while no request is running."""
-        self._is_redirected = self._host is not None and not self.is_host(2)
+        self._is_redirected = self._host_identity is not None and not self.is_host(2)
 
     def is_host(self, fd: int) -> bool:
         """Whether a write to `fd` is meant for the host's stderr."""
         found = identity(fd)
-        return found is not None and found in (self._host, self._muted.get(fd))
+        return found is not None and found in (self._host_identity, self._muted.get(fd))
 
     def write(self, line: bytes, *, flush: bool = False) -> None:
-        """Write a whole line. With `flush`, wait for that for as long as stderr is moving."""
+        """Write a whole line. With `flush`, wait for it as long as the host keeps reading."""
         if self._is_redirected:
             try:
                 descriptors.write_all(2, line)
             except OSError:
-                self._lose(line, "write_failed")
+                self._count_dropped(line, "write_failed")
         elif flush or self._fd == 2:
             self._write_through([line])
         else:
@@ -84,8 +84,8 @@ class Stderr:
 
     def write_printed(self, data: bytes) -> None:
         """Write bytes that the server flushed from `sys.stdout` or `sys.stderr`."""
-        starts = range(0, len(data), _BATCH)
-        self._write_through([_Printed(data[start : start + _BATCH]) for start in starts])
+        starts = range(0, len(data), _BATCH_BYTES)
+        self._write_through([_Printed(data[start : start + _BATCH_BYTES]) for start in starts])
 
     def own_line(self, level: str, event: str, **fields: object) -> bytes:
         """Render a record of this package's own, which goes to stderr and nowhere else."""
@@ -96,38 +96,40 @@ class Stderr:
         """Wait for what is queued, for as long as the host keeps reading."""
         now = monotonic()
         self.queue.flush_soon()
-        return self.queue.drain(since or now, now + MAX_FLUSH_S)
+        return self.queue.drain(since or now, now + MAX_FLUSH_WAIT_S)
 
     def forked(self) -> None:
-        """A child may be ended at any moment, or become a daemon that must not hold the pipe."""
+        """Stop queueing in a child, which may be killed, or be a daemon that must free the pipe."""
         self._unmute()
-        if self._fd != 2 and identity(self._fd) == self._host:
+        if self._fd != 2 and identity(self._fd) == self._host_identity:
             os.close(self._fd)
-        self._fd, self._unreported = 2, 0
+        self._fd, self._unreported_drops = 2, 0
         self.queue.reset()
 
     def _put(self, item: bytes) -> None:
-        if not self.queue.put(item, len(item) + _ITEM_OVERHEAD):
-            self._lose(item, "buffer_full")
+        if not self.queue.put(item, len(item) + _ITEM_OVERHEAD_BYTES):
+            self._count_dropped(item, "buffer_full")
 
     def _write_through(self, items: list[bytes]) -> None:
         is_ending = sys.is_finalizing()  # The thread has stopped for good.
-        fits = descriptors.CAN_POLL and len(items) == 1 and len(items[0]) < ATOMIC
-        if (is_ending or (fits and self.queue.is_idle)) and is_writable(self._target(), 0):
-            self._write(self._joined(items)[: ATOMIC if is_ending else None], waits=False)
+        fits = descriptors.CAN_POLL and len(items) == 1 and len(items[0]) < ATOMIC_WRITE_BYTES
+        if (is_ending or (fits and self.queue.is_idle)) and is_writable(self._checked_fd(), 0):
+            self._write(
+                self._joined(items)[: ATOMIC_WRITE_BYTES if is_ending else None], waits=False
+            )
         elif not is_ending:
             for item in items:
                 self._put(item)
             self.flush()
 
-    def _target(self) -> int:
-        if self._fd != 2 and identity(self._fd) != self._host:
+    def _checked_fd(self) -> int:
+        if self._fd != 2 and identity(self._fd) != self._host_identity:
             self._fd = 2  # The application closed ours, and the number may be one of its files.
         return self._fd
 
-    def _lose(self, data: bytes, reason: str) -> None:
+    def _count_dropped(self, data: bytes, reason: str) -> None:
         lines = data.count(b"\n") or 1
-        self._unreported += lines
+        self._unreported_drops += lines
         losses.add("stderr", reason, lines)
 
     def _joined(self, items: list[bytes]) -> bytes:
@@ -142,12 +144,12 @@ class Stderr:
     def _deliver(self, items: list[bytes]) -> bool:
         text = self._joined(items)
         self.queue.sending()
-        self._target()
+        self._checked_fd()
         with self._muting_if_stuck():
             if not self._write(text):
                 return False
-        if self._unreported and not self._mid_line:
-            lines, self._unreported = self._unreported, 0
+        if self._unreported_drops and not self._mid_line:
+            lines, self._unreported_drops = self._unreported_drops, 0
             event = "stderr did not keep up, so lines were dropped"
             self._write(self.own_line("warning", event, dropped=lines))
         return True
@@ -156,11 +158,14 @@ class Stderr:
         """Write in whole lines, and return whether all of it could be written."""
         start = 0
         while start < len(data) and sys.__stderr__ is not None:
-            end = data.rfind(b"\n", start, start + ATOMIC) + 1 or data.find(b"\n", start) + 1
+            end = (
+                data.rfind(b"\n", start, start + ATOMIC_WRITE_BYTES) + 1
+                or data.find(b"\n", start) + 1
+            )
             try:
                 if waits and not is_writable(self._fd, _MUTE_AFTER_MS):
                     self._wait_muted()
-                # As `sys.stderr` writes: a detector of blocking calls would raise in `os.write`.
+                # `FileIO` is used because a detector of blocking calls would raise in `os.write`.
                 written = FileIO(self._fd, "wb", closefd=False).write(data[start : end or None])
                 if written is None:  # The descriptor is non-blocking, and full.
                     sleep(0.01)
@@ -168,13 +173,13 @@ class Stderr:
             except OSError:
                 break
         if start < len(data):
-            self._lose(data[start:], "write_failed")
+            self._count_dropped(data[start:], "write_failed")
         return start >= len(data)
 
     def _wait_muted(self) -> None:
-        """Wait for a full stderr to move. Meanwhile C code and new children write to nowhere.
+        """Wait for room in a full stderr, with descriptors 1 and 2 pointed at the null device.
 
-        Our lines are what filled it, and they would otherwise block on their first word.
+        Our lines filled the pipe, and C code or a new child would otherwise block on writing to it.
         """
         try:
             self._mute()

@@ -1,7 +1,7 @@
 """Tell pipes apart on Windows, where `fstat` says the same of them all.
 
-Only two open handles can be compared there. Unlike a question to the pipe, that never waits for
-a read or write that another thread has begun.
+Windows can only compare two open handles. Unlike a query of the pipe itself, that comparison never
+waits for a read or write that another thread has begun.
 """
 
 import sys
@@ -15,16 +15,16 @@ if sys.platform == "win32":
 
     _compare = ctypes.WinDLL("kernelbase").CompareObjectHandles
     _compare.argtypes = (ctypes.c_void_p, ctypes.c_void_p)
-    _kept: list[int] = []
+    _kept_handles: list[int] = []
 
     def keep(fd: int) -> None:
-        """Hold what `fd` points at open for good, so that `number_of` knows it again."""
+        """Keep a copy of the handle of `fd` open, so that `number_of` recognises it later."""
         if not number_of(fd):
-            _kept.append(_copy(_winapi.GetCurrentProcess(), msvcrt.get_osfhandle(fd)))
+            _kept_handles.append(_duplicate(_winapi.GetCurrentProcess(), msvcrt.get_osfhandle(fd)))
 
     @cache
     def null() -> int:
-        """Return a descriptor of the null device. Opened anew, it would not be known again."""
+        """Return a descriptor of the null device. A new one each time would not be recognised."""
         fd = os.open(os.devnull, os.O_WRONLY | os.O_BINARY)
         keep(fd)
         return fd
@@ -32,18 +32,18 @@ if sys.platform == "win32":
     def number_of(fd: int) -> int:
         """Return which of the kept handles `fd` is, from 1, or 0 for any other."""
         handle = msvcrt.get_osfhandle(fd)
-        return next((n for n, kept in enumerate(_kept, 1) if _compare(handle, kept)), 0)
+        return next((n for n, kept in enumerate(_kept_handles, 1) if _compare(handle, kept)), 0)
 
     def address(fd: int) -> str:
         """Name `fd` to other processes, for as long as this one has it open."""
         return f"{os.getpid()}:{msvcrt.get_osfhandle(fd)}"
 
     def is_at(fd: int, address: str) -> bool:
-        """Whether `fd` points at what another process has given the `address` of."""
+        """Whether `fd` points at the stream that another process named with `address`."""
         pid, handle = map(int, address.split(":"))
         process = _winapi.OpenProcess(_winapi.PROCESS_DUP_HANDLE, False, pid)
         try:
-            copy = _copy(process, handle)
+            copy = _duplicate(process, handle)
         finally:
             _winapi.CloseHandle(process)
         try:
@@ -51,6 +51,6 @@ if sys.platform == "win32":
         finally:
             _winapi.CloseHandle(copy)
 
-    def _copy(process: int, handle: int) -> int:
+    def _duplicate(process: int, handle: int) -> int:
         us, same = _winapi.GetCurrentProcess(), _winapi.DUPLICATE_SAME_ACCESS
         return _winapi.DuplicateHandle(process, handle, us, 0, False, same)
