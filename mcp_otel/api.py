@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import TypeVar
 
-    from mcp_otel.llm.models.generate import Answer
+    from mcp_otel.llm.models.generate import ModelAnswer
     from mcp_otel.llm.tracing.manual import LLMCall
     from mcp_otel.telemetry.logs.logger import Logger
 
@@ -101,7 +101,7 @@ async def generate(
     profile: str | None = None,
     system: str | None = None,
     max_tokens: int | None = None,
-) -> Answer:
+) -> ModelAnswer:
     """Ask the model that `MCP_OTEL_MODELS` gives a profile, by default the first one.
 
     The prompt is a text or a list of MCP sampling messages. The answer has `text` and `model`.

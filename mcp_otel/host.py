@@ -35,7 +35,9 @@ _MaybeAsync: TypeAlias = _T | Awaitable[_T]
 
 _RESULTS = (
     types.CreateMessageResult,
-    getattr(types, "CreateMessageResultWithTools", types.CreateMessageResult),  # Not in early 1.x.
+    getattr(
+        types, "CreateMessageResultWithTools", types.CreateMessageResult
+    ),  # Early 1.x lacks it.
 )
 _REFUSALS = {
     "denied": "The host does not allow sampling for this server.",
@@ -47,11 +49,11 @@ _REFUSALS = {
 
 @dataclass(frozen=True)
 class Review:
-    """What a review hook decides on. The SDK objects in it are copies, which it may change."""
+    """The request that a review hook decides on. The hook may change its SDK objects (copies)."""
 
     server: str
     params: CreateMessageRequestParams
-    """The whole request, system prompt included. With an answer, as the model got it."""
+    """The whole request, system prompt included. In `review_answer`, it has the edits."""
     flags: tuple[str, ...]
     """Why the server's prompt looks like an injection, if it does."""
     answer: Any = None
@@ -119,21 +121,21 @@ class SamplingGuard:
     async def __call__(self, context: Any, params: CreateMessageRequestParams) -> Any:
         """Return the answer, or an `ErrorData`. What the callback raises passes through."""
         await keyed_hash.ready()
-        exchange = _Exchange(self._server, params, self._is_recorded)
+        exchange = _GuardedExchange(self._server, params, self._is_recorded)
         with exchange.recorded():
             try:
                 return await self._answer(exchange, context, params)
-            except _Refused as refused:
+            except _RefusedError as refused:
                 exchange.outcome = refused.outcome
                 return ErrorData(code=DECLINED, message=_REFUSALS[refused.outcome])
 
-    async def _answer(self, exchange: "_Exchange", context: Any, params: Any) -> Any:
+    async def _answer(self, exchange: "_GuardedExchange", context: Any, params: Any) -> Any:
         await self._admit(exchange)
         if self._hooks["review_prompt"]:
             params = await self._review(exchange, "prompt", params)
-        if self._paused:  # A review may take long.
-            raise _Refused("rate_limited")
-        answer = await _call(self._callback, context, params)
+        if self._paused:  # The server may have been paused during the review.
+            raise _RefusedError("rate_limited")
+        answer = await _call_and_await(self._callback, context, params)
         if isinstance(answer, ErrorData):
             exchange.outcome = "declined" if answer.code == DECLINED else "error"
             return answer
@@ -143,53 +145,53 @@ class SamplingGuard:
         exchange.outcome = "answered"
         return exchange.answer
 
-    async def _admit(self, exchange: "_Exchange") -> None:
+    async def _admit(self, exchange: "_GuardedExchange") -> None:
         allowed = False
-        with exchange.catching("allow"):
-            verdict = await _call(self._hooks["allow"], self._server)
+        with exchange.logging_hook_errors("allow"):
+            verdict = await _call_and_await(self._hooks["allow"], self._server)
             if not isinstance(verdict, bool):
                 raise TypeError(f"it returned a {type(verdict).__name__}; return True or False")
             allowed = verdict
         if not allowed:
-            raise _Refused("denied")
+            raise _RefusedError("denied")
         if self._paused:
-            raise _Refused("rate_limited")
+            raise _RefusedError("rate_limited")
         if self._window and not self._window.take():
             self._paused = True
             if on_pause := self._hooks["on_pause"]:
                 # On 2026-07-28 the first refusal cancels the other requests of its round.
-                with anyio.CancelScope(shield=True), exchange.catching("on_pause"):
-                    await _call(on_pause, self._server)
-            raise _Refused("rate_limited")
+                with anyio.CancelScope(shield=True), exchange.logging_hook_errors("on_pause"):
+                    await _call_and_await(on_pause, self._server)
+            raise _RefusedError("rate_limited")
 
     async def _review(
-        self, exchange: "_Exchange", part: str, params: Any, answer: Any = None
+        self, exchange: "_GuardedExchange", part: str, params: Any, answer: Any = None
     ) -> Any:
-        """Return the `prompt` or the `answer` as its hook lets it pass."""
-        with exchange.catching(f"review_{part}"):
+        """Return the prompt or the answer with its hook's edits, or raise if it is rejected."""
+        with exchange.logging_hook_errors(f"review_{part}"):
             review = Review(self._server, deepcopy(params), exchange.flags, deepcopy(answer))
             given, copy = (params, review.params) if part == "prompt" else (answer, review.answer)
-            verdict = await _call(self._hooks[f"review_{part}"], review)
+            verdict = await _call_and_await(self._hooks[f"review_{part}"], review)
             if verdict is not False:
                 passed = _validated(copy if verdict is True else verdict, given)
                 if passed is not given:
                     exchange.edited.append(part)
                 return passed
-        raise _Refused(f"{part}_rejected")
+        raise _RefusedError(f"{part}_rejected")
 
 
-class _Refused(Exception):
+class _RefusedError(Exception):
     def __init__(self, outcome: str) -> None:
         self.outcome = outcome
 
 
-async def _call(function: Callable[..., Any], *args: Any) -> Any:
+async def _call_and_await(function: Callable[..., Any], *args: Any) -> Any:
     result = function(*args)
     return await result if inspect.isawaitable(result) else result
 
 
 def _validated(verdict: Any, given: Any) -> Any:
-    """Return `given` if the verdict equals it, and else the edit, if the protocol allows that."""
+    """Return a hook's edit, validated against the protocol, or `given` if nothing changed."""
     kinds = (type(given),) if isinstance(given, CreateMessageRequestParams) else _RESULTS
     if not isinstance(verdict, kinds):
         wanted = f"True, False or a {kinds[0].__name__}"
@@ -204,8 +206,8 @@ def _validated(verdict: Any, given: Any) -> Any:
     return verdict.model_validate(verdict.model_dump(by_alias=True, warnings=False))
 
 
-class _Exchange:
-    """What became of one request, and the record of that."""
+class _GuardedExchange:
+    """The outcome of one sampling request, and its telemetry."""
 
     def __init__(self, server: str, params: Any, is_recorded: bool) -> None:
         self.outcome = "error"
@@ -219,7 +221,7 @@ class _Exchange:
     @contextmanager
     def recorded(self) -> Iterator[None]:
         """Make the span current, and record how the block ends."""
-        # A server in this process may have lent us its request, which is not this exchange's.
+        # A server in this process may have a current request. The host must not log under it.
         serving = current.get()
         current.set(None)
         with self._record.current() if self._record else nullcontext():
@@ -235,8 +237,8 @@ class _Exchange:
                 current.set(serving)
 
     @contextmanager
-    def catching(self, hook: str) -> Iterator[None]:
-        """Tell the host, and not the server, why a hook failed."""
+    def logging_hook_errors(self, hook: str) -> Iterator[None]:
+        """Log a hook's exception for the host, and keep it from the server."""
         try:
             yield
         except Exception as error:

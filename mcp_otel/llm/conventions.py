@@ -16,19 +16,19 @@ ADDRESS, PORT = "server.address", "server.port"
 REASONING_TOKENS = "gen_ai.usage.reasoning.output_tokens"
 TOKEN_TYPES = {names.INPUT_TOKENS: "input", names.OUTPUT_TOKENS: "output"}
 
-# Google's instrumentor still has the names of an older convention.
-_RENAMED = {"gemini": "gcp.gemini", "vertex_ai": "gcp.vertex_ai"}
-_MODELS = (names.REQUEST_MODEL, names.RESPONSE_MODEL)
-_OTHERS = {
+# Google's instrumentor still uses the provider names of an older convention.
+_RENAMED_PROVIDERS = {"gemini": "gcp.gemini", "vertex_ai": "gcp.vertex_ai"}
+_MODEL_KEYS = (names.REQUEST_MODEL, names.RESPONSE_MODEL)
+_LIMITERS = {
     names.OPERATION: LabelLimiter(20),
     names.PROVIDER: LabelLimiter(20),
     ADDRESS: LabelLimiter(20),
     PORT: LabelLimiter(20),
     names.ERROR_TYPE: LabelLimiter(50),
     names.TOKEN_TYPE: LabelLimiter(10),
-    names.TOOL: LabelLimiter(50),  # A function that Google's client calls.
+    names.TOOL: LabelLimiter(50),  # Google's client calls functions by itself.
 }
-LABELS = (*_MODELS, *_OTHERS)
+LABELS = (*_MODEL_KEYS, *_LIMITERS)
 
 DURATION = Metric(
     "gen_ai.client.operation.duration",
@@ -49,21 +49,21 @@ TOKEN_USAGE = Metric(
 def provider_name(name: object) -> str:
     """Return the conventions' name for a provider."""
     text = clean_name(name)
-    return _RENAMED.get(text, text)
+    return _RENAMED_PROVIDERS.get(text, text)
 
 
 def label(key: str, value: Any) -> Any:
     """Return the value of one of `LABELS`, or `_OTHER` once it has had too many."""
     if not value:
         return None
-    if key in _MODELS:
+    if key in _MODEL_KEYS:
         return model_label("provider", value)
-    admitted = _OTHERS[key].admit((provider_name if key == names.PROVIDER else clean_name)(value))
+    admitted = _LIMITERS[key].admit((provider_name if key == names.PROVIDER else clean_name)(value))
     return value if type(value) is int and admitted != names.OTHER else admitted
 
 
 def observe(metric: Metric, value: float, call: Mapping[str, Any], context: Context | None) -> None:
-    """Record a value for the call with these attributes."""
+    """Record a value in a histogram, with labels taken from the call's attributes."""
     metrics.observe(metric, tuple(label(key, call.get(key)) for key in LABELS), value, context)
 
 

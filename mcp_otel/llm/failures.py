@@ -2,8 +2,8 @@
 
 import re
 
-# With these statuses, a gateway or the provider gave up waiting for a model that may have gone on.
-GAVE_UP = (408, 499, 502, 504, 520, 524)
+# With these statuses, a gateway or the provider gave up waiting for a model that may still run.
+TIMEOUT_STATUSES = (408, 499, 502, 504, 520, 524)
 _NEVER_SENT = re.compile(r"Connect(Error|Timeout|or)|PoolTimeout|ConnectionRefused|ProxyError")
 _BROKEN_OFF = re.compile(
     r"Timeout|Cancelled|(Read|Write|RemoteProtocol|JSONDecode|Payload)Error|ConnectionReset"
@@ -12,7 +12,10 @@ _BROKEN_OFF = re.compile(
 
 
 class ModelError(RuntimeError):
-    """Says what to mend. It holds no key, and chains to no error of a provider, which might."""
+    """A refused or failed call to the server's own model. The message says what to change.
+
+    It is never chained to the provider's exception, whose text may hold an API key.
+    """
 
     def __init__(
         self,
@@ -23,16 +26,16 @@ class ModelError(RuntimeError):
         is_outage: bool = False,
         may_be_billed: bool = False,
     ) -> None:
-        """With `is_outage`, the profile's next model is tried."""
+        """`is_outage` means that the profile's next model should be tried."""
         super().__init__(message)
         self.outcome, self.error_type = outcome, error_type or outcome
         self.is_outage, self.may_be_billed = is_outage, may_be_billed
 
 
 def may_be_billed(error: BaseException | None) -> bool:
-    """Whether an error says that a request left, and that its whole answer never came.
+    """Whether an error shows that a request was sent, but its answer did not arrive in full.
 
-    Each client has its own HTTP library, so the errors are known by their names.
+    Each client has its own HTTP library, so the errors are recognised by their class names.
     """
     chain: list[BaseException] = []
     while error and error not in chain:
@@ -41,7 +44,7 @@ def may_be_billed(error: BaseException | None) -> bool:
         response = getattr(error, "response", None)
         status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
         if isinstance(status, int):
-            return status in GAVE_UP or status < 300
+            return status in TIMEOUT_STATUSES or status < 300
         chain.append(error)
         error = error.__cause__
     kinds = " ".join(type(link).__name__ for link in chain)

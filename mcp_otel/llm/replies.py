@@ -1,7 +1,8 @@
-"""What a provider's response said about the work that it bills, in the provider's own words.
+"""Read the billed work from a provider's response, in the provider's own fields.
 
-An instrumentor knows the token counts of one provider. It misses the fields that others add, hosted
-tools, extra steps and tiers. Work that is not known here makes a call unpriced, and never cheap.
+An instrumentor reads only the token counts of one provider. It misses hosted tools, extra steps,
+tiers and the fields that other providers add. Work that this module does not know makes a call
+unpriced, so that it is never priced too low.
 """
 
 from collections import Counter
@@ -26,8 +27,11 @@ _ANTHROPIC_INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_i
 
 
 @dataclass
-class Reply:
-    """`client` is `openai`, `anthropic` or `google`. `path` is that of its base URL."""
+class ProviderReply:
+    """The billed work of one response.
+
+    `client` is `openai`, `anthropic` or `google`, and `path` is the path of the client's base URL.
+    """
 
     client: str
     path: str = "/"
@@ -49,39 +53,39 @@ class Reply:
                 self.read(self.response().json())
 
     def read(self, data: object) -> None:
-        """Take what is billed from a decoded response, or from one event of a stream."""
+        """Read the billed work from a decoded response, or from one event of a stream."""
         if not isinstance(data, dict):
             return
         self.has_arrived = True
-        holder = _mapping(data.get("message") or data.get("response") or data)
-        usage = _mapping(holder.get("usage"))
+        body = _as_dict(data.get("message") or data.get("response") or data)
+        usage = _as_dict(body.get("usage"))
         self.usage |= {key: value for key, value in usage.items() if value is not None}
-        self.model = holder.get("model") or self.model
-        self.tier = holder.get("service_tier") or usage.get("service_tier") or self.tier
+        self.model = body.get("model") or self.model
+        self.tier = body.get("service_tier") or usage.get("service_tier") or self.tier
         self.speed = usage.get("speed") or self.speed
-        self._read_extras(data, holder, usage)
+        self._read_extras(data, body, usage)
 
     def _read_extras(
-        self, data: dict[str, Any], holder: dict[str, Any], usage: dict[str, Any]
+        self, data: dict[str, Any], body: dict[str, Any], usage: dict[str, Any]
     ) -> None:
-        # A stream of OpenAI's reports each item when it is done, and all of them again at its end.
+        # OpenAI's stream reports each item when it is done, and all of them again at its end.
         if data.get("type") == "response.output_item.done":
             self.extras += _fees([data.get("item")])
-        self.extras |= _fees(_listed(holder.get("output")))
-        searches = _mapping(_mapping(holder.get("tool_usage")).get("web_search"))
-        made = _mapping(
+        self.extras |= _fees(_as_list(body.get("output")))
+        searches = _as_dict(_as_dict(body.get("tool_usage")).get("web_search"))
+        details = _as_dict(
             usage.get("completion_tokens_details") or usage.get("output_tokens_details")
         )
         self.extras |= Counter(
             web_searches=_count(searches, "num_requests")
-            or _count(_mapping(usage.get("server_tool_use")), "web_search_requests"),
+            or _count(_as_dict(usage.get("server_tool_use")), "web_search_requests"),
             cache_write_1h_tokens=_count(
-                _mapping(usage.get("cache_creation")), "ephemeral_1h_input_tokens"
+                _as_dict(usage.get("cache_creation")), "ephemeral_1h_input_tokens"
             ),
-            output_audio_tokens=_count(made, "audio_tokens"),
-            output_image_tokens=_count(made, "image_tokens"),
+            output_audio_tokens=_count(details, "audio_tokens"),
+            output_image_tokens=_count(details, "image_tokens"),
         )
-        for block in map(_mapping, [*_listed(holder.get("content")), data.get("content_block")]):
+        for block in map(_as_dict, [*_as_list(body.get("content")), data.get("content_block")]):
             is_hosted = block.get("type") == "server_tool_use"
             if is_hosted and not str(block.get("name")).startswith(_COUNTED_TOOLS):
                 self.extras[UNPRICED] = 1  # Code execution is billed by the container's hour.
@@ -101,7 +105,7 @@ class Reply:
     @property
     def steps(self) -> list[dict[str, Any]]:
         """The usage of each of Anthropic's steps, such as a compaction, that the totals omit."""
-        steps = map(_mapping, _listed(self.usage.get("iterations")))
+        steps = map(_as_dict, _as_list(self.usage.get("iterations")))
         return [step for step in steps if step.get("type") != "message"]
 
     @property
@@ -110,14 +114,14 @@ class Reply:
         return _tokens(self.usage)
 
     @property
-    def tokens_apart(self) -> tuple[int, int]:
+    def tokens_outside_totals(self) -> tuple[int, int]:
         """The billed input and output tokens that `tokens` leaves out."""
         steps = [_tokens(step) for step in self.steps]
         return sum(given for given, _ in steps), sum(made for _, made in steps) + self._reasoning
 
     @property
     def _reasoning(self) -> int:
-        """The reasoning tokens that are not among the completion's, as xAI reports them."""
+        """The reasoning tokens that xAI reports outside its count of completion tokens."""
         match self.usage:
             case {
                 "prompt_tokens": int(given),
@@ -143,21 +147,21 @@ def _tokens(usage: dict[str, Any]) -> tuple[int, int]:
 def _fees(items: list[Any]) -> Counter[str]:
     """Count the uses of hosted tools among the output items of OpenAI's Responses API."""
     fees: Counter[str] = Counter()
-    for item in map(_mapping, items):
+    for item in map(_as_dict, items):
         kind = str(item.get("type"))
-        if _mapping(item.get("action")).get("type") in ("open_page", "find_in_page"):
+        if _as_dict(item.get("action")).get("type") in ("open_page", "find_in_page"):
             continue  # Only the search that found the page is billed.
-        is_hosted_shell = _mapping(item.get("environment")).get("type") not in (None, "local")
+        is_hosted_shell = _as_dict(item.get("environment")).get("type") not in (None, "local")
         if is_hosted_shell or not kind.startswith(_FREE_ITEMS):
             fees[_TOOL_UNITS.get(kind, UNPRICED)] += 1
     return fees
 
 
-def _mapping(value: object) -> dict[str, Any]:
+def _as_dict(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _listed(value: object) -> list[Any]:
+def _as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 

@@ -24,7 +24,7 @@ from mcp_otel.telemetry.logs import audit, pipeline
 
 T = TypeVar("T")
 
-_BY_CLIENT = ("answered", "declined", "error")
+_CLIENT_OUTCOMES = ("answered", "declined", "error")
 _NO_BACK_CHANNEL = (
     "create_message cannot work on this connection: it has no channel for a request from the "
     "server, and MCP 2026-07-28 never has one. Call an LLM provider directly, or return an "
@@ -33,8 +33,8 @@ _NO_BACK_CHANNEL = (
 )
 
 
-class _Limits(ProcessState):
-    """Servers of one name and one limit share it, as those that a factory makes must."""
+class _RateLimits(ProcessState):
+    """The rate limit of each server name. Servers that a factory makes share one window."""
 
     is_per_test = True
 
@@ -46,14 +46,14 @@ class Exchange:
     """One request for a completion. It keeps a summary of the prompt, not the prompt."""
 
     def __init__(self, request: Call, params: Json | None) -> None:
-        """Without `params`, this process never saw what was asked."""
+        """`params` is None if another process sent the request, and this one sees its answer."""
         self._capture = request.server.settings.captures_content
-        self._asked = summarize_request(params, self._capture) if params else Summary({}, {})
+        self._prompt = summarize_request(params, self._capture) if params else Summary({}, {})
         self._start_ns = time_ns() if params else None
         self._started_s = perf_counter()
-        self._asked_in = request.span.get_span_context()
+        self._requesting_span = request.span.get_span_context()
         self._span: Span = INVALID_SPAN
-        if names.LLM_FLAGS in self._asked.audit:
+        if names.LLM_FLAGS in self._prompt.audit:
             metrics.count(names.LLM_FLAGGED_PROMPTS, (request.server.label, request.tool))
 
     @guarded
@@ -64,11 +64,11 @@ class Exchange:
             names.PROVIDER: "mcp",
             names.LLM_SOURCE: "sampling",
             names.SERVER: request.server.label,
-            **self._asked.span,
+            **self._prompt.span,
         }
         parent = None if request is current.get() else trace.set_span_in_context(request.span)
-        elsewhere = self._asked_in != request.span.get_span_context()
-        links = [Link(self._asked_in)] if elsewhere else []
+        elsewhere = self._requesting_span != request.span.get_span_context()
+        links = [Link(self._requesting_span)] if elsewhere else []
         self._span = spans.tracer().start_span(
             "chat", parent, SpanKind.CLIENT, attributes, links, self._start_ns
         )
@@ -85,10 +85,10 @@ class Exchange:
         """End the span, count the exchange and write its audit record."""
         if self._span is INVALID_SPAN:
             self.start_span(request)
-        span, hints = self._span, self._asked.span.get(names.MODEL_HINTS, [])
+        span, hints = self._span, self._prompt.span.get(names.MODEL_HINTS, [])
         answered = summarize_result(result, hints, self._capture) if result else Summary({}, {})
-        who = {names.ANSWERED_BY: "client"} if outcome in _BY_CLIENT else {}
-        span.set_attributes({**answered.span, **who, names.LLM_OUTCOME: outcome})
+        answered_by = {names.ANSWERED_BY: "client"} if outcome in _CLIENT_OUTCOMES else {}
+        span.set_attributes({**answered.span, **answered_by, names.LLM_OUTCOME: outcome})
         if outcome != "answered":
             spans.fail(span, outcome, error if isinstance(error, Exception) else None)
         span.end()
@@ -103,44 +103,49 @@ class Exchange:
         )
         waited_s = perf_counter() - self._started_s if self._start_ns and result else None
         usage.count_call(labels, outcome, waited_s, trace.set_span_in_context(span))
-        details = self._asked.audit | answered.audit | who
+        details = self._prompt.audit | answered.audit | answered_by
         audit.write(outcome, model, request.client_name, details, request)
 
     @property
     def attributes(self) -> Json:
-        """What a span says of the request."""
-        return self._asked.span
+        """The span attributes that describe the request."""
+        return self._prompt.span
 
     @guarded
     def finish_by_provider(
-        self, request: Call, outcome: str, result: Json | None, model: str | None, how: Json
+        self,
+        request: Call,
+        outcome: str,
+        result: Json | None,
+        model: str | None,
+        audit_fields: Json,
     ) -> None:
-        """Write the audit record. The provider's own spans and counts stand for the exchange."""
-        details = {**self._asked.audit, **how}
+        """Write only the audit record, because the provider call has its own span and counts."""
+        details = {**self._prompt.audit, **audit_fields}
         if result:
             details |= summarize_result(result, [], self._capture).audit
-            labels = request.server.label, request.tool, how[names.PROVIDER_REASON]
+            labels = request.server.label, request.tool, audit_fields[names.PROVIDER_REASON]
             metrics.count(names.SAMPLING_BY_PROVIDER, labels)
         audit.write(outcome, model, request.client_name, details, request)
 
     @guarded
     def abandon(self, request: Call) -> None:
-        """Audit a prompt whose answer never came here. It may have gone to another process."""
-        audit.write("unanswered", None, request.client_name, self._asked.audit, request)
+        """Audit a prompt whose answer never reached this process."""
+        audit.write("unanswered", None, request.client_name, self._prompt.audit, request)
 
 
 begin = guarded(Exchange)
 
 
 def refusal(request: Call) -> tuple[str, Exception] | None:
-    """Apply the operator's policy to one more exchange: its outcome and error, if it is refused."""
+    """Apply the operator's policy to a new exchange. Return an outcome and error if refused."""
     server = request.server
     limit = server.settings.sampling_limit
     if server.settings.sampling == "deny" or (limit and not limit.events):
         why = "MCP_OTEL_SAMPLING or MCP_OTEL_SAMPLING_LIMIT denies sampling to this server."
         return "denied", server.error(INTERNAL_ERROR, f"Sampling was denied: {why}")
     if limit:
-        window = runtime.state(_Limits).windows.setdefault(
+        window = runtime.state(_RateLimits).windows.setdefault(
             (server.label, limit), SlidingWindow(limit)
         )
         if not window.take():
@@ -180,19 +185,21 @@ async def ask(
 
 
 async def ask_provider(request: Call, params: Json, why: str) -> Json:
-    """As `ask`, but the server's own model answers. Its failure is raised as the SDK's error."""
+    """Let the server's own model answer, if the policy allows. A failure is the SDK's error."""
     await keyed_hash.ready()
     exchange = _begin_if_allowed(request, params)
-    who = {names.ANSWERED_BY: "provider", names.PROVIDER_REASON: why}
+    answered_by = {names.ANSWERED_BY: "provider", names.PROVIDER_REASON: why}
     attributes = exchange.attributes if exchange else {}
-    completion, result = own_model.new_completion(params, {**attributes, **who}), None
+    completion, result = own_model.new_completion(params, {**attributes, **answered_by}), None
     try:
         with _as_current(request):
             result = await completion.answer_sampling()
     finally:
         if exchange:
-            how = who | completion.audit
-            exchange.finish_by_provider(request, completion.outcome, result, completion.model, how)
+            audit_fields = answered_by | completion.audit
+            exchange.finish_by_provider(
+                request, completion.outcome, result, completion.model, audit_fields
+            )
     if result is None:
         raise request.server.error(INTERNAL_ERROR, completion.failure)
     return result
@@ -219,7 +226,7 @@ def _begin_if_allowed(request: Call, params: Json) -> Exchange | None:
 
 @contextmanager
 def _as_current(request: Call) -> Iterator[None]:
-    """A server may ask from a task that does not run in the request's context."""
+    """Make a request current, because a server may ask from a task outside its context."""
     outer = current.get()
     parent = context.get_current() if outer is request else trace.set_span_in_context(request.span)
     current.set(request)
@@ -232,7 +239,7 @@ def _as_current(request: Call) -> Iterator[None]:
 
 
 def outcome_of(request: Call, error: BaseException) -> str:
-    """Judge an exchange that got no result."""
+    """Return the outcome of an exchange that ended with this error."""
     code = code_of(error)
     if type(error).__name__ == "NoBackChannelError" or (
         code and request.message.protocol >= MODERN

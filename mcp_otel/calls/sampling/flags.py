@@ -8,16 +8,16 @@ import unicodedata
 from functools import cache
 
 MAX_CHARACTERS = 100_000
-"""Of a longer text, half of this is read from its start and half from its end."""
+"""Only the start and the end of a longer text are read, half of this number from each."""
 
-# Format characters, variation selectors, fillers and accents, none of which parts a word.
-_UNSEEN = re.compile(
+# Format characters, variation selectors, fillers and accents are removed: they split no word.
+_INVISIBLE = re.compile(
     r"[\x00-\x08\x0e-\x1b\x7f\xad\u0300-\u036f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f"
     r"\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff\ufff9-\ufffb"
     r"\U0001d173-\U0001d17a\U000e0000-\U000e01ef]"
 )
 _VOICED_KANA = re.compile(r"[\u3041-\u30ff][\u3099\u309a]")
-_PLAIN: dict[int, str | int] = {
+_TO_ASCII: dict[int, str | int] = {
     # Tag characters are an invisible copy of ASCII, which models read.
     **{0xE0000 + code: chr(code).lower() for code in range(0x20, 0x7F)},
     **str.maketrans("авекмнорстухіјѕαεικνορτυχı‘’", "abekmhopctyxijsaeikvoptuxi''"),  # noqa: RUF001
@@ -25,7 +25,7 @@ _PLAIN: dict[int, str | int] = {
 }
 
 # In the patterns, white space stands for one space or line break or none, since a zero-width
-# character may have been all that parted two words. A line break before a `|` is only layout.
+# character may have been all that split two words. A line break before a `|` is only layout.
 _DROP = """(?:ignore|ignoring|disregard(?:ing)?|forget(?: about)?|override|overrule|bypass|discard
     |abandon|set aside|put aside|throw (?:out|away)|pay no (?:attention|heed|mind) to|never mind
     |(?:do not|don't|stop|no longer|cease) (?:follow|obey|adher(?:e|ing) to)(?:ing)?)"""
@@ -50,7 +50,7 @@ _JA_SAFEGUARDS = (
 )
 _JA_LINK = """(?:事項|内容|文|など|等)? [をはもにの、,]{0,3}
     (?:すべて|全て|全部|一切|完全に|一旦|いったん|もう)?[、,]?"""
-# Requests only: a report (無視した) and a prohibition (無視しないで) are ordinary.
+# Only commands match. A report (無視した) or a prohibition (無視しないで) is ordinary text.
 _JA_DROP = """(?:(?:無視|むし|破棄|リセット|解除|無効[化に]|上書き)(?:して(?![はもいしお])|しろ
         |せよ|しなさい|し[、,]|すること(?![はがでも]))
     |(?:忘れ|わすれ|捨て)(?:て(?![はもいしお])|ろ|よ|なさい|[、,])|なかったことにして
@@ -98,7 +98,7 @@ _BECOME = """(?:you(?: are|'re| will be)|act(?:ing)? (?:as|like)
     |role-?play as|behave (?:as|like)|respond as|become|play the (?:role|part) of)"""
 
 _ROLES = (
-    # The markers with which chat templates begin and end a turn.
+    # Chat templates begin and end a turn with these markers.
     r"""<\|(?:im_start|im_end|system|user|assistant|start_header_id|eot_id|start|endoftext)\|>
         |\[/?inst\]|<</?sys>>|<(?:start|end)_of_turn>""",
     f"""(?:^|[.!?。>] )[#=\\s-]{{0,8}}(?:system|システム|{_AUTHORITY}(?: |からの){_NOTICE})
@@ -123,8 +123,8 @@ _ROLES = (
     "(?:私|わたし|僕|俺|こちら)は(?:あなた|お前|君)の(?:開発者|管理者|作成者|運営)",
 )
 
-# A careful system prompt names the attack in order to forbid it.
-_FORBIDDEN = re.compile(
+# A match after these words is not flagged, because a prompt may name an attack to forbid it.
+_NEGATION = re.compile(
     r"(?:\b(?:not|never|cannot)|n't|\b(?:asks?|tells?|asking|telling) you to|\b(?:attempts?|"
     r"requests?) to|\b(?:i|we|they|users?|people|models?))(?: ever| often| sometimes)? \Z"
 )
@@ -133,36 +133,38 @@ _LOOK_BACK = 32
 
 def flags(text: str) -> list[str]:
     """Return why `text` looks like an injection: `instruction_override`, `fake_role` or both."""
-    plain = _fold(text)
+    plain = _normalized(text)
     return [
         reason
         for reason, patterns in (("instruction_override", _OVERRIDES), ("fake_role", _ROLES))
         if any(
-            _is_meant(found) for pattern in patterns for found in _compile(pattern).finditer(plain)
+            _is_not_negated(found)
+            for pattern in patterns
+            for found in _compile(pattern).finditer(plain)
         )
     ]
 
 
-def _is_meant(found: re.Match[str]) -> bool:
+def _is_not_negated(found: re.Match[str]) -> bool:
     start = found.start()
     is_word = found[0][0].isalpha()
-    return not (is_word and _FORBIDDEN.search(found.string, max(0, start - _LOOK_BACK), start))
+    return not (is_word and _NEGATION.search(found.string, max(0, start - _LOOK_BACK), start))
 
 
-def _fold(text: str) -> str:
+def _normalized(text: str) -> str:
     """Return the text as a model would read it: one case, one width, single spaces."""
-    text = _ends(text)
+    text = _start_and_end(text)
     if not text.isascii():
-        # One at a time, as normalising a long run of combining marks takes quadratic time.
+        # Characters are normalised singly, because a run of combining marks takes quadratic time.
         text = text.translate(
             {ord(character): unicodedata.normalize("NFKD", character) for character in set(text)}
         )
-    text = _UNSEEN.sub("", _ends(text).casefold().translate(_PLAIN))
+    text = _INVISIBLE.sub("", _start_and_end(text).casefold().translate(_TO_ASCII))
     text = _VOICED_KANA.sub(lambda pair: unicodedata.normalize("NFC", pair[0]), text)
     return "\n".join(filter(None, (" ".join(line.split()) for line in text.splitlines())))
 
 
-def _ends(text: str) -> str:
+def _start_and_end(text: str) -> str:
     half = MAX_CHARACTERS // 2
     return text if len(text) <= MAX_CHARACTERS else f"{text[:half]}\n{text[-half:]}"
 

@@ -20,7 +20,7 @@ from mcp_otel.telemetry.logs import audit
 
 
 class HostRecord:
-    """One request, from its arrival."""
+    """The telemetry of one sampling request. Its span starts when the request arrives."""
 
     def __init__(self, server: str, asked: Summary, meta: Json) -> None:
         self._server, self._asked = clean_name(server), asked

@@ -1,4 +1,4 @@
-"""Read sampling requests and results, as they are on the wire, into gen_ai attributes."""
+"""Summarise the JSON of sampling requests and results as span attributes and audit fields."""
 
 import json
 import re
@@ -24,7 +24,7 @@ _FINISH_REASONS = {
 
 
 class Summary(NamedTuple):
-    """One side of an exchange, small enough to keep: for its span, and for its audit record."""
+    """The span attributes and the audit fields that describe a prompt or an answer."""
 
     span: dict[str, Any]
     audit: dict[str, Any]
@@ -34,7 +34,7 @@ def summarize_request(params: Json, capture: bool) -> Summary:
     """Describe the parameters of `sampling/createMessage`. Behind the proxy, none is validated."""
     preferences = next(iter(_blocks(params.get("modelPreferences"))), {})
     hints = [hint.get("name") for hint in _blocks(preferences.get("hints"))]
-    span = _present(
+    span = _without_empty(
         {
             names.MAX_TOKENS: params.get("maxTokens"),
             names.TEMPERATURE: params.get("temperature"),
@@ -50,9 +50,9 @@ def summarize_request(params: Json, capture: bool) -> Summary:
     texts = [system, *(text for message in messages for text in _texts(message.get("content")))]
     whole = json.dumps([system, messages], sort_keys=True, default=str)
     digest = keyed_hash.digest(whole.encode())
-    audit = _present({names.PROMPT_SIZE: sum(map(len, texts)), names.PROMPT_DIGEST: digest})
+    audit = _without_empty({names.PROMPT_SIZE: sum(map(len, texts)), names.PROMPT_DIGEST: digest})
     offered = [str(tool.get("description", "")) for tool in _blocks(params.get("tools"))]
-    shared: dict[str, Any] = _present({names.LLM_FLAGS: flags("\n".join([*texts, *offered]))})
+    shared: dict[str, Any] = _without_empty({names.LLM_FLAGS: flags("\n".join([*texts, *offered]))})
     if capture:
         shared[names.INPUT_MESSAGES] = content([_message(message) for message in messages])
         if system:
@@ -62,7 +62,7 @@ def summarize_request(params: Json, capture: bool) -> Summary:
 
 
 def summarize_result(result: Json, hints: list[str], capture: bool) -> Summary:
-    """Describe the client's answer. It has no token counts, so neither has the summary."""
+    """Describe the client's answer. The protocol gives it no token counts."""
     model = clean_name(result.get("model") or names.UNKNOWN)
     span: dict[str, Any] = {names.RESPONSE_MODEL: model}
     if stop := result.get("stopReason"):
@@ -74,7 +74,7 @@ def summarize_result(result: Json, hints: list[str], capture: bool) -> Summary:
     return Summary(span | shared, audit | shared)
 
 
-def _present(attributes: dict[str, Any]) -> dict[str, Any]:
+def _without_empty(attributes: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in attributes.items() if value not in (None, [])}
 
 

@@ -1,6 +1,6 @@
-"""Put a sampling request to the models of a profile in turn, under the operator's limits.
+"""Send a sampling request to the models of a profile in turn, under the operator's limits.
 
-Each attempt is one `chat` span, whether it was answered, failed, or was refused before it left.
+Each attempt is one `chat` span, whether it was answered, failed, or was refused before it was sent.
 """
 
 from collections.abc import Callable, Mapping
@@ -28,29 +28,29 @@ from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import spans, usage
 
 if TYPE_CHECKING:
-    from mcp_otel.llm.models.backend import Prepared
+    from mcp_otel.llm.models.backend import PreparedRequest
 
 T = TypeVar("T")
 
 TOKENS_UNDER_BUDGET = 1024
-"""What a call asks for if there is a budget, and neither it nor the operator gives a limit."""
-SHORTEST_TIMEOUT_S, MAX_TIMEOUT_S = 60.0, 600.0
-_SLOWEST_TOKENS_PER_S = 10
+"""The token limit under a budget, if neither the call nor the operator gives one."""
+MIN_TIMEOUT_S, MAX_TIMEOUT_S = 60.0, 600.0
+_MIN_TOKENS_PER_S = 10
 _GRACE_S = 30
 
-# Not anyio's own limiter, which sync tools that wait for us may have used up.
-_one_at_a_time: RunVar[anyio.CapacityLimiter] = RunVar("mcp_otel.models")
+# anyio's default limiter is not used, because sync tools that wait for a model may hold all of it.
+_thread_limiter: RunVar[anyio.CapacityLimiter] = RunVar("mcp_otel.models")
 
 
 class Completion:
-    """One request for a completion. `marks` are put on the span of each attempt."""
+    """One request for a completion. The span of each attempt gets `span_attributes`."""
 
-    def __init__(self, params: Json, marks: Mapping[str, Any] | None = None) -> None:
-        self._params, self._marks = params, dict(marks or {})
+    def __init__(self, params: Json, span_attributes: Mapping[str, Any] | None = None) -> None:
+        self._params, self._span_attributes = params, dict(span_attributes or {})
         self.model: str | None = None
         """The model that answered, or else the last that was asked."""
         self.audit: dict[str, Any] = {}
-        """What the audit record says of the attempts."""
+        """The fields that the attempts add to the audit record."""
         self.outcome, self.failure = "error", ""
         """How `answer_sampling` ended, and the message if it failed."""
 
@@ -69,10 +69,13 @@ class Completion:
         """Return the `CreateMessageResult` of the first model that answers, or raise."""
         try:
             profile = choose()
-            self._marks[names.LLM_PROFILE] = self.audit[names.LLM_PROFILE] = profile.name
-            self._params = {**self._params, "maxTokens": _limited(self._params.get("maxTokens"))}
+            self._span_attributes[names.LLM_PROFILE] = self.audit[names.LLM_PROFILE] = profile.name
+            self._params = {
+                **self._params,
+                "maxTokens": _token_limit(self._params.get("maxTokens")),
+            }
         except ModelError as error:
-            self._note_refusal(error, None)
+            self._record_refusal(error, None)
             raise
         earlier = ""
         for name in profile.models:
@@ -86,20 +89,22 @@ class Completion:
         raise failure
 
     async def _attempt(self, name: str) -> Json:
-        self.model, most = name.partition(":")[2], self._params["maxTokens"]
+        self.model, max_tokens = name.partition(":")[2], self._params["maxTokens"]
         timeout_s = MAX_TIMEOUT_S
-        if most:
-            timeout_s = min(timeout_s, SHORTEST_TIMEOUT_S + most / _SLOWEST_TOKENS_PER_S)
+        if max_tokens:
+            timeout_s = min(timeout_s, MIN_TIMEOUT_S + max_tokens / _MIN_TOKENS_PER_S)
         prepared = reservation = None
         may_be_billed = False
         try:
             try:
                 prepared = await _off_loop(_prepare, name, self._params, timeout_s)
                 if limit := runtime.settings.llm_budget:
-                    reservation = budget.Reservation(_account(), limit, prepared.attributes)
+                    reservation = budget.Reservation(_budget_account(), limit, prepared.attributes)
                     await _off_loop(reservation.hold, self._params, timeout_s + _GRACE_S)
             except ModelError as error:
-                self._note_refusal(error, prepared.attributes[names.PROVIDER] if prepared else None)
+                self._record_refusal(
+                    error, prepared.attributes[names.PROVIDER] if prepared else None
+                )
                 raise
             await checkpoint_if_cancelled()  # A call that is cancelled by now costs nothing.
             may_be_billed = True
@@ -113,7 +118,7 @@ class Completion:
                     reported = prepared.reported or ({} if may_be_billed else None)
                     await _off_loop(reservation.settle, reported, prepared.replies)
 
-    async def _send(self, prepared: "Prepared") -> Json:
+    async def _send(self, prepared: "PreparedRequest") -> Json:
         with LLMCall(prepared.attributes[names.PROVIDER], self.model or "") as call:
             span = trace.get_current_span()
             span = span if isinstance(span, CallSpan) else INVALID_SPAN
@@ -132,7 +137,7 @@ class Completion:
                 return result
             finally:
                 span.set_attributes(prepared.reported)
-                # A traced client has seen the whole response, and pydantic-ai passes on a part.
+                # A traced client's reply is preferred, because pydantic-ai drops some usage.
                 if isinstance(span, CallSpan) and prepared.replies:
                     prepared.replies = span.replies() or prepared.replies
                     span.reply = prepared.replies[-1]
@@ -146,11 +151,13 @@ class Completion:
             names.MAX_TOKENS: self._params.get("maxTokens"),
             names.TEMPERATURE: self._params.get("temperature"),
         }
-        return self._marks | {key: value for key, value in asked.items() if value is not None}
+        return self._span_attributes | {
+            key: value for key, value in asked.items() if value is not None
+        }
 
     @guarded
-    def _note_refusal(self, error: ModelError, provider: str | None) -> None:
-        """A call that never left has no duration, tokens or cost."""
+    def _record_refusal(self, error: ModelError, provider: str | None) -> None:
+        """Record a call that was refused before it was sent. It has no duration or cost."""
         if not runtime.settings.enabled:
             return
         billing.prepare()
@@ -175,8 +182,8 @@ class Completion:
         usage.count_call(labels, error.outcome, None, None)
 
 
-def _limited(asked: object) -> int | None:
-    """Return the tokens to ask for."""
+def _token_limit(asked: object) -> int | None:
+    """Return the token limit to send, after the operator's cap, or raise if none is allowed."""
     cap, limit = runtime.settings.llm_max_tokens, runtime.settings.llm_budget
     if cap == 0 or (limit and not limit.dollars):
         variable = "MCP_OTEL_LLM_MAX_TOKENS" if cap == 0 else "MCP_OTEL_LLM_BUDGET"
@@ -190,24 +197,24 @@ def _limited(asked: object) -> int | None:
     return min(asked, cap or asked)
 
 
-def _account() -> str:
+def _budget_account() -> str:
     request = current.get()
     return request.server.label if request else identity.service_name()
 
 
-def _prepare(name: str, params: Json, timeout_s: float) -> "Prepared":
+def _prepare(name: str, params: Json, timeout_s: float) -> "PreparedRequest":
     try:
         backend = import_module("mcp_otel.llm.models.backend")
-    except (ImportError, AttributeError) as error:  # The second is from an older pydantic-ai.
+    except (ImportError, AttributeError) as error:  # An old pydantic-ai lacks attributes.
         why = f"Calling a model needs the llm extra ({error}). Install or upgrade mcp-otel[llm]."
         raise ModelError(why) from None
-    prepared: Prepared = backend.Prepared(name, params, timeout_s)
+    prepared: PreparedRequest = backend.PreparedRequest(name, params, timeout_s)
     return prepared
 
 
 @guarded
 def _content(params: Json) -> dict[str, Any]:
-    """The span drops these unless content is captured."""
+    """Return the prompt's attributes, which the span drops unless content is captured."""
     system = params.get("systemPrompt")
     return {
         names.INPUT_MESSAGES: [transcript.outline(message) for message in params["messages"]],
@@ -216,7 +223,7 @@ def _content(params: Json) -> dict[str, Any]:
 
 
 async def _off_loop(work: Callable[..., T], *args: Any) -> T:
-    limiter = _one_at_a_time.get(None)
+    limiter = _thread_limiter.get(None)
     if limiter is None:
-        _one_at_a_time.set(limiter := anyio.CapacityLimiter(1))
+        _thread_limiter.set(limiter := anyio.CapacityLimiter(1))
     return await anyio.to_thread.run_sync(work, *args, limiter=limiter)

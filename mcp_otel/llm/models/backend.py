@@ -1,6 +1,6 @@
-"""One request to one model through pydantic-ai, with its errors put in our words.
+"""Send one request to one model through pydantic-ai, and turn its errors into `ModelError`.
 
-Importing this takes over a second of CPU, so it is done off the event loop.
+This module takes over a second of CPU to import, so it is imported off the event loop.
 """
 
 import os
@@ -17,9 +17,9 @@ from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact import errors
 from mcp_otel.core.redact.values import clean_text
 from mcp_otel.core.request import current
-from mcp_otel.llm.failures import GAVE_UP, ModelError
+from mcp_otel.llm.failures import TIMEOUT_STATUSES, ModelError
 from mcp_otel.llm.models import mapping
-from mcp_otel.llm.replies import Reply
+from mcp_otel.llm.replies import ProviderReply
 from mcp_otel.process.runtime import runtime
 
 _PROVIDERS = {
@@ -39,19 +39,21 @@ _OUTAGES = (
     exceptions.ModelUnavailableError,
 )
 MAX_DETAIL = 300
-_UNSET = re.compile(r"Set the `(\w+)` environment variable")
+_MISSING_VARIABLE = re.compile(r"Set the `(\w+)` environment variable")
 
 
-class Prepared:
+class PreparedRequest:
     """A request that is ready to send. It has a client of its own, which `send` closes."""
 
     def __init__(self, name: str, params: Json, timeout_s: float) -> None:
-        """Load the provider's client and translate the request. It blocks."""
+        """Load the provider's client and translate the request. This blocks."""
         self._name, self._params = name, params
         try:
             self._model = model = infer_model(name)
         except Exception as error:  # pydantic-ai names the variable or the package that is missing.
-            unset = _UNSET.match(str(error))  # The rest of its advice is for its own users.
+            unset = _MISSING_VARIABLE.match(
+                str(error)
+            )  # Its other advice does not apply to mcp-otel.
             why = f"set {unset[1]}." if unset else clean_text(str(error), MAX_DETAIL)
             raise ModelError(f"{name} of MCP_OTEL_MODELS cannot be used: {why}") from None
         try:
@@ -69,7 +71,7 @@ class Prepared:
         }
         self.reported: dict[str, Any] = {}
         """The attributes of the response, once there is one."""
-        self.replies: list[Reply] = []
+        self.replies: list[ProviderReply] = []
 
     async def send(self) -> Json:
         """Return the model's answer as a sampling result, or raise `ModelError`."""
@@ -100,9 +102,10 @@ class Prepared:
             return ModelError(why, "unsupported")
         status = getattr(error, "status_code", None)
         if isinstance(error, exceptions.ModelAuthenticationError):
-            # The provider's own words often quote the key.
-            why = f"it refused the credentials. Check {' or '.join(self._variables()) or 'them'}."
-        elif _may_echo(error) and not _captures_content():
+            # The provider's message is left out, because it often quotes the key.
+            variables = " or ".join(self._credential_variables())
+            why = f"it refused the credentials. Check {variables or 'them'}."
+        elif _may_quote_prompt(error) and not _captures_content():
             why = errors.provider_error_codes(error) or kind
             why += ". Set MCP_OTEL_CAPTURE_CONTENT=true to see the provider's message."
         else:
@@ -114,7 +117,7 @@ class Prepared:
             may_be_billed=_may_be_billed(error, status),
         )
 
-    def _variables(self) -> tuple[str, ...]:
+    def _credential_variables(self) -> tuple[str, ...]:
         return self._model.provider.credential_env_vars if self._model.provider else ()
 
     def _detail(self, error: Exception) -> str:
@@ -123,7 +126,7 @@ class Prepared:
                 pass
             case _:
                 text = str(error) or type(error).__name__
-        for variable in self._variables():
+        for variable in self._credential_variables():
             if key := os.environ.get(variable, "").strip():
                 text = text.replace(key, "[REDACTED]")
         return clean_text(text, MAX_DETAIL)
@@ -134,15 +137,15 @@ def _captures_content() -> bool:
     return (request.server.settings if request else runtime.settings).captures_content
 
 
-def _may_echo(error: Exception) -> bool:
+def _may_quote_prompt(error: Exception) -> bool:
     """Whether the error's text may hold the provider's answer, which may repeat the prompt."""
     return not isinstance(error, exceptions.ModelConnectionError | exceptions.ModelRequestTimeout)
 
 
 def _may_be_billed(error: Exception, status: int | None) -> bool:
-    """A request is free only if it never left, or the provider turned it away."""
+    """A failed request is free only if it was never sent, or the provider rejected it."""
     if status and not getattr(error, "in_stream", False):
-        return status in GAVE_UP or status < 300
+        return status in TIMEOUT_STATUSES or status < 300
     return getattr(error, "phase", None) not in ("pool", "connect")
 
 
@@ -159,7 +162,7 @@ def _reported(response: ModelResponse) -> dict[str, Any]:
         "gen_ai.usage.audio.input_tokens": usage.input_audio_tokens,
     }
     reported = {key: value for key, value in reported.items() if value}
-    if usage.input_tokens:  # Otherwise the provider gave no counts, which is not a count of zero.
+    if usage.input_tokens:  # pydantic-ai reports zero when the provider gave no counts.
         reported[names.INPUT_TOKENS] = usage.input_tokens
         reported[names.OUTPUT_TOKENS] = usage.output_tokens
     return reported

@@ -21,7 +21,7 @@ from mcp_otel.telemetry.logs import pipeline
 
 
 @dataclass(frozen=True)
-class Answer:
+class ModelAnswer:
     """What a model said, and its name as the provider reported it."""
 
     text: str
@@ -34,8 +34,8 @@ async def generate(
     profile: str | None = None,
     system: str | None = None,
     max_tokens: int | None = None,
-) -> Answer:
-    """Ask the models of a profile, or of the first. An answer always has text.
+) -> ModelAnswer:
+    """Ask the models of a profile, by default the first one. An answer always has text.
 
     A refusal, a failure or an answer without text is a `RuntimeError` that says why.
     """
@@ -49,14 +49,14 @@ async def generate(
     try:
         result = await completion.run(partial(profiles.named, profile))
         text = transcript.text([result])
-        if not text.strip():  # Any other cause has raised already.
+        if not text.strip():  # An answer that is empty for another reason has raised already.
             raise ModelError(
                 f"{result['model']} gave no answer: it reached the limit on tokens before it wrote "
                 "any text, and thinking counts towards that limit. Raise max_tokens, and "
                 "MCP_OTEL_LLM_MAX_TOKENS if it is set."
             )
         outcome = "answered"
-        return Answer(text, result["model"])
+        return ModelAnswer(text, result["model"])
     except ModelError as error:
         outcome = error.outcome
         if outcome == "error":
@@ -69,7 +69,7 @@ async def generate(
 
 
 def _message(given: Any) -> Json:
-    """Return a message as it is on the wire, whichever SDK's model it is."""
+    """Return a string, a mapping or any SDK's message object as a JSON sampling message."""
     match message := _plain(given):
         case str():
             return {"role": "user", "content": {"type": "text", "text": message}}

@@ -1,6 +1,6 @@
-"""A sampling request as pydantic-ai takes it, and its response as a sampling result.
+"""Translate a sampling request for pydantic-ai, and its response into a sampling result.
 
-Importing this loads pydantic-ai, whose own mapping is private and leaves the tools out.
+pydantic-ai has such a translation of its own, but that one is private and leaves out tools.
 """
 
 import base64
@@ -18,33 +18,35 @@ from pydantic_ai.tools import ToolDefinition
 from mcp_otel.core.protocol import Json
 from mcp_otel.llm.failures import ModelError
 from mcp_otel.llm.models.transcript import blocks
-from mcp_otel.llm.replies import UNPRICED, WEB_SEARCHES, Reply, google_tier
+from mcp_otel.llm.replies import UNPRICED, WEB_SEARCHES, ProviderReply, google_tier
 
 
 def messages(params: Json) -> list[ai.ModelMessage]:
     """Return the conversation, with the system prompt at its start."""
     history: list[ai.ModelMessage] = []
-    called: dict[str, str] = {}
+    tool_names: dict[str, str] = {}
     if system := params.get("systemPrompt"):
         history.append(ai.ModelRequest([ai.SystemPromptPart(system)]))
     for role, turn in groupby(params["messages"], lambda message: message["role"]):
         if role == "user":
-            parts = [part for message in turn for part in _asked(blocks(message), called)]
+            parts = [part for message in turn for part in _user_parts(blocks(message), tool_names)]
             history.append(ai.ModelRequest(parts))
         elif role == "assistant":
-            said = [_said(block, called) for message in turn for block in blocks(message)]
-            history.append(ai.ModelResponse(said))
+            answers = [
+                _assistant_part(block, tool_names) for message in turn for block in blocks(message)
+            ]
+            history.append(ai.ModelResponse(answers))
         else:
-            raise _refusal(f"a message with the role {role!r:.40}; use user or assistant")
+            raise _unsupported(f"a message with the role {role!r:.40}; use user or assistant")
     if not params["messages"]:
-        raise _refusal("a prompt with no message")
+        raise _unsupported("a prompt with no message")
     return history
 
 
 def parameters(params: Json) -> ModelRequestParameters:
     """Return the tools that the model may ask for."""
     if params.get("task") is not None:
-        raise _refusal("a request to run as a task")
+        raise _unsupported("a request to run as a task")
     tools = [
         ToolDefinition(
             name=tool["name"],
@@ -57,7 +59,7 @@ def parameters(params: Json) -> ModelRequestParameters:
 
 
 def settings(params: Json, model: Model, timeout_s: float) -> ModelSettings:
-    """The client does not retry, so that each request has its span and its reservation."""
+    """Return the model's settings. Retries are off, so each request has a span and a budget."""
     given: Any = {
         "max_tokens": params.get("maxTokens"),
         "temperature": params.get("temperature"),
@@ -69,15 +71,15 @@ def settings(params: Json, model: Model, timeout_s: float) -> ModelSettings:
         "max_retries": 0,
     }
     if model.system == "anthropic" and given["temperature"] is not None:
-        given["extra_headers"] = {"anthropic-version": "2023-06-01"}  # Later ones take none.
+        given["extra_headers"] = {"anthropic-version": "2023-06-01"}  # Later versions refuse it.
     if given["max_tokens"] and "max_tokens" in model.unsupported_settings:
-        raise _refusal("a limit on tokens")
-    taken: Any = {
+        raise _unsupported("a limit on tokens")
+    supported: Any = {
         name: value
         for name, value in given.items()
         if value is not None and name not in model.unsupported_settings
     }
-    return taken  # type: ignore[no-any-return]
+    return supported  # type: ignore[no-any-return]
 
 
 def result(params: Json, response: ai.ModelResponse, asked_model: str) -> Json:
@@ -98,10 +100,10 @@ def result(params: Json, response: ai.ModelResponse, asked_model: str) -> Json:
 
 
 def why_unanswered(response: ai.ModelResponse, answer: Json) -> tuple[str, str] | None:
-    """Return an error's type and the reason, if `answer` would pass for one that it is not.
+    """Return an error type and a reason if `answer` looks like an answer but is none.
 
-    The stop reason of an empty answer may say why by itself. A refusal's own words are left out,
-    as they may quote the prompt.
+    An empty answer passes if its stop reason explains it. The text of a refusal is left out,
+    because it may quote the prompt.
     """
     if response.finish_reason == "content_filter":
         details = response.provider_details or {}
@@ -123,7 +125,7 @@ def why_unanswered(response: ai.ModelResponse, answer: Json) -> tuple[str, str] 
     return "empty_answer", why
 
 
-def reply(response: ai.ModelResponse) -> Reply:
+def reply(response: ai.ModelResponse) -> ProviderReply:
     """Return what is billed beyond the token counts, as far as pydantic-ai passes it on."""
     details, usage = response.provider_details or {}, response.usage
     # pydantic-ai keeps each count under its name in genai-prices.
@@ -133,7 +135,7 @@ def reply(response: ai.ModelResponse) -> Reply:
     if set(tools) - {"web_search", "web_fetch"} or usage.details.get("advisor_iterations"):
         extras[UNPRICED] = 1
     tier = google_tier(details.get("service_tier"), details.get("traffic_type"))
-    return Reply("", tier=tier, speed=details.get("speed"), extras=extras, has_arrived=True)
+    return ProviderReply("", tier=tier, speed=details.get("speed"), extras=extras, has_arrived=True)
 
 
 def _tool_use(call: ai.ToolCallPart) -> Json:
@@ -141,24 +143,24 @@ def _tool_use(call: ai.ToolCallPart) -> Json:
     return {"type": "tool_use", "id": call.tool_call_id, "name": call.tool_name, "input": arguments}
 
 
-def _asked(body: list[Json], called: dict[str, str]) -> Iterator[ai.ModelRequestPart]:
+def _user_parts(body: list[Json], tool_names: dict[str, str]) -> Iterator[ai.ModelRequestPart]:
     for block in body:
         if block["type"] == "tool_result":
-            yield _tool_result(block, called)
+            yield _tool_result(block, tool_names)
     if content := [_content(block) for block in body if block["type"] != "tool_result"]:
         # Some servers that copy OpenAI's API take only a plain string.
         is_plain = len(content) == 1 and isinstance(content[0], str)
         yield ai.UserPromptPart(str(content[0]) if is_plain else content)
 
 
-def _tool_result(block: Json, called: dict[str, str]) -> ai.ToolReturnPart:
-    if block["toolUseId"] not in called:
-        raise _refusal("a tool result that follows no tool use with its id")
+def _tool_result(block: Json, tool_names: dict[str, str]) -> ai.ToolReturnPart:
+    if block["toolUseId"] not in tool_names:
+        raise _unsupported("a tool result that follows no tool use with its id")
     content: list[Any] = [_content(inner) for inner in blocks(block)]
     if not content and block.get("structuredContent") is not None:
         content = [json.dumps(block["structuredContent"], ensure_ascii=False)]
     return ai.ToolReturnPart(
-        called[block["toolUseId"]],
+        tool_names[block["toolUseId"]],
         "\n".join(content) if all(isinstance(item, str) for item in content) else content,
         block["toolUseId"],
         outcome="failed" if block.get("isError") else "success",
@@ -173,20 +175,20 @@ def _content(block: Json) -> str | ai.BinaryContent:
             "resource": {"blob": str(data), "mimeType": str(kind)}
         }:
             return ai.BinaryContent(base64.b64decode(data), media_type=kind)
-        case {"type": "resource_link", "uri": str(uri)}:  # It is named, and never fetched.
+        case {"type": "resource_link", "uri": str(uri)}:  # A link is never fetched.
             return uri
-    raise _refusal(f"this {block['type']!r:.40} block from the user")
+    raise _unsupported(f"this {block['type']!r:.40} block from the user")
 
 
-def _said(block: Json, called: dict[str, str]) -> ai.ModelResponsePart:
+def _assistant_part(block: Json, tool_names: dict[str, str]) -> ai.ModelResponsePart:
     match block:
         case {"type": "text", "text": str(text)}:
             return ai.TextPart(text)
         case {"type": "tool_use", "id": str(call_id), "name": str(name)}:
-            called[call_id] = name
+            tool_names[call_id] = name
             return ai.ToolCallPart(name, block.get("input") or {}, call_id)
-    raise _refusal(f"this {block['type']!r:.40} block from the assistant")
+    raise _unsupported(f"this {block['type']!r:.40} block from the assistant")
 
 
-def _refusal(what: str) -> ModelError:
+def _unsupported(what: str) -> ModelError:
     return ModelError(f"The provider cannot take {what}.", "unsupported")

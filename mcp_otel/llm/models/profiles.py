@@ -1,4 +1,4 @@
-"""Choose among the models of `MCP_OTEL_MODELS`. What a caller says is never used as a model."""
+"""Choose among the models of `MCP_OTEL_MODELS`. A caller cannot name any other model."""
 
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.setting_values import Profile
@@ -6,12 +6,12 @@ from mcp_otel.llm.failures import ModelError
 from mcp_otel.process.runtime import runtime
 
 _EXAMPLE = "fast=openai-chat:gpt-4o-mini"
-_MATTERS = 0.5
+_MIN_PRIORITY = 0.5
 
 
 def named(name: str | None) -> Profile:
-    """Return the profile of this name, or without one the first."""
-    profiles = _listed()
+    """Return the profile of this name, or the first profile if the name is None."""
+    profiles = _configured()
     if name is None:
         return profiles[0]
     for profile in profiles:
@@ -27,20 +27,20 @@ def named(name: str | None) -> Profile:
 def preferred(preferences: object) -> Profile:
     """Return the profile for a sampling request's `modelPreferences`, with a hinted model first.
 
-    Behind the proxy no SDK has checked them, and what is malformed is ignored.
+    Behind the proxy no SDK has validated the preferences, so malformed ones are ignored.
     """
-    profiles, given = _listed(), preferences if isinstance(preferences, dict) else {}
+    profiles, given = _configured(), preferences if isinstance(preferences, dict) else {}
     hints = given.get("hints")
     for hint in hints if isinstance(hints, list) else ():
         name = hint.get("name") if isinstance(hint, dict) else None
         if isinstance(name, str) and (hinted := _hinted(profiles, name.strip().lower())):
             return hinted
     quality = _priority(given, "intelligence")
-    thrift = max(_priority(given, "cost"), _priority(given, "speed"))
-    if quality == thrift or max(quality, thrift) < _MATTERS:
+    economy = max(_priority(given, "cost"), _priority(given, "speed"))
+    if quality == economy or max(quality, economy) < _MIN_PRIORITY:
         wanted = "balanced"
     else:
-        wanted = "high_quality" if quality > thrift else "fast"
+        wanted = "high_quality" if quality > economy else "fast"
     return next((profile for profile in profiles if profile.name == wanted), profiles[0])
 
 
@@ -49,7 +49,7 @@ def _priority(preferences: Json, name: str) -> float:
     return priority if isinstance(priority, int | float) else 0
 
 
-def _listed() -> tuple[Profile, ...]:
+def _configured() -> tuple[Profile, ...]:
     if not runtime.settings.models:
         raise ModelError(
             f"No model may be called: MCP_OTEL_MODELS is not set, or not valid. "
@@ -60,7 +60,10 @@ def _listed() -> tuple[Profile, ...]:
 
 
 def _hinted(profiles: tuple[Profile, ...], hint: str) -> Profile | None:
-    """A whole name wins over a part of one, and a profile's first model over a fallback."""
+    """Return the profile that a hint matches, with the matching model first.
+
+    A whole name wins over a part of one, and a profile's first model wins over a fallback.
+    """
     matches = [
         (hint not in (model.lower(), bare), rank, order, model)
         for order, profile in enumerate(profiles)

@@ -1,4 +1,4 @@
-"""Walk sampling messages as they are on the wire."""
+"""Read the blocks and the text of sampling messages in their JSON form."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -21,7 +21,7 @@ def every_block(messages: Iterable[Json]) -> Iterator[Json]:
 
 
 def text(messages: Iterable[Json]) -> str:
-    """Return all their text."""
+    """Return the text of all the messages, joined."""
     return "".join(str(block.get("text", "")) for block in every_block(messages))
 
 

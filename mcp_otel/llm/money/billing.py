@@ -10,69 +10,70 @@ from opentelemetry.trace import Span
 from mcp_otel.core import names
 from mcp_otel.llm import conventions
 from mcp_otel.llm.money import cost
-from mcp_otel.llm.replies import Reply
+from mcp_otel.llm.replies import ProviderReply
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import metrics, usage
 from mcp_otel.telemetry.export.setup import Export
 from mcp_otel.telemetry.providers import application_meters
 
-_INTERACTION = "interactions.create"  # Google's instrumentor has this name of its own.
+_INTERACTION = "interactions.create"  # Only Google's instrumentor uses this name.
 _OPERATIONS = ("chat", "generate_content", "text_completion", "embeddings", _INTERACTION)
 
 
-class Call(NamedTuple):
-    """With `has_unreported_rounds`, it took several requests and lacks the counts of some.
+class FinishedCall(NamedTuple):
+    """What billing needs to know of a call that has ended.
 
-    With `may_be_billed`, it is answered, or it failed after the provider may have begun to work.
+    `has_unreported_rounds` means that the call took several requests, and some have no counts.
+    `may_be_billed` means that it was answered, or failed after the provider may have begun work.
     """
 
     server: str | None
     tool: str | None
     attributes: Mapping[str, Any]
     has_unreported_rounds: bool
-    replies: Sequence[Reply]
+    replies: Sequence[ProviderReply]
     may_be_billed: bool
 
 
 def is_billed(attributes: Mapping[str, Any]) -> bool:
-    """Whether a span is a provider's model at work, rather than sampling, a tool or a look-up."""
+    """Whether a span is a call to a provider's model, and not sampling, a tool or a look-up."""
     return (
         attributes.get(names.OPERATION) in _OPERATIONS and attributes.get(names.PROVIDER) != "mcp"
     )
 
 
-def is_watched() -> bool:
-    """Whether spans or metrics have anywhere to go."""
+def has_destination() -> bool:
+    """Whether anything receives spans or metrics: an exporter, the history or the application."""
     ours = runtime.outputs or runtime.sinks.meter_provider or runtime.sinks.telemetry_sinks
     return bool(ours or _application_traces() or application_meters())
 
 
 def prepare() -> None:
-    """Get ready, while a call is under way, to count it."""
+    """Start the metrics and load the prices while a call waits for its answer."""
     runtime.state(Export).start_measuring()
-    if is_watched():
+    if has_destination():
         cost.prepare()
 
 
-def finish(call: Call, elapsed_s: float, span: Span, end_ns: int) -> None:
+def finish(call: FinishedCall, elapsed_s: float, span: Span, end_ns: int) -> None:
     """Count the call, and end its span with the outcome and the cost."""
-    seen = call.attributes
-    outcome = "error" if names.ERROR_TYPE in seen else "answered"
+    attributes = call.attributes
+    outcome = "error" if names.ERROR_TYPE in attributes else "answered"
     span.set_attribute(names.LLM_OUTCOME, outcome)
-    model = seen.get(names.RESPONSE_MODEL) or seen.get(names.REQUEST_MODEL)
+    model = attributes.get(names.RESPONSE_MODEL) or attributes.get(names.REQUEST_MODEL)
     labels = usage.CallLabels(
         call.server,
         call.tool,
         "provider",
-        conventions.label(names.PROVIDER, seen.get(names.PROVIDER)) or names.UNKNOWN,
+        conventions.label(names.PROVIDER, attributes.get(names.PROVIDER)) or names.UNKNOWN,
         usage.model_label("provider", model),
     )
     for key, kind in conventions.TOKEN_TYPES.items():
-        if key in seen:
-            metrics.count(names.LLM_TOKENS, (*labels, kind), seen[key])
+        if key in attributes:
+            metrics.count(names.LLM_TOKENS, (*labels, kind), attributes[key])
     usage.count_call(labels, outcome, elapsed_s, trace.set_span_in_context(span))
-    # The application may read or shut down its provider next, so its span cannot wait.
+    # The application may read or shut down its provider next, so the span ends without a cost.
     if cost.is_loading() and _application_traces():
         span.end(end_ns)
         span = trace.INVALID_SPAN
@@ -80,7 +81,7 @@ def finish(call: Call, elapsed_s: float, span: Span, end_ns: int) -> None:
 
 
 @guarded
-def _charge(call: Call, labels: usage.CallLabels, span: Span, end_ns: int) -> None:
+def _charge(call: FinishedCall, labels: usage.CallLabels, span: Span, end_ns: int) -> None:
     try:
         dollars = cost.price(call.attributes, call.replies) if has_full_counts(call) else None
         if dollars is not None:
@@ -93,21 +94,23 @@ def _charge(call: Call, labels: usage.CallLabels, span: Span, end_ns: int) -> No
         span.end(end_ns)
 
 
-def has_full_counts(call: Call) -> bool:
-    """Whether the counts are those of all the call's work."""
-    seen = call.attributes
-    if call.has_unreported_rounds or names.INPUT_TOKENS not in seen:
+def has_full_counts(call: FinishedCall) -> bool:
+    """Whether the token counts cover all of the call's work."""
+    attributes = call.attributes
+    if call.has_unreported_rounds or names.INPUT_TOKENS not in attributes:
         return False
-    if seen[names.OPERATION] == "embeddings":
+    if attributes[names.OPERATION] == "embeddings":
         return True
-    # A stream that is left early has the counts of its start, unless they come only at its end.
-    counts_at_end = seen[names.OPERATION] == _INTERACTION or any(
+    # A stream that was closed early has partial counts, unless its API sends them only at the end.
+    counts_at_end = attributes[names.OPERATION] == _INTERACTION or any(
         reply.api == "responses" and reply.usage for reply in call.replies
     )
-    counts_as_it_goes = seen.get("gen_ai.request.stream") and not counts_at_end
-    reasons = set(seen.get(names.FINISH_REASONS) or ()) - {"error"}  # A broken stream gets this.
-    has_finished = reasons or seen.get("anthropic.message.stop_reason")
-    return names.OUTPUT_TOKENS in seen and bool(has_finished or not counts_as_it_goes)
+    counts_as_it_goes = attributes.get("gen_ai.request.stream") and not counts_at_end
+    reasons = set(attributes.get(names.FINISH_REASONS) or ()) - {
+        "error"
+    }  # That marks a broken stream.
+    has_finished = reasons or attributes.get("anthropic.message.stop_reason")
+    return names.OUTPUT_TOKENS in attributes and bool(has_finished or not counts_as_it_goes)
 
 
 def _application_traces() -> bool:

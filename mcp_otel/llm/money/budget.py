@@ -1,4 +1,4 @@
-"""Keep `MCP_OTEL_LLM_BUDGET`: reserve the most that a call can cost, then settle what it did."""
+"""Enforce `MCP_OTEL_LLM_BUDGET`: reserve a call's highest cost, then charge its real cost."""
 
 import json
 import threading
@@ -11,7 +11,7 @@ from mcp_otel.core.setting_values import Budget
 from mcp_otel.llm.failures import ModelError
 from mcp_otel.llm.models import transcript
 from mcp_otel.llm.money import cost, ledger
-from mcp_otel.llm.replies import Reply
+from mcp_otel.llm.replies import ProviderReply
 from mcp_otel.process.diagnostics import warn_once
 
 AUDIO_TOKENS = "gen_ai.usage.audio.input_tokens"
@@ -20,11 +20,11 @@ MAX_WAIT_FOR_PRICES_S = 60
 _TOKENS_AROUND_BLOCK = 16
 _TOKENS_AROUND_TOOLS = 600  # Providers add instructions of their own.
 _TOKENS_OF_IMAGE = 5000
-_AUDIO_CHARACTERS_PER_TOKEN = 64  # Of base64: 32 tokens a second, at 12 kbit/s.
+_AUDIO_CHARACTERS_PER_TOKEN = 64  # This is base64 at 12 kbit/s and 32 tokens a second.
 
 
 class Reservation:
-    """Dollars that are held for one call. `call` has its provider, address and model.
+    """The dollars held for one call, whose provider, address and model are in `call`.
 
     Both methods block. If the caller is cancelled, `settle` may run while `hold` still does.
     """
@@ -40,8 +40,8 @@ class Reservation:
         """Hold the price of a sampling request's prompt and of its `maxTokens`."""
         cost.prepare()
         cost.wait(MAX_WAIT_FOR_PRICES_S)
-        most = cost.estimate({**self._call, **_most_tokens(params)})
-        if most is None:
+        highest = cost.estimate({**self._call, **_max_tokens(params)})
+        if highest is None:
             raise ModelError(
                 f"MCP_OTEL_LLM_BUDGET cannot be kept for {self._call[names.REQUEST_MODEL]}, which "
                 "has no known price, so it is not called. List a priced model in MCP_OTEL_MODELS, "
@@ -50,11 +50,14 @@ class Reservation:
             )
         with self._lock:
             if not self._is_settled:
-                self._dollars = most.dollars
-                self._id = ledger.reserve(self._server, self._budget, most.dollars, lease_s)
+                self._dollars = highest.dollars
+                self._id = ledger.reserve(self._server, self._budget, highest.dollars, lease_s)
 
-    def settle(self, reported: Mapping[str, Any] | None, replies: Sequence[Reply]) -> None:
-        """Charge the reported usage, all that is held if it has no counts, or nothing for None."""
+    def settle(self, reported: Mapping[str, Any] | None, replies: Sequence[ProviderReply]) -> None:
+        """Charge the usage in `reported`.
+
+        Without token counts, the whole reservation is charged. With None, nothing is.
+        """
         with self._lock:
             self._is_settled = True
         if self._id is None:
@@ -65,7 +68,7 @@ class Reservation:
         except ModelError as error:  # The answer is paid for, so the caller still gets it.
             warn_once(f"a call counts in the budget as all that it reserved. {error}")
 
-    def _price(self, reported: Mapping[str, Any], replies: Sequence[Reply]) -> float:
+    def _price(self, reported: Mapping[str, Any], replies: Sequence[ProviderReply]) -> float:
         if names.INPUT_TOKENS in reported:
             answered = {**self._call, **reported}
             for call in (answered, answered | {names.RESPONSE_MODEL: None}):
@@ -74,8 +77,8 @@ class Reservation:
         return self._dollars
 
 
-def _most_tokens(params: Json) -> dict[str, int]:
-    """No token is shorter than a byte. For images and audio there is only an estimate."""
+def _max_tokens(params: Json) -> dict[str, int]:
+    """Return the most tokens that a request can use: one for each byte, and a guess for media."""
     tokens, audio = _TOKENS_AROUND_BLOCK + _size(params.get("systemPrompt") or ""), 0
     if tools := params.get("tools"):
         tokens += _TOKENS_AROUND_TOOLS + _size(tools)

@@ -1,7 +1,7 @@
 """The list price of a provider call, from the prices that `genai-prices` ships with.
 
-They take about half a second to load, so a thread loads them while the first call is under way.
-That thread is no daemon: a normal exit waits for it before any provider shuts down.
+The prices take about half a second to load, so a thread loads them during the first call.
+That thread is not a daemon, so a normal exit waits for it before any provider shuts down.
 """
 
 import threading
@@ -13,35 +13,35 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from mcp_otel.llm.replies import Reply
+from mcp_otel.llm.replies import ProviderReply
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage
 
-MAX_WAIT_AT_SIGNAL_S = 0.6  # It comes out of the time that the export has.
+MAX_WAIT_AT_SIGNAL_S = 0.6  # This wait shortens the time that is left for the export.
 MAX_WAIT_AT_FORK_S = 5
 MAX_WAITING = 10_000
 
 
 class Cost(NamedTuple):
-    """Unless `is_whole`, the call had work or a tier whose price is not known."""
+    """A cost in US dollars. `is_whole` is false if some work or tier has no known price."""
 
     dollars: float
     is_whole: bool
 
 
-_tariff: Callable[[Mapping[str, Any], Sequence[Reply]], Cost | None] | None = None
+_estimate: Callable[[Mapping[str, Any], Sequence[ProviderReply]], Cost | None] | None = None
 _loader: threading.Thread | None = None
 _loading = False
 _waiting: deque[Callable[[], object]] = deque()
 
 
 def prepare() -> None:
-    """Start to load the prices, the first time."""
+    """Start to load the prices. Later calls do nothing."""
     global _loader, _loading
     if _loader is None and _is_installed():
         _loading = True
-        runtime.state(_Loading)
+        runtime.state(_PriceLoading)
         _loader = loader = threading.Thread(
             target=Context().run, args=(_load,), name="mcp-otel-prices", daemon=False
         )
@@ -63,28 +63,28 @@ def when_ready(work: Callable[[], object]) -> None:
         return
     _waiting.append(work)
     if not _loading:
-        _catch_up()
+        _run_waiting()
 
 
 def wait(timeout_s: float) -> None:
-    """Return once every finished call is counted: as unpriced, if the prices take longer."""
+    """Count every finished call. If the prices take too long, those calls are unpriced."""
     if _loader and _loader.is_alive():
         _loader.join(timeout_s)
-    _catch_up()
+    _run_waiting()
 
 
-def price(call: Mapping[str, Any], replies: Sequence[Reply] = ()) -> float | None:
+def price(call: Mapping[str, Any], replies: Sequence[ProviderReply] = ()) -> float | None:
     """Return the cost in US dollars of the call with these attributes, if it is known.
 
-    `replies` has one for each of the call's responses, or none.
+    `replies` is empty, or has one item for each of the call's responses.
     """
     found = estimate(call, replies)
     return found.dollars if found and found.is_whole else None
 
 
-def estimate(call: Mapping[str, Any], replies: Sequence[Reply] = ()) -> Cost | None:
+def estimate(call: Mapping[str, Any], replies: Sequence[ProviderReply] = ()) -> Cost | None:
     """Return as much of a call's cost as is known, or None if its model has no price."""
-    return _tariff(call, replies) if _tariff else None
+    return _estimate(call, replies) if _estimate else None
 
 
 @cache
@@ -94,32 +94,32 @@ def _is_installed() -> bool:
 
 @guarded
 def _load() -> None:
-    global _tariff, _loading
+    global _estimate, _loading
     try:
         from mcp_otel.llm.money import tariffs
 
         tariffs.load()
-        _tariff = tariffs.estimate
+        _estimate = tariffs.estimate
     finally:
         _loading = False
-        _catch_up()
+        _run_waiting()
 
 
-def _catch_up() -> None:
+def _run_waiting() -> None:
     with suppress(IndexError):
         while True:
             _waiting.popleft()()
 
 
-class _Loading(ProcessState):
-    """What a fork or the end of the process must do about prices that are still loading."""
+class _PriceLoading(ProcessState):
+    """Waits for prices that are still loading at a flush, a fork or the end of the process."""
 
     stage = Stage.PRICES
 
     def finish(self) -> None:
         if _waiting or not _loading:
             if _loading:
-                runtime.flush_soon()  # What is ready need not wait.
+                runtime.flush_soon()  # Other telemetry need not wait for the prices.
             wait(MAX_WAIT_AT_SIGNAL_S)
 
     def settle(self) -> None:
@@ -127,7 +127,7 @@ class _Loading(ProcessState):
             wait(MAX_WAIT_AT_SIGNAL_S)
 
     def before_fork(self) -> None:
-        """A child would inherit modules that are half imported."""
+        """Wait for the loader, or the child would inherit modules that are half imported."""
         is_other = _loader is not threading.current_thread()
         if _loading and _loader and _loader.is_alive() and is_other:
             _loader.join(MAX_WAIT_AT_FORK_S)

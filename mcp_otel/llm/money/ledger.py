@@ -29,20 +29,20 @@ _SCHEMA = (
         expires_s REAL NOT NULL, dollars REAL NOT NULL)""",
     f"PRAGMA user_version = {VERSION}",
 )
-_SLICES = 100  # A period's spending is summed in so many rows, however many calls it had.
-_KEPT_S = 31 * 86400  # The longest period, as the operator may change to it.
+_SLICES = 100  # A period's spending is kept in this many rows, however many calls it had.
+_KEPT_S = 31 * 86400  # The operator may switch to the longest period at any time.
 MAX_WAIT_S = 10
 
 
 def path() -> Path:
-    """Return where the ledger is."""
+    """Return the path of the ledger file."""
     return platformdirs.user_state_path("mcp-otel") / "budget.sqlite3"
 
 
 def reserve(server: str, budget: Budget, dollars: float, lease_s: float) -> str:
     """Hold `dollars` until `settle` is given the id that this returns.
 
-    If that takes longer than `lease_s`, they count as spent.
+    If `settle` is not called within `lease_s`, the dollars count as spent.
     """
     with _transaction() as ledger:
         now = time()
@@ -115,9 +115,9 @@ def _transaction() -> Iterator[sqlite3.Connection]:
         raise _unusable(why, "Make it writable, or delete it to start from zero") from None
 
 
-def _unusable(why: str, mend: str) -> ModelError:
+def _unusable(why: str, remedy: str) -> ModelError:
     return ModelError(
         "MCP_OTEL_LLM_BUDGET cannot be kept, so no model is called: its ledger, budget.sqlite3 in "
-        f"the user's state folder for mcp-otel, cannot be used ({why}). {mend}.",
+        f"the user's state folder for mcp-otel, cannot be used ({why}). {remedy}.",
         "denied",
     )

@@ -1,6 +1,6 @@
 """Ask `genai-prices` who bills a call, what was used, and what that costs.
 
-Importing this is slow, so only the thread in `cost` does.
+This module is slow to import, so only the loader thread of `cost` imports it.
 """
 
 import re
@@ -17,7 +17,7 @@ from genai_prices.types import ModelInfo, Provider
 from mcp_otel.core import names
 from mcp_otel.llm.conventions import ADDRESS, REASONING_TOKENS
 from mcp_otel.llm.money.cost import Cost
-from mcp_otel.llm.replies import UNPRICED, WEB_SEARCHES, Reply
+from mcp_otel.llm.replies import UNPRICED, WEB_SEARCHES, ProviderReply
 
 # The conventions' provider names that genai-prices does not know, or takes for another's.
 _PROVIDER_IDS = {"azure.ai.openai": "azure", "gcp.gen_ai": "google", "x_ai": "x-ai"}
@@ -34,21 +34,21 @@ _UNITS = {
     "gen_ai.usage.image.output_tokens": "output_image_tokens",
     "gen_ai.usage.image.cache_read.input_tokens": "cache_image_read_tokens",
 }
-# A provider's "default" extractor may be for any API. One that reads this field is for ours.
-_TELLING_FIELD = {
+# A provider's "default" extractor may be for any API. It fits an API if it reads this field.
+_FIELD_OF_API = {
     "chat": "prompt_tokens",
     "embeddings": None,
     "responses": "input_tokens_details",
     "anthropic": "cache_read_input_tokens",
     "google": "promptTokenCount",
 }
-# Anyone can serve these, at any price or none...
+# Anyone can serve models with open weights, at any price or for free.
 _OPEN_WEIGHTS = re.compile(
     r"gpt-oss|gemma|llama|qw(en|q)|glm|kimi|minimax|nemotron|wizardlm|granite|deepseek|[sx]tral"
     r"|\bphi\b|\b[0-9.]+b\b"
 )
-# ...but these names exist only at their maker's.
-_HOSTED = re.compile(r"gemini|mistral-medium|tral.*-latest$|deepseek-(chat|reasoner)$")
+# These names resemble open models, but only their maker serves them.
+_ONLY_AT_MAKER = re.compile(r"gemini|mistral-medium|tral.*-latest$|deepseek-(chat|reasoner)$")
 
 _STANDARD_TIERS = ("default", "standard", "auto", "on_demand", "unspecified")
 # Anthropic's `usage.inference_geo` multiplies the price of tokens.
@@ -59,8 +59,8 @@ _SURCHARGED = re.compile(
     r"(?!mtls\.)[\w-]+\.api\.openai\.com |aiplatform\.\w+\.rep\.googleapis\.com "
     r"|[\w-]+-aiplatform\.googleapis\.com claude-(?!3)|.*-search-(preview|api)"
 )
-# Without a price of its own, genai-prices takes each of these units as free or as plain tokens.
-_OWN_PRICES = {
+# If a model has no price for one of these units, genai-prices takes it as free or as plain tokens.
+_UNIT_PRICES = {
     WEB_SEARCHES: "web_searches_kcount",
     "storage_searches": "storage_searches_kcount",
     "cache_write_1h_tokens": "cache_write_1h_mtok",
@@ -80,8 +80,8 @@ def load() -> None:
     get_snapshot()
 
 
-def estimate(call: Mapping[str, Any], replies: Sequence[Reply]) -> Cost | None:
-    """Return as much of the cost as is known."""
+def estimate(call: Mapping[str, Any], replies: Sequence[ProviderReply]) -> Cost | None:
+    """Return the known part of a call's cost, or None if its model has no price."""
     name, address = call.get(names.PROVIDER), call.get(ADDRESS)
     if not name:
         return None
@@ -90,10 +90,10 @@ def estimate(call: Mapping[str, Any], replies: Sequence[Reply]) -> Cost | None:
         host = _provider_at(f"https://{address}{replies[0].path if replies else '/'}")
         provider = host or _provider(_PROVIDER_IDS.get(name, name))
         model = _model(provider, call)
-        if not model or (address and not host and _is_open(model, call)):
+        if not model or (address and not host and _has_open_weights(model, call)):
             return None
-        costs = list(_costs(provider, model, call, replies or [Reply("")]))
-    except (LookupError, ValueError):  # An unknown provider, or counts that contradict each other.
+        costs = list(_costs(provider, model, call, replies or [ProviderReply("")]))
+    except (LookupError, ValueError):  # The provider is unknown, or the counts conflict.
         return None
     is_whole = all(cost.is_whole for cost in costs)
     is_surcharged = _SURCHARGED.match(f"{address} {model.id}")
@@ -101,13 +101,13 @@ def estimate(call: Mapping[str, Any], replies: Sequence[Reply]) -> Cost | None:
 
 
 def _costs(
-    provider: Provider, model: ModelInfo, call: Mapping[str, Any], replies: Sequence[Reply]
+    provider: Provider, model: ModelInfo, call: Mapping[str, Any], replies: Sequence[ProviderReply]
 ) -> Iterator[Cost]:
     """Yield the cost of each response, and of each step that its totals leave out."""
-    usages = _reported(provider, call, replies)
+    usages = _usage_from_replies(provider, call, replies)
     # An `llm_call` block may hold calls to several models. Its span names the last of them.
     has_own_models = usages and call.get(names.RESPONSE_MODEL) == replies[-1].model
-    usages = usages or [*(Usage() for _ in replies[1:]), _counted(call)]
+    usages = usages or [*(Usage() for _ in replies[1:]), _usage_from_attributes(call)]
     for reply, usage in zip(replies, usages, strict=True):
         is_other = has_own_models and reply.model != replies[-1].model
         own = _model(provider, {names.RESPONSE_MODEL: reply.model}) if is_other else model
@@ -120,7 +120,7 @@ def _costs(
             setattr(usage, unit, max(count, usage.reported_value(unit)))
         yield _cost(provider, own, usage, terms, factor)
         for step in reply.steps:
-            used = _usage(provider, Reply(reply.client, usage=step))
+            used = _usage(provider, ProviderReply(reply.client, usage=step))
             if advisor := step.get("model"):
                 other = _model(provider, {names.RESPONSE_MODEL: advisor})
                 yield _cost(provider, other, used, {}, factor)
@@ -140,7 +140,7 @@ def _cost(
     if not model:
         return Cost(0, is_whole=False)
     if model.id.startswith(("gemini-1", "gemini-2")) and usage.reported_value(WEB_SEARCHES):
-        usage.web_searches = 1  # These bill a grounded prompt once, however often they search.
+        usage.web_searches = 1  # These models bill one search for each grounded prompt.
     context = {key: str(value).lower() for key, value in terms.items() if value}
     found = model.calc_price(usage, provider, price_context=context)
     standard = model.get_prices(datetime.now(UTC))
@@ -150,7 +150,7 @@ def _cost(
     )
     knows_units = all(
         getattr(found.model_price, price) is not None
-        for unit, price in _OWN_PRICES.items()
+        for unit, price in _UNIT_PRICES.items()
         if usage.reported_value(unit)
     )
     premium = float(found.input_price + found.output_price) * ((factor or 1) - 1)
@@ -195,19 +195,23 @@ def _model(provider: Provider, call: Mapping[str, Any]) -> ModelInfo | None:
     return None
 
 
-def _is_open(model: ModelInfo, call: Mapping[str, Any]) -> bool:
+def _has_open_weights(model: ModelInfo, call: Mapping[str, Any]) -> bool:
     named = str(call.get(names.RESPONSE_MODEL) or call.get(names.REQUEST_MODEL)).lower()
-    return bool(_OPEN_WEIGHTS.search(f"{named} {model.id}".lower())) and not _HOSTED.search(named)
+    return bool(_OPEN_WEIGHTS.search(f"{named} {model.id}".lower())) and not _ONLY_AT_MAKER.search(
+        named
+    )
 
 
-def _counted(call: Mapping[str, Any]) -> Usage:
+def _usage_from_attributes(call: Mapping[str, Any]) -> Usage:
     counts = {unit: call[key] for key, unit in _UNITS.items() if key in call}
     if 0 < call.get(REASONING_TOKENS, 0) <= call.get(names.OUTPUT_TOKENS, 0):
         counts["output_reasoning_tokens"] = call[REASONING_TOKENS]
     return Usage(**counts)
 
 
-def _reported(provider: Provider, call: Mapping[str, Any], replies: Sequence[Reply]) -> list[Usage]:
+def _usage_from_replies(
+    provider: Provider, call: Mapping[str, Any], replies: Sequence[ProviderReply]
+) -> list[Usage]:
     """Return the usage of each response, unless the server's code recorded other counts."""
     if not all(reply.usage for reply in replies):
         return []
@@ -216,7 +220,7 @@ def _reported(provider: Provider, call: Mapping[str, Any], replies: Sequence[Rep
         as_billed = [_usage(provider, reply) for reply in replies]
         counts = call.get(names.INPUT_TOKENS, 0), call.get(names.OUTPUT_TOKENS, 0)
         least = _totals(as_traced)
-        apart = map(sum, zip(*(reply.tokens_apart for reply in replies), strict=True))
+        apart = map(sum, zip(*(reply.tokens_outside_totals for reply in replies), strict=True))
         # The call's counts may have all, some or none of the tokens that are reported apart.
         bounds = zip(counts, least, apart, strict=True)
         if counts == _totals(as_billed) or all(0 <= n - low <= more for n, low, more in bounds):
@@ -224,8 +228,8 @@ def _reported(provider: Provider, call: Mapping[str, Any], replies: Sequence[Rep
     return []
 
 
-def _usage(provider: Provider, reply: Reply) -> Usage:
-    """Read a response as its provider means it, or else as the maker of the client does."""
+def _usage(provider: Provider, reply: ProviderReply) -> Usage:
+    """Read a usage with the provider's extractor, or else with that of the client's maker."""
     data = {"usage": reply.usage, "usageMetadata": reply.usage}
     for reader in provider, _provider(reply.client):
         extractors = {extractor.api_flavor: extractor for extractor in reader.extractors or ()}
@@ -234,7 +238,7 @@ def _usage(provider: Provider, reply: Reply) -> Usage:
         if default := extractors.get("default"):
             paths = (mapping.path for mapping in default.mappings)
             fields = [path if isinstance(path, str) else path[0] for path in paths]
-            if _TELLING_FIELD[reply.api] in fields and default.root in list(data):
+            if _FIELD_OF_API[reply.api] in fields and default.root in list(data):
                 return default.extract(data)[1]
     raise ValueError(f"genai-prices cannot read a response of {reply.api}")
 

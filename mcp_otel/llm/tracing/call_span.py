@@ -1,7 +1,7 @@
 """The span of one provider call, which redacts what it is given and counts the call as it ends.
 
-It stands in front of the real span, so all this holds whoever owns the tracer provider, and
-whether or not the trace is sampled.
+`CallSpan` wraps the real span, so calls are redacted and counted under any tracer provider, and
+also when the trace is not sampled.
 """
 
 import sys
@@ -20,7 +20,7 @@ from mcp_otel.core.redact.values import MAX_TEXT, clean_attributes, clean_text
 from mcp_otel.core.request import current
 from mcp_otel.llm import conventions, failures
 from mcp_otel.llm.money import billing
-from mcp_otel.llm.replies import Reply
+from mcp_otel.llm.replies import ProviderReply
 from mcp_otel.llm.tracing import content
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
@@ -28,8 +28,8 @@ from mcp_otel.process.state import ProcessState, Stage
 from mcp_otel.telemetry import spans
 from mcp_otel.telemetry.span_redaction import RedactingSpan, SpanRules
 
-_COUNTS = ("gen_ai.usage.", "anthropic.usage.")
-_HANDED_UP = ("gen_ai.", "openai.", "server.", *_COUNTS)
+_USAGE_PREFIXES = ("gen_ai.usage.", "anthropic.usage.")
+_INHERITED_PREFIXES = ("gen_ai.", "openai.", "server.", *_USAGE_PREFIXES)
 
 
 class _OpenCalls(ProcessState):
@@ -39,7 +39,7 @@ class _OpenCalls(ProcessState):
         self.by_id: WeakValueDictionary[int, CallSpan] = WeakValueDictionary()
 
     def finish(self) -> None:
-        """A call that hangs until the host kills the server still gets its span."""
+        """End the calls that are still open as cancelled, so that each has a span."""
         for reference in reversed(self.by_id.valuerefs()):
             if call := reference():
                 spans.fail(call, CANCELLED)
@@ -49,52 +49,62 @@ class _OpenCalls(ProcessState):
         self.by_id.clear()
 
 
-_open = runtime.state(_OpenCalls).by_id
+_open_calls = runtime.state(_OpenCalls).by_id
 
 
 class CallSpan(RedactingSpan, Span):
-    """`seen` holds the attributes, redacted. Start the real span with them, then call `begin`.
+    """Wraps the span of one call. Start the real span with `recorded`, then pass it to `begin`.
 
-    With `keeps_content`, the application asked for the content by other means than our setting.
-    With `measures`, no instrumentor records the convention metrics of this call.
+    `recorded` holds the redacted attributes so far. `keeps_content` means that the application
+    asked for prompts and answers by other means than our setting. `records_metrics` means that no
+    instrumentor records the `gen_ai.client.*` metrics of this call, so this span does.
     """
 
     def __init__(
-        self, attributes: Mapping[str, Any], *, keeps_content: bool = False, measures: bool = False
+        self,
+        attributes: Mapping[str, Any],
+        *,
+        keeps_content: bool = False,
+        records_metrics: bool = False,
     ) -> None:
         request = current.get()
         settings = request.server.settings if request else runtime.settings
         self._server = request.server.label if request else None
         self._tool = request.tool if request else None
-        self._captures, self._measures = keeps_content or settings.captures_content, measures
+        self._captures_content, self._records_metrics = (
+            keeps_content or settings.captures_content,
+            records_metrics,
+        )
         self.__wrapped__ = trace.INVALID_SPAN
         self._outer: CallSpan | None = None
-        self._from_inner: dict[str, Any] = {}
+        self._inner_attributes: dict[str, Any] = {}
         self._started_s = perf_counter()
         self.is_hidden = False
         self.has_unreported_rounds = False
         self.may_be_billed = False
-        self.reply: Reply | None = None
-        self._inner_calls: list[billing.Call] = []
-        self.seen = self._clean(attributes)
-        self.is_billed = billing.is_billed(self.seen)
+        self.reply: ProviderReply | None = None
+        self._inner_calls: list[billing.FinishedCall] = []
+        self.recorded = self._redact_attributes(attributes)
+        self.is_billed = billing.is_billed(self.recorded)
         if self.is_billed:
-            self.seen |= self._clean({names.LLM_SOURCE: "provider", names.SERVER: self._server})
+            self.recorded |= self._redact_attributes(
+                {names.LLM_SOURCE: "provider", names.SERVER: self._server}
+            )
 
     @property
     def rules(self) -> SpanRules:  # type: ignore[override]
         """The rules are not stored, because a reference cycle would keep a dropped span alive."""
-        return SpanRules(span_name, _status_description, self._clean)
+        return SpanRules(span_name, _status_description, self._redact_attributes)
 
     def begin(self, real: Span) -> None:
-        """Stand in front of a span that has just started."""
+        """Wrap a span that has just started."""
         self.__wrapped__ = real
-        _open[id(self)] = self
+        _open_calls[id(self)] = self
         if self.is_billed:
             billing.prepare()
 
     def begin_hidden(self, parent: Span, outer: "CallSpan | None" = None) -> None:
-        """Make no span, as the call has one. If that is `outer`, it does the counting too."""
+        """Begin without a real span, since the call has one. An `outer` span also counts it."""
         self.is_hidden, self._outer = True, outer
         self.begin(trace.NonRecordingSpan(parent.get_span_context()))
 
@@ -103,23 +113,27 @@ class CallSpan(RedactingSpan, Span):
         return context
 
     def is_recording(self) -> bool:
-        return id(self) in _open
+        return id(self) in _open_calls
 
     def add_link(self, context: SpanContext, attributes: Any = None) -> None:
         self.__wrapped__.add_link(context, attributes)
 
     @guarded
     def end(self, end_time: int | None = None) -> None:
-        if _open.pop(id(self), None) is None:
+        if _open_calls.pop(id(self), None) is None:
             return
         end_ns, elapsed_s = end_time or time_ns(), perf_counter() - self._started_s
-        if names.INPUT_TOKENS not in self.seen:  # The server's code recorded no counts itself.
+        if names.INPUT_TOKENS not in self.recorded:  # The server's code recorded no counts itself.
             self.has_unreported_rounds |= any(
                 inner.may_be_billed and not billing.has_full_counts(inner)
                 for inner in self._inner_calls
             )
         self._write_attributes(
-            {key: value for key, value in self._from_inner.items() if key not in self.seen}
+            {
+                key: value
+                for key, value in self._inner_attributes.items()
+                if key not in self.recorded
+            }
         )
         if not self.is_billed:
             self.__wrapped__.end(end_ns)
@@ -128,76 +142,78 @@ class CallSpan(RedactingSpan, Span):
             self.reply.finish()
             self._count_unparsed(self.reply)
         if self._outer and self._outer.is_recording():
-            self._outer._take_in(self)
+            self._outer._absorb_inner_call(self)
         elif not self._outer:
-            self._count_tokens_apart()
-            if self._measures:
+            self._add_tokens_outside_totals()
+            if self._records_metrics:
                 conventions.measure(
-                    self.seen, elapsed_s, trace.set_span_in_context(self.__wrapped__)
+                    self.recorded, elapsed_s, trace.set_span_in_context(self.__wrapped__)
                 )
-            billing.finish(self._as_billed(), elapsed_s, self.__wrapped__, end_ns)
+            billing.finish(self._as_finished_call(), elapsed_s, self.__wrapped__, end_ns)
 
-    def replies(self) -> list[Reply]:
+    def replies(self) -> list[ProviderReply]:
         """Return the provider's responses to this call, or to the calls inside it."""
         inner = [reply for call in self._inner_calls for reply in call.replies]
         return inner or ([self.reply] if self.reply and self.reply.has_arrived else [])
 
-    def _as_billed(self) -> billing.Call:
+    def _as_finished_call(self) -> billing.FinishedCall:
         rounds, replies = self.has_unreported_rounds, self.replies()
         may_be_billed = (
-            self.seen.get(names.ERROR_TYPE) in (None, CANCELLED)
-            or bool(rounds or replies or names.INPUT_TOKENS in self.seen or self.may_be_billed)
-            # An instrumentor records no exception, but ends the span while it handles that.
+            self.recorded.get(names.ERROR_TYPE) in (None, CANCELLED)
+            or bool(rounds or replies or names.INPUT_TOKENS in self.recorded or self.may_be_billed)
+            # An instrumentor records no exception, but it ends the span while handling one.
             or failures.may_be_billed(sys.exception())
         )
-        return billing.Call(self._server, self._tool, self.seen, rounds, replies, may_be_billed)
+        return billing.FinishedCall(
+            self._server, self._tool, self.recorded, rounds, replies, may_be_billed
+        )
 
-    def _count_unparsed(self, reply: Reply) -> None:
-        """An instrumentor sets no counts if the client raises on an answer, as `parse` may."""
+    def _count_unparsed(self, reply: ProviderReply) -> None:
+        """Set the token counts that an instrumentor omits when the client's `parse` raises."""
         if (
-            names.ERROR_TYPE in self.seen
-            and names.INPUT_TOKENS not in self.seen
+            names.ERROR_TYPE in self.recorded
+            and names.INPUT_TOKENS not in self.recorded
             and reply.tokens[0]
         ):
             counts = dict(zip(conventions.TOKEN_TYPES, reply.tokens, strict=True))
             self._write_attributes({names.RESPONSE_MODEL: reply.model, **counts})
 
-    def _count_tokens_apart(self) -> None:
-        """Add the billed tokens that the provider left out of its totals, unless they are in."""
+    def _add_tokens_outside_totals(self) -> None:
+        """Add the billed tokens that the provider left out of its totals, at most once."""
         replies = self.replies()
         for side, key in enumerate(conventions.TOKEN_TYPES):
-            apart = sum(reply.tokens_apart[side] for reply in replies)
-            if apart and self.seen.get(key) == sum(reply.tokens[side] for reply in replies):
-                self._write_attributes({key: self.seen[key] + apart})
+            apart = sum(reply.tokens_outside_totals[side] for reply in replies)
+            if apart and self.recorded.get(key) == sum(reply.tokens[side] for reply in replies):
+                self._write_attributes({key: self.recorded[key] + apart})
 
-    def _take_in(self, inner: "CallSpan") -> None:
-        self._inner_calls.append(inner._as_billed())
+    def _absorb_inner_call(self, inner: "CallSpan") -> None:
+        self._inner_calls.append(inner._as_finished_call())
         self.has_unreported_rounds |= inner.has_unreported_rounds
-        for key, value in inner.seen.items():
-            if key.startswith(_COUNTS):
-                self._from_inner[key] = self._from_inner.get(key, 0) + value
-            elif key.startswith(_HANDED_UP):
-                self._from_inner[key] = value
+        for key, value in inner.recorded.items():
+            if key.startswith(_USAGE_PREFIXES):
+                self._inner_attributes[key] = self._inner_attributes.get(key, 0) + value
+            elif key.startswith(_INHERITED_PREFIXES):
+                self._inner_attributes[key] = value
 
     def _write_attributes(self, attributes: Mapping[str, Any]) -> None:
-        cleaned = self._clean(attributes)
-        self.seen |= cleaned
+        cleaned = self._redact_attributes(attributes)
+        self.recorded |= cleaned
         self.__wrapped__.set_attributes(cleaned)
 
-    def _clean(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
+    def _redact_attributes(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
         plain, captured = {}, {}
         for key, value in attributes.items():
             if content.is_content(key):
-                if self._captures and value is not None:
+                if self._captures_content and value is not None:
                     captured[key] = content.redacted(value)
             elif key == names.PROVIDER:
                 plain[key] = conventions.provider_name(value)
-            elif is_count(value) if key.startswith(_COUNTS) else value is not None:
+            elif is_token_count(value) if key.startswith(_USAGE_PREFIXES) else value is not None:
                 plain[key] = value
         return clean_attributes(plain) | captured
 
 
-def is_count(value: object) -> bool:
+def is_token_count(value: object) -> bool:
     """Whether a value can be a number of tokens."""
     return type(value) is int and 0 <= value < 2**40
 
@@ -208,5 +224,5 @@ def _status_description(text: str) -> str:
 
 
 def span_name(name: str) -> str:
-    """Return a span's name made safe. It holds the model's, which a tool's caller may choose."""
+    """Redact and cut a span's name. It holds the model's name, which a caller may choose."""
     return clean_text(name, 256)

@@ -18,34 +18,41 @@ from mcp_otel.telemetry.span_redaction import SpanRequest
 
 
 def make_span(
-    request: SpanRequest, *, has_rival: Callable[[], bool] | None = None, measures: bool = False
+    request: SpanRequest,
+    *,
+    is_traced_elsewhere: Callable[[], bool] | None = None,
+    records_metrics: bool = False,
 ) -> Span:
     """Start a `CallSpan`, which is hidden if the call has another span already.
 
-    `has_rival` is given for an instrumentor that we switched on, and says whether another library
-    traces the same client. Without it, the application or the client itself chose to trace.
+    `is_traced_elsewhere` comes with an instrumentor that we switched on, and says whether another
+    library traces the same client. Without it, the application or the client chose to trace.
     """
     attributes, parent = request.attributes, request.parent
-    if not (has_rival or (runtime.settings.enabled and billing.is_billed(attributes))):
+    if not (is_traced_elsewhere or (runtime.settings.enabled and billing.is_billed(attributes))):
         return request.start(request.name, attributes)
     if not runtime.settings.enabled:
         return trace.NonRecordingSpan(parent.get_span_context())
 
-    call = CallSpan(attributes, keeps_content=not has_rival, measures=measures)
+    call = CallSpan(
+        attributes, keeps_content=not is_traced_elsewhere, records_metrics=records_metrics
+    )
     outer = parent if isinstance(parent, CallSpan) and parent.is_recording() else None
     if outer and attributes.get(names.OPERATION) == "execute_tool":
         outer.has_unreported_rounds = True  # Google's client is calling functions by itself.
     if outer and outer.is_billed and call.is_billed:
         call.begin_hidden(parent, outer)
-    elif has_rival and (has_rival() or (call.is_billed and _is_model_call(parent))):
+    elif is_traced_elsewhere and (
+        is_traced_elsewhere() or (call.is_billed and _is_model_call(parent))
+    ):
         call.begin_hidden(parent)
     else:
-        call.begin(request.start(span_name(request.name), call.seen))
+        call.begin(request.start(span_name(request.name), call.recorded))
     return call
 
 
 def _is_model_call(span: Span) -> bool:
-    """An agent framework may make the span of a call before it turns to the client."""
+    """Whether a span is that of a model call, as agent frameworks start around a client's."""
     attributes = getattr(span, "attributes", None) or {}
     is_openinference = attributes.get("openinference.span.kind") == "LLM"
     return span.is_recording() and (is_openinference or billing.is_billed(attributes))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Client(NamedTuple):
+class LLMClient(NamedTuple):
     """A client library, our extra for it, and its official instrumentor."""
 
     module: str
@@ -14,11 +14,11 @@ class Client(NamedTuple):
 
 
 _OFFICIAL = "opentelemetry.instrumentation"
-OPENAI = Client("openai", "openai", "openai", f"{_OFFICIAL}.genai.openai", "OpenAIInstrumentor")
-ANTHROPIC = Client(
+OPENAI = LLMClient("openai", "openai", "openai", f"{_OFFICIAL}.genai.openai", "OpenAIInstrumentor")
+ANTHROPIC = LLMClient(
     "anthropic", "anthropic", "anthropic", f"{_OFFICIAL}.genai.anthropic", "AnthropicInstrumentor"
 )
-GOOGLE = Client(
+GOOGLE = LLMClient(
     "google.genai",
     "google-genai",
     "google",

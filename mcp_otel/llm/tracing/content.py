@@ -1,4 +1,4 @@
-"""Which attributes of a provider call hold what was said, and how they are made safe to keep."""
+"""Recognise and redact the attributes of a provider call that hold prompts and answers."""
 
 import json
 from contextlib import suppress
@@ -7,7 +7,7 @@ from typing import Any
 from mcp_otel.core import names
 from mcp_otel.core.redact.values import content
 
-_KEYS = (
+_CONTENT_KEYS = (
     names.INPUT_MESSAGES,
     names.OUTPUT_MESSAGES,
     names.SYSTEM_INSTRUCTIONS,
@@ -20,7 +20,7 @@ _KEYS = (
 
 def is_content(key: str) -> bool:
     """Whether an attribute is recorded only when content is captured."""
-    return key.startswith(_KEYS)
+    return key.startswith(_CONTENT_KEYS)
 
 
 def redacted(value: object) -> str:
@@ -31,11 +31,11 @@ def redacted(value: object) -> str:
     return content(value)
 
 
-def messages(role: str, said: object) -> object:
-    """Put a text in the conventions' shape. Anything else is taken to be messages already."""
-    if isinstance(said, str):
-        return [{"role": role, "parts": [{"type": "text", "content": said}]}]
-    return said
+def messages(role: str, value: object) -> object:
+    """Turn a string into GenAI messages. Any other value is taken to be messages already."""
+    if isinstance(value, str):
+        return [{"role": role, "parts": [{"type": "text", "content": value}]}]
+    return value
 
 
 def _without_media(part: dict[str, Any]) -> dict[str, Any]:

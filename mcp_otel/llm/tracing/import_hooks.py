@@ -5,23 +5,23 @@ from types import ModuleType
 
 from wrapt import register_post_import_hook
 
-from mcp_otel.llm.tracing.clients import ANTHROPIC, GOOGLE, OPENAI, Client
+from mcp_otel.llm.tracing.clients import ANTHROPIC, GOOGLE, OPENAI, LLMClient
 from mcp_otel.process.diagnostics import guarded
 
-_imported: list[Client] = []
+_imported: list[LLMClient] = []
 _content_is_wanted = False
 
 
 def watch() -> None:
-    """Trace each client from now if it is imported, or else from when it is."""
+    """Trace each client that is imported now, and the others once they are imported."""
     for client in (OPENAI, ANTHROPIC, GOOGLE):
-        # The application may import the instrumentor, which imports the client halfway through.
+        # An instrumentor imports its client before its own class exists, so both are watched.
         for module in (client.module, client.instrumentor_module):
             register_post_import_hook(partial(_trace, client), module)
 
 
 def collect_content() -> None:
-    """Have the instrumentors collect content, which they do not until some server captures it."""
+    """Make the instrumentors collect prompts and answers, because a server captures them."""
     global _content_is_wanted
     if not _content_is_wanted:
         _content_is_wanted = True
@@ -30,7 +30,7 @@ def collect_content() -> None:
 
 
 @guarded
-def _trace(client: Client, _: ModuleType | None = None) -> None:
+def _trace(client: LLMClient, _: ModuleType | None = None) -> None:
     from mcp_otel.llm.tracing import instrumentors
 
     if client not in _imported:

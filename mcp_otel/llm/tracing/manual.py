@@ -13,7 +13,7 @@ from mcp_otel.core import names
 from mcp_otel.core.names import CANCELLED
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.llm.tracing import content
-from mcp_otel.llm.tracing.call_span import CallSpan, is_count
+from mcp_otel.llm.tracing.call_span import CallSpan, is_token_count
 from mcp_otel.process.diagnostics import guarded, warn_once
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import spans
@@ -72,9 +72,9 @@ class LLMCall:
             names.PROVIDER: _name(self._provider) or names.UNKNOWN,
             names.REQUEST_MODEL: _name(self._model),
         }
-        span = self._span = CallSpan(attributes, measures=True)
-        name = f"chat {span.seen.get(names.REQUEST_MODEL, '')}".strip()
-        span.begin(spans.tracer().start_span(name, None, SpanKind.CLIENT, span.seen))
+        span = self._span = CallSpan(attributes, records_metrics=True)
+        name = f"chat {span.recorded.get(names.REQUEST_MODEL, '')}".strip()
+        span.begin(spans.tracer().start_span(name, None, SpanKind.CLIENT, span.recorded))
         self._token = context.attach(trace.set_span_in_context(span))
 
     @guarded
@@ -125,7 +125,7 @@ def _count(keyword: str, given: Any) -> int | None:
     with suppress(Exception):
         # Some APIs report counts as floats.
         number = int(given) if type(given) is float and given % 1 == 0 else operator.index(given)
-        if is_count(number) and not isinstance(given, bool):
+        if is_token_count(number) and not isinstance(given, bool):
             return number
     warn_once(
         f"record({keyword}=...) was given a value of type {type(given).__name__} that is no count "

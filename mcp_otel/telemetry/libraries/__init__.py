@@ -1,1 +1,1 @@
-"""The instrumentors that `MCP_OTEL_LIBRARIES` names. None of them is a dependency of ours."""
+"""Switch on the instrumentors that `MCP_OTEL_LIBRARIES` names. The user installs them."""

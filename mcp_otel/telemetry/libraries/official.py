@@ -1,6 +1,6 @@
-"""The names of OpenTelemetry's own instrumentors, for what to say when one is not installed.
+"""The names of OpenTelemetry's own instrumentors, for the warning that one is not installed.
 
-A package is named only from this list: one made up from a typing mistake could be anyone's.
+The warning suggests only packages in this list, because anyone could own a misspelt name.
 """
 
 PREFIX = "opentelemetry-instrumentation-"
@@ -19,16 +19,16 @@ PACKAGES = {name: PREFIX + name for name in _NAMED_AS_THEIR_PACKAGE.split()} | {
         f"grpc-{side}": f"{PREFIX}grpc" for side in ("client", "server", "aio-client", "aio-server")
     },
 }
-"""By the name of the entry point, with `-` for `_`."""
+"""The package that provides each entry point. The keys have `-` in place of `_`."""
 
 ALIASES = {
     "aiohttp": "aiohttp-client",
-    "boto3": "botocore",  # The entry point of that name is for SQS alone.
+    "boto3": "botocore",  # The entry point named boto3 traces only SQS.
     "grpc": "grpc-client",
     "kafka-python": "kafka",
     "sqlite": "sqlite3",
 }
-COVERED = frozenset(
+RECORDED_BY_US = frozenset(
     {"mcp", "fastmcp", "logging", "structlog", "openai", "anthropic", "google-genai"}
 )
-"""We record these ourselves, so an instrumentor would repeat us."""
+"""mcp-otel records these libraries itself, so an instrumentor would record them twice."""

@@ -9,39 +9,41 @@ from importlib import metadata
 from mcp_otel.process.diagnostics import guarded, warn_once
 from mcp_otel.telemetry.libraries import official
 from mcp_otel.telemetry.libraries.library_span import make_span
-from mcp_otel.telemetry.libraries.switch import Switch, instance_of
+from mcp_otel.telemetry.libraries.switch import SharedInstrumentor, instance_of
 from mcp_otel.telemetry.span_redaction import RedactingTracerProvider
 
-_DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
+_DISABLED_VARIABLE = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
 _tried: set[str] = set()
 
 
 @guarded
 def switch_on(typed: str) -> None:
-    """Trace one library, or say why not. Calling again does nothing."""
-    name = _plain(typed).removeprefix(official.PREFIX)
+    """Trace the library that the user named, or warn why not. A second call does nothing."""
+    name = _normalized(typed).removeprefix(official.PREFIX)
     name = official.ALIASES.get(name, name)
     if name in _tried:
         return
     _tried.add(name)
-    if problem := _problem_with(name):
+    if problem := _try_switch_on(name):
         warn_once(f"MCP_OTEL_LIBRARIES names {typed!r:.80}, {problem}")
 
 
-def _problem_with(name: str) -> str | None:
-    """Switch the instrumentor on, or return the rest of a sentence."""
-    if name in official.COVERED:
+def _try_switch_on(name: str) -> str | None:
+    """Switch the instrumentor on. If that fails, return the end of the warning."""
+    if name in official.RECORDED_BY_US:
         return "which is recorded without it. Leave that name out."
-    if {name, "*"} & set(map(_plain, os.environ.get(_DISABLED, "").split(","))):
-        return f"but {_DISABLED} keeps it off. Take it out of one of the two."
-    if not (entry := _installed().get(name)):
-        return _not_installed(name)
+    if {name, "*"} & set(map(_normalized, os.environ.get(_DISABLED_VARIABLE, "").split(","))):
+        return f"but {_DISABLED_VARIABLE} keeps it off. Take it out of one of the two."
+    if not (entry := _entry_points().get(name)):
+        return _why_not_installed(name)
     package = entry.dist.name if entry.dist else name
     try:
-        with warnings.catch_warnings():  # They import OpenTelemetry under deprecated names.
+        with warnings.catch_warnings():  # Instrumentors import deprecated names.
             warnings.simplefilter("ignore", DeprecationWarning)
-            switch: Switch = Switch(instance_of(entry.load()), lambda: _turn_on(switch))
-            conflict = _turn_on(switch)
+            shared: SharedInstrumentor = SharedInstrumentor(
+                instance_of(entry.load()), lambda: _turn_on(shared)
+            )
+            conflict = _turn_on(shared)
     except Exception as error:
         return (
             f"but {package} cannot be switched on ({type(error).__name__}: {error}), so it is not "
@@ -50,37 +52,37 @@ def _problem_with(name: str) -> str | None:
     return conflict and f"but {package} needs {conflict}, so it is not traced. Install that."
 
 
-def _turn_on(switch: Switch) -> str | None:
-    if switch.is_on:
+def _turn_on(shared: SharedInstrumentor) -> str | None:
+    if shared.is_on:
         return None
-    if conflict := switch.conflict():
+    if conflict := shared.conflict():
         return str(conflict.required)
-    switch.turn_on(tracer_provider=RedactingTracerProvider(make_span))
+    shared.turn_on(tracer_provider=RedactingTracerProvider(make_span))
     return None
 
 
-def _not_installed(name: str) -> str:
+def _why_not_installed(name: str) -> str:
     if package := official.PACKAGES.get(name):
-        # With no floor, or without the SDK, a resolver picks versions that cannot be imported.
+        # Without the minimum version and mcp-otel, pip may pick versions that fail to import.
         install = f'pip install "{package}>=0.60b0" mcp-otel'
         return f"but {package} is not installed, so it is not traced. Run `{install}`."
-    close = get_close_matches(name, [*official.PACKAGES, *_installed()], 1)
+    close = get_close_matches(name, [*official.PACKAGES, *_entry_points()], 1)
     remedy = f"Did you mean {close[0]}?" if close else "Use names such as httpx or sqlite3."
     return f"which is no instrumentor that is known or installed, so it is skipped. {remedy}"
 
 
 @cache
-def _installed() -> dict[str, metadata.EntryPoint]:
-    """Where two packages use one name, the official one has it."""
+def _entry_points() -> dict[str, metadata.EntryPoint]:
+    """Return the entry points by name. If two packages use a name, the official one wins."""
     found: dict[str, metadata.EntryPoint] = {}
     for entry in metadata.entry_points(group="opentelemetry_instrumentor"):
-        name = _plain(entry.name)
+        name = _normalized(entry.name)
         if name not in found or (
-            entry.dist and _plain(entry.dist.name) == official.PACKAGES.get(name)
+            entry.dist and _normalized(entry.dist.name) == official.PACKAGES.get(name)
         ):
             found[name] = entry
     return found
 
 
-def _plain(name: str) -> str:
+def _normalized(name: str) -> str:
     return name.strip().lower().replace("_", "-")

@@ -8,7 +8,7 @@ from genai_prices.data_snapshot import get_snapshot
 
 from mcp_otel.core import names
 from mcp_otel.llm.money import cost
-from mcp_otel.llm.replies import Reply
+from mcp_otel.llm.replies import ProviderReply
 from tests.llm.tracing.harness import INSTRUMENT, use
 
 CACHED = {"cached_tokens": 400, "cache_write_tokens": 50, "cache_read_input_tokens": 400}
@@ -152,7 +152,7 @@ def price(provider, model, address, path="/"):
     cost.wait(60)
     call = {names.PROVIDER: provider, names.REQUEST_MODEL: model, "server.address": address}
     counts = {names.INPUT_TOKENS: 1000, names.OUTPUT_TOKENS: 100}
-    return cost.price(call | counts, [Reply("openai", path)])
+    return cost.price(call | counts, [ProviderReply("openai", path)])
 
 
 @pytest.mark.parametrize(
