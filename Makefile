@@ -4,9 +4,17 @@ VENV ?= .venv
 BIN := $(CURDIR)/$(VENV)/bin
 export PATH := $(CURDIR)/.cache/uv/bin:$(PATH)
 export FASTMCP_CHECK_FOR_UPDATES := off
+# Without bytecode, each process that a test starts would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-stock test-python coverage lint test-sdks test-ecosystem
-.PHONY: test-windows test-stack bench
+# Tests of real servers spend time waiting, so they get one worker more than there are cores.
+WORKERS ?= $(shell expr $$(nproc 2>/dev/null || sysctl -n hw.ncpu) + 1)
+PYTEST = $(BIN)/pytest -q -n $(WORKERS) --dist worksteal
+WITHOUT_NIGHTLY = $(addprefix --deselect=,$(shell sed 's/\#.*//' tests/nightly.txt))
+
+.PHONY: demo test ci test-all lint coverage bench test-slow test-slow-short test-stock test-sdks
+.PHONY: test-sdks-short test-stack test-stack-short test-ecosystem test-windows test-python
+.PHONY: test-newest-python
 
 demo: $(VENV)/.demo
 	@$(BIN)/mcp-otel demo
@@ -15,18 +23,37 @@ demo: $(VENV)/.demo
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto -m "not slow"
 
+# A new .venv gets conda-forge's Python, which starts a server a fifth sooner than pyenv's does.
+ci test-all: export PYTHON := $(CURDIR)/.cache/python-3.11/bin/python
+
+# The demo comes first, so that on a new machine it runs without the tools for development.
+ci: .cache/python-3.11/bin/python demo $(VENV)/.dev
+	@.ci/stages test "test-stack-short&" lint test-stock test-sdks-short test-slow-short
+
+test-all: .cache/python-3.11/bin/python $(VENV)/.dev
+	@.ci/stages demo test "test-stack&" lint test-stock test-slow test-sdks test-ecosystem \
+		test-newest-python test-windows
+
 # The conformance suite is left to test-sdks.
 test-slow: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto -m slow --ignore tests/conformance
+	$(PYTEST) -m slow --ignore tests/conformance
+
+test-slow-short: $(VENV)/.dev
+	$(PYTEST) -m slow --ignore tests/conformance $(WITHOUT_NIGHTLY)
 
 # Ordinary programs, with and without mcp-otel.
 test-stock: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --timeout 600 tests/stock
+	$(PYTEST) --timeout 600 tests/stock
 
 # What depends most on the version of Python, which PYTHON and VENV choose.
 test-python: test
-	$(BIN)/pytest -q -n auto -m slow tests/process tests/telemetry
-	$(BIN)/pytest -q -n auto tests/stock/test_programs.py -k instrumented_it
+	$(PYTEST) -m slow tests/process tests/calls/test_input.py \
+		$(addprefix tests/telemetry/test_,answers.py application.py collector.py grpc_retries.py)
+	$(PYTEST) tests/stock/test_programs.py -k instrumented_it
+
+test-newest-python: .cache/python-3/bin/python
+	$< --version
+	$(MAKE) test-python PYTHON=$(CURDIR)/$< VENV=.cache/newest-venv
 
 coverage: $(VENV)/.dev
 	$(BIN)/coverage erase
@@ -42,11 +69,14 @@ lint: $(VENV)/.dev
 
 # The conformance suite on every supported SDK, each in an environment of its own.
 test-sdks: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --timeout 600 --all-sdks tests/conformance
+	$(PYTEST) --timeout 600 --all-sdks tests/conformance
+
+test-sdks-short: $(VENV)/.dev
+	$(PYTEST) --timeout 600 --sdk-families tests/conformance
 
 # Published servers, the TypeScript client, and installs from a wheel, git and uvx. Needs npm.
 test-ecosystem: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto tests/ecosystem
+	$(PYTEST) tests/ecosystem
 
 # Windows Python under Wine. Needs Debian and micromamba.
 test-windows: | .cache/uv/bin/uv
@@ -55,9 +85,16 @@ test-windows: | .cache/uv/bin/uv
 test-stack: $(VENV)/.dev
 	tests/stack/run
 
+test-stack-short: $(VENV)/.dev
+	tests/stack/run $(WITHOUT_NIGHTLY)
+
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.migrate
+
+.cache/python-%/bin/python:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/python-$* \
+		--override-channels --channel conda-forge python=$*
 
 .cache/uv/bin/uv:
 	$(PYTHON) -m venv .cache/uv

@@ -17,10 +17,11 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 PREAMBLE = """\
-import asyncio, logging, os, signal, sys
+import asyncio, gc, logging, os, signal, sys
 import mcp_otel
 from mcp.server.mcpserver import Context, MCPServer
 
+gc.freeze()  # Collecting the SDK's objects would be a fifth of a short run.
 log = mcp_otel.get_logger("app")
 """
 
@@ -30,6 +31,11 @@ def pytest_addoption(parser):
         "--all-sdks",
         action="store_true",
         help="run the conformance suite on every supported SDK, each in its own environment",
+    )
+    parser.addoption(
+        "--sdk-families",
+        action="store_true",
+        help="run the conformance suite on the newest release of mcp 2, mcp 1 and fastmcp",
     )
 
 

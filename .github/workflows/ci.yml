@@ -4,6 +4,9 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "43 2 * * *"
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -30,7 +33,10 @@ jobs:
           path: .cache/stack
           key: stack-${{ hashFiles('tests/stack/install', 'collector/builder.yaml') }}
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - run: bash .ci/run
+      # A change gets the short run. Each night, and on request, everything runs.
+      - run: bash .ci/run "$TARGET"
+        env:
+          TARGET: ${{ (github.event_name == 'push' || github.event_name == 'pull_request') && 'ci' || 'test-all' }}
 
   # The tests that `make test-windows` runs under Wine, on the real systems.
   systems:

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tests.conformance.rows import INSTALLED, ROWS
+from tests.conformance.rows import FAMILIES, INSTALLED, ROWS
 from tests.support.process import SERVERS, Process
 
 SCRIPT = SERVERS / "conformance.py"
@@ -10,7 +10,8 @@ SCRIPT = SERVERS / "conformance.py"
 
 def pytest_generate_tests(metafunc):
     """Each test runs on each row that its `only` marker allows, and in each era that it has."""
-    rows = ROWS if metafunc.config.getoption("--all-sdks") else INSTALLED
+    chosen = metafunc.config.option
+    rows = ROWS if chosen.all_sdks else FAMILIES if chosen.sdk_families else INSTALLED
     if only := metafunc.definition.get_closest_marker("only"):
         rows = [row for row in rows if only.kwargs["where"](row)]
     if "revision" in metafunc.fixturenames:

@@ -63,3 +63,4 @@ ROWS = [
     Row("fastmcp==4.0.0", "fast", True, OLDEST),
     Row("fastmcp<5", "fast", True, ("fastmcp>4.0.0",)),
 ]
+FAMILIES = [INSTALLED[0], *(row for row in ROWS if str(row) in ("mcp<2-high", "fastmcp<5-fast"))]

@@ -3,6 +3,7 @@
 Under `mcp-otel run`, set UNMODIFIED and it makes no `instrument` call.
 """
 
+import gc
 import logging
 import os
 import sys
@@ -19,6 +20,7 @@ logging.getLogger("to_stdout").addHandler(logging.StreamHandler(sys.stdout))
 
 def build(name, instrumented=True, **keywords):
     built = FLAVOURS[flavour](name)
+    gc.freeze()  # Collecting the SDK's objects would be a fifth of a short run.
     if instrumented and not os.environ.get("UNMODIFIED"):
         assert mcp_otel.instrument(mcp_otel.instrument(built.server), **keywords) is built.server
     for tool in tools.TOOLS:

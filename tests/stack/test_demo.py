@@ -11,6 +11,7 @@ from tests.stack import logs, queries
 from tests.stack.parsers import parse_traceql
 from tests.stack.programs import Otelcol, Prometheus, run
 from tests.support.collector import Collector
+from tests.support.process import bare_environment
 
 TOOL = "gen_ai_tool_name"
 
@@ -25,7 +26,7 @@ def demo(tmp_path_factory):
         Prometheus(directory, otelcol) as prometheus,
     ):
         command = ["demo", "--endpoint", otelcol.endpoint, "--duration", "90"]
-        run(sys.executable, "-m", "mcp_otel", *command, env={})
+        run(sys.executable, "-m", "mcp_otel", *command, env=bare_environment())
         prometheus.wait_for(f'timestamp(up{{job="mcp-servers"}}) > {time.time() + 1}')
         backend.prometheus, backend.ended = prometheus, time.time()
         yield SimpleNamespace(**vars(backend))

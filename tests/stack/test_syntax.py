@@ -48,4 +48,5 @@ def test_the_parsers_refuse_an_unescaped_quote():
 def test_the_workflows_and_scripts_pass_their_linters():
     workflows = list((ROOT / ".github/workflows").iterdir())
     run(TOOLS / "actionlint", *workflows, cwd=ROOT, env=tools_environment())
-    run(TOOLS / "shellcheck", ROOT / "tests/stack/run", ROOT / "tests/stack/install")
+    scripts = [*(ROOT / ".ci").iterdir(), ROOT / "tests/stack/run", ROOT / "tests/stack/install"]
+    run(TOOLS / "shellcheck", *scripts)

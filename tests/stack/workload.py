@@ -11,6 +11,7 @@ from mcp import Client, StdioServerParameters
 from mcp.types import CreateMessageResult, Implementation, TextContent
 
 from tests.stack.programs import Program, free_port, wait_until
+from tests.support.process import bare_environment
 
 SERVER = str(Path(__file__).with_name("server.py"))
 STDIO, HTTP = 'shop "east" v1.0', "warehouse"
@@ -52,7 +53,7 @@ class HttpServer(Program):
         port = free_port()
         self.url = f"http://127.0.0.1:{port}/mcp"
         env = {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "OTEL_METRIC_EXPORT_INTERVAL": "1000"}
-        env |= _resource(PRODUCTION)
+        env |= _resource(PRODUCTION) | bare_environment()
         command = [sys.executable, SERVER, HTTP, str(port)]
         super().__init__(command, env, f"http://127.0.0.1:{port}/ready", directory / "http.log")
 
@@ -158,4 +159,5 @@ def _resource(release):
 
 
 def _process(name, env):
+    env = env | bare_environment()
     return StdioServerParameters(command=sys.executable, args=[SERVER, name], env=env)

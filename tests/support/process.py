@@ -28,6 +28,11 @@ def environment(**extra):
     return kept | {"FASTMCP_CHECK_FOR_UPDATES": "off"} | extra
 
 
+def bare_environment():
+    """The least that a process of ours needs: without it, it would write to the real home."""
+    return {"XDG_STATE_HOME": os.environ["XDG_STATE_HOME"]}
+
+
 class Process:
     """`stderr` is "read", "unread" (a pipe that nobody reads), or a file to write to."""
 
