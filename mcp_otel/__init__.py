@@ -13,7 +13,7 @@ from mcp_otel.api import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from mcp_otel.llm.tracing.manual import LLMCall
+    from mcp_otel.llm.tracing.llm_call import LLMCall
     from mcp_otel.telemetry.logs.logger import Logger
 
 __version__ = "0.2.0"
@@ -30,7 +30,7 @@ __all__ = [
     "setup",
 ]
 
-_TYPES = {"Logger": "mcp_otel.telemetry.logs.logger", "LLMCall": "mcp_otel.llm.tracing.manual"}
+_TYPES = {"Logger": "mcp_otel.telemetry.logs.logger", "LLMCall": "mcp_otel.llm.tracing.llm_call"}
 
 if not TYPE_CHECKING:
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from typing import TypeVar
 
     from mcp_otel.llm.models.generate import ModelAnswer
-    from mcp_otel.llm.tracing.manual import LLMCall
+    from mcp_otel.llm.tracing.llm_call import LLMCall
     from mcp_otel.telemetry.logs.logger import Logger
 
     S = TypeVar("S")
@@ -139,7 +139,7 @@ def llm_call(provider: str, model: str) -> LLMCall:
 
     if not runtime.settings.enabled:
         return _DisabledLLMCall()  # type: ignore[return-value]
-    from mcp_otel.llm.tracing.manual import LLMCall
+    from mcp_otel.llm.tracing.llm_call import LLMCall
 
     return LLMCall(provider, model)
 

@@ -61,14 +61,14 @@ def guard_stdout_early() -> None:
 def trace_libraries() -> None:
     """Switch on the instrumentors that `MCP_OTEL_LIBRARIES` names."""
     if runtime.settings.enabled and runtime.settings.libraries:
-        from mcp_otel.telemetry.libraries import switching
+        from mcp_otel.telemetry.libraries import instrumentors
 
         for name in runtime.settings.libraries:
-            switching.switch_on(name)
+            instrumentors.switch_on(name)
 
 
 def _new_completion(params: Json, span_attributes: Json) -> own_model.SamplingCompletion:
-    from mcp_otel.llm.models.attempts import Completion
+    from mcp_otel.llm.models.completions import Completion
 
     return Completion(params, span_attributes)
 

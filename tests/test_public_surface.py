@@ -13,7 +13,7 @@ import mcp_otel
 from mcp_otel import cli, host, testing
 from mcp_otel.core import names
 from mcp_otel.core.settings import Settings, variable
-from mcp_otel.llm.tracing.manual import LLMCall
+from mcp_otel.llm.tracing.llm_call import LLMCall
 from tests.support.metrics import METRICS
 
 SETTINGS = (

@@ -18,8 +18,8 @@ from mcp_otel.core.redact import errors
 from mcp_otel.core.redact.values import clean_text
 from mcp_otel.core.request import current
 from mcp_otel.llm.failures import TIMEOUT_STATUSES, ModelError
-from mcp_otel.llm.models import mapping
-from mcp_otel.llm.replies import ProviderReply
+from mcp_otel.llm.models import translation
+from mcp_otel.llm.money.replies import ProviderReply
 from mcp_otel.process.runtime import runtime
 
 _PROVIDERS = {
@@ -57,8 +57,11 @@ class PreparedRequest:
             why = f"set {unset[1]}." if unset else clean_text(str(error), MAX_DETAIL)
             raise ModelError(f"{name} of MCP_OTEL_MODELS cannot be used: {why}") from None
         try:
-            self._messages, self._tools = mapping.messages(params), mapping.parameters(params)
-            self._settings = mapping.settings(params, model, timeout_s)
+            self._messages, self._tools = (
+                translation.messages(params),
+                translation.parameters(params),
+            )
+            self._settings = translation.settings(params, model, timeout_s)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             why = f"{type(error).__name__}: {error}"
             raise ModelError(f"The prompt is not valid ({why:.80}).", "unsupported") from None
@@ -84,12 +87,12 @@ class PreparedRequest:
                     model_request_parameters=self._tools,
                     instrument=False,
                 )
-            self.reported, self.replies = _reported(response), [mapping.reply(response)]
-            result = mapping.result(self._params, response, self._model.model_name)
+            self.reported, self.replies = _reported(response), [translation.reply(response)]
+            result = translation.result(self._params, response, self._model.model_name)
         except Exception as error:
             failure = self._failure(error)
         else:
-            if not (unanswered := mapping.why_unanswered(response, result)):
+            if not (unanswered := translation.why_unanswered(response, result)):
                 return result
             kind, why = unanswered
             failure = ModelError(f"{self._name} gave no answer: {why}.", error_type=kind)

@@ -11,9 +11,10 @@ from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact.values import clean_fields
 from mcp_otel.core.refusals import refusal
 from mcp_otel.core.request import current
+from mcp_otel.llm import transcript
 from mcp_otel.llm.failures import ModelError
-from mcp_otel.llm.models import profiles, transcript
-from mcp_otel.llm.models.attempts import Completion
+from mcp_otel.llm.models import profiles
+from mcp_otel.llm.models.completions import Completion
 from mcp_otel.process import keyed_hash
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime

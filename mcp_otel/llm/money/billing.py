@@ -8,9 +8,9 @@ from opentelemetry import trace
 from opentelemetry.trace import Span
 
 from mcp_otel.core import names
-from mcp_otel.llm import conventions
+from mcp_otel.llm import gen_ai_metrics
 from mcp_otel.llm.money import cost
-from mcp_otel.llm.replies import ProviderReply
+from mcp_otel.llm.money.replies import ProviderReply
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import metrics, usage
@@ -66,10 +66,10 @@ def finish(call: FinishedCall, elapsed_s: float, span: Span, end_ns: int) -> Non
         call.server,
         call.tool,
         "provider",
-        conventions.label(names.PROVIDER, attributes.get(names.PROVIDER)) or names.UNKNOWN,
+        gen_ai_metrics.label(names.PROVIDER, attributes.get(names.PROVIDER)) or names.UNKNOWN,
         usage.model_label("provider", model),
     )
-    for key, kind in conventions.TOKEN_TYPES.items():
+    for key, kind in gen_ai_metrics.TOKEN_TYPES.items():
         if key in attributes:
             metrics.count(names.LLM_TOKENS, (*labels, kind), attributes[key])
     usage.count_call(labels, outcome, elapsed_s, trace.set_span_in_context(span))

@@ -8,10 +8,10 @@ from typing import Any
 from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.setting_values import Budget
+from mcp_otel.llm import transcript
 from mcp_otel.llm.failures import ModelError
-from mcp_otel.llm.models import transcript
 from mcp_otel.llm.money import cost, ledger
-from mcp_otel.llm.replies import ProviderReply
+from mcp_otel.llm.money.replies import ProviderReply
 from mcp_otel.process.diagnostics import warn_once
 
 AUDIO_TOKENS = "gen_ai.usage.audio.input_tokens"

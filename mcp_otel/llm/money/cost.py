@@ -11,26 +11,22 @@ from contextlib import suppress
 from contextvars import Context
 from functools import cache
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from mcp_otel.llm.replies import ProviderReply
+from mcp_otel.llm.money.replies import ProviderReply
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage
+
+if TYPE_CHECKING:
+    from mcp_otel.llm.money.price_list import Cost
 
 MAX_WAIT_AT_SIGNAL_S = 0.6  # This wait shortens the time that is left for the export.
 MAX_WAIT_AT_FORK_S = 5
 MAX_WAITING = 10_000
 
 
-class Cost(NamedTuple):
-    """A cost in US dollars. `is_whole` is false if some work or tier has no known price."""
-
-    dollars: float
-    is_whole: bool
-
-
-_estimate: Callable[[Mapping[str, Any], Sequence[ProviderReply]], Cost | None] | None = None
+_estimate: Callable[[Mapping[str, Any], Sequence[ProviderReply]], "Cost | None"] | None = None
 _loader: threading.Thread | None = None
 _loading = False
 _waiting: deque[Callable[[], object]] = deque()
@@ -82,7 +78,7 @@ def price(call: Mapping[str, Any], replies: Sequence[ProviderReply] = ()) -> flo
     return found.dollars if found and found.is_whole else None
 
 
-def estimate(call: Mapping[str, Any], replies: Sequence[ProviderReply] = ()) -> Cost | None:
+def estimate(call: Mapping[str, Any], replies: Sequence[ProviderReply] = ()) -> "Cost | None":
     """Return as much of a call's cost as is known, or None if its model has no price."""
     return _estimate(call, replies) if _estimate else None
 
@@ -96,10 +92,10 @@ def _is_installed() -> bool:
 def _load() -> None:
     global _estimate, _loading
     try:
-        from mcp_otel.llm.money import tariffs
+        from mcp_otel.llm.money import price_list
 
-        tariffs.load()
-        _estimate = tariffs.estimate
+        price_list.load()
+        _estimate = price_list.estimate
     finally:
         _loading = False
         _run_waiting()

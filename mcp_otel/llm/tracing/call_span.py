@@ -18,9 +18,9 @@ from mcp_otel.core.names import CANCELLED
 from mcp_otel.core.redact import errors
 from mcp_otel.core.redact.values import MAX_TEXT, clean_attributes, clean_text
 from mcp_otel.core.request import current
-from mcp_otel.llm import conventions, failures
+from mcp_otel.llm import failures, gen_ai_metrics
 from mcp_otel.llm.money import billing
-from mcp_otel.llm.replies import ProviderReply
+from mcp_otel.llm.money.replies import ProviderReply
 from mcp_otel.llm.tracing import content
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
@@ -146,7 +146,7 @@ class CallSpan(RedactingSpan, Span):
         elif not self._outer:
             self._add_tokens_outside_totals()
             if self._records_metrics:
-                conventions.measure(
+                gen_ai_metrics.measure(
                     self.recorded, elapsed_s, trace.set_span_in_context(self.__wrapped__)
                 )
             billing.finish(self._as_finished_call(), elapsed_s, self.__wrapped__, end_ns)
@@ -175,13 +175,13 @@ class CallSpan(RedactingSpan, Span):
             and names.INPUT_TOKENS not in self.recorded
             and reply.tokens[0]
         ):
-            counts = dict(zip(conventions.TOKEN_TYPES, reply.tokens, strict=True))
+            counts = dict(zip(gen_ai_metrics.TOKEN_TYPES, reply.tokens, strict=True))
             self._write_attributes({names.RESPONSE_MODEL: reply.model, **counts})
 
     def _add_tokens_outside_totals(self) -> None:
         """Add the billed tokens that the provider left out of its totals, at most once."""
         replies = self.replies()
-        for side, key in enumerate(conventions.TOKEN_TYPES):
+        for side, key in enumerate(gen_ai_metrics.TOKEN_TYPES):
             apart = sum(reply.tokens_outside_totals[side] for reply in replies)
             if apart and self.recorded.get(key) == sum(reply.tokens[side] for reply in replies):
                 self._write_attributes({key: self.recorded[key] + apart})
@@ -207,7 +207,7 @@ class CallSpan(RedactingSpan, Span):
                 if self._captures_content and value is not None:
                     captured[key] = content.redacted(value)
             elif key == names.PROVIDER:
-                plain[key] = conventions.provider_name(value)
+                plain[key] = gen_ai_metrics.provider_name(value)
             elif is_token_count(value) if key.startswith(_USAGE_PREFIXES) else value is not None:
                 plain[key] = value
         return clean_attributes(plain) | captured

@@ -9,7 +9,7 @@ from opentelemetry.metrics import NoOpHistogram, NoOpMeter, NoOpMeterProvider
 from opentelemetry.trace import Span
 
 from mcp_otel.core import names
-from mcp_otel.llm import conventions
+from mcp_otel.llm import gen_ai_metrics
 from mcp_otel.llm.money import billing
 from mcp_otel.llm.tracing.call_span import CallSpan, span_name
 from mcp_otel.process.diagnostics import guarded
@@ -69,8 +69,10 @@ class _Meter(NoOpMeter):
     def create_histogram(
         self, name: str, unit: str = "", description: str = "", **more: Any
     ) -> NoOpHistogram:
-        buckets = more.get("explicit_bucket_boundaries_advisory") or conventions.DURATION.buckets
-        return _Histogram(names.Metric(name, unit, description, conventions.LABELS, tuple(buckets)))
+        buckets = more.get("explicit_bucket_boundaries_advisory") or gen_ai_metrics.DURATION.buckets
+        return _Histogram(
+            names.Metric(name, unit, description, gen_ai_metrics.LABELS, tuple(buckets))
+        )
 
 
 class _Histogram(NoOpHistogram):
@@ -81,4 +83,4 @@ class _Histogram(NoOpHistogram):
     def record(self, amount: float, attributes: Any = None, context: Context | None = None) -> None:
         span = trace.get_current_span(context)
         if isinstance(span, CallSpan) and not span.is_hidden:
-            conventions.observe(self._metric, amount, attributes or {}, context)
+            gen_ai_metrics.observe(self._metric, amount, attributes or {}, context)

@@ -20,7 +20,7 @@ from mcp_otel.process import environment
 from mcp_otel.process.diagnostics import warn_once
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import records
-from mcp_otel.telemetry.libraries.switch import SharedInstrumentor, instance_of
+from mcp_otel.telemetry.libraries.shared_instrumentor import SharedInstrumentor, instance_of
 from mcp_otel.telemetry.logs import pipeline
 from mcp_otel.telemetry.span_redaction import RedactingTracerProvider
 

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary, ref
 from opentelemetry import trace
 
 from mcp_otel.llm import failures
-from mcp_otel.llm.replies import UNPRICED, WEB_SEARCHES, ProviderReply, google_tier
+from mcp_otel.llm.money.replies import UNPRICED, WEB_SEARCHES, ProviderReply, google_tier
 from mcp_otel.llm.tracing.call_span import CallSpan
 from mcp_otel.llm.tracing.clients import ANTHROPIC, GOOGLE, OPENAI, LLMClient
 from mcp_otel.process import patch_table

@@ -11,7 +11,7 @@ import pytest
 
 from mcp_otel.core.setting_values import Budget
 from mcp_otel.llm.failures import ModelError
-from mcp_otel.llm.models import attempts
+from mcp_otel.llm.models import completions
 from mcp_otel.llm.models.generate import generate
 from mcp_otel.llm.money import ledger
 from tests.llm.models.api import CLAUDE, GPT, HANG, chat
@@ -55,7 +55,7 @@ def test_without_a_budget_no_file_is_made(configure, api):
 def test_under_a_budget_every_call_has_a_limit_on_tokens(configure, api):
     configure(models=f"fast={GPT}", llm_budget="1/day")
     ask()
-    assert api.asked[0]["max_completion_tokens"] == attempts.TOKENS_UNDER_BUDGET
+    assert api.asked[0]["max_completion_tokens"] == completions.TOKENS_UNDER_BUDGET
 
 
 def test_a_long_prompt_is_reserved_for_too(configure, api):

@@ -6,7 +6,7 @@ import traceback
 import pytest
 from mcp_types import SamplingMessage, TextContent
 
-from mcp_otel.llm.models import attempts, profiles
+from mcp_otel.llm.models import completions, profiles
 from mcp_otel.llm.models.generate import generate
 from tests.llm.models.api import CLAUDE, GEMINI, GPT, HANG, KEY, RESPONSES, chat
 from tests.llm.tracing.api import ANSWER
@@ -124,7 +124,7 @@ def test_a_refused_connection_goes_to_the_fallback(configure, api, monkeypatch):
 @pytest.mark.slow
 def test_a_timeout_goes_to_the_fallback(configure, api, monkeypatch):
     configure(models=f"fast={GPT}|{CLAUDE}")
-    monkeypatch.setattr(attempts, "MAX_TIMEOUT_S", 4)
+    monkeypatch.setattr(completions, "MAX_TIMEOUT_S", 4)
     api.script = [HANG]
     assert ask().model == "claude-haiku-4-5"
 

@@ -10,7 +10,7 @@ from mcp_types import CreateMessageResult, CreateMessageResultWithTools
 
 from mcp_otel.llm.failures import ModelError
 from mcp_otel.llm.models import profiles
-from mcp_otel.llm.models.attempts import Completion
+from mcp_otel.llm.models.completions import Completion
 from tests.llm.models.api import CLAUDE, GEMINI, GPT, RESPONSES, chat
 from tests.llm.tracing import api as replies
 

@@ -9,7 +9,7 @@ import pytest
 
 from mcp_otel.core.setting_values import Budget
 from mcp_otel.llm.failures import ModelError
-from mcp_otel.llm.models import attempts, profiles
+from mcp_otel.llm.models import completions, profiles
 from mcp_otel.llm.models.generate import generate
 from mcp_otel.llm.money import ledger
 from tests.llm.models.api import CLAUDE, GEMINI, GPT, HANG, RESPONSES, chat
@@ -69,7 +69,7 @@ def test_a_broken_connection_is_charged_and_a_refused_one_is_not(
 @pytest.mark.slow
 def test_a_call_that_timed_out_is_charged_its_reservation(configure, api, monkeypatch):
     configure(models=f"fast={GPT}", llm_budget="1/day")
-    monkeypatch.setattr(attempts, "MAX_TIMEOUT_S", 2)
+    monkeypatch.setattr(completions, "MAX_TIMEOUT_S", 2)
     api.script = [HANG]
     refusal()
     assert total("spent") == RESERVED
@@ -193,7 +193,7 @@ def test_an_empty_answer_to_sampling_says_why_by_its_stop_reason_or_an_error(con
     params = {"messages": [{"role": "user", "content": {"type": "text", "text": "a"}}]}
 
     def sample():
-        return asyncio.run(attempts.Completion(params).run(lambda: profiles.named(None)))
+        return asyncio.run(completions.Completion(params).run(lambda: profiles.named(None)))
 
     assert sample()["stopReason"] == "maxTokens"
     with pytest.raises(ModelError, match="without any text"):

@@ -8,7 +8,7 @@ from genai_prices.data_snapshot import get_snapshot
 
 from mcp_otel.core import names
 from mcp_otel.llm.money import cost
-from mcp_otel.llm.replies import ProviderReply
+from mcp_otel.llm.money.replies import ProviderReply
 from tests.llm.tracing.harness import INSTRUMENT, use
 
 CACHED = {"cached_tokens": 400, "cache_write_tokens": 50, "cache_read_input_tokens": 400}

@@ -17,8 +17,8 @@ from pydantic_ai.tools import ToolDefinition
 
 from mcp_otel.core.protocol import Json
 from mcp_otel.llm.failures import ModelError
-from mcp_otel.llm.models.transcript import blocks
-from mcp_otel.llm.replies import UNPRICED, WEB_SEARCHES, ProviderReply, google_tier
+from mcp_otel.llm.money.replies import UNPRICED, WEB_SEARCHES, ProviderReply, google_tier
+from mcp_otel.llm.transcript import blocks
 
 
 def messages(params: Json) -> list[ai.ModelMessage]:

@@ -17,11 +17,12 @@ from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact.values import clean_attributes
 from mcp_otel.core.request import current
 from mcp_otel.core.setting_values import Profile
+from mcp_otel.llm import transcript
 from mcp_otel.llm.failures import ModelError
-from mcp_otel.llm.models import profiles, transcript
+from mcp_otel.llm.models import profiles
 from mcp_otel.llm.money import billing, budget
 from mcp_otel.llm.tracing.call_span import CallSpan, span_name
-from mcp_otel.llm.tracing.manual import LLMCall
+from mcp_otel.llm.tracing.llm_call import LLMCall
 from mcp_otel.process import identity
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime

@@ -8,16 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from genai_prices import Usage
 from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ModelInfo, Provider
 
 from mcp_otel.core import names
-from mcp_otel.llm.conventions import ADDRESS, REASONING_TOKENS
-from mcp_otel.llm.money.cost import Cost
-from mcp_otel.llm.replies import UNPRICED, WEB_SEARCHES, ProviderReply
+from mcp_otel.llm.gen_ai_metrics import ADDRESS, REASONING_TOKENS
+from mcp_otel.llm.money.replies import UNPRICED, WEB_SEARCHES, ProviderReply
 
 # The conventions' provider names that genai-prices does not know, or takes for another's.
 _PROVIDER_IDS = {"azure.ai.openai": "azure", "gcp.gen_ai": "google", "x_ai": "x-ai"}
@@ -73,6 +72,13 @@ _NOT_BILLED_APART = re.compile(
     r"(total|text|image|video|\w+_prediction|ttl_30m|prompt_cache_\w+|num_cached)_tokens"
     r"|totalTokenCount|web_fetch_requests|.*(cost|credits|price|time|_ms|per_sec).*"
 )
+
+
+class Cost(NamedTuple):
+    """A cost in US dollars. `is_whole` is false if some work or tier has no known price."""
+
+    dollars: float
+    is_whole: bool
 
 
 def load() -> None:

@@ -7,9 +7,9 @@ from functools import cache
 from importlib import metadata
 
 from mcp_otel.process.diagnostics import guarded, warn_once
-from mcp_otel.telemetry.libraries import official
+from mcp_otel.telemetry.libraries import known_packages
 from mcp_otel.telemetry.libraries.library_span import make_span
-from mcp_otel.telemetry.libraries.switch import SharedInstrumentor, instance_of
+from mcp_otel.telemetry.libraries.shared_instrumentor import SharedInstrumentor, instance_of
 from mcp_otel.telemetry.span_redaction import RedactingTracerProvider
 
 _DISABLED_VARIABLE = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
@@ -19,8 +19,8 @@ _tried: set[str] = set()
 @guarded
 def switch_on(typed: str) -> None:
     """Trace the library that the user named, or warn why not. A second call does nothing."""
-    name = _normalized(typed).removeprefix(official.PREFIX)
-    name = official.ALIASES.get(name, name)
+    name = _normalized(typed).removeprefix(known_packages.PREFIX)
+    name = known_packages.ALIASES.get(name, name)
     if name in _tried:
         return
     _tried.add(name)
@@ -30,7 +30,7 @@ def switch_on(typed: str) -> None:
 
 def _try_switch_on(name: str) -> str | None:
     """Switch the instrumentor on. If that fails, return the end of the warning."""
-    if name in official.RECORDED_BY_US:
+    if name in known_packages.RECORDED_BY_US:
         return "which is recorded without it. Leave that name out."
     if {name, "*"} & set(map(_normalized, os.environ.get(_DISABLED_VARIABLE, "").split(","))):
         return f"but {_DISABLED_VARIABLE} keeps it off. Take it out of one of the two."
@@ -62,11 +62,11 @@ def _turn_on(shared: SharedInstrumentor) -> str | None:
 
 
 def _why_not_installed(name: str) -> str:
-    if package := official.PACKAGES.get(name):
+    if package := known_packages.PACKAGES.get(name):
         # Without the minimum version and mcp-otel, pip may pick versions that fail to import.
         install = f'pip install "{package}>=0.60b0" mcp-otel'
         return f"but {package} is not installed, so it is not traced. Run `{install}`."
-    close = get_close_matches(name, [*official.PACKAGES, *_entry_points()], 1)
+    close = get_close_matches(name, [*known_packages.PACKAGES, *_entry_points()], 1)
     remedy = f"Did you mean {close[0]}?" if close else "Use names such as httpx or sqlite3."
     return f"which is no instrumentor that is known or installed, so it is skipped. {remedy}"
 
@@ -78,7 +78,7 @@ def _entry_points() -> dict[str, metadata.EntryPoint]:
     for entry in metadata.entry_points(group="opentelemetry_instrumentor"):
         name = _normalized(entry.name)
         if name not in found or (
-            entry.dist and _normalized(entry.dist.name) == official.PACKAGES.get(name)
+            entry.dist and _normalized(entry.dist.name) == known_packages.PACKAGES.get(name)
         ):
             found[name] = entry
     return found
