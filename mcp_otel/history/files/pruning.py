@@ -8,17 +8,8 @@ from contextlib import suppress
 from contextvars import Context
 from pathlib import Path
 
-from mcp_otel.history.files import liveness
-from mcp_otel.history.files.layout import (
-    EXPIRED,
-    PRUNED,
-    RETENTION_S,
-    SLACK_S,
-    STATE,
-    HistoryFile,
-    listing,
-    marker_time_s,
-)
+from mcp_otel.history.files import layout, liveness
+from mcp_otel.history.files.layout import SLACK_S, STATE, HistoryFile
 from mcp_otel.history.files.segments import compress, open_private
 
 _SETTLED_S = 60
@@ -71,24 +62,22 @@ class Pruner:
         """Return the time without any recent forward jump of the clock, which may be corrected."""
         monotonic_s = time.monotonic()
         offset_s = time.time() - monotonic_s
-        if (
-            offset_s < self._clock_offset_s + SLACK_S
-            or monotonic_s - self._agreed_s > _CLOCK_JUMP_DISTRUST_S
-        ):
+        has_jumped = offset_s >= self._clock_offset_s + SLACK_S
+        if not has_jumped or monotonic_s - self._agreed_s > _CLOCK_JUMP_DISTRUST_S:
             self._clock_offset_s, self._agreed_s = offset_s, monotonic_s
         return monotonic_s + self._clock_offset_s
 
 
 def prune(folder: Path, limit: int, now_s: float | None = None) -> int:
     """Compress what killed processes left, delete what is oldest, and return the room left."""
-    files = listing(folder).files
+    files = layout.listing(folder).files
     if plain := [file for file in _finished_files(files) if file.path.suffix == ".jsonl"]:
         for file in plain:
             compress(file.path)
-        files = listing(folder).files
+        files = layout.listing(folder).files
     size = sum(file.size for file in files)
     goal = limit * _TARGET_SHARE if size > limit else limit
-    oldest_s = (now_s or time.time()) - RETENTION_S
+    oldest_s = (now_s or time.time()) - layout.RETENTION_S
     deleted_until_s: dict[str, float] = {}
     for file in sorted(_finished_files(files), key=lambda file: file.end_s):
         is_old, is_temporary = file.end_s < oldest_s, file.path.suffix == ".tmp"
@@ -97,9 +86,9 @@ def prune(folder: Path, limit: int, now_s: float | None = None) -> int:
                 file.path.unlink(missing_ok=True)
                 size -= file.size
                 if not is_temporary:
-                    deleted_until_s[EXPIRED if is_old else PRUNED] = file.end_s
+                    deleted_until_s[layout.EXPIRED if is_old else layout.PRUNED] = file.end_s
     for marker, until_s in deleted_until_s.items():
-        if until_s > marker_time_s(folder / marker):
+        if until_s > layout.marker_time_s(folder / marker):
             with suppress(OSError):
                 os.close(open_private(str(folder / marker), os.O_WRONLY | os.O_CREAT))
                 os.utime(folder / marker, (until_s, until_s))

@@ -12,15 +12,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 
-from mcp_otel.history.files import liveness
-from mcp_otel.history.files.layout import (
-    SLACK_S,
-    STATE,
-    HistoryFile,
-    compressed,
-    listing,
-    pruned_until_s,
-)
+from mcp_otel.history.files import layout, liveness
+from mcp_otel.history.files.layout import SLACK_S, STATE, HistoryFile, compressed
 from mcp_otel.history.time_range import TimeRange, local
 
 MAX_LINE_BYTES = 16 * 2**20
@@ -65,9 +58,9 @@ class History:
     ) -> None:
         time_range = time_range.with_no_end_if_now()
         self.folder, self.time_range = folder, time_range
-        self._all, newer, foreign = listing(folder)
+        self._all, newer, foreign = layout.listing(folder)
         self.skipped = Skipped(newer_files=sorted(newer), foreign_files=sorted(foreign))
-        if (pruned_s := pruned_until_s(folder)) > time_range.since_s:
+        if (pruned_s := layout.pruned_until_s(folder)) > time_range.since_s:
             self.skipped.pruned_until = local(pruned_s)
         names = {file.path.name for file in self._all}
         data = [
@@ -78,7 +71,7 @@ class History:
         ]
         self.last_written_s = max((file.end_s for file in data), default=None)
         self._files = [file for file in data if overlaps(file, *time_range)]
-        self.is_all_in_window = all(
+        self.is_all_in_range = all(
             time_range.since_s <= file.start_s and file.end_s <= time_range.until_s for file in data
         )
         self._progress, self._done, self._total = progress, 0, 0
@@ -113,14 +106,13 @@ class History:
 
     def unclosed(self) -> Iterator[UnclosedProcess]:
         """Yield the processes of the time range that are still running, or that were killed."""
+        since_s, until_s = self.time_range
         last_seen_s: dict[str, float] = {}
         for file in self._all:
             last_seen_s[file.process] = max(file.end_s, last_seen_s.get(file.process, 0))
         for file in (file for file in self._all if file.signal == STATE):
             is_alive, seen_s = liveness.is_locked(file.path), last_seen_s[file.process]
-            if file.start_s > self.time_range.until_s or not (
-                is_alive or seen_s >= self.time_range.since_s
-            ):
+            if file.start_s > until_s or not (is_alive or seen_s >= since_s):
                 continue
             try:
                 if line := liveness.read_state(file.path):

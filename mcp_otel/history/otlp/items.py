@@ -25,7 +25,7 @@ KEYS = {
 _SEVERITIES = ("trace", "debug", "info", "warning", "error", "fatal")
 
 
-class Origin(NamedTuple):
+class ItemOrigin(NamedTuple):
     """The resource and the scope of a list of items."""
 
     service: str
@@ -37,7 +37,7 @@ class Origin(NamedTuple):
 class Log:
     """A log record, or an event of a span. `source` is its OTLP form."""
 
-    origin: Origin
+    origin: ItemOrigin
     source: Json
     trace_id: str
     parent_id: str
@@ -55,7 +55,7 @@ class Log:
 class Span:
     """A span. `error` is the description of its status if that is an error, else None."""
 
-    origin: Origin
+    origin: ItemOrigin
     source: Json
     trace_id: str
     parent_id: str
@@ -81,14 +81,14 @@ class Span:
 Item = Span | Log
 
 
-def batches(document: Json, signal: str) -> Iterator[tuple[Origin, list[Json]]]:
+def batches(document: Json, signal: str) -> Iterator[tuple[ItemOrigin, list[Json]]]:
     """Yield each list of items in an export request."""
     resources, scopes, items = KEYS[signal]
     for by_resource in document[resources]:
         resource = by_resource.get("resource", {})
         service = _text_attribute(resource, "service.name") or names.UNKNOWN
         for by_scope in by_resource.get(scopes, ()):
-            yield Origin(service, resource, by_scope.get("scope", {})), by_scope.get(items, [])
+            yield ItemOrigin(service, resource, by_scope.get("scope", {})), by_scope.get(items, [])
 
 
 def items_of(document: Json, signal: str) -> Iterator[Item]:
@@ -99,7 +99,7 @@ def items_of(document: Json, signal: str) -> Iterator[Item]:
             yield build(source, origin)
 
 
-def _read_span(source: Json, origin: Origin) -> Span:
+def _read_span(source: Json, origin: ItemOrigin) -> Span:
     """Read one span."""
     status, start_ns = source.get("status", {}), int(source.get("startTimeUnixNano", 0))
     return Span(
@@ -118,7 +118,7 @@ def _read_span(source: Json, origin: Origin) -> Span:
     )
 
 
-def _read_log(source: Json, origin: Origin) -> Log:
+def _read_log(source: Json, origin: ItemOrigin) -> Log:
     """Read one log record."""
     number, body = source.get("severityNumber", 0), plain(source.get("body", {}))
     by_number = _SEVERITIES[(number - 1) // 4] if 0 < number < 25 else "log"
@@ -166,7 +166,7 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
-def _event(source: Json, origin: Origin) -> Log:
+def _event(source: Json, origin: ItemOrigin) -> Log:
     time_ns, name = int(source.get("timeUnixNano", 0)), str(source.get("name", ""))
     return Log(origin, source, "", "", time_ns, "event", name, attributes_of(source))
 

@@ -13,7 +13,7 @@ from mcp_otel.history.report.section import Section
 from mcp_otel.history.report.sections.failures import Failures, LoggedErrors
 from mcp_otel.history.report.sections.llm import LlmCalls
 from mcp_otel.history.report.sections.loops import Loops
-from mcp_otel.history.report.sections.losses import Losses
+from mcp_otel.history.report.sections.losses import LossSummary
 from mcp_otel.history.report.sections.migration import Migration
 from mcp_otel.history.report.sections.never_called import NeverCalled
 from mcp_otel.history.report.sections.top_calls import LargestResults, SlowestCalls
@@ -53,7 +53,7 @@ class Report:
             self.llm,
             Migration(scan, self.totals),
         ]
-        self.losses = Losses(scan, self.totals, self.failures, self.unfinished)
+        self.losses = LossSummary(scan, self.totals, self.failures, self.unfinished)
         scan.run()
         self.since = local(history.time_range.since_s)
         self.until = local(max([history.time_range.shown_until_s, *self.totals.timeline]))

@@ -1,5 +1,5 @@
 
-// A heading sorts its table: numbers from the largest down, text from A, and then the reverse.
+// A click on a heading sorts its table, numbers descending and text ascending. A second reverses it.
 for (const button of document.querySelectorAll("th button")) {
   button.addEventListener("click", () => {
     const heading = button.parentElement;
@@ -18,7 +18,7 @@ for (const button of document.querySelectorAll("th button")) {
   });
 }
 
-// A trace's link opens its waterfall, and takes the keyboard there.
+// A trace's link opens its waterfall, and moves the keyboard focus to it.
 function reveal(hash) {
   const request = document.getElementById(hash.slice(1));
   if (request instanceof HTMLDetailsElement) {

@@ -30,7 +30,7 @@ _CLOSING_EVENT_PREFIX = "request "
 _ABSENT: Json = {}
 
 
-class Target(NamedTuple):
+class RequestTarget(NamedTuple):
     """What a request asked for. The report groups its figures by this."""
 
     server: str
@@ -42,7 +42,7 @@ class Target(NamedTuple):
 class ScannedItem:
     """A span or log record. `source` and the values in `attributes` are in OTLP's JSON form."""
 
-    target: Target
+    target: RequestTarget
     time_ns: int
     attributes: Json
     source: Json
@@ -93,7 +93,7 @@ class MetricPoint:
     source: Json
 
     @property
-    def target(self) -> Target:
+    def target(self) -> RequestTarget:
         """The point's target. A metric with no method label is about tool calls."""
         return _target(
             self.server, self.labels.get(names.METHOD, TOOL_CALL), self.labels.get(names.TOOL)
@@ -105,7 +105,7 @@ class MetricPoint:
         return int(self.source.get("count") or self.source["asInt"])
 
 
-_target = cache(Target)
+_target = cache(RequestTarget)
 
 
 class _MetricSubscriber(NamedTuple):
@@ -225,8 +225,8 @@ class Scan:
             for handle in self._on_failure:
                 handle(request)
 
-    def _target_of(self, attributes: Json, service: str, time_ns: int) -> Target | None:
-        """Return an item's target, or None if the item is outside the time range or the filters."""
+    def _target_of(self, attributes: Json, service: str, time_ns: int) -> RequestTarget | None:
+        """Return an item's target, or None if it is outside the time range or the filters."""
         if time_ns not in self._range_ns:
             return None
         return self._selected_target(
@@ -235,9 +235,11 @@ class Scan:
             attributes.get(names.TOOL, _ABSENT).get("stringValue"),
         )
 
-    def _select_target(self, server: object, method: object, tool: str | None) -> Target | None:
+    def _select_target(
+        self, server: object, method: object, tool: str | None
+    ) -> RequestTarget | None:
         if name_matches(server, self.server) and name_matches(tool, self.tool):
-            return Target(str(server), str(method), tool and str(tool))
+            return RequestTarget(str(server), str(method), tool and str(tool))
         return None
 
     def _read_metrics(self, line: bytes) -> None:

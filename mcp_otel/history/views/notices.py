@@ -23,10 +23,8 @@ def skipped(found: Skipped) -> list[str]:
         (found.foreign_files, "Skipped {files} that mcp-otel did not write: {names}."),
     ):
         if files:
-            names = [
-                *map(one_line, files[:MAX_FILES_NAMED]),
-                *["…"] * (len(files) > MAX_FILES_NAMED),
-            ]
+            names = list(map(one_line, files[:MAX_FILES_NAMED]))
+            names += ["…"] * (len(files) > MAX_FILES_NAMED)
             sentences.append(what.format(files=counted(len(files), "file"), names=", ".join(names)))
     return sentences
 
@@ -42,7 +40,7 @@ def nothing_found(history: History, *, is_filtered: bool) -> list[str]:
     ends = history.time_range.since_s, history.time_range.shown_until_s
     since, until = (f"{local(time_s):%Y-%m-%d %H:%M}" for time_s in ends)
     when = f"from {since} to {until}" if history.time_range.since_s else f"before {until}"
-    advice = "" if history.is_all_in_window else "; --since 30d reads all of it"
+    advice = "" if history.is_all_in_range else "; --since 30d reads all of it"
     return [
         f"Nothing {'that matches ' if is_filtered else ''}was recorded {when}. The history was "
         f"last written at {local(history.last_written_s):%Y-%m-%d %H:%M}{advice}."

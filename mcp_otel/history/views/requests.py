@@ -69,9 +69,7 @@ class Filters:
             and (not self.failed or request.has_failed)
             and (self.slower_than_ms is None or (request.duration_ms or 0) > self.slower_than_ms)
             and head.trace_id.startswith(self.trace or "")
-            and (
-                not self.grep or any(self.grep in _searchable_text(item) for item in request.items)
-            )
+            and (not self.grep or any(self.grep in _grep_text(item) for item in request.items))
         )
 
 
@@ -153,13 +151,12 @@ def _is_closing(log: Log) -> bool:
     return names.OUTCOME in log.attributes
 
 
-def _searchable_text(item: Item) -> str:
+def _grep_text(item: Item) -> str:
     fields = [f"{key}={as_text(value)}" for key, value in item.attributes.items()]
     if isinstance(item, Log):
         return "\n".join([item.message, *fields]).casefold()
-    return "\n".join(
-        [item.name, item.error or "", *fields, *map(_searchable_text, item.events)]
-    ).casefold()
+    events = map(_grep_text, item.events)
+    return "\n".join([item.name, item.error or "", *fields, *events]).casefold()
 
 
 def _iso_time(item: Item) -> str:

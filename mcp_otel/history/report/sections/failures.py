@@ -14,7 +14,7 @@ from mcp_otel.core import names
 from mcp_otel.history.otlp.items import EXCEPTION_MESSAGE, EXCEPTION_TYPE, as_text, plain
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
-from mcp_otel.history.report.scan import EndedRequest, Scan, ScannedItem, Target
+from mcp_otel.history.report.scan import EndedRequest, RequestTarget, Scan, ScannedItem
 from mcp_otel.history.report.section import Example, Section
 from mcp_otel.history.time_range import local
 
@@ -61,7 +61,7 @@ class _GroupCounts:
 
 class _GroupedByReason(Section[FailureGroup]):
     def __init__(self) -> None:
-        self._groups: defaultdict[tuple[Target, str | None], dict[str, _GroupCounts]]
+        self._groups: defaultdict[tuple[RequestTarget, str | None], dict[str, _GroupCounts]]
         self._groups = defaultdict(dict)
 
     def find(self) -> list[FailureGroup]:

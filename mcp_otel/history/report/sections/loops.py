@@ -8,7 +8,7 @@ from datetime import datetime
 from mcp_otel.core import names
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
-from mcp_otel.history.report.scan import EndedRequest, MetricPoint, Scan, Target
+from mcp_otel.history.report.scan import EndedRequest, MetricPoint, RequestTarget, Scan
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.time_range import local
 from mcp_otel.history.views.requests import name_matches
@@ -32,8 +32,8 @@ class Loops(Section[Loop]):
 
     def __init__(self, scan: Scan) -> None:
         self._tool = scan.tool
-        self._repeats: Counter[Target] = Counter()
-        self._longest_runs: dict[Target, EndedRequest] = {}
+        self._repeats: Counter[RequestTarget] = Counter()
+        self._longest_runs: dict[RequestTarget, EndedRequest] = {}
         scan.on_metric(names.REPEATED_CALLS, self._add_repeats)
         scan.on_request(self._add_request)
 
@@ -64,7 +64,7 @@ class Loops(Section[Loop]):
             if not longest or length > _run_length(longest):
                 self._longest_runs[request.target] = request
 
-    def _loop(self, target: Target, repeats: int) -> Loop:
+    def _loop(self, target: RequestTarget, repeats: int) -> Loop:
         loop = Loop(target.server, target.tool or names.OTHER, repeats)
         if last_call := self._longest_runs.get(target):
             loop.longest_run, loop.caller = _run_length(last_call), last_call.get(names.CALLER)

@@ -37,7 +37,9 @@ class LostTelemetry:
     skipped: Skipped
 
 
-class Losses:
+class LossSummary:
+    """Gathers drops from the metrics, and the other losses from the sections that see them."""
+
     def __init__(
         self, scan: Scan, totals: RequestTotals, failures: Failures, unfinished: Unfinished
     ) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mcp_otel.core import names
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
-from mcp_otel.history.report.scan import MetricPoint, Scan, Target
+from mcp_otel.history.report.scan import MetricPoint, RequestTarget, Scan
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.report.sections.usage import RequestTotals
 from mcp_otel.history.views.requests import name_matches
@@ -61,5 +61,5 @@ class NeverCalled(Section[UncalledTools]):
         self._listed[point.server].add(point.labels[names.TOOL])
 
     def _list_bytes(self, server: str) -> int | None:
-        totals = self._totals.get(Target(server, "tools/list", None))
+        totals = self._totals.get(RequestTarget(server, "tools/list", None))
         return int(totals.sizes.largest) if totals and totals.sizes.largest else None

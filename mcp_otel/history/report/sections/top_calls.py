@@ -1,15 +1,15 @@
 """The slowest calls, and the calls with the largest results."""
 
 import heapq
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from mcp_otel.core import names
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
-from mcp_otel.history.report.scan import EndedRequest, Scan, Target
+from mcp_otel.history.report.scan import EndedRequest, RequestTarget, Scan
 from mcp_otel.history.report.section import Example, Section
 from mcp_otel.history.report.sections.usage import WORK_METHODS
 from mcp_otel.history.time_range import local
@@ -27,20 +27,22 @@ class TopCall(Example):
     result_bytes: int | None
 
 
-class _Ranked(NamedTuple):
-    """An entry of a heap. The fields after `rank` break ties, so that calls are never compared."""
-
+@dataclass(order=True, slots=True)
+class _Ranked:
     rank: float
     time_ns: int
-    serial: int
-    call: TopCall
+    call: TopCall = field(compare=False)
 
 
 class _TopCalls(Section[TopCall]):
-    def __init__(self) -> None:
-        self._heaps: defaultdict[Target, list[_Ranked]] = defaultdict(list)
-        self._rank_to_beat: defaultdict[Target, float] = defaultdict(lambda: -1)
-        self._serial = 0
+    def __init__(self, scan: Scan) -> None:
+        self._heaps: defaultdict[RequestTarget, list[_Ranked]] = defaultdict(list)
+        self._rank_to_beat: defaultdict[RequestTarget, float] = defaultdict(lambda: -1)
+        scan.on_request(self._add)
+
+    @abstractmethod
+    def _add(self, request: EndedRequest) -> None:
+        """Call `_keep` if the request beats its target's rank."""
 
     def find(self) -> list[TopCall]:
         entries = (entry for heap in self._heaps.values() for entry in heap)
@@ -69,8 +71,7 @@ class _TopCalls(Section[TopCall]):
             duration_ms=round(request.duration_ms, 3),
             result_bytes=request.get(names.RESULT_BYTES) if _has_final_result(request) else None,
         )
-        self._serial += 1
-        heapq.heappush(heap, _Ranked(rank, request.time_ns, self._serial, call))
+        heapq.heappush(heap, _Ranked(rank, request.time_ns, call))
         if len(heap) > MAX_CALLS_PER_TOOL:
             heapq.heappop(heap)
         if len(heap) == MAX_CALLS_PER_TOOL:
@@ -80,10 +81,6 @@ class _TopCalls(Section[TopCall]):
 class SlowestCalls(_TopCalls):
     key, title = "slowest_calls", "Slowest calls"
 
-    def __init__(self, scan: Scan) -> None:
-        super().__init__()
-        scan.on_request(self._add)
-
     def _add(self, request: EndedRequest) -> None:
         if request.duration_ms >= 0 and request.duration_ms > self._rank_to_beat[request.target]:
             self._keep(request, request.duration_ms)
@@ -91,10 +88,6 @@ class SlowestCalls(_TopCalls):
 
 class LargestResults(_TopCalls):
     key, title = "largest_results", "Largest results"
-
-    def __init__(self, scan: Scan) -> None:
-        super().__init__()
-        scan.on_request(self._add)
 
     def _add(self, request: EndedRequest) -> None:
         stored = request.attributes.get(names.RESULT_BYTES)

@@ -12,7 +12,7 @@ from mcp_otel.core import names
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.percentiles import Percentiles
-from mcp_otel.history.report.scan import TOOL_CALL, MetricPoint, Scan, Target
+from mcp_otel.history.report.scan import TOOL_CALL, MetricPoint, RequestTarget, Scan
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.time_range import DAY_S
 from mcp_otel.history.views.requests import name_matches
@@ -56,7 +56,7 @@ class RequestTotals:
 
     def __init__(self, scan: Scan) -> None:
         self._tool = scan.tool
-        self.by_target: defaultdict[Target, TargetTotals] = defaultdict(TargetTotals)
+        self.by_target: defaultdict[RequestTarget, TargetTotals] = defaultdict(TargetTotals)
         """The totals of every target, including those that the tool filter leaves out."""
         self.timeline: dict[int, list[int]] = {}
         """For each second that had tool calls, their counts in the order of `names.OUTCOMES`."""
@@ -99,14 +99,13 @@ class RequestTotals:
             self.sent_by_clients += point.count
 
 
+@dataclass
 class Tools(Section[Usage]):
     key, title = "tools", "Tools"
-
-    def __init__(self, totals: RequestTotals) -> None:
-        self._totals = totals
+    totals: RequestTotals
 
     def find(self) -> list[Usage]:
-        return [usage for usage in self._totals.usages if usage.method == TOOL_CALL]
+        return [usage for usage in self.totals.usages if usage.method == TOOL_CALL]
 
     def rows(self) -> Iterable[Row]:
         return map(_row, self.findings)
@@ -121,16 +120,15 @@ class Tools(Section[Usage]):
         return sum((Counter(usage.outcomes) for usage in self.findings), Counter())
 
 
+@dataclass
 class OtherRequests(Section[Usage]):
     """The table leaves out routine methods, such as `ping`, if all their requests ended `ok`."""
 
     key, title = "other_requests", "Other requests"
-
-    def __init__(self, totals: RequestTotals) -> None:
-        self._totals = totals
+    totals: RequestTotals
 
     def find(self) -> list[Usage]:
-        return [usage for usage in self._totals.usages if usage.method != TOOL_CALL]
+        return [usage for usage in self.totals.usages if usage.method != TOOL_CALL]
 
     def rows(self) -> Iterable[Row]:
         for usage in self.findings:
@@ -138,7 +136,7 @@ class OtherRequests(Section[Usage]):
                 yield _row(usage)
 
 
-def _usage(target: Target, totals: TargetTotals) -> Usage:
+def _usage(target: RequestTarget, totals: TargetTotals) -> Usage:
     seconds, sizes = totals.seconds, totals.sizes
     p50, p95, longest = (
         None if value is None else round(value * 1000, 3)
