@@ -49,6 +49,9 @@ ENVIRONMENT_VIEW = Feature(  # In force only for the length of `environment.seen
 LOG_SUPPRESSION = Feature(
     "Python", "exporters log for themselves", ("logging:Logger.handle(record)",)
 )
+PRINTED_LINES = Feature(  # `self` is `sys.stdout` or `sys.stderr`.
+    "Python", "lines that a log handler prints are neither masked nor exported", ("self:write",)
+)
 STDLIB_LOGGING = Feature(
     "Python",
     "stdlib logging stays as it is",
@@ -63,7 +66,10 @@ STDLIB_LOGGING = Feature(
 STRUCTLOG_LINES = Feature(
     "structlog",
     "its lines are neither masked nor exported",
-    ("structlog:BoundLoggerBase._process_event(method_name, event, event_kw)",),
+    (
+        "structlog:BoundLoggerBase._process_event(method_name, event, event_kw)",
+        "structlog:BoundLoggerBase._proxy_to_logger(method_name, event)",
+    ),
     ("structlog._output:stdout",),
 )
 STRUCTLOG_LOGGER = Feature(  # `self` is a bound logger that prints.
@@ -87,8 +93,12 @@ LOGURU_LINES = Feature(
         "loguru._logger:Logger._log(level, from_decorator, options)",
         "loguru._handler:Handler.emit(record)",
         *(f"{_SINKS}:{kind}Sink.write(message)" for kind in ("Stream", "Callable", "Standard")),
+        f"{_SINKS}:AsyncSink.write(message)",
     ),
     ("loguru._handler:Handler.levelno",),
+)
+LOGURU_COROUTINE = Feature(
+    "loguru", "a coroutine sink's lines are neither masked nor exported", used=("self:_function",)
 )
 LOGURU_HANDLER = Feature("loguru", LOGURU_LINES.loss, used=("self:_sink", "self:_enqueue"))
 _FIELDS_LEFT_OUT = "a line's fields may be left out"

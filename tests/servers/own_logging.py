@@ -1,5 +1,6 @@
 """A server whose one tool sets up logging as an application might, and then logs."""
 
+import asyncio
 import logging
 import logging.config
 import logging.handlers
@@ -44,6 +45,36 @@ class MaskingStream:
 
     def flush(self):
         pass
+
+
+class OwnLogger:
+    def warning(self, line=None, **event):
+        print(mask(line or str(event)), file=sys.stderr)
+        return "printed"
+
+    error = exception = warning
+
+    def info(self, line):
+        pass
+
+
+def own_class(s, *processors):
+    return s.wrap_logger(OwnLogger(), processors, wrapper_class=s.make_filtering_bound_logger(0))
+
+
+async def coroutine_sink(line):
+    sys.stderr.write("app: ")
+    await asyncio.sleep(0)
+    sys.stderr.write(mask(line))
+
+
+def print_after_the_handler(text):
+    class Deferring(logging.Handler):
+        def emit(self, record):
+            asyncio.get_running_loop().call_soon(lambda: print(text, file=sys.stderr))
+
+    stdlib(Deferring()).info("deferred")
+    return asyncio.sleep(0.01)
 
 
 def rich_subclass():

@@ -36,6 +36,9 @@ WITH_FIELDS = {
     "loguru_function": "loguru(lambda line: print(line, file=sys.stderr))",
     "loguru_queued_function": "loguru(lambda line: sys.stderr.write(line), enqueue=True)",
     "loguru_propagates_to_a_queue": f"relayed({CONSOLE}) and loguru(Propagate())",
+    "loguru_coroutine": "loguru(coroutine_sink)",
+    "loguru_coroutine_too": "loguru(sys.stderr, coroutine_sink)",
+    "logger_class": "own_class(s, s.processors.format_exc_info, s.processors.JSONRenderer())",
     "print_logger": "structured()",
     "write_logger": "structured('WriteLoggerFactory', s.processors.format_exc_info)",
     "bytes_logger": "structured('BytesLoggerFactory', s.processors.format_exc_info,"
@@ -63,6 +66,9 @@ MASKED = {
     "own_stream": "structured('WriteLoggerFactory', file=MaskingStream())",
     "own_patcher": "loguru(sys.stderr).patch(lambda r: r.update(message=mask(r['message'])))",
     "own_sink": "loguru(lambda line: sys.stderr.write(mask(line)))",
+    "own_coroutine": "loguru(coroutine_sink)",
+    "own_class": "own_class(s, s.processors.JSONRenderer())",
+    "own_class_with_keywords": "own_class(s, s.processors.add_log_level)",
     "own_format": "loguru(sys.stderr, format=masking_format)",
     "own_filter": "loguru(sys.stderr, filter=masking_filter)",
 }
@@ -78,6 +84,8 @@ HIDDEN = {
     "filtering": "structured(wrapper_class=s.make_filtering_bound_logger(30)).info(text)",
     "dropping": "structured('PrintLoggerFactory', drop).error(text)",
     "structlog_file": "structured(file=open('app.log', 'a')).error(text)",
+    "silent_class": "own_class(s, s.processors.JSONRenderer()).info(text)",
+    "dropped_before_class": "own_class(s, drop).error(text)",
     "stdlib_level": "structured('stdlib').debug(text)",
 }
 LOCAL = {
@@ -90,6 +98,8 @@ CASES = (
     | {name: f"fail({log}, text)" for name, log in FAILURES.items()}
     | {name: f"{log}.warning(f'{{text}} {{HIDDEN}}')" for name, log in MASKED.items()}
     | {"argument": f"{MASKED['own_filter']}.warning(text + ' {{key}}', key=HIDDEN)"}
+    | {"returned": "own_class(s, s.processors.JSONRenderer()).warning(text).upper()"}
+    | {"printed_later": "print_after_the_handler(text)"}
     | HIDDEN
     | LOCAL
 )
@@ -156,6 +166,14 @@ def test_a_librarys_debug_line_is_shown_and_not_exported(served, name):
     lines, records = _seen(served, name)
 
     assert (len(lines), records) == (1, [])
+
+
+def test_a_logger_class_still_returns_its_value(served):
+    assert _the_record(served, "returned").level == "warning"
+
+
+def test_a_callback_that_outlives_a_handler_still_prints(served):
+    assert _seen(served, "printed_later") == (["<printed_later>"], [])
 
 
 @pytest.mark.parametrize("text", ["hunter2", "lic-4815", "a local variable's value"])

@@ -44,7 +44,7 @@ class Delivery:
 
         `given` is the text that the code gets, if it gets text. Printing that whole hides nothing.
         """
-        held: list[str] = []
+        held = printing.HeldText()
         try:
             with printing.holding(held):
                 yield
@@ -77,7 +77,11 @@ def current() -> Delivery | None:
     return getattr(_thread, "delivery", None)
 
 
-def enter(delivery: Delivery | None) -> Delivery | None:
-    """Make `delivery` this thread's, and return the one to go back to."""
+@contextmanager
+def entered(delivery: Delivery | None) -> Iterator[None]:
+    """Make `delivery` this thread's current one for the length of the block."""
     outer, _thread.delivery = current(), delivery
-    return outer
+    try:
+        yield
+    finally:
+        _thread.delivery = outer

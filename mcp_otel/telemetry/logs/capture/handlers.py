@@ -3,6 +3,7 @@
 import logging
 import sys
 from enum import Enum, auto
+from typing import Any
 
 from mcp_otel.process.streams.stdout_guard import fd_of, streams
 from mcp_otel.telemetry.logs.capture import printing
@@ -77,3 +78,13 @@ def lineage(logger: logging.Logger) -> list[logging.Logger]:
 def exports(handler: logging.Handler) -> bool:
     """Whether the handler gives records to the application's own OpenTelemetry provider."""
     return type(handler).__module__.startswith(("opentelemetry", "logfire"))
+
+
+def copy_with(original: object, **attributes: object) -> Any:
+    """Copy a logging library's object with other attributes, so that other threads see no change.
+
+    `copy.copy` would not do: it calls `__getstate__`, which drops locks and open files.
+    """
+    copied = object.__new__(type(original))
+    vars(copied).update(vars(original), **attributes)
+    return copied

@@ -9,6 +9,7 @@ import sys
 import traceback
 from contextvars import ContextVar
 from copy import copy
+from functools import partial
 from typing import Any
 
 from mcp_otel.core.levels import level_of_number
@@ -152,9 +153,7 @@ def _prepare(handler: Any, record: dict[str, Any], call: _Call) -> Any:
     if not call.intercepted:
         pipeline.note_level(level_of_number(record["level"].no), current.get())
     if _is_plain_console(handler._sink):
-        stand_in = object.__new__(type(handler))
-        vars(stand_in).update(vars(handler), _enqueue=False, _sink=call)
-        return stand_in
+        return handlers.copy_with(handler, _enqueue=False, _sink=call)
     if handler._enqueue and type(handler._sink).__name__ != "FileSink" and (line := call.line()):
         _under_way[_key(record)] = line
         while len(_under_way) > _MAX_UNDER_WAY:
@@ -177,20 +176,26 @@ def _is_plain_console(sink: Any) -> bool:
 
 
 def _writing(stock: Any) -> Any:
-    def write(sink: object, message: Any) -> None:
+    def write(sink: Any, message: Any) -> None:
         record, call = message.record, _call.get()
         line = call.line() if call and call.record is record else _under_way.get(_key(record))
         if not line:
             stock(sink, message)
-            return
-        outer = delivery.enter(line)
-        try:
-            with line.watching(given=message):
+        elif type(sink).__name__ == "AsyncSink":
+            if patches.check(patch_table.LOGURU_COROUTINE, sink):
+                watched = partial(_await_sink, line, sink._function)
+                sink = handlers.copy_with(sink, _function=watched)
+            stock(sink, message)
+        else:
+            with delivery.entered(line), line.watching(given=message):
                 stock(sink, message)
-        finally:
-            delivery.enter(outer)
 
     return write
+
+
+async def _await_sink(line: Delivery, sink: Any, message: str) -> None:
+    with line.watching(given=message):
+        await sink(message)
 
 
 def _key(record: dict[str, Any]) -> tuple[object, ...]:

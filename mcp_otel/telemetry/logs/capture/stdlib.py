@@ -7,6 +7,7 @@ So `basicConfig` still works after us, and clearing or replacing handlers does n
 import logging
 import os
 import threading
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -84,17 +85,12 @@ def _taking(stock_level: Any, stock: Any) -> Any:
             and _is_lowered(logger)
         )
         line = _route(logger, record, is_only_ours) if runtime.settings.enabled else None
-        outer = delivery.enter(line)
-        try:
-            if line and line.watched and not is_only_ours:
-                with line.watching():
-                    stock(logger, record)
-            elif not is_only_ours:
+        if not is_only_ours:
+            watching = line.watching() if line and line.watched else nullcontext()
+            with delivery.entered(line), watching:
                 stock(logger, record)
-        finally:
-            delivery.enter(outer)
         if line:
-            _finish(logger, line, outer, is_only_ours)
+            _finish(logger, line, delivery.current(), is_only_ours)
 
     return call_handlers
 
@@ -111,12 +107,10 @@ def _sparing_consoles(stock: Any) -> Any:
             return stock(handler, record)
         if not relayed.watched:
             return True
-        delivery.enter(relayed)
         try:
-            with relayed.watching():
+            with delivery.entered(relayed), relayed.watching():
                 return stock(handler, record)
         finally:
-            delivery.enter(line)
             _report_to_loguru(relayed, line)
 
     return handle

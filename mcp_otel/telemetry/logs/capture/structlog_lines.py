@@ -4,6 +4,8 @@ import io
 import logging
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext, suppress
+from contextvars import ContextVar
 from types import FunctionType
 from typing import Any
 
@@ -26,7 +28,11 @@ def install() -> None:
     structlog = sys.modules["structlog"]
     sample = structlog.BoundLoggerBase(structlog.PrintLogger(io.StringIO()), (), {})
     if patches.check(patch_table.STRUCTLOG_LOGGER, sample):
-        patches.apply(patch_table.STRUCTLOG_LINES, _process_event=_taking)
+        patches.apply(
+            patch_table.STRUCTLOG_LINES,
+            _process_event=_hook_process_event,
+            _proxy_to_logger=_hook_proxy,
+        )
 
 
 class _Chain:
@@ -57,27 +63,59 @@ class _Chain:
         return is_stock and self.renderer is self.processors[-1]
 
 
-def _taking(stock: Any) -> Any:
+_custom_chain: ContextVar[_Chain | None] = ContextVar("mcp_otel.custom_chain", default=None)
+"""The processors that have just run for a logger class of the application's own."""
+
+
+def _hook_process_event(stock: Any) -> Any:
+    """Record the line of one of structlog's own loggers, and note the parts of any other line."""
+
     def process_event(bound: Any, method: str, event: Any, fields: Any) -> Any:
         if not runtime.settings.enabled:
             return stock(bound, method, event, fields)
         logger, chain = bound._logger, _Chain(bound._processors)
-        stand_in = object.__new__(type(bound))
-        vars(stand_in).update(vars(bound), _processors=chain)
-        args, keywords = stock(stand_in, method, event, fields)
+        args, keywords = stock(handlers.copy_with(bound, _processors=chain), method, event, fields)
+        if _is_custom(logger):
+            _custom_chain.set(chain)
         if len(args) != 1 or not chain.event:
             return args, keywords
         if not type(logger).__module__.startswith("structlog.") or not hasattr(logger, "_file"):
             if chain.shows_all:  # A stdlib logger's handlers decide whether the line shows.
                 stdlib_records.rendered.set(Structured(args[0], chain.event, chain.error))
-            return args, keywords
-        if _print(logger, method, args[0], chain):
+        elif _print(logger, method, args[0], chain):
             raise sys.modules["structlog"].DropEvent
         return args, keywords
 
-    # structlog takes the first frame from outside its own modules for a line's call site.
+    return _as_structlog_frame(process_event)
+
+
+def _hook_proxy(stock: Any) -> Any:
+    """Run a logger class of the application's own, and record the line if that class prints it."""
+
+    def proxy(self: Any, method_name: str, event: Any = None, **fields: Any) -> Any:
+        if not (runtime.settings.enabled and _is_custom(self._logger)):
+            return stock(self, method_name, event, **fields)
+        with suppress(sys.modules["structlog"].DropEvent):
+            args, keywords = self._process_event(method_name, event, fields)
+            chain = _custom_chain.get()
+            _custom_chain.set(None)
+            line = _delivery(method_name, chain) if chain and chain.event else None
+            with line.watching() if line else nullcontext():
+                return getattr(self._logger, method_name)(*args, **keywords)
+        return None
+
+    return _as_structlog_frame(proxy)
+
+
+def _is_custom(logger: object) -> bool:
+    is_stdlib = isinstance(logger, logging.Logger | logging.LoggerAdapter)
+    return not (is_stdlib or type(logger).__module__.startswith("structlog."))
+
+
+def _as_structlog_frame(hook: Any) -> Any:
+    """Hide a hook from structlog, which takes the first frame outside itself for the call site."""
     scope = globals() | {"__name__": f"structlog.{__name__}"}
-    return FunctionType(process_event.__code__, scope, closure=process_event.__closure__)
+    return FunctionType(hook.__code__, scope, None, hook.__defaults__, hook.__closure__)
 
 
 def _print(logger: Any, method: str, line: str | bytes, chain: _Chain) -> bool:
