@@ -28,9 +28,8 @@ from mcp_otel.process.patches import patches, wrapping
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import records
 
-_RECORD_OVERHEAD = 500
 _LOGGING_LIBRARIES = ("logging", "structlog", "loguru")
-_BRIDGE_DEPTH = 12
+MAX_HANDLER_FRAMES = 12
 """How many frames may lie between a logging library's own code and ours."""
 
 
@@ -38,29 +37,29 @@ _BRIDGE_DEPTH = 12
 def install() -> None:
     """Begin to listen, without importing the logs API or its SDK."""
     for spelling in ("logs", "_logs"):
-        register_post_import_hook(_stand_in, f"opentelemetry.{spelling}._internal")
-        register_post_import_hook(_copy_from_sdk, f"opentelemetry.sdk.{spelling}._internal")
+        register_post_import_hook(_patch_api, f"opentelemetry.{spelling}._internal")
+        register_post_import_hook(_patch_sdk, f"opentelemetry.sdk.{spelling}._internal")
 
 
-class _StandIn:
-    """The logger behind one of the API's proxies, for as long as no provider is set."""
+class _FallbackLogger:
+    """The logger that one of the API's proxies uses while no provider is set."""
 
     def __init__(self, name: str) -> None:
         self._name = name
 
     def emit(self, record: Any = None, **fields: Any) -> None:
-        _keep(self._name, record, fields, records.emit)
+        _capture(self._name, record, fields, records.emit)
 
     def enabled(self, *, severity_number: Any = None, **_: Any) -> bool:
         return LEVELS[_level(severity_number, None)] >= runtime.threshold
 
 
 @guarded
-def _stand_in(api: ModuleType) -> None:
+def _patch_api(api: ModuleType) -> None:
     def replace(stock: Any) -> property:
         def logger(proxy: Any) -> Any:
             found = stock.fget(proxy)
-            return found if getattr(api, patch_table.SET_LOGGERS) else _StandIn(proxy._name)
+            return found if getattr(api, patch_table.SET_LOGGERS) else _FallbackLogger(proxy._name)
 
         return property(logger)
 
@@ -68,22 +67,22 @@ def _stand_in(api: ModuleType) -> None:
 
 
 @guarded
-def _copy_from_sdk(sdk: ModuleType) -> None:
+def _patch_sdk(sdk: ModuleType) -> None:
     def emit(stock: Any, logger: Any, args: tuple[Any, ...], fields: dict[str, Any]) -> Any:
         if runtime.sinks.telemetry_sinks:
             record = args[0] if args else fields.get("record")
-            _keep(getattr(logger, "_name", ""), record, fields, records.copy)
+            _capture(getattr(logger, "_name", ""), record, fields, records.copy)
         return stock(*args, **fields)
 
     patches.apply(patch_table.COPIED_LOGS, sdk, emit=wrapping(emit))
 
 
 @guarded
-def _keep(
+def _capture(
     scope: str, record: Any, fields: dict[str, Any], pass_on: Callable[[Record, int], None]
 ) -> None:
-    """`Logger.emit` takes either a whole record or its fields."""
-    if scope == SCOPE or logs_suppressed.get() or _is_bridged():
+    """Redact a record and pass it on. `Logger.emit` takes a whole record or its fields."""
+    if scope == SCOPE or logs_suppressed.get() or _is_from_log_handler():
         return
     record = getattr(record, "log_record", record)  # The SDK wraps the API's record.
 
@@ -96,7 +95,7 @@ def _keep(
     given = field("attributes") or {}
     name = field("event_name") or given.get("event.name")
     if str(name).startswith("gen_ai.") and not runtime.settings.captures_content:
-        return  # An instrumentor's events are there to hold prompts and completions.
+        return  # An instrumentor's events exist to hold prompts and completions.
     body = name if field("body") is None else field("body")
     if library_spans.may_hold_arguments(scope):
         attributes = library_spans.library_attributes(given)
@@ -117,7 +116,7 @@ def _keep(
         span = get_current_span(field("context") or None).get_span_context()
     now_ns = time_ns()
     at_ns = min(int(field("timestamp") or now_ns), now_ns)
-    size = len(orjson.dumps([body, attributes])) + _RECORD_OVERHEAD
+    size = len(orjson.dumps([body, attributes])) + records.OVERHEAD_BYTES
     pass_on(Record(at_ns, level, body, attributes, span if span.is_valid else None), size)
 
 
@@ -128,10 +127,10 @@ def _level(severity: Any, text: object) -> str:
     return next(reached, "debug")
 
 
-def _is_bridged() -> bool:
-    """Whether a handler of a logging library made the record, from a line that we have already."""
+def _is_from_log_handler() -> bool:
+    """Whether a logging library's handler made the record, from a line that is already captured."""
     frame: FrameType | None = sys._getframe()
-    for _ in range(_BRIDGE_DEPTH):
+    for _ in range(MAX_HANDLER_FRAMES):
         if frame is None:
             break
         if frame.f_globals.get("__name__", "").partition(".")[0] in _LOGGING_LIBRARIES:

@@ -29,30 +29,30 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 LabelValues = tuple[str | None, ...]
-"""In the order of `Metric.labels`; None leaves a label out."""
+"""Values in the order of `Metric.labels`. None leaves a label out."""
 
-_BULK = 128
+_BATCH_SIZE = 128
 MAX_WITHOUT_PROVIDER = 4096
 _TICK_S = 1.0
 
 
-class _Pending(ProcessState):
-    """What was measured and not yet handed over."""
+class _PendingMeasurements(ProcessState):
+    """The measurements that no provider has been given yet."""
 
     stage = Stage.MEASUREMENTS
 
     def __init__(self) -> None:
         self.counts: deque[tuple[tuple[Metric, LabelValues], float]] = deque()
         self.observed: deque[Measurement] = deque(maxlen=MAX_WITHOUT_PROVIDER)
-        self.sum_at = 4 * _BULK
+        self.sum_at = 4 * _BATCH_SIZE
         self.sources: list[Callable[[], None]] = []
         self.busy = threading.local()
-        sizes, patience = QueueSizes(1, 1, 1, 1), Timeouts(0, 0, 0)
-        self.ticker = BatchQueue[None]("measurements", self._tick, sizes, patience, tick_s=_TICK_S)
+        sizes, timeouts = QueueSizes(1, 1, 1, 1), Timeouts(0, 0, 0)
+        self.ticker = BatchQueue[None]("measurements", self._tick, sizes, timeouts, tick_s=_TICK_S)
 
     def take_sums(self) -> dict[tuple[Metric, LabelValues], float]:
         sums: dict[tuple[Metric, LabelValues], float] = {}
-        for key, amount in _taken(self.counts):
+        for key, amount in _drain(self.counts):
             sums[key] = sums.get(key, 0) + amount
         return sums
 
@@ -70,7 +70,7 @@ class _Pending(ProcessState):
         self.ticker.reset()
 
 
-_pending = runtime.state(_Pending)
+_pending = runtime.state(_PendingMeasurements)
 
 
 def count(metric: Metric, labels: LabelValues, amount: float = 1) -> None:
@@ -79,7 +79,7 @@ def count(metric: Metric, labels: LabelValues, amount: float = 1) -> None:
     counts.append(((metric, labels), amount))
     if len(counts) >= _pending.sum_at:
         counts.extend(_pending.take_sums().items())
-        _pending.sum_at = len(counts) + 4 * _BULK
+        _pending.sum_at = len(counts) + 4 * _BATCH_SIZE
 
 
 def observe(
@@ -87,12 +87,12 @@ def observe(
 ) -> None:
     """Record a value in a histogram. The span in `context` may become an exemplar."""
     _pending.observed.append((metric, labels, value, context))
-    if len(_pending.observed) >= _BULK:
+    if len(_pending.observed) >= _BATCH_SIZE:
         hand_over()
 
 
 def before_hand_over(source: Callable[[], None]) -> None:
-    """Have `source` called ahead of each hand-over, to count what builds up as time passes."""
+    """Call `source` before each hand-over, so that it can count what grows with time."""
     _pending.sources.append(source)
 
 
@@ -103,18 +103,17 @@ def settle() -> None:
 
 
 def settle_soon() -> None:
-    """As `settle`, from a thread of ours and then every second. This is safe from anywhere."""
+    """Run `settle` on our own thread, now and then every second. Any code may call this."""
     if application_meters():
         _pending.ticker.flush_soon()
 
 
 def hand_over() -> None:
-    """Move all that was measured to the provider in force, and to each copier."""
-    sinks, theirs = runtime.sinks, application_meters()
-    provider = theirs or sinks.meter_provider
-    if not (provider or sinks.measurements or sinks.telemetry_sinks) or getattr(
-        _pending.busy, "on", False
-    ):
+    """Give all pending measurements to the meter provider in use, and to each telemetry sink."""
+    sinks, application = runtime.sinks, application_meters()
+    provider = application or sinks.meter_provider
+    has_destination = provider or sinks.measurements or sinks.telemetry_sinks
+    if not has_destination or getattr(_pending.busy, "on", False):
         return
     _pending.busy.on = True
     try:
@@ -123,10 +122,10 @@ def hand_over() -> None:
         for labels, items in losses.take_new().items():
             count(DROPPED, labels, items)
         batch = [(*key, amount, None) for key, amount in _pending.take_sums().items()]
-        batch += _taken(_pending.observed)
-        for copier in sinks.telemetry_sinks:
-            copier.measurements(batch)
-        if sinks.measurements and not theirs:
+        batch += _drain(_pending.observed)
+        for sink in sinks.telemetry_sinks:
+            sink.measurements(batch)
+        if sinks.measurements and not application:
             sinks.measurements(batch)
         elif provider:
             recorder = _recorders(provider)
@@ -142,8 +141,8 @@ def attributes_of(metric: Metric, labels: LabelValues) -> dict[str, str]:
     return {key: value for key, value in zip(metric.labels, labels, strict=True) if value}
 
 
-def _taken(queue: deque[T]) -> Iterator[T]:
-    with suppress(IndexError):  # Another thread is taking too.
+def _drain(queue: deque[T]) -> Iterator[T]:
+    with suppress(IndexError):  # Another thread may empty the queue first.
         for _ in range(len(queue)):
             yield queue.popleft()
 

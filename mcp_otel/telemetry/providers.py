@@ -1,4 +1,4 @@
-"""Find the providers that the application has set, and keep what was made from one."""
+"""Find the providers that the application has set, and cache what is made from a provider."""
 
 import sys
 from collections.abc import Callable
@@ -13,24 +13,26 @@ _asked: set[str] = set()
 
 def application_meters() -> Any:
     """Return the meter provider that the application has set, if any."""
-    return _set_in(sys.modules.get("opentelemetry.metrics"), "get_meter_provider", SET_METERS)
+    return _application_provider(
+        sys.modules.get("opentelemetry.metrics"), "get_meter_provider", SET_METERS
+    )
 
 
 def application_loggers() -> Any:
     """Return the logger provider that the application has set, if any."""
     api = sys.modules.get("opentelemetry.logs") or sys.modules.get("opentelemetry._logs")
-    return _set_in(api, "get_logger_provider", SET_LOGGERS)
+    return _application_provider(api, "get_logger_provider", SET_LOGGERS)
 
 
-def _set_in(api: object, getter: str, kept_as: str) -> Any:
-    # Nothing can be set before the API is imported. Until something is, it gives out a proxy.
+def _application_provider(api: object, getter: str, global_name: str) -> Any:
+    # No provider can be set before the API is imported. Until one is, the getter returns a proxy.
     get = getattr(api, getter, None)
-    # The getter looks into the environment each time, which is slow and matters only once.
-    if kept_as in _asked and getattr(get, "__globals__", {}).get(kept_as, True) is None:
+    # The getter reads the environment on every call, which is slow and is needed only once.
+    if global_name in _asked and getattr(get, "__globals__", {}).get(global_name, True) is None:
         return None
     if not get:
         return None
-    _asked.add(kept_as)
+    _asked.add(global_name)
     found = get()
     kind = type(found)
     return None if "Proxy" in kind.__name__ and kind.__module__[:13] == "opentelemetry" else found

@@ -29,23 +29,29 @@ SEVERITIES = {
     "emergency": 21,
 }
 
+OVERHEAD_BYTES = 500
+"""What a queued record is taken to cost in memory, beyond its text."""
+
 _emitting = threading.local()
 
 
 @cache
 def spelling() -> str:
-    """OpenTelemetry 1.46 dropped the underscore from its log modules, and warns of the old."""
+    """Return the logs module's name. OpenTelemetry 1.46 dropped its underscore."""
     return "logs" if find_spec("opentelemetry.logs") else "_logs"
 
 
 @cache
 def api() -> Any:
-    """The logs API, under the name that this version has for it."""
+    """Import the logs API under the name that the installed version has for it."""
     return import_module(f"opentelemetry.{spelling()}")
 
 
 def emit(record: Record, size: int, seen_by_application: bool = False) -> None:
-    """Pass a record on, unless the application's own log handler has already done so."""
+    """Send a record to the history and to export.
+
+    `seen_by_application` says that the application's own handler has given it to its provider.
+    """
     sinks = runtime.sinks
     if sinks.test_capture:
         sinks.test_capture.record(record)
@@ -53,26 +59,27 @@ def emit(record: Record, size: int, seen_by_application: bool = False) -> None:
     copy(record, size)
     if provider := application_loggers():
         if not seen_by_application:
-            _emit_in_turn(provider, record)
+            _emit_without_reentry(provider, record)
     elif sinks.records:
         sinks.records(record, size)
 
 
 def copy(record: Record, size: int) -> None:
     """Give a record to the history alone."""
-    for copier in runtime.sinks.telemetry_sinks:
-        copier.record(record, size)
+    for sink in runtime.sinks.telemetry_sinks:
+        sink.record(record, size)
 
 
-def _emit_in_turn(provider: Any, record: Record) -> None:
-    """A finalizer may log while this thread is inside the provider, and holds its locks."""
+def _emit_without_reentry(provider: Any, record: Record) -> None:
+    """Emit without re-entering the provider: a finalizer may log while its locks are held."""
     if (waiting := getattr(_emitting, "waiting", None)) is not None:
         waiting.append(record)
         return
     waiting = _emitting.waiting = []
     try:
         _logger(provider).emit(log_record(record, context_of(record.span)))
-        for later in waiting.copy():  # Once, as a provider that logs about each would never end.
+        # One pass only, or a provider that logs about each record would never finish.
+        for later in waiting.copy():
             _logger(provider).emit(log_record(later, context_of(later.span)))
     finally:
         _emitting.waiting = None

@@ -1,4 +1,4 @@
-"""The size of a value as JSON, at a small part of what sending it costs."""
+"""Measure a value's size as JSON, much more cheaply than the SDK serialises it."""
 
 import json
 from collections.abc import Mapping
@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
-_PIECE = 1 << 15
-MAX_MEMBERS, _DEEPEST = 16, 4
+_PIECE_CHARACTERS = 1 << 15
+MAX_MEMBERS, MAX_DEPTH = 16, 4
 
 
 def result_size(result: Mapping[str, Any]) -> int:
@@ -21,7 +21,7 @@ def result_size(result: Mapping[str, Any]) -> int:
     if not (type(blocks) is list and any(map(_has_long_text, blocks[:MAX_MEMBERS]))):
         return len(json_bytes(result))
     texts: list[str] = []
-    rest = len(json_bytes(_without_long_texts(result, texts, _DEEPEST)))
+    rest = len(json_bytes(_without_long_texts(result, texts, MAX_DEPTH)))
     sizes = {key: _text_size(text) for key, text in {id(text): text for text in texts}.items()}
     return rest + sum(sizes[id(text)] for text in texts)
 
@@ -30,11 +30,14 @@ def json_bytes(value: object, *, sorts: bool = False) -> bytes:
     """Return compact JSON. Pydantic models count as they are on the wire."""
     option = orjson.OPT_NON_STR_KEYS | orjson.OPT_SORT_KEYS if sorts else None
     try:
-        return orjson.dumps(value, _plain, option)
-    except TypeError:  # A huge integer, a lone surrogate, deep nesting, or a key that is no text.
+        return orjson.dumps(value, _to_jsonable, option)
+    # orjson refuses huge integers, lone surrogates, deep nesting and non-string keys.
+    except TypeError:
         pass
     try:
-        return json.dumps(value, default=_plain, separators=(",", ":"), skipkeys=True).encode()
+        return json.dumps(
+            value, default=_to_jsonable, separators=(",", ":"), skipkeys=True
+        ).encode()
     except (RecursionError, ValueError):
         return b""
 
@@ -52,7 +55,7 @@ def _aliases(kind: Any) -> dict[str, str]:
     return {name: field.alias for name, field in kind.model_fields.items() if field.alias}
 
 
-def _plain(value: Any) -> Any:
+def _to_jsonable(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     return wire_fields(value) if hasattr(value, "__pydantic_extra__") else str(value)
@@ -60,14 +63,14 @@ def _plain(value: Any) -> Any:
 
 def _has_long_text(block: object) -> bool:
     for value in (block if type(block) is dict else getattr(block, "__dict__", {})).values():
-        if type(value) is str and len(value) > _PIECE:
+        if type(value) is str and len(value) > _PIECE_CHARACTERS:
             return True
     return False
 
 
 def _without_long_texts(value: Any, texts: list[str], depth: int) -> Any:
     """Copy the top of a value, with each long text moved to `texts` and an empty one left."""
-    if type(value) is str and len(value) > _PIECE:
+    if type(value) is str and len(value) > _PIECE_CHARACTERS:
         texts.append(value)
         return ""
     if hasattr(value, "__pydantic_extra__"):
@@ -80,5 +83,7 @@ def _without_long_texts(value: Any, texts: list[str], depth: int) -> Any:
 
 
 def _text_size(text: str) -> int:
-    pieces = (text[start : start + _PIECE] for start in range(0, len(text), _PIECE))
+    pieces = (
+        text[start : start + _PIECE_CHARACTERS] for start in range(0, len(text), _PIECE_CHARACTERS)
+    )
     return sum(len(json_bytes(piece)) - 2 for piece in pieces)

@@ -1,4 +1,4 @@
-"""The tracer in force, trace context on the wire, and marking a span as failed."""
+"""Find the tracer in use, read and write trace context, and mark a span as failed."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -23,7 +23,7 @@ _NO_TRACING = trace.NoOpTracerProvider()
 
 
 def provider() -> TracerProvider:
-    """Return the application's tracer provider or else ours. It may set its own at any time."""
+    """Return the application's tracer provider, which it may set at any time, or else ours."""
     sinks = runtime.sinks
     if sinks.test_capture:
         return sinks.test_capture.tracer_provider
@@ -48,7 +48,7 @@ def _tracer_of(source: TracerProvider) -> Tracer:
 def start_served(
     name: str, parent: Context, attributes: dict[str, Any], links: list[Link], start_ns: int
 ) -> Span:
-    """Start a request's span. It may keep `attributes` and change them."""
+    """Start a request's server span. The span may keep `attributes` and change them."""
     source, plain = provider(), runtime.sinks.plain_spans
     if plain and plain[0] is source and not links:
         return plain[1](name, parent, attributes, start_ns)
@@ -58,18 +58,23 @@ def start_served(
 def propagated(
     meta: Mapping[str, Any], ambient: Context, headers: Mapping[str, str] | None = None
 ) -> tuple[Context, list[Link]]:
-    """The context in `_meta` is the parent, and a span that is already open becomes a link.
+    """Return a request's parent context and links.
 
-    With neither, the HTTP headers are read.
+    The context in `_meta` is the parent, and a span that is already open becomes a link. With
+    neither, the parent comes from the HTTP headers.
     """
     parent = _extracted(meta, ambient) if meta else ambient
-    if parent is ambient and (not headers or _offers_nothing(headers)):
+    if parent is ambient and (not headers or _has_no_context(headers)):
         return ambient, []
-    around = trace.get_current_span(ambient).get_span_context()
-    caller = trace.get_current_span(parent).get_span_context() if parent is not ambient else around
+    open_span = trace.get_current_span(ambient).get_span_context()
+    caller = (
+        trace.get_current_span(parent).get_span_context() if parent is not ambient else open_span
+    )
     if headers and not caller.is_valid:
         parent = _extracted(meta, _extracted(headers, ambient))
-    return parent, [Link(around)] if around.is_valid and around.span_id != caller.span_id else []
+    return parent, [
+        Link(open_span)
+    ] if open_span.is_valid and open_span.span_id != caller.span_id else []
 
 
 def injected() -> dict[str, str]:
@@ -82,7 +87,7 @@ def injected() -> dict[str, str]:
 def fail(
     span: Span, error_type: str, error: BaseException | None = None, reason: str | None = None
 ) -> None:
-    """Mark a span as failed. `Span.record_exception` is of no use here: it does not redact."""
+    """Mark a span as failed. This avoids `Span.record_exception`, which does not redact."""
     described = errors.describe(error) if error else {}
     span.set_attribute(names.ERROR_TYPE, error_type)
     summary = error and f"{type(error).__name__}: {described['exception.message']}"
@@ -93,12 +98,12 @@ def fail(
 
 @cache
 def _propagation() -> Any:
-    """Importing it loads the propagators, which takes a while."""
+    """Import the propagation API on first use, because loading the propagators is slow."""
     return import_module("opentelemetry.propagate")
 
 
-def _offers_nothing(offered: Mapping[str, Any]) -> bool:
-    """Other propagators than the default may read keys that they do not name, as B3 does."""
+def _has_no_context(offered: Mapping[str, Any]) -> bool:
+    """Whether extraction can be skipped. Others than W3C's, such as B3, read unlisted keys."""
     return _W3C_KEYS.isdisjoint(offered) and _is_w3c(_propagation().get_global_textmap())
 
 
@@ -108,7 +113,7 @@ def _is_w3c(propagator: Any) -> bool:
 
 
 def _extracted(offered: Mapping[str, Any], context: Context) -> Context:
-    if _offers_nothing(offered):
+    if _has_no_context(offered):
         return context
     # The protocol's own keys have a prefix, and propagators' keys have none.
     carrier = {

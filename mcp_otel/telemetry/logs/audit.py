@@ -1,4 +1,4 @@
-"""One record for each sampling exchange, written whatever the log level and never bridged."""
+"""The audit record of a sampling exchange. It ignores the log level and skips the client."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,7 @@ def write(
     details: Mapping[str, object],
     request: CallView | None,
 ) -> None:
-    """Write the record. The server and the tool come from `request`."""
+    """Write one exchange's record, with the server and the tool of the request that asked."""
     fields = {
         names.CLIENT: client or names.UNKNOWN,
         names.LLM_MODEL: model or names.UNKNOWN,

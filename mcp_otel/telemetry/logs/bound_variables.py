@@ -17,12 +17,12 @@ MAX_VARIABLES = 100
 
 
 def install() -> None:
-    """Watch structlog's variables. It must be imported."""
-    patches.apply(patch_table.BOUND_VARIABLES, _CONTEXT_VARS=_Registry)
+    """Begin to watch structlog's context variables. Call this once structlog is imported."""
+    patches.apply(patch_table.BOUND_VARIABLES, _CONTEXT_VARS=_WatchedVariables)
 
 
 def at_the_end(request: CallView, error: BaseException | None) -> dict[str, Any]:
-    """Return the variables as they were when `error` was raised, or else as they are."""
+    """Return the variables as they were when `error` was raised, or else their latest values."""
     variables = dict(request.variables or {})
     if unwound := request.unwound_variables:
         raised, earlier = unwound
@@ -31,8 +31,8 @@ def at_the_end(request: CallView, error: BaseException | None) -> dict[str, Any]
     return variables
 
 
-class _Variable:
-    """Stands in structlog's registry for one of its context variables."""
+class _WatchedVariable:
+    """A wrapper around one of structlog's context variables, which notes each change."""
 
     def __init__(self, real: ContextVar[Any]) -> None:
         self._real, self.name, self.get = real, real.name, real.get
@@ -54,17 +54,15 @@ class _Variable:
         unwound, error = request.unwound_variables, sys.exception()
         if error and not (unwound and unwound[0] in map(id, errors.chain(error))):
             request.unwound_variables = id(error), dict(variables)
-        if value is Ellipsis:  # As structlog unbinds.
+        if value is Ellipsis:  # structlog unbinds a variable by setting it to Ellipsis.
             variables.pop(self._key, None)
         elif len(variables) < MAX_VARIABLES or self._key in variables:
             variables[self._key] = value
 
 
-class _Registry(dict[str, _Variable]):
+class _WatchedVariables(dict[str, _WatchedVariable]):
     def __init__(self, stock: dict[str, ContextVar[Any]]) -> None:
-        super().__init__((name, _Variable(real)) for name, real in stock.items())
-        self._stock = stock
+        super().__init__((name, _WatchedVariable(real)) for name, real in stock.items())
 
-    def __missing__(self, name: str) -> _Variable:
-        real = self._stock.setdefault(name, ContextVar(name, default=Ellipsis))
-        return self.setdefault(name, _Variable(real))
+    def __missing__(self, name: str) -> _WatchedVariable:
+        return self.setdefault(name, _WatchedVariable(ContextVar(name, default=Ellipsis)))

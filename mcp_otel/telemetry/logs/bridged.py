@@ -1,4 +1,4 @@
-"""Records that may also go to the client: those from `ctx.*` and from `get_logger`."""
+"""Write the records of `ctx.*` and `get_logger`, which may also go to the client."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +12,7 @@ from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.logs import pipeline, verbosity
 
 CONTEXT_LOGGER = "ctx"
-"""The `logger` of a `ctx.*` call that names none."""
+"""The logger name for a `ctx.*` call that gives none."""
 
 
 @guarded
@@ -29,9 +29,10 @@ def log(
     send: Send | None = None,
     is_copy: bool = False,
 ) -> None:
-    """Write a record to each output whose level it reaches; below them all, do no work on it.
+    """Write a record to each output whose level it reaches.
 
-    The client's `data` is the message, or `{"msg", "extra"}` if `wrapped` or there are fields.
+    A record below every level costs no redaction. The client's `data` is the message, or `{"msg",
+    "extra"}` if `wrapped` is set or there are fields.
     """
     number = LEVELS[level]
     listener = request.listener if request and to_client else None

@@ -15,8 +15,8 @@ from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.logs import bridged, pipeline, verbosity
 
 
-class Sink:
-    """What a `Logger` wraps: a name, and whether the client may see its records."""
+class _RecordWriter:
+    """The object that a `Logger` wraps. It knows the name, and whether records reach the client."""
 
     __slots__ = ("name", "to_client")
 
@@ -43,7 +43,7 @@ class Sink:
 
 
 def _with_extra(fields: EventDict) -> Mapping[str, object]:
-    """`extra` holds more fields, as in stdlib logging and FastMCP. Its keys may be anything."""
+    """Merge `extra` into the fields, as stdlib logging does. Its keys need not be strings."""
     match fields.pop("extra", None):
         case None:
             return fields
@@ -60,14 +60,14 @@ def _interpolate(event: Any, args: tuple[Any, ...]) -> object:
         return [event, *args]
 
 
-def _method(level: str) -> Callable[..., None]:
+def _log_method(level: str) -> Callable[..., None]:
     number = LEVELS[level]
 
     def log(self: "Logger", event: object = None, /, *args: Any, **fields: Any) -> None:
-        sink = self._logger
+        writer = self._logger
         if number < runtime.threshold and number < ERROR and not verbosity.wants_debug():
             request = current.get()
-            listener = request and sink.to_client and request.listener
+            listener = request and writer.to_client and request.listener
             if not listener:
                 return
             if number < listener.level:
@@ -75,14 +75,14 @@ def _method(level: str) -> Callable[..., None]:
                 return
         if event is None:
             event = fields.pop("event", None)
-        sink.write(level, event, args, self._context | fields if self._context else fields)
+        writer.write(level, event, args, self._context | fields if self._context else fields)
 
     log.__name__, log.__doc__ = level, f"Log `event % args` and the fields at `{level}`."
     return log
 
 
-def _awaitable(name: str) -> Callable[..., Coroutine[Any, Any, None]]:
-    """structlog moves these to a thread. Ours only queue the record, so they need none."""
+def _async_log_method(name: str) -> Callable[..., Coroutine[Any, Any, None]]:
+    """Make an async log method. Unlike structlog's it needs no thread, as it only queues."""
 
     async def log(self: "Logger", /, *args: Any, **fields: Any) -> None:
         getattr(self, name)(*args, **fields)
@@ -96,25 +96,25 @@ class Logger(structlog.BoundLoggerBase):
 
     _context: dict[str, Any]
 
-    debug = _method("debug")
-    info = _method("info")
-    notice = _method("notice")
-    warning = warn = _method("warning")
-    error = _method("error")
-    critical = fatal = _method("critical")
-    alert = _method("alert")
-    emergency = _method("emergency")
+    debug = _log_method("debug")
+    info = _log_method("info")
+    notice = _log_method("notice")
+    warning = warn = _log_method("warning")
+    error = _log_method("error")
+    critical = fatal = _log_method("critical")
+    alert = _log_method("alert")
+    emergency = _log_method("emergency")
 
-    adebug = _awaitable("debug")
-    ainfo = _awaitable("info")
-    anotice = _awaitable("notice")
-    awarning = awarn = _awaitable("warning")
-    aerror = _awaitable("error")
-    acritical = afatal = _awaitable("critical")
-    aalert = _awaitable("alert")
-    aemergency = _awaitable("emergency")
-    aexception = _awaitable("exception")
-    alog = _awaitable("log")
+    adebug = _async_log_method("debug")
+    ainfo = _async_log_method("info")
+    anotice = _async_log_method("notice")
+    awarning = awarn = _async_log_method("warning")
+    aerror = _async_log_method("error")
+    acritical = afatal = _async_log_method("critical")
+    aalert = _async_log_method("alert")
+    aemergency = _async_log_method("emergency")
+    aexception = _async_log_method("exception")
+    alog = _async_log_method("log")
 
     def exception(self, event: object = None, /, *args: Any, **fields: Any) -> None:
         """Log at `error`, with the exception being handled. The client never gets the exception."""
@@ -127,6 +127,6 @@ class Logger(structlog.BoundLoggerBase):
 
 
 def make_logger(name: str, to_client: bool) -> Logger:
-    """Return a logger. Without an `instrument` call, this is where a bad setting is reported."""
+    """Return a logger. Bad settings are reported here too, as `instrument` may never run."""
     runtime.report_problems()
-    return Logger(Sink(name, to_client), (), {})
+    return Logger(_RecordWriter(name, to_client), (), {})

@@ -1,4 +1,4 @@
-"""The one path that every record takes: context, normalise and redact, then the three outputs."""
+"""Every log record passes here to get its request's fields, and to reach stderr and export."""
 
 import sys
 from collections.abc import Mapping
@@ -17,7 +17,6 @@ from mcp_otel.process.streams.rendering import render
 from mcp_otel.process.streams.stderr import stderr
 from mcp_otel.telemetry import in_flight, metrics, records
 
-_RECORD_OVERHEAD = 500
 RESERVED = frozenset(
     {"timestamp", "level", "event", "logger", "trace_id", "span_id"}
     | {names.SERVER, names.METHOD, names.TOOL, names.REQUEST_ID, names.CALLER, names.AUTH_CLIENT}
@@ -38,9 +37,9 @@ def write(
     is_copy: bool = False,
     with_variables: bool = True,
 ) -> None:
-    """Give the operator a record whose parts are already clean. The caller checks the level.
+    """Write a record whose parts are already redacted. The caller checks the level.
 
-    A copy of another server's record is shown, but it is that server's to export and count.
+    `is_copy` marks another server's record, which is shown here but exported and counted there.
     """
     if request and request.bound:
         fields = request.bound | fields
@@ -66,7 +65,7 @@ def write(
     if is_copy or not runtime.settings.enabled:
         return
     if export:
-        records.emit(record, len(line) + _RECORD_OVERHEAD, seen_by_application)
+        records.emit(record, len(line) + records.OVERHEAD_BYTES, seen_by_application)
     labels = (request.server.label, request.tool, level) if request else (None, None, level)
     metrics.count(names.LOG_RECORDS, labels)
     if is_outside:
@@ -96,13 +95,13 @@ def log(
     error: BaseException | None = None,
     **routing: bool,
 ) -> None:
-    """Clean a record that is never bridged, and `write` it. The caller checks the level."""
+    """Redact and `write` a record that the client never gets. The caller checks the level."""
     cleaned = clean_fields(fields) | (errors.describe(error) if error else {})
     write(level, clean(event), logger, cleaned, request, **routing)
 
 
 def note_level(level: str, request: CallView | None) -> None:
-    """Remember that the server logged an error, which makes a success a handled failure."""
+    """Note an error-level line, which turns the request's success into a handled failure."""
     if request and LEVELS[level] >= ERROR:
         request.logged_error = True
 

@@ -18,7 +18,7 @@ QUOTING_LOGGERS = frozenset(
     | {"httpx", "httpx2", "httpcore", "httpcore2", "urllib3", "requests", "aiohttp", "niquests"}
     | {"hpack", "h2", "websockets", "requests_oauthlib", "oauthlib", "aiobotocore", "httplib2"}
 )
-"""Below their usual level, these loggers print arguments, results, prompts, URLs or headers."""
+"""The libraries whose debug lines quote arguments, results, prompts, URLs or headers."""
 _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]([^/\\]+)")
 
 _loggers = logging.root.manager.loggerDict
@@ -27,18 +27,18 @@ _application_packages: set[str | None] = {None, "structlog"}
 
 
 def note_application() -> None:
-    """Take the packages on the stack for the application, which may itself be installed."""
+    """Count the packages on the call stack as the application, which may itself be installed."""
     paths = {frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())}
     _application_packages.update(map(_installed_package, paths))
 
 
 def floor() -> int:
-    """The lowest level of the application's own logging. Only the operator can raise it."""
+    """Return the lowest level that the application's logging may show. The operator sets it."""
     return runtime.threshold if runtime.is_level_named else logging.NOTSET
 
 
 def wants_debug() -> bool:
-    """Whether the root logger, or fastmcp's, shows debug lines and the operator lets it."""
+    """Whether the root logger or fastmcp's shows debug lines, and the operator set no level."""
     if runtime.is_level_named:
         return False
     if logging.root.level <= logging.DEBUG and _console_takes_debug(logging.root):

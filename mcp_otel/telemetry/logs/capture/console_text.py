@@ -1,7 +1,7 @@
-"""Find out what a console handler's formatter hides, so that our record hides it too.
+"""Find out what the application's console hides, so that our record hides it too.
 
-A formatter gives one finished line. Formatting a marker in the message's place shows what it puts
-around a message, and what lies between those two ends is the message as the console had it.
+A formatter returns one finished line. Formatting a marker in place of the message shows the prefix
+and the suffix that it adds. Between those two lies the message as the console showed it.
 """
 
 import json
@@ -18,9 +18,9 @@ from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.redact.values import clean
 
 _MARKERS = ("AmessageA", "BmessageB")
-# A cut after thousands of characters, which mcp's own format has, is no way to hide anything.
+# mcp's own format cuts a message after thousands of characters, which does not count as hiding.
 _WHOLE_MESSAGE = re.compile(r"%\(message\)-?\d*(\.\d{4,})?s|\{message\}|\$\{?message")
-_ESCAPES = re.compile(r"\x1b(\[[\d;]*m|\]8;[^\x1b]*\x1b\\)")  # Colours and links.
+_ESCAPES = re.compile(r"\x1b(\[[\d;]*m|\]8;[^\x1b]*\x1b\\)")  # Terminal colours and links.
 
 
 def may_hide(handler: logging.Handler) -> bool:
@@ -34,8 +34,8 @@ def may_hide(handler: logging.Handler) -> bool:
     return not _WHOLE_MESSAGE.search(layout)
 
 
-class Shown:
-    """One record as a handler would have printed it."""
+class FormattedRecord:
+    """A record as a plain handler would have printed it, found by running its formatter."""
 
     def __init__(self, handler: logging.Handler, record: logging.LogRecord) -> None:
         self._handler, self._record = handler, record
@@ -45,10 +45,10 @@ class Shown:
         """Return the bare message, less what the formatter masks."""
         if _appears(message, self._line):
             return message
-        return self._without_frame(self._format(self._bare()))
+        return self._strip_prefix_and_suffix(self._format(self._without_traceback()))
 
     def fields(self, fields: dict[str, Any], printed: Container[str]) -> dict[str, Any]:
-        """Return the fields, of which the formatter was given those in `printed` as its message."""
+        """Return the fields, masked. `printed` names those that were part of the message."""
         return {
             name: self.field(name, value, is_printed=name in printed)
             for name, value in fields.items()
@@ -57,23 +57,25 @@ class Shown:
     def field(self, name: str, value: object, *, is_printed: bool) -> object:
         """Return a field's value, less what the formatter masks or would mask in a message."""
         is_nested = isinstance(value, dict | list | tuple)
-        return self._part(name, clean(value) if is_nested else value, is_printed)
+        return self._masked_value(name, clean(value) if is_nested else value, is_printed)
 
-    def _part(self, name: str, value: object, is_printed: bool) -> object:
+    def _masked_value(self, name: str, value: object, is_printed: bool) -> object:
         if isinstance(value, dict):
-            return {key: self._part(str(key), item, is_printed) for key, item in value.items()}
+            return {
+                key: self._masked_value(str(key), item, is_printed) for key, item in value.items()
+            }
         if isinstance(value, list):
-            return [self._part(name, item, is_printed) for item in value]
+            return [self._masked_value(name, item, is_printed) for item in value]
         if not isinstance(value, str | int | float) or _appears(value, self._line):
             return value
         if is_printed or any(mark in self._line for mark in (f'"{name}":', f"{name}=")):
             return MASK
-        return self._as_message(value) if isinstance(value, str) else value
+        return self._masked_as_message(value) if isinstance(value, str) else value
 
     def exception(self, error: BaseException) -> dict[str, str]:
         """Describe an exception. One that the formatter leaves out keeps only its type."""
         described = errors.describe(error)
-        masked = {key: self._as_message(text) for key, text in described.items()}
+        masked = {key: self._masked_as_message(text) for key, text in described.items()}
         if masked != described or _appears(str(error), self._line):
             return masked
         return {"exception.type": described["exception.type"]}
@@ -81,24 +83,26 @@ class Shown:
     def _format(self, record: logging.LogRecord) -> str:
         try:
             return str(self._handler.format(copy(record)))
-        except Exception:  # The console would have had nothing of it.
+        except Exception:  # The console would have shown nothing of this record.
             return ""
 
-    def _bare(self, **changes: Any) -> logging.LogRecord:
+    def _without_traceback(self, **changes: Any) -> logging.LogRecord:
         record = copy(self._record)
         vars(record).update(exc_info=None, exc_text=None, stack_info=None, **changes)
         return record
 
-    def _as_message(self, text: str) -> str:
-        line = self._format(self._bare(msg=text, args=None))
-        return text if _appears(text, line) else self._without_frame(line)
+    def _masked_as_message(self, text: str) -> str:
+        line = self._format(self._without_traceback(msg=text, args=None))
+        return text if _appears(text, line) else self._strip_prefix_and_suffix(line)
 
-    def _without_frame(self, line: str) -> str:
-        first, second = (self._format(self._bare(msg=marker, args=None)) for marker in _MARKERS)
-        if first == second:  # It prints no message at all, or it failed.
+    def _strip_prefix_and_suffix(self, line: str) -> str:
+        first, second = (
+            self._format(self._without_traceback(msg=marker, args=None)) for marker in _MARKERS
+        )
+        if first == second:  # The formatter prints no message at all, or it failed.
             return MASK
-        start = _common_start(first, second, line)
-        end = _common_start(*(text[len(start) :][::-1] for text in (first, second, line)))
+        start = _common_prefix(first, second, line)
+        end = _common_prefix(*(text[len(start) :][::-1] for text in (first, second, line)))
         text = line[len(start) : len(line) - len(end)]
         if line.startswith("{") and start.endswith('"'):
             with suppress(ValueError):
@@ -106,13 +110,13 @@ class Shown:
         return text
 
 
-class Printed:
-    """One record as the application's own code did print it. That code cannot be run again."""
+class PrintedRecord:
+    """A record as the application's own code printed it. That code cannot be run again."""
 
     def __init__(
         self, text: str, record: logging.LogRecord, *, has_other_fields: bool = False
     ) -> None:
-        """With `has_other_fields`, only a format lay on the way, so unprinted fields stay."""
+        """`has_other_fields` says that only a format omitted fields, so those are kept."""
         # Rich folds a long message, and puts the call's place at the end of the first line.
         place = f" {record.filename}:{record.lineno}\n"
         self._text = _ESCAPES.sub("", text).replace(place, "\n", 1)
@@ -126,10 +130,10 @@ class Printed:
         return False
 
     def message(self, message: object) -> object:
-        """Return the message, or the printed text if that has it in another form."""
+        """Return the message if it was printed whole, and otherwise the printed text."""
         if self.shows(message):
             return message
-        # A traceback may show the values of variables.
+        # The traceback is cut off, because it may show the values of variables.
         text = " ".join(self._text.partition("Traceback (most recent call last)")[0].split())
         # What stands before the message's first word is the time, the level and the like.
         return text[max(0, text.find(str(message).partition(" ")[0])) :]
@@ -142,12 +146,13 @@ class Printed:
         is_named = any(mark in self._text for mark in (f'"{name}":', f"'{name}':", f"{name}="))
         if self._has_other_fields and not is_named:
             return True
-        if type(value) in (int, float):  # Its digits may by chance be in the time.
+        # A number must stand alone, as its digits may occur in the timestamp.
+        if type(value) in (int, float):
             return bool(re.search(rf"(?<![\w.:-]){re.escape(str(value))}(?![\w.:-])", self._text))
         return self.shows(value)
 
     def exception(self, error: BaseException) -> dict[str, str]:
-        """Describe an exception. What was masked or left out of it stays out."""
+        """Describe an exception, less the parts that were masked or not printed."""
         described = errors.describe(error)
         if all(map(self.shows, errors.chain(error))):
             return described
@@ -156,10 +161,11 @@ class Printed:
 
 
 def _unfold(text: str) -> str:
-    return "".join(text.replace("|", "").split())  # A bar begins each line of a group's member.
+    # In an exception group's traceback, lines begin with a bar.
+    return "".join(text.replace("|", "").split())
 
 
-def _common_start(*texts: str) -> str:
+def _common_prefix(*texts: str) -> str:
     same = takewhile(lambda column: len(set(column)) == 1, zip(*texts, strict=False))
     return "".join(column[0] for column in same)
 

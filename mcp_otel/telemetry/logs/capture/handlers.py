@@ -10,23 +10,23 @@ from mcp_otel.telemetry.logs.capture import printing
 
 _PLAIN_HANDLERS = ("logging", "logging.handlers", "rich.logging")
 _PLAIN_WRITERS = (None, "codecs", "colorama.ansitowin32", printing.__name__, streams.__module__)
-"""The modules of a stream's `write`. That of a file has none."""
+"""The modules whose `write` changes no text. A file's `write` has the module None."""
 
 
 class Role(Enum):
     """Where a handler's records end up."""
 
     CONSOLE = auto()
-    """On the host's stdout or stderr. The pipeline writes in its place."""
+    """The handler writes to the host's stdout or stderr. The pipeline writes in its place."""
     OWN_CONSOLE = auto()
-    """There too, but by code of its own or into a capture, so it has to run."""
+    """The handler writes there through the application's code or a capture, so it has to run."""
     RELAY = auto()
-    """With other handlers, later or in another thread."""
+    """The handler passes records to other handlers, later or in another thread."""
     OTHER = auto()
 
 
 def role_of(handler: logging.Handler) -> Role:
-    """Judge a handler as it is now. Some write to whatever `sys.stderr` is at the time."""
+    """Return a handler's present role. It can change, as some follow the current `sys.stderr`."""
     rich_console = getattr(handler, "console", None)
     stream = getattr(handler, "stream", None) or getattr(rich_console, "file", None)
     if stream is None:
@@ -42,7 +42,7 @@ def role_of(handler: logging.Handler) -> Role:
 
 
 def _is_plain(handler: logging.Handler, stream: object) -> bool:
-    """Whether no code of the application's lies on a record's way, which may mask or copy it."""
+    """Whether a record passes no code of the application's, which might mask or copy it."""
     return (
         type(handler).handle is logging.Handler.handle
         and getattr(handler.emit, "__module__", "") in _PLAIN_HANDLERS
@@ -56,7 +56,7 @@ def is_device(stream: object) -> bool:
 
 
 def is_plain_stream(stream: object) -> bool:
-    """Whether the stream's `write` is no code of the application's."""
+    """Whether the stream's `write` is free of the application's code."""
     return getattr(getattr(stream, "write", None), "__module__", None) in _PLAIN_WRITERS
 
 
@@ -67,8 +67,8 @@ def may_print(handler: logging.Handler, role: Role) -> bool:
     return not _is_plain(handler, getattr(handler, "stream", None))
 
 
-def lineage(logger: logging.Logger) -> list[logging.Logger]:
-    """Return the loggers whose handlers get this one's records."""
+def propagation_chain(logger: logging.Logger) -> list[logging.Logger]:
+    """Return this logger and each ancestor that its records propagate to."""
     loggers = [logger]
     while loggers[-1].propagate and (parent := loggers[-1].parent):
         loggers.append(parent)

@@ -1,7 +1,7 @@
-"""Bring stdlib logging into the pipeline, showing no more than the application's console did.
+"""Capture stdlib logging, and show no more than the application's console did.
 
-The hooks sit on the `Logger` and `Handler` classes rather than in a handler on the root logger.
-So `basicConfig` still works after us, and clearing or replacing handlers does not remove us.
+The hooks are on the `Logger` and `Handler` classes, not in a handler on the root logger. So
+`basicConfig` still works afterwards, and clearing or replacing handlers leaves them in place.
 """
 
 import logging
@@ -20,20 +20,20 @@ from mcp_otel.process.patches import patches
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.logs import pipeline, verbosity
 from mcp_otel.telemetry.logs.capture import delivery, handlers, stdlib_records
-from mcp_otel.telemetry.logs.capture.console_text import Printed
+from mcp_otel.telemetry.logs.capture.console_text import PrintedRecord
 from mcp_otel.telemetry.logs.capture.delivery import Delivery
 from mcp_otel.telemetry.logs.capture.handlers import Role
-from mcp_otel.telemetry.logs.capture.stdlib_records import Origin, Structured
+from mcp_otel.telemetry.logs.capture.stdlib_records import Origin, StructuredLine
 
 MAX_RELAYED = 10_000
 
 _thread = threading.local()
 _relayed: dict[tuple[object, ...], Origin | None] = {}
-"""The origin of each record that is on its way through a relay; None if it was dealt with."""
+"""The origin of each record that is in a queue or a buffer, or None if it is already written."""
 
 
 class _DefaultLevel(int):
-    """The root's level while nobody has named one. `setLevel` replaces it, even with the same."""
+    """Marks the root's level as unset. Any `setLevel` replaces it, even with the same number."""
 
 
 def install() -> None:
@@ -42,24 +42,24 @@ def install() -> None:
     stock_level = logging.Logger.getEffectiveLevel
     is_applied = patches.apply(
         patch_table.STDLIB_LOGGING,
-        getEffectiveLevel=_lowering,
-        callHandlers=partial(_taking, stock_level),
-        handle=_sparing_consoles,
+        getEffectiveLevel=_hook_effective_level,
+        callHandlers=partial(_hook_call_handlers, stock_level),
+        handle=_hook_handle,
     )
-    # `basicConfig` leaves a handler, and nothing else tells a named WARNING from the default.
+    # Only the handler that `basicConfig` leaves tells a chosen WARNING from the default.
     if is_applied and logging.root.level == logging.WARNING and not logging.root.handlers:
         logging.root.setLevel(_DefaultLevel(logging.WARNING))
-    logging.root.setLevel(logging.root.level)  # Loggers remember which levels were enabled.
+    logging.root.setLevel(logging.root.level)  # This clears each logger's cache of enabled levels.
 
 
-def _operator_asks() -> bool:
+def _operator_set_level() -> bool:
     return runtime.is_level_named or runtime.sinks.test_capture is not None
 
 
 def _is_lowered(logger: logging.Logger) -> bool:
-    """Whether the logger takes its level from a root for which our threshold stands in."""
+    """Whether the logger inherits the root's level, and our threshold may lower that level."""
     is_default = type(logging.root.level) is _DefaultLevel
-    if not (runtime.settings.enabled and (is_default or _operator_asks())):
+    if not (runtime.settings.enabled and (is_default or _operator_set_level())):
         return False
     if logger.name.partition(".")[0] in verbosity.QUOTING_LOGGERS:
         return False
@@ -68,7 +68,7 @@ def _is_lowered(logger: logging.Logger) -> bool:
     return logger is logging.root
 
 
-def _lowering(stock: Any) -> Any:
+def _hook_effective_level(stock: Any) -> Any:
     def effective_level(logger: logging.Logger) -> int:
         level: int = stock(logger)
         return min(level, runtime.threshold) if _is_lowered(logger) else level
@@ -76,7 +76,7 @@ def _lowering(stock: Any) -> Any:
     return effective_level
 
 
-def _taking(stock_level: Any, stock: Any) -> Any:
+def _hook_call_handlers(stock_level: Any, stock: Any) -> Any:
     def call_handlers(logger: logging.Logger, record: logging.LogRecord) -> None:
         # A record that exists only because we lowered the level stays out of the server's files.
         is_only_ours = (
@@ -95,15 +95,15 @@ def _taking(stock_level: Any, stock: Any) -> Any:
     return call_handlers
 
 
-def _sparing_consoles(stock: Any) -> Any:
+def _hook_handle(stock: Any) -> Any:
     def handle(handler: logging.Handler, record: logging.LogRecord) -> Any:
         line = delivery.current()
         if line and line.record is record:
-            if handler in line.spared:
+            if handler in line.replaced:
                 return True
             if handler in line.watched:
                 return stock(handler, record)
-        if not (runtime.settings.enabled and (relayed := _take_relayed(handler, record, line))):
+        if not (runtime.settings.enabled and (relayed := _write_relayed(handler, record, line))):
             return stock(handler, record)
         if not relayed.watched:
             return True
@@ -117,21 +117,21 @@ def _sparing_consoles(stock: Any) -> Any:
 
 
 def _is_from_loguru(record: logging.LogRecord, outer: Delivery | None) -> bool:
-    """Whether a sink of loguru's made `record` of the line that `outer` delivers."""
+    """Whether a loguru sink made `record` from the line that `outer` is delivering."""
     if not (outer and outer.is_in_loguru):
         return False
     return "extra" in vars(record) and record.lineno == outer.record.lineno
 
 
 def _begin(record: logging.LogRecord, origin: Origin, outer: Delivery | None) -> Delivery:
-    """Start a record's delivery, with the parts that loguru or structlog had before its text."""
+    """Start a record's delivery, with any fields that loguru or structlog rendered into it."""
     if outer and _is_from_loguru(record, outer):
         origin = outer.origin._replace(is_exported=origin.is_exported)
         if parts := origin.structured:  # The record's message is a whole line in loguru's format.
-            event = Printed(str(record.msg), record).message(parts.event["event"])
-            parts = Structured(record.msg, parts.event | {"event": event}, parts.error)
+            event = PrintedRecord(str(record.msg), record).message(parts.event["event"])
+            parts = StructuredLine(record.msg, parts.event | {"event": event}, parts.error)
             origin = origin._replace(structured=parts)
-        return Delivery(record, origin, outer.is_taken, is_in_loguru=True)
+        return Delivery(record, origin, outer.is_written, is_in_loguru=True)
     if (parts := stdlib_records.rendered.get()) and parts.message is record.msg:
         stdlib_records.rendered.set(None)
         origin = origin._replace(structured=parts)
@@ -140,25 +140,25 @@ def _begin(record: logging.LogRecord, origin: Origin, outer: Delivery | None) ->
 
 def _report_to_loguru(line: Delivery, outer: Delivery | None) -> None:
     if outer and _is_from_loguru(line.record, outer):
-        outer.is_taken |= line.is_taken
+        outer.is_written |= line.is_written
         if line.origin.is_exported:
             outer.origin = outer.origin._replace(is_exported=True)
 
 
 @guarded
 def _route(logger: logging.Logger, record: logging.LogRecord, is_only_ours: bool) -> Delivery:
-    """Take the record if a plain console would have had it, and sort the logger's handlers."""
+    """Sort the logger's handlers by role, and write the record if a plain console shows it."""
     request = current.get()
     if not errors.is_sdk_file(record.pathname):
         pipeline.note_level(level_of_number(record.levelno), request)
-    loggers = handlers.lineage(logger)
+    loggers = handlers.propagation_chain(logger)
     attached = [handler for each in loggers for handler in each.handlers]
     reached = attached or filter(None, [logging.lastResort])
     roles = [(handler, handlers.role_of(handler)) for handler in reached]
     is_exported = any(map(handlers.exports, attached))
     origin = Origin(request, is_exported, stdlib_records.failure_in(record))
     line = _begin(record, origin, delivery.current())
-    line.spared = [handler for handler, role in roles if role is Role.CONSOLE]
+    line.replaced = [handler for handler, role in roles if role is Role.CONSOLE]
     line.watched = [handler for handler, role in roles if handlers.may_print(handler, role)]
     if not (level := stdlib_records.level_of(record)):
         return line
@@ -166,85 +166,88 @@ def _route(logger: logging.Logger, record: logging.LogRecord, is_only_ours: bool
     is_unconfigured = not attached and loggers[-1] is logging.root
     # Some libraries set their own logger to DEBUG, and count on there being no handler.
     is_wanted = record.levelno >= runtime.threshold or not verbosity.is_library(record)
-    shows_all = _operator_asks_for(record) or (is_unconfigured and is_wanted)
-    heeding = (each for each in line.spared if shows_all or record.levelno >= each.level)
-    line.is_taken = line.is_taken or any(_take_for(each, line, level) for each in heeding)
+    shows_all = _operator_wants(record) or (is_unconfigured and is_wanted)
+    consoles = (each for each in line.replaced if shows_all or record.levelno >= each.level)
+    line.is_written = line.is_written or any(
+        _write_for_handler(each, line, level) for each in consoles
+    )
     if not is_only_ours and any(role is Role.RELAY for _, role in roles):
-        if origin.failure and not line.spared:  # It must be held while its request is open.
-            _take_unshown(logger, line, is_only_ours)
-        _relayed[_key(record)] = None if line.is_taken else line.origin
+        # The SDK's report of a failure must be held while its request is still open.
+        if origin.failure and not line.replaced:
+            _write_unshown(logger, line, is_only_ours)
+        _relayed[_record_key(record)] = None if line.is_written else line.origin
         while len(_relayed) > MAX_RELAYED:
             _relayed.pop(next(iter(_relayed)), None)
         line.is_relayed = True
     return line
 
 
-def _operator_asks_for(record: logging.LogRecord) -> bool:
-    return _operator_asks() and record.levelno >= runtime.threshold
+def _operator_wants(record: logging.LogRecord) -> bool:
+    return _operator_set_level() and record.levelno >= runtime.threshold
 
 
 def _finish(
     logger: logging.Logger, line: Delivery, outer: Delivery | None, is_only_ours: bool
 ) -> None:
-    if not (line.is_taken or line.spared or line.is_relayed):
-        _take_unshown(logger, line, is_only_ours)
+    if not (line.is_written or line.replaced or line.is_relayed):
+        _write_unshown(logger, line, is_only_ours)
     _report_to_loguru(line, outer)
 
 
 @guarded
-def _take_unshown(logger: logging.Logger, line: Delivery, is_only_ours: bool) -> None:
-    """Take a record that no console showed, if the operator asks or there is no console at all."""
-    record, loggers = line.record, handlers.lineage(logger)
+def _write_unshown(logger: logging.Logger, line: Delivery, is_only_ours: bool) -> None:
+    """Write a record that no console showed, if the operator asks or there is no console."""
+    record, loggers = line.record, handlers.propagation_chain(logger)
     attached = [handler for each in loggers for handler in each.handlers]
     if not (attached and (level := stdlib_records.level_of(record))):
         return
-    asks = _operator_asks_for(record)
+    asks = _operator_wants(record)
     if any(handlers.role_of(handler) is Role.OWN_CONSOLE for handler in attached):
         if asks:
-            stdlib_records.take(record, level, line.origin, None, to_stderr=is_only_ours)
+            stdlib_records.write(record, level, line.origin, None, to_stderr=is_only_ours)
         return
     # With no console at all, warnings still show, as in a program that set nothing up.
     is_warning = record.levelno >= logging.WARNING and not line.is_in_loguru
     if loggers[-1] is logging.root and (asks or is_warning):
-        line.is_taken = _take_for(attached[0], line, level)
+        line.is_written = _write_for_handler(attached[0], line, level)
 
 
 @guarded
-def _take_relayed(
+def _write_relayed(
     handler: logging.Handler, record: logging.LogRecord, outer: Delivery | None
 ) -> Delivery | None:
-    """Stand for a console handler that a relay, or anything else but a logger, has called.
+    """Write in place of a console handler that was called by a relay, and not by a logger.
 
-    Return None for a handler that is to run as it is. One that may print is `watched`.
+    Return None if the handler is to run untouched. A handler that may print is put in `watched`.
     """
     role = handlers.role_of(handler)
     may_print = handlers.may_print(handler, role)
     if role is not Role.CONSOLE and not may_print:
         return None
-    # The relay may have a second console.
+    # A relay with two consoles calls this twice for one record, which keeps its delivery.
     line: Delivery | None = getattr(_thread, "last_relayed", None)
-    if not line or _key(line.record) != _key(record):
-        origin = _relayed.pop(_key(record), Origin(None))
+    if not line or _record_key(line.record) != _record_key(record):
+        origin = _relayed.pop(_record_key(record), Origin(None))
         line = _begin(record, origin or Origin(None), outer)
-        line.is_taken |= origin is None
+        line.is_written |= origin is None
         _thread.last_relayed = line
     line.record, line.watched = record, [handler] if may_print else []
     if handlers.exports(handler):
         line.origin = line.origin._replace(is_exported=True)
-    if not (may_print or line.is_taken) and (level := stdlib_records.level_of(record)):
-        line.is_taken = _take_for(handler, line, level)
+    if not (may_print or line.is_written) and (level := stdlib_records.level_of(record)):
+        line.is_written = _write_for_handler(handler, line, level)
     _report_to_loguru(line, outer)
     return line
 
 
-def _take_for(handler: logging.Handler, line: Delivery, level: str) -> bool:
-    """Servers mask or drop records with a handler's filter, so those still apply."""
-    if verdict := handler.filter(line.record):
-        record = verdict if isinstance(verdict, logging.LogRecord) else line.record
-        stdlib_records.take(record, level, line.origin, handler)
-    return bool(verdict)
+def _write_for_handler(handler: logging.Handler, line: Delivery, level: str) -> bool:
+    """Write the record if the handler's filters, which may mask it, let it pass."""
+    if passed := handler.filter(line.record):
+        record = passed if isinstance(passed, logging.LogRecord) else line.record
+        stdlib_records.write(record, level, line.origin, handler)
+    return bool(passed)
 
 
-def _key(record: logging.LogRecord) -> tuple[object, ...]:
-    """A relay may copy the record, so it is known by when and where it was made."""
+def _record_key(record: logging.LogRecord) -> tuple[object, ...]:
+    """Identify a record by when and where it was made, because a relay may copy it."""
     return record.process, record.thread, record.created, record.relativeCreated, record.lineno

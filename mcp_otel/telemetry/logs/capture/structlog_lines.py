@@ -1,4 +1,4 @@
-"""Bring the application's structlog lines into the pipeline, as its own processors leave them."""
+"""Capture the application's structlog lines, as its own processors leave them."""
 
 import io
 import logging
@@ -18,7 +18,7 @@ from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.logs import pipeline
 from mcp_otel.telemetry.logs.capture import handlers, printing, stdlib_records
 from mcp_otel.telemetry.logs.capture.delivery import Delivery
-from mcp_otel.telemetry.logs.capture.stdlib_records import Origin, Structured
+from mcp_otel.telemetry.logs.capture.stdlib_records import Origin, StructuredLine
 
 _ERROR_METHODS = ("exception", "err", "failure")
 
@@ -35,8 +35,8 @@ def install() -> None:
         )
 
 
-class _Chain:
-    """The application's processors, and the event as the last one that took a dict was given it."""
+class _ProcessorChain:
+    """Runs the application's processors, and keeps the last event that was still a dict."""
 
     def __init__(self, processors: Any) -> None:
         self.processors = list(processors)
@@ -58,12 +58,14 @@ class _Chain:
 
     @property
     def shows_all(self) -> bool:
-        """Whether one of structlog's own renderers had the last word, so that nothing is hidden."""
+        """Whether the last processor is one of structlog's own renderers, which hide nothing."""
         is_stock = getattr(self.renderer, "__module__", "").startswith("structlog.")
         return is_stock and self.renderer is self.processors[-1]
 
 
-_custom_chain: ContextVar[_Chain | None] = ContextVar("mcp_otel.custom_chain", default=None)
+_custom_chain: ContextVar[_ProcessorChain | None] = ContextVar(
+    "mcp_otel.custom_chain", default=None
+)
 """The processors that have just run for a logger class of the application's own."""
 
 
@@ -73,7 +75,7 @@ def _hook_process_event(stock: Any) -> Any:
     def process_event(bound: Any, method: str, event: Any, fields: Any) -> Any:
         if not runtime.settings.enabled:
             return stock(bound, method, event, fields)
-        logger, chain = bound._logger, _Chain(bound._processors)
+        logger, chain = bound._logger, _ProcessorChain(bound._processors)
         args, keywords = stock(handlers.copy_with(bound, _processors=chain), method, event, fields)
         if _is_custom(logger):
             _custom_chain.set(chain)
@@ -81,8 +83,8 @@ def _hook_process_event(stock: Any) -> Any:
             return args, keywords
         if not type(logger).__module__.startswith("structlog.") or not hasattr(logger, "_file"):
             if chain.shows_all:  # A stdlib logger's handlers decide whether the line shows.
-                stdlib_records.rendered.set(Structured(args[0], chain.event, chain.error))
-        elif _print(logger, method, args[0], chain):
+                stdlib_records.rendered.set(StructuredLine(args[0], chain.event, chain.error))
+        elif _write_for_logger(logger, method, args[0], chain):
             raise sys.modules["structlog"].DropEvent
         return args, keywords
 
@@ -118,12 +120,12 @@ def _as_structlog_frame(hook: Any) -> Any:
     return FunctionType(hook.__code__, scope, None, hook.__defaults__, hook.__closure__)
 
 
-def _print(logger: Any, method: str, line: str | bytes, chain: _Chain) -> bool:
-    """Stand for a `PrintLogger`, `WriteLogger` or `BytesLogger`, unless it writes elsewhere."""
+def _write_for_logger(logger: Any, method: str, line: str | bytes, chain: _ProcessorChain) -> bool:
+    """Write in place of one of structlog's loggers. Return False if its file is no console."""
     stream = logger._file
     structlog = sys.modules["structlog"]
     if isinstance(logger, structlog.PrintLogger) and stream is structlog._output.stdout:
-        stream = sys.stdout  # It prints to whatever that is now.
+        stream = sys.stdout  # A default `PrintLogger` follows the current `sys.stdout`.
     is_plain = handlers.is_plain_stream(stream)
     if is_plain and not printing.reaches_host(stream):
         return False
@@ -133,17 +135,19 @@ def _print(logger: Any, method: str, line: str | bytes, chain: _Chain) -> bool:
         with delivery.watching():
             getattr(logger, method)(line)
     elif not chain.shows_all:
-        delivery.take_printed(line if isinstance(line, str) else line.decode(errors="replace"))
+        delivery.write_printed(line if isinstance(line, str) else line.decode(errors="replace"))
     elif level := stdlib_records.level_of(delivery.record):
-        stdlib_records.take(delivery.record, level, delivery.origin, None)
+        stdlib_records.write(delivery.record, level, delivery.origin, None)
     return True
 
 
 @guarded
-def _delivery(method: str, chain: _Chain) -> Delivery:
+def _delivery(method: str, chain: _ProcessorChain) -> Delivery:
     level = "error" if method in _ERROR_METHODS else parse_level(method) or "info"
     request, event = current.get(), chain.event
     pipeline.note_level(level, request)
     name = str(event.get("logger", "structlog"))
     record = logging.LogRecord(name, LEVELS[level], "", 0, event.get("event"), None, None)
-    return Delivery(record, Origin(request, structured=Structured(record.msg, event, chain.error)))
+    return Delivery(
+        record, Origin(request, structured=StructuredLine(record.msg, event, chain.error))
+    )
