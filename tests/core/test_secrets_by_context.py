@@ -2,6 +2,7 @@
 
 import json
 import traceback
+from collections import namedtuple
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,7 @@ MAPPINGS = [
     {"cmd": "curl", "argv": ["-u", f"bob:{PASSWORD}"]},
     {"program": "sshpass", "arguments": f"-p {PASSWORD} ssh host"},
     {"Entrypoint": ["mysql"], "Cmd": [f"-p{PASSWORD}"]},
+    {"command": r"C:\bin\mysql.exe", "args": [f"-p{PASSWORD}"]},
     {"Path": "mysql", "Args": [f"-p{PASSWORD}"]},
     {"a": {"command": "ls", "args": ["-l"]}, "b": {"args": [f"-p{PASSWORD}"], "command": "mysql"}},
     {"query_string": f"key={PASSWORD}&page=2"},
@@ -36,6 +38,7 @@ MAPPINGS = [
 OBJECTS = [
     StdioServerParameters(command="mysql", args=[f"-p{PASSWORD}"]),
     {"type": "http", "query_string": f"key={PASSWORD}".encode()},
+    namedtuple("Launch", "command args")("mysql", [f"-p{PASSWORD}"]),
     (b"AUTH", b"bob", PASSWORD.encode()),
 ]
 
@@ -88,6 +91,12 @@ def test_only_the_secret_in_a_text_is_masked(template, secret):
 @pytest.mark.parametrize("prefix", ["hvs", "hvb", "hvr"])
 def test_a_bare_vault_token_is_masked(prefix):
     assert clean_text(f"renewing {prefix}.{KEY} now") == f"renewing {MASK} now"
+
+
+@pytest.mark.parametrize("before", [["AUTH"], ["AUTH", "bob"]])
+@pytest.mark.parametrize("password", ["SECRET", 123456])
+def test_a_redis_password_may_be_in_capitals_or_a_number(before, password):
+    assert clean([*before, password]) == [*before, MASK]
 
 
 def test_a_header_after_an_arrow_is_masked_with_its_scheme():

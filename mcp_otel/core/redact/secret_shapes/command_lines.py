@@ -40,7 +40,8 @@ _SHELL_ARGUMENT = compiled(
 _SWITCHES_THEN_USER = compiled(r"-[fsSLkvi]++u")
 _REPR_ITEM = compiled(r"""["']\)?,\s*+b?(?:'((?:[^'\\]|\\.)*+)|"((?:[^"\\]|\\.)*+))""")
 
-_CONSTANT = compiled(r"[A-Z_]++")
+_ENUM_NAMES = compiled(r"[A-Z_]++(?: [A-Z_]++){2}")
+_BEFORE_REDIS_AUTH = ("redis-cli", "valkey-cli", "HELLO", "hello", "MIGRATE")
 
 # A host's configuration, a container and a process API keep a program and its arguments apart.
 PROGRAM_FIELDS = ("command", "entrypoint", "program", "executable", "exe", "binary", "cmd", "path")
@@ -121,14 +122,14 @@ def secret_arguments(words: Sequence[str], is_secret: Callable[[str], bool]) -> 
             secrets[index] = 0
         elif word.startswith(joined) and word not in joined:
             secrets[index] = next(len(flag) for flag in joined if word.startswith(flag))
-        elif any(
-            flags := _PASSWORD_FLAGS.get(
-                word[-64:].rpartition("/")[2].removesuffix(".exe"), ((), ())
-            )
-        ):
+        elif any(flags := _PASSWORD_FLAGS.get(_program_name(word), ((), ()))):
             separate, joined = flags
         previous = "-u" if _SWITCHES_THEN_USER.fullmatch(word) else word
     return secrets
+
+
+def _program_name(path: str) -> str:
+    return path[-64:].replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
 
 
 def _is_secret_by_position(
@@ -148,9 +149,10 @@ def _is_secret_by_position(
 
 def _is_redis_password(words: Sequence[str], index: int) -> bool:
     """Redis takes `AUTH [user] password` as a command, and as an option of HELLO and MIGRATE."""
-    is_last = index + 1 == len(words) or words[index + 1] in ("SETNAME", "KEYS")
-    if not is_last or _CONSTANT.fullmatch(words[index]):
-        return False
     before = words[max(0, index - 2) : index]
-    is_redis = words[0].endswith(("redis-cli", "valkey-cli", "hello"))
-    return "AUTH" in before or "AUTH2" in before or (is_redis and "auth" in before)
+    is_last = index + 1 == len(words) or words[index + 1] in ("SETNAME", "KEYS")
+    if not is_last or {"AUTH", "AUTH2", "auth"}.isdisjoint(before):
+        return False
+    if words[0] in ("AUTH", "AUTH2"):
+        return not _ENUM_NAMES.fullmatch(" ".join([*before, words[index]]))
+    return any(word.endswith(_BEFORE_REDIS_AUTH) for word in words[:8])

@@ -11,7 +11,11 @@ from typing import Any
 from mcp_otel.core.redact.objects import Dumped
 from mcp_otel.core.redact.redactor import MASK, Redactor
 from mcp_otel.core.redact.secret_shapes.assignments import SECRET_QUERY_PARAMETERS
-from mcp_otel.core.redact.secret_shapes.command_lines import PROGRAM_FIELDS, secret_arguments
+from mcp_otel.core.redact.secret_shapes.command_lines import (
+    ARGUMENT_FIELDS,
+    PROGRAM_FIELDS,
+    secret_arguments,
+)
 from mcp_otel.core.redact.secret_shapes.field_names import LABELS, RANDOM_WORD, is_header
 
 _NUMBERS = (int, float)
@@ -34,7 +38,7 @@ def labels_a_secret(members: Mapping[Any, Any], redactor: Redactor) -> bool:
 
 def masked_query(query: object) -> object:
     """Mask the first parameter of a bare query string, which no `?` or `&` marks as one."""
-    if not isinstance(query, str | bytes):
+    if not isinstance(query, str | bytes | bytearray):
         return query
     text = query if isinstance(query, str) else query.decode(errors="backslashreplace")
     first, separator, rest = text.partition("&")
@@ -88,11 +92,14 @@ def masked_items(items: Iterable[Any], original: Any, redactor: Redactor) -> Ite
         fields = dict(zip(names, items, strict=False))
         for name, item in fields.items():
             labelled = name == "value" and labels_a_secret(fields, redactor)
-            yield MASK if item is not None and (labelled or redactor.is_secret(name)) else item
+            if item is not None and (labelled or redactor.is_secret(name)):
+                yield MASK
+            else:
+                yield masked_arguments(item, fields, redactor) if name in ARGUMENT_FIELDS else item
         return
     flag, header, arguments = "", "", None
     for index, item in enumerate(items):
-        if type(item) in _NUMBERS and not flag:
+        if type(item) in _NUMBERS and not flag and not (arguments and index in arguments):
             yield item
             continue
         word = _as_argument(item)
