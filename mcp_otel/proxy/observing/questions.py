@@ -14,7 +14,7 @@ from mcp_otel.proxy.relay.pipes import PipeWriter
 from mcp_otel.proxy.relay.relay import RelayedMessage, report_fault
 from mcp_otel.proxy.relay.splice import Merge
 
-MAX_OPEN = 1024
+MAX_OPEN_QUESTIONS = 1024
 
 
 class Questions:
@@ -27,7 +27,7 @@ class Questions:
 
     async def ask(self, message: RelayedMessage, request: Call, context: Context | None) -> None:
         """Pass a request of the server's on, or answer it, as part of the host's given call."""
-        if len(self._tasks) >= MAX_OPEN:
+        if len(self._tasks) >= MAX_OPEN_QUESTIONS:
             next(iter(self._tasks)).cancel()
         task = asyncio.create_task(self._ask(message, request), context=context and context.copy())
         self._tasks[task] = message.body["id"]
