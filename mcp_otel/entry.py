@@ -21,9 +21,15 @@ def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool =
     is_attached = False
     with _reporting_failures():
         _import_opentelemetry()
-        from mcp_otel.sdks import registry
+        from mcp_otel import startup
+        from mcp_otel.sdks import clients, registry
 
-        is_attached = registry.instrument(server, keywords, by_run=by_run)
+        if served := registry.instrument(server, keywords, by_run=by_run):
+            if served.settings.captures_content:
+                startup.collect_llm_content()
+            startup.start()
+            clients.watch()
+            is_attached = True
     settings = resolve(runtime.keywords | dict(keywords)).settings
     if not is_attached and (settings.sampling != "allow" or settings.sampling_limit):
         warn_once(

@@ -1,1 +1,7 @@
-"""The life of a request, in either direction, whichever SDK or wire it came by."""
+"""The life of one MCP request, for a server, a client and the proxy.
+
+    adapter -> Message -> Call -> handler -> Ending -> record(call, ending)
+
+Read `message`, `call`, `ending` and `record`, in that order. `server` and `client` hold what only
+one side does. The proxy serves its requests as a server does.
+"""

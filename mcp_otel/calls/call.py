@@ -1,95 +1,194 @@
-"""The state of one request."""
+"""The state of one request, from its message to its ending.
+
+Only the `calls` package assigns to a `Call`. Adapters use its methods, and the floors below see
+it as a `CallView`.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from functools import cache
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, cast
+from copy import copy
+from time import perf_counter, time_ns
+from typing import TYPE_CHECKING, Any, Literal, cast
+
+from opentelemetry.trace import INVALID_SPAN
 
 from mcp_otel.calls.message import Message
-from mcp_otel.core import request
-from mcp_otel.core.names import UNKNOWN
+from mcp_otel.calls.name_lists import KINDS
+from mcp_otel.core import names, request
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.request import Listener
 from mcp_otel.telemetry import in_flight
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context
     from opentelemetry.trace import Span, SpanContext
 
+    from mcp_otel.calls.server.bridge import Sender, Withholder
+    from mcp_otel.calls.server.tasks import Task
+    from mcp_otel.core.redact.arguments import Arguments
+
 
 class Call:
-    """The state of one request in flight. Its names are redacted, and safe as labels."""
+    """One request. Its method, tool, prompt and resource are redacted."""
 
+    side: Literal["server", "client"] = "server"
+
+    # What the request asks for.
     tool: str | None = None
     prompt: str | None = None
     resource: str | None = None
-    """The URI that it asks for, or the template that stands for it in telemetry."""
-    arguments: Any = None
-    """Its `redact.arguments.Arguments`, unless it has none or content is captured."""
+    """The URI that it asks for, or the template that stands for that URI in telemetry."""
+    asked_for: object = None
+    """The name of the tool, the prompt or the unserved method, as the caller wrote it."""
     is_unserved: bool = False
-    """Whether the name that it asks for is known not to be served, rather than not known yet."""
+    """Whether that name is known not to be served, rather than not known yet."""
     confirm_name: Callable[[], None] | None = None
-    """While the name is not known: for an adapter to call when it sees the SDK find it."""
-    peer: tuple[str, str, str] = (UNKNOWN, UNKNOWN, UNKNOWN)
+    """While the name is not known, an adapter calls this when it sees the SDK find the name."""
+    arguments: Arguments | None = None
+    """The arguments that redaction hides in other text, unless content is captured."""
+
+    # Who asks.
+    peer: tuple[str, str, str] = (names.UNKNOWN, names.UNKNOWN, names.UNKNOWN)
     """The server, client and protocol labels."""
     client_name: str | None = None
+
+    # The contexts.
     served_in: tuple[Context, SpanContext] | None = None
-    """The context that its handler starts in, and its span's ids, which are slow to look up."""
-    listener: Listener | None = None
+    """The context that the handler starts in, and the span's ids, which are slow to look up."""
+    outer: tuple[Call | None, Context] | None = None
+    """The call and the context that were current before this call."""
+
+    # The logs.
+    listener: Withholder | Sender | None = None
     logging_calls = 0
     logged_error = False
-    caught: BaseException | None = None
-    """What the SDK caught and turned into an error result."""
-    client_error: BaseException | None = None
-    """What the latest request to the client failed with."""
-    refusal: Exception | None = None
-    """Fails the request even if the server's code swallows it."""
-    kept_questions: dict[str, tuple[str, Json, str]] | None = None
-    """What the server will answer for the client, once that has answered the rest of a round."""
-    cancel_reason: str | None = None
-    """Set once the client has cancelled it: the reason that it gave, or an empty text."""
+    unwound_variables: tuple[int, dict[str, Any]] | None = None
+    """The id of the latest exception that unbound variables, and the variables at its `raise`."""
+
+    # The times, in seconds.
+    elapsed_s = 0.0
+    """The time from the start of this request to its end. It is 0 until the end."""
+    duration_s = 0.0
+    """The time that the whole call took, less any wait for a person. It is 0 until the end."""
+    earlier_s = 0.0
+    """The time that the call took before this request, in earlier rounds or in a queue."""
     waited_s = 0.0
-    """Time spent waiting for a person, which is not the server's."""
+    """The time spent waiting for a person, which is not counted as the server's."""
     waiting_for_people = 0
     waiting_since_s = 0.0
-    variables: dict[str, Any] | None = None
-    """What the server's code has bound with structlog, in any of this request's threads."""
-    unwound_variables: tuple[int, dict[str, Any]] | None = None
-    """The id of the latest exception that unbound some, and what they were when it was raised."""
-    handed_to: Any = None
-    """The `server.tasks.Task` that goes on with this call, if it is answered with a handle."""
-    task: Any = None
-    """The `Task`, if this stands for its work rather than for a request on the wire."""
+
+    # Calls that take more than one request.
+    interim: Literal["input_required", "task"] | None = None
+    """What the result is, if it is not the end of the call."""
+    round: int | None = None
+    kept_questions: dict[str, tuple[str, Json, str]] | None = None
+    """What the server will answer for the client, once the client has answered the rest."""
+    handed_to: Task | None = None
+    """The task that goes on with this call, if the call is answered with a task's handle."""
+    task: Task | None = None
+    """The task, if this call stands for a task's work rather than for a request on the wire."""
     will_rerun = False
     """Whether the task's work will run again, as a retry or with a person's answer."""
+
+    # What decides the ending.
+    is_rejected_early = False
+    """Whether the SDK turned the request away before any handler could run."""
+    caught: BaseException | None = None
+    """The exception that the SDK caught and turned into an error result."""
+    client_error: BaseException | None = None
+    """The exception that the server's latest request to the client failed with."""
+    refusal: Exception | None = None
+    """The policy's error, which fails the request even if the server's code swallows it."""
+    cancel_reason: str | None = None
+    """Set once the client has cancelled the request: its reason, or an empty text."""
     done = False
 
     def __init__(self, message: Message) -> None:
         self.message, self.server, self.method = message, message.server, message.method
-        self.span: Span = _no_span()
+        self.kind = KINDS.get(message.method)
+        """`tools` or `prompts`, if the request names a tool or a prompt."""
+        self.span: Span = INVALID_SPAN
+        self.facts: dict[str, Any] = {}
+        """The attributes of both the span and the closing record that are known at the start."""
+        self.late_facts: dict[str, Any] = {}
+        """The attributes of both that become known after the span has started."""
         self.log_fields: dict[str, str] = {}
+        """Our own fields on every log record of the request."""
         self.bound: dict[str, Any] = {}
+        """The fields that the server's code added with `mcp_otel.bind`."""
+        self.variables: dict[str, Any] = {}
+        """What the server's code has bound with structlog, in any of this request's threads."""
         self.held: list[Callable[[], None]] = []
         """The SDK's reports of a failure, kept back until it is known whether ours repeats them."""
-        self.started_s = self.counted_until_s = perf_counter()
+        self.started_s, self.started_ns = perf_counter(), time_ns()
 
     @property
     def params(self) -> Json:
-        """The request's parameters, which are empty once the call has ended."""
+        """The request's parameters, which are let go once the call has ended."""
         return self.message.params
 
+    def stop_clock(self) -> None:
+        """Set `elapsed_s` and `duration_s`."""
+        now_s = perf_counter()
+        waited_s = self.waited_s + (now_s - self.waiting_since_s if self.waiting_for_people else 0)
+        self.elapsed_s = now_s - self.started_s
+        self.duration_s = self.earlier_s + max(0, self.elapsed_s - waited_s)
 
-@cache
-def _no_span() -> Span:
-    from opentelemetry.trace import INVALID_SPAN  # A process that is switched off loads none of it.
+    def amend(self, **fields: Any) -> None:
+        """Replace the message with one that has these fields, which were learned after it."""
+        self.message = self.message._replace(**fields)
 
-    return INVALID_SPAN
+    def backdate(self, elapsed_s: float) -> None:
+        """Set the start to this long ago, for a request that is recorded after its end."""
+        self.started_s = perf_counter() - elapsed_s
+        self.started_ns = time_ns() - int(elapsed_s * 1e9)
+
+    def refuse(self, refusal: Exception) -> None:
+        """Fail the request with this error, whatever its handler returns."""
+        self.refusal = refusal
+
+    def note_caught(self, error: BaseException | None) -> None:
+        """Take the exception that the SDK is about to turn into an error result."""
+        self.caught = error
+
+    def note_client_error(self, error: BaseException) -> None:
+        """Take the exception that a request to the client failed with."""
+        self.client_error = error
+
+    def note_cancellation(self, reason: object) -> None:
+        """Take the `reason` of the client's `notifications/cancelled`."""
+        self.cancel_reason = reason if isinstance(reason, str) else ""
+
+    def note_unserved(self) -> None:
+        """Take the server's word that it has no tool or prompt of this name."""
+        self.is_unserved = True
+
+    def note_rerun(self) -> None:
+        """Take note that the task's work will run again, so this run does not end the task."""
+        self.will_rerun = True
+
+    def note_logged_error(self) -> None:
+        """Take note that the server logged an error, which makes a success a handled failure."""
+        self.logged_error = True
+
+    def note_unwinding(self, error: BaseException) -> None:
+        """Keep structlog's variables as they are, before this exception unbinds them."""
+        self.unwound_variables = id(error), dict(self.variables)
+
+    def abandon(self) -> None:
+        """Stop serving the request. A forked child calls this, as the request is its parent's."""
+        self.listener, self.done = None, True
+
+    def with_listener_of(self, other: Call) -> Call:
+        """Return a copy whose log messages go to the client of another call."""
+        twin = copy(self)
+        twin.listener = other.listener
+        return twin
 
 
 current = cast("ContextVar[Call | None]", request.current)
+"""The call that is being served. The floors below read the same variable as a `CallView`."""
 
 
 def being_served() -> list[Call]:

@@ -1,38 +1,36 @@
 """A request as it arrived or is sent, free of any SDK's types."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from opentelemetry.context import Context
 
 from mcp_otel.core.names import UNKNOWN
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Send, Server, Session
 
-if TYPE_CHECKING:
-    from opentelemetry.context import Context
-
 
 class Http(NamedTuple):
-    """The HTTP request that carried an MCP request. The last two are from a verified token."""
+    """The HTTP request that carried an MCP request."""
 
     headers: Mapping[str, str]
     version: str | None = None
     address: str | None = None
     port: int | None = None
     auth_client: str | None = None
+    """The client id in a verified token."""
     subject: str | None = None
+    """The user in a verified token."""
 
 
-@dataclass(slots=True)
-class Message:
+class Message(NamedTuple):
     """What an adapter knows of a request. Nothing in it has been checked or redacted."""
 
     server: Server
+    """The server that the request is for."""
     method: str
     id: str | int | None = None
-    params: Json = field(default_factory=dict)
+    params: Json = {}  # noqa: RUF012 (`Json` is a read-only mapping)
     protocol: str = UNKNOWN
     client_name: str | None = None
     client_version: str | None = None
@@ -59,3 +57,8 @@ class Message:
         """The request's `_meta`, or nothing if it is absent or malformed."""
         meta = self.params.get("_meta")
         return meta if isinstance(meta, dict) else {}
+
+    @property
+    def is_retry(self) -> bool:
+        """Whether this is a later round of a call whose result asked the client for input."""
+        return "inputResponses" in self.params or "requestState" in self.params

@@ -1,12 +1,13 @@
-"""A server, a request as it arrived, and that request in flight, free of any SDK's types."""
+"""What every floor knows of a request: its server, its session and a view of its call."""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.settings import Settings
 
@@ -18,16 +19,29 @@ Send = Callable[[str, Any, str | None], Awaitable[None]]
 """Sends `notifications/message` (level, data, logger) on one request's stream."""
 
 
+class SdkErrors(NamedTuple):
+    """What one SDK means by the exceptions that it defines and by the words that it raises."""
+
+    package: str
+    classes: Mapping[str, Cause]
+    """The cause that each class stands for, by the class's name. `ERROR_RESULT` marks a deliberate
+    error that the SDK also raises itself, to pass on another server's error result."""
+    phrases: Mapping[str, Cause]
+    """How a message starts when the SDK blames the caller with a plain `ValueError` or the like."""
+    quotes_input: str | None = None
+    """A pattern for such a message that quotes the caller's input. Only its group 1 is kept."""
+
+
 @dataclass(eq=False)
 class Server:
-    """One instrumented server. An adapter supplies the first group."""
+    """One server. Its adapter supplies the first group of fields."""
 
-    error: Callable[[int, str], Exception]
+    error: Callable[[int, str], Exception] = RuntimeError
     """Makes the SDK's exception for a JSON-RPC error. It has `.error.code` and `.error.message`."""
-    declare_logging: Callable[[bool], None]
+    declare_logging: Callable[[bool], None] = lambda _: None
     """Adds, or takes back, the `logging` capability and a handler for `logging/setLevel`."""
     given_name: str | None = None
-    """None where the SDK made one up."""
+    """The name that the author gave the server, or None where the SDK made one up."""
     version: str | None = None
     wraps_messages: bool = False
     """Whether the SDK's `ctx.info` sends `{"msg": ..., "extra": ...}` rather than the message."""
@@ -38,6 +52,8 @@ class Server:
     fails_unknown_names: bool = False
     """Whether a success proves that a name is served. Many low-level servers answer any name."""
 
+    sdk_errors: Callable[[], Sequence[SdkErrors]] = tuple
+    """Gives the errors of each SDK that is loaded, as a tool may use more than one."""
     label: str = ""
     """The name in telemetry, fixed when the server first serves."""
     settings: Settings = field(default_factory=Settings)
@@ -71,31 +87,50 @@ class Listener(Protocol):
 
 
 class CallView(Protocol):
-    """What the floors below `calls`, such as logs and redaction, see of a `calls.call.Call`."""
-
-    server: Server
-    method: str
-    tool: str | None
-    resource: str | None
-    client_name: str | None
-    arguments: Any
-    span: Span
-    served_in: tuple[Context, SpanContext] | None
-    log_fields: dict[str, str]
-    bound: dict[str, Any]
-    variables: dict[str, Any] | None
-    unwound_variables: tuple[int, dict[str, Any]] | None
-    held: list[Callable[[], None]]
-    listener: Listener | None
-    logged_error: bool
-    started_s: float
-    counted_until_s: float
-    waited_s: float
-    waiting_for_people: int
-    done: bool
+    """What the floors below `calls` see of a `calls.call.Call`, which describes each member."""
 
     @property
+    def server(self) -> Server: ...
+    @property
+    def method(self) -> str: ...
+    @property
     def params(self) -> Json: ...
+    @property
+    def tool(self) -> str | None: ...
+    @property
+    def resource(self) -> str | None: ...
+    @property
+    def client_name(self) -> str | None: ...
+    @property
+    def arguments(self) -> Any: ...
+    @property
+    def span(self) -> Span: ...
+    @property
+    def served_in(self) -> tuple[Context, SpanContext] | None: ...
+    @property
+    def log_fields(self) -> Mapping[str, str]: ...
+    @property
+    def bound(self) -> dict[str, Any]: ...
+    @property
+    def variables(self) -> dict[str, Any]: ...
+    @property
+    def unwound_variables(self) -> tuple[int, dict[str, Any]] | None: ...
+    @property
+    def held(self) -> list[Callable[[], None]]: ...
+    @property
+    def listener(self) -> Listener | None: ...
+    @property
+    def started_s(self) -> float: ...
+    @property
+    def waited_s(self) -> float: ...
+    @property
+    def waiting_for_people(self) -> int: ...
+    @property
+    def done(self) -> bool: ...
+
+    def note_logged_error(self) -> None: ...
+    def note_unwinding(self, error: BaseException) -> None: ...
+    def abandon(self) -> None: ...
 
 
 current: ContextVar[CallView | None] = ContextVar("mcp_otel.request", default=None)

@@ -8,18 +8,17 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from mcp_otel import startup
+from mcp_otel.calls.server.configuration import configure
 from mcp_otel.core.protocol import PROXY_VARIABLE
-from mcp_otel.core.request import Server, current
-from mcp_otel.core.settings import PROCESS_WIDE, resolve
-from mcp_otel.process import identity
+from mcp_otel.core.request import SdkErrors, Server, current
 from mcp_otel.process.diagnostics import warn_once
 from mcp_otel.process.runtime import runtime
-from mcp_otel.sdks import clients, servers
+from mcp_otel.sdks import servers
 
 
+@cache
 def packages() -> list[str]:
-    """Return the top-level package of each SDK that has an adapter. This reads the disk."""
+    """Return the top-level package of each SDK that has an adapter."""
     return [module.name for module in pkgutil.iter_modules(servers.__path__)]
 
 
@@ -35,6 +34,12 @@ def adapter_of(package: str) -> Any:
         return None
 
 
+def sdk_errors() -> list[SdkErrors]:
+    """Return the exceptions and phrases of each SDK that is loaded."""
+    adapters = (adapter_of(package) for package in packages() if package in sys.modules)
+    return [adapter.ERRORS for adapter in adapters if hasattr(adapter, "ERRORS")]
+
+
 def is_watched(server: Server) -> bool:
     """Whether to record a request.
 
@@ -44,8 +49,8 @@ def is_watched(server: Server) -> bool:
     return runtime.settings.enabled and (server.is_named_in_code or current.get() is None)
 
 
-def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool) -> bool:
-    """Attach to `server` unless that is done, and apply the keywords. Return whether it worked."""
+def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool) -> Server | None:
+    """Attach to `server` unless that is done, and apply the keywords. Return None if it fails."""
     adapter = _adapter_for(server)
     if adapter is None:
         kind = (
@@ -59,28 +64,15 @@ def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool) 
         )
     served: Server | None = adapter and adapter.attach(server)
     if not served:
-        return False
+        return None
+    served.sdk_errors = sdk_errors
     served.is_named_in_code |= not by_run
     if PROXY_VARIABLE in os.environ:
         from mcp_otel.process import proxy_announcement
 
         proxy_announcement.announce(served)
     configure(served, keywords)
-    startup.start()
-    clients.watch()
-    return True
-
-
-def configure(served: Server, keywords: Mapping[str, object]) -> None:
-    """Put a server's own settings in force: its keywords, over those that `setup` was given."""
-    served.keywords |= {key: value for key, value in keywords.items() if key not in PROCESS_WIDE}
-    served.settings, _, problems = resolve(runtime.keywords | served.keywords)
-    for problem in problems:
-        warn_once(problem)
-    served.declare_logging(served.settings.bridge != "off")
-    identity.note_instrumented(served)
-    if served.settings.captures_content:
-        startup.collect_llm_content()
+    return served
 
 
 def _adapter_for(server: object) -> Any:

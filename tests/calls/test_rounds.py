@@ -2,7 +2,7 @@
 
 import pytest
 
-from mcp_otel.calls.server.rounds import MAX_WAITING
+from mcp_otel.calls.rounds import MAX_WAITING
 from mcp_otel.core import names
 from tests.support.host import ANSWER, LEGACY, MODERN
 

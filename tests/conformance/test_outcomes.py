@@ -29,44 +29,45 @@ def test_span_point_and_record_agree_on_the_outcome(stdio, collector, row, revis
     asked = {}
     with stdio(revision=revision, MCP_OTEL_REQUEST_LOG="all") as host:
 
-        def ask(outcome, level, reason, method, **params):
-            asked[str(host.request(method, params).message["id"])] = outcome, level, reason
+        def ask(outcome, cause, level, reason, method, **params):
+            asked[str(host.request(method, params).message["id"])] = outcome, cause, level, reason
 
         def call(*expected, tool, **arguments):
             ask(*expected, "tools/call", name=tool, arguments=arguments)
 
-        call("ok", "info", None, tool="release")
-        call("failed", "warning", "the ledger is closed", tool="on_purpose")
-        call("crashed", "error", "ZeroDivisionError: division by zero", tool="crash")
-        call("failed", "warning", "the ledger is closed", tool="in_a_group")
-        call("crashed", "error", "KeyError: 'first'", tool="in_a_group", n=1)
-        call("crashed", "error", "OSError: second", tool="in_a_group", n=2)
-        call("rejected", "info", "Log in first", tool="login_first")
-        ask("rejected", "info", "", "tools/call", arguments={})
+        call("ok", None, "info", None, tool="release")
+        call("failed", "deliberate_error", "warning", "the ledger is closed", tool="on_purpose")
+        call("crashed", "exception", "error", "ZeroDivisionError: division by zero", tool="crash")
+        call("failed", "deliberate_error", "warning", "the ledger is closed", tool="in_a_group")
+        call("crashed", "exception", "error", "KeyError: 'first'", tool="in_a_group", n=1)
+        call("crashed", "exception", "error", "OSError: second", tool="in_a_group", n=2)
+        call("rejected", "bad_request", "info", "Log in first", tool="login_first")
+        ask("rejected", "bad_arguments", "info", "", "tools/call", arguments={})
         if row.flavour != "low" or not row.modern:  # That one takes any arguments.
-            call("rejected", "info", "", tool="release", n="a-private-word")
+            call("rejected", "bad_arguments", "info", "", tool="release", n="a-private-word")
         if row.flavour != "low":  # And any name.
-            call("rejected", "info", "", tool="relaese")
-            ask("rejected", "info", "", "resources/read", uri="nowhere://at-all")
-            ask("rejected", "info", "", "prompts/get", name="greting")
-            ask("rejected", "info", "", "resources/read", uri="pages://first")
-            call("crashed", "error", "Circular reference", tool="unserializable")
+            call("rejected", "unknown_name", "info", "", tool="relaese")
+            ask("rejected", "unknown_name", "info", "", "resources/read", uri="nowhere://at-all")
+            ask("rejected", "unknown_name", "info", "", "prompts/get", name="greting")
+            ask("rejected", "bad_arguments", "info", "", "resources/read", uri="pages://first")
+            call("crashed", "exception", "error", "Circular reference", tool="unserializable")
         hanging = host.start("hang", level="info")
         host.wait_for(lambda: host.logs)
         host.notify("notifications/cancelled", {"requestId": hanging, "reason": "took too long"})
-        asked[str(hanging)] = "cancelled", "info", "took too long"
+        asked[str(hanging)] = "cancelled", "cancelled_by_client", "info", "took too long"
         collector.wait_for(lambda: collector.named("tools/call hang"))
         if row.modern:  # mcp 1.x dies of it.
             stray = host.start("awaits_a_cancelled_task")
-            asked[str(stray)] = "crashed", "error", "CancelledError"
+            asked[str(stray)] = "crashed", "exception", "error", "CancelledError"
             collector.wait_for(lambda: collector.named("tools/call awaits_a_cancelled_task"))
         host.stop(signal.SIGTERM)
 
     records, spans = closing_records(host), spans_by_request(collector)
-    for request, (outcome, level, reason) in asked.items():
+    for request, (outcome, cause, level, reason) in asked.items():
         record, span = records[request], spans[request]
         assert (record[names.OUTCOME], record["level"]) == (outcome, level), str(record)
         assert span.attributes[names.OUTCOME] == outcome
+        assert span.attributes.get(names.CAUSE) == record.get(names.CAUSE) == cause, str(record)
         assert ("exception.stacktrace" in record) == (outcome == "crashed")
         assert (span.description or span.attributes.get("reason")) == record.get("reason")
         assert "reason" not in record if reason is None else reason in record["reason"]
@@ -92,6 +93,7 @@ def test_the_text_of_an_error_result_needs_capture(stdio, collector, capture, re
     (record,) = closing_records(host).values()
     assert (record[names.OUTCOME], record["level"]) == ("failed", "warning")
     assert reason in record["reason"]
+    assert record[names.CAUSE] == ("uncaptured_" if capture == "false" else "") + "error_result"
     assert collector.span("tools/call error_result").description == record["reason"]
     assert (b"quota" in collector.raw) == (capture != "false")
     assert b"an-argument" not in collector.raw

@@ -4,7 +4,7 @@ import pytest
 
 from mcp_otel.calls.call import Call, current
 from mcp_otel.calls.message import Message
-from mcp_otel.calls.server.resources import Resources
+from mcp_otel.calls.name_lists import Resources
 from mcp_otel.core.redact import arguments
 from mcp_otel.core.redact.library_spans import library_attributes, library_text
 from mcp_otel.core.redact.values import clean_text
@@ -17,7 +17,7 @@ def called_with():
     def called_with(**given):
         server = Server(error=None, declare_logging=None)
         request = Call(Message(server, "tools/call", params={"arguments": given}))
-        arguments.note(request, None)
+        request.arguments = arguments.note(request, None)
         current.set(request)
 
     yield called_with

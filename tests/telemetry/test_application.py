@@ -190,12 +190,12 @@ def test_a_forked_worker_exports_to_instruments_that_it_inherited(server, collec
 @pytest.mark.parametrize(
     "broken",
     [
-        "runtime.lines.orjson",
+        "process.streams.rendering.orjson",
         "telemetry.spans.start_served",
-        "server.endings.of_result",
+        "calls.server.endings.of_result",
         "telemetry.metrics.observe",
         "telemetry.metrics.count",
-        "server.bridge.open_for",
+        "calls.server.bridge.open_for",
     ],
 )
 def test_a_bug_of_ours_is_reported_once_and_harms_no_request(server, broken):

@@ -20,13 +20,13 @@ async def answer(
     peer: Peer, input_key: object, meta: Json, callback: Callable[[], Awaitable[T]]
 ) -> T:
     """Run the client's callback for a server's request in the trace of the call that caused it."""
-    with within(_context_of_asking(peer, input_key, meta)):
+    with within(_context_for_callback(peer, input_key, meta)):
         return await callback()
 
 
 @guarded
-def _context_of_asking(peer: Peer, input_key: object, meta: Json) -> Context:
-    ambient, first_span = context.get_current(), peer.rounds.asking(input_key)
+def _context_for_callback(peer: Peer, input_key: object, meta: Json) -> Context:
+    ambient, first_span = context.get_current(), peer.first_span_asking(input_key)
     if first_span and not has_span(ambient):
         return under(first_span, ambient)
     # Only the span is taken. Baggage from a server would go on to whatever the callback calls.
@@ -52,4 +52,4 @@ def within(inner: Context | None) -> Iterator[None]:
     try:
         yield
     finally:
-        context.attach(outer)  # Not by a token, for the reason that `Flight.leave` gives.
+        context.attach(outer)  # `lifecycle.leave` says why no token is used.

@@ -3,13 +3,22 @@
 from collections.abc import Callable
 from contextlib import suppress
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from mcp_otel.calls.client.rounds import Rounds
-from mcp_otel.calls.server import resources
-from mcp_otel.calls.server.catalog import LISTS
+from opentelemetry.trace import SpanContext
+
+from mcp_otel.calls.name_lists import (
+    LISTS,
+    MAX_NAMES,
+    RESOURCE_LISTS,
+    Resources,
+    field_of,
+    names_on,
+)
+from mcp_otel.calls.rounds import Rounds
 from mcp_otel.core import names, protocol
+from mcp_otel.core.causes import Cause
 from mcp_otel.core.limits import LabelLimiter
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact.values import clean_name
@@ -19,7 +28,6 @@ from mcp_otel.process.state import ProcessState
 from mcp_otel.telemetry import metrics
 
 _SERVER_INFO_KEY = "io.modelcontextprotocol/serverInfo"
-MAX_LISTED = 10_000
 
 
 class _Names(ProcessState):
@@ -28,23 +36,30 @@ class _Names(ProcessState):
     is_per_test = True
 
     def __init__(self) -> None:
-        self.servers, self.revisions, self.methods = (
-            LabelLimiter(100),
-            LabelLimiter(8),
-            LabelLimiter(32),
-        )
-        self.unlisted, self.codes = LabelLimiter(100), LabelLimiter(32)
+        self.servers, self.unlisted = LabelLimiter(100), LabelLimiter(100)
+        self.revisions, self.methods = LabelLimiter(8), LabelLimiter(32)
         self.listed: set[tuple[str, str, str]] = set()
 
 
-class Peer:
-    """One connection. Its names are redacted, and safe as labels."""
+class FirstRound(NamedTuple):
+    """What keeps the rounds of a call in one trace, even if the application has no span open."""
 
-    def __init__(self) -> None:
+    span: SpanContext
+    unasked: set[object]
+    """The keys of the input requests that have not gone to a callback yet."""
+
+
+class Peer:
+    """One connection to a server. Its names are redacted, and safe as labels."""
+
+    def __init__(self, sdk_cause_of: Callable[[BaseException], Cause | None]) -> None:
+        self.sdk_cause_of = sdk_cause_of
+        """Recognises the errors that the client's SDK makes for a timeout or a lost connection."""
         self.label = names.UNKNOWN
         self.protocol: str | None = None
         self.transport: str | None = None
-        self.rounds, self.resources = Rounds(), resources.Resources()
+        self.rounds: Rounds[FirstRound] = Rounds()
+        self.resources = Resources()
         self.error_type: str | None = None
         """Set once the connection has broken."""
         self._address: dict[str, Any] = {}
@@ -53,7 +68,7 @@ class Peer:
         self._session_started_s: float | None = None
 
     def locate(self, transport: str, url: object, session_id: Callable[[], object]) -> None:
-        """Take the way to the server. Of a URL, only the host and the port are kept."""
+        """Take the transport and the address. Of a URL, only the host and the port are kept."""
         self.transport, self._session_id = transport, session_id
         with suppress(ValueError):
             if (parts := urlsplit(str(url or ""))).hostname:
@@ -85,20 +100,28 @@ class Peer:
     def learn(self, method: str, params: Json, result: Json) -> None:
         """Learn what a handshake or a list says of the server."""
         if method in protocol.HANDSHAKE:
-            info = result.get("serverInfo") or _field(result.get("_meta"), _SERVER_INFO_KEY)
-            self.introduce(_field(info, "name"), result.get("protocolVersion"))
+            info = result.get("serverInfo") or field_of(result.get("_meta"), _SERVER_INFO_KEY)
+            self.introduce(field_of(info, "name"), result.get("protocolVersion"))
             if method == "initialize":
                 self._session_started_s = perf_counter()
-        elif method in resources.LISTS:
+        elif method in RESOURCE_LISTS:
             self.resources.learn(method, result)
-        elif (kind := LISTS.get(method)) and isinstance(items := result.get(kind), list):
-            page = {name for item in items if isinstance(name := _field(item, "name"), str)}
+        elif (kind := LISTS.get(method)) and isinstance(result.get(kind), list):
+            page = set(names_on(result, kind))
             listed = runtime.state(_Names).listed
-            for name in list(page)[: max(0, MAX_LISTED - len(listed))]:
+            for name in list(page)[: max(0, MAX_NAMES - len(listed))]:
                 listed.add((self.label, kind, clean_name(name)))
             self._lists_in_full.pop(kind, None)
             if not (params.get("cursor") or result.get("nextCursor")):
                 self._lists_in_full[kind] = page
+
+    def first_span_asking(self, input_key: object) -> SpanContext | None:
+        """Return the first span of the call that an input request belongs to."""
+        for first in self.rounds.kept():
+            if input_key in first.unasked:
+                first.unasked.remove(input_key)
+                return first.span
+        return None
 
     def lacks(self, kind: str, name: str) -> bool:
         """Whether the server's latest list, seen in full, leaves a name out."""
@@ -127,12 +150,3 @@ def method_label(method: str) -> str:
     if method in protocol.CLIENT_METHODS:
         return method
     return runtime.state(_Names).methods.admit(clean_name(method))
-
-
-def code_label(code: int) -> str:
-    """Return the label for an error code, which is the server's to choose."""
-    return runtime.state(_Names).codes.admit(str(code))
-
-
-def _field(value: Any, key: str) -> object:
-    return value.get(key) if isinstance(value, dict) else getattr(value, key, None)

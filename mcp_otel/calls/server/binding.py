@@ -24,9 +24,9 @@ _ahead: ContextVar[dict[str, Any] | None] = ContextVar(_AHEAD, default=None)
 def bind(fields: Mapping[str, object]) -> None:
     """Add fields to the request in flight, or to the one that this HTTP request carries."""
     cleaned = {_unclashed(key): value for key, value in clean_fields(fields).items()}
-    if request := current.get():
-        if not request.done:
-            _add(request, cleaned)
+    if call := current.get():
+        if not call.done:
+            _add(call, cleaned)
     elif _is_in_a_task():
         _ahead.set(_bounded(_ahead.get() or {}, cleaned))
     else:
@@ -43,16 +43,14 @@ def keep_ahead(scope: dict[str, Any]) -> None:
         _ahead.set(None)
 
 
-def adopt(request: Call, scope: Mapping[str, Any]) -> None:
+def adopt(call: Call, scope: Mapping[str, Any]) -> None:
     """Give a request what `keep_ahead` kept for it."""
-    request.bound = scope.get(_AHEAD) or request.bound
+    call.bound = scope.get(_AHEAD) or call.bound
 
 
-def _add(request: Call, fields: dict[str, Any]) -> None:
-    request.bound = bound = _bounded(request.bound, fields)  # A copy, as other threads read it.
-    request.span.set_attributes(
-        span_attributes({key: bound[key] for key in fields if key in bound})
-    )
+def _add(call: Call, fields: dict[str, Any]) -> None:
+    call.bound = bound = _bounded(call.bound, fields)  # A copy, as other threads read it.
+    call.span.set_attributes(span_attributes({key: bound[key] for key in fields if key in bound}))
 
 
 def span_attributes(bound: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Who is asking, and whether they keep asking the same thing."""
+"""Identify a request's caller, and count the tool calls that repeat that caller's last one."""
 
 import os
 from hashlib import blake2b
@@ -27,27 +27,27 @@ class _Callers(ProcessState):
         """By server and caller, least recent first: a digest of the call, and how many in a row."""
 
 
-def identify(request: Call) -> None:
+def identify(call: Call) -> None:
     """Give a request its server's and its client's labels, and the fields of all its records."""
-    arrival, server, callers = request.message, request.server, runtime.state(_Callers)
+    message, server, callers = call.message, call.server, runtime.state(_Callers)
     if not server.label:
         identity.label(server)
     client = names.UNKNOWN
-    if arrival.client_name:
-        request.client_name = clean_name(arrival.client_name)
-        client = callers.clients.admit(request.client_name)
-    request.peer = server.label, client, arrival.protocol
+    if message.client_name:
+        call.client_name = clean_name(message.client_name)
+        client = callers.clients.admit(call.client_name)
+    call.peer = server.label, client, message.protocol
 
-    fields = request.log_fields = {names.SERVER: server.label}
-    http = arrival.http
-    if arrival.session_id:
+    fields = call.log_fields = {names.SERVER: server.label}
+    http = message.http
+    if message.session_id:
         # A session's id is random and is on the span anyway, so its hash needs no key.
-        session = json_bytes(["session", arrival.session_id[:256]])
+        session = json_bytes(["session", message.session_id[:256]])
         fields[names.CALLER] = blake2b(session, digest_size=_CALLER_BYTES).hexdigest()
     elif http and (http.auth_client or http.subject):
         if digest := keyed_hash.digest(json_bytes(["principal", http.auth_client, http.subject])):
             fields[names.CALLER] = digest[: 2 * _CALLER_BYTES]
-    elif arrival.transport == "pipe":
+    elif message.transport == "pipe":
         fields[names.CALLER] = callers.on_stdio
     if http and http.auth_client:
         fields[names.AUTH_CLIENT] = clean_name(http.auth_client)
@@ -55,13 +55,13 @@ def identify(request: Call) -> None:
         fields[names.USER] = clean_name(http.subject)
 
 
-def calls_in_a_row(request: Call) -> int:
+def calls_in_a_row(call: Call) -> int:
     """Count a tool call: how many the caller has now made with this tool and these arguments."""
-    if not (caller := request.log_fields.get(names.CALLER)):
+    if not (caller := call.log_fields.get(names.CALLER)):
         return 1
-    params, last_calls = request.message.params, runtime.state(_Callers).last_calls
+    params, last_calls = call.message.params, runtime.state(_Callers).last_calls
     digest = hash(json_bytes([params.get("name"), params.get("arguments") or {}], sorts=True))
-    key = request.server.label, caller
+    key = call.server.label, caller
     last_digest, count = last_calls.pop(key, (None, 0))
     count = count + 1 if digest == last_digest else 1
     last_calls[key] = digest, count

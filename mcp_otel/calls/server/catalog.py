@@ -7,26 +7,27 @@ never while one is being served.
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import anyio
 
+from mcp_otel.calls.call import Call, being_served
 from mcp_otel.calls.message import Message
-from mcp_otel.calls.server.resources import Resources
+from mcp_otel.calls.name_lists import KINDS, MAX_NAMES, Resources, names_on
+from mcp_otel.calls.record import span_name
+from mcp_otel.core import names
 from mcp_otel.core.limits import TokenBucket
 from mcp_otel.core.protocol import LISTEN, Json
+from mcp_otel.core.redact.values import clean_name
 from mcp_otel.core.request import Server
-from mcp_otel.telemetry import in_flight
+from mcp_otel.process.diagnostics import guarded
 
-KINDS = {"tools/call": "tools", "prompts/get": "prompts"}
-LISTS = {"tools/list": "tools", "prompts/list": "prompts"}
-
-MAX_NAMES = 10_000
 MAX_PAGES = 100
 _QUICK_S = 0.05
-MAX_S = 2.0
+MAX_LISTING_S = 2.0
 
 
 class Catalog:
@@ -38,7 +39,7 @@ class Catalog:
         self.listed: set[str] = set()
         """The kinds whose list has been seen to its end."""
         self.listing: anyio.Event | None = None
-        """While the list handler runs for us. A request that arrives waits for it."""
+        """Exists while we run the list handler. A request that arrives meanwhile waits for it."""
         self._slow: set[str] = set()
         self._later: asyncio.Task[None] | None = None
         # Made-up names must not keep a list handler, which may ask a database, busy.
@@ -46,9 +47,7 @@ class Catalog:
 
     def learn(self, kind: str, page: Json) -> list[str]:
         """Take in one page of a list result, and return the names on it that may be labels."""
-        items = page.get(kind)
-        found = (_name_of(item) for item in (items if isinstance(items, list) else ()))
-        admitted = [name for name in found if type(name) is str and self.add(kind, name)]
+        admitted = [name for name in names_on(page, kind) if self.add(kind, name)]
         if not page.get("nextCursor"):
             self.listed.add(kind)
         return admitted
@@ -66,27 +65,27 @@ class Catalog:
         is_registered = server.is_registered and server.is_registered(kind, name)
         return bool(is_registered) and self.add(kind, name)
 
-    async def list_ahead(self, arrival: Message, kind: str) -> None:
+    async def list_ahead(self, message: Message, kind: str) -> None:
         """Call the list handler now, if that is free and has not proved slow."""
-        if kind not in self._slow and self._may_list(arrival):
+        if kind not in self._slow and self._may_list(message):
             self.listing = anyio.Event()
-            await self._list(arrival.list_page, kind, self.listing)
+            await self._list(message.list_page, kind, self.listing)
 
-    def list_later(self, arrival: Message, kind: str) -> "asyncio.Task[None] | None":
+    def list_later(self, message: Message, kind: str) -> "asyncio.Task[None] | None":
         """Call the list handler in a task, for a name that its request has ended without."""
-        if kind in self.listed or not self._may_list(arrival):
+        if kind in self.listed or not self._may_list(message):
             return None
         with suppress(RuntimeError):  # trio has no task that may outlive the request.
             loop, self.listing = asyncio.get_running_loop(), anyio.Event()
-            self._later = loop.create_task(self._list(arrival.list_page, kind, self.listing))
+            self._later = loop.create_task(self._list(message.list_page, kind, self.listing))
             return self._later
         return None
 
-    def _may_list(self, arrival: Message) -> bool:
-        server = arrival.server
-        if self.listing or not arrival.list_page or server.is_registered:
+    def _may_list(self, message: Message) -> bool:
+        server = message.server
+        if self.listing or not message.list_page or server.is_registered:
             return False
-        others = list(in_flight.requests())
+        others = being_served()
         is_busy = any(other.server is server and other.method != LISTEN for other in others)
         return not is_busy and self._budget.take()
 
@@ -94,7 +93,7 @@ class Catalog:
         started_s, cursor = monotonic(), None
         try:
             # The server's own code runs here. If it fails, the name simply stays unknown.
-            with suppress(Exception), anyio.move_on_after(MAX_S):
+            with suppress(Exception), anyio.move_on_after(MAX_LISTING_S):
                 for _ in range(MAX_PAGES):
                     page = await list_page(kind, cursor)
                     self.learn(kind, page)
@@ -115,5 +114,41 @@ def of(server: Server) -> Catalog:
     return _catalogs.get(server) or _catalogs.setdefault(server, Catalog())
 
 
-def _name_of(item: object) -> object:
-    return item.get("name") if isinstance(item, dict) else getattr(item, "name", None)
+@guarded
+def unknown_kind(call: Call, known: Catalog) -> str | None:
+    """Return `tools` or `prompts`, if the request asks for one that is not known yet."""
+    kind, name = call.kind, call.message.params.get("name")
+    if kind and type(name) is str and not known.knows(call.server, kind, name):
+        return kind
+    return None
+
+
+def label(call: Call) -> None:
+    """Set the call's tool or prompt: its name if the server is known to serve it, else `_OTHER`."""
+    kind, name = call.kind, call.asked_for
+    if not kind:
+        return
+    known = of(call.server)
+    is_served = type(name) is str and name in known.names[kind]
+    shown = clean_name(name) if is_served else names.OTHER
+    call.is_unserved = not is_served and (kind in known.listed or call.server.fails_unknown_names)
+    may_be_served = type(name) is str and not is_served
+    call.confirm_name = partial(_confirm, call, kind) if may_be_served else None
+    if kind == "tools":
+        call.tool = call.log_fields[names.TOOL] = shown
+    else:
+        call.prompt = shown
+
+
+def relabel(call: Call) -> None:
+    """Label a call and its span again, now that more names are known."""
+    label(call)
+    call.span.update_name(span_name(call))
+    key = names.TOOL if call.tool else names.PROMPT
+    call.span.set_attribute(key, call.tool or call.prompt or "")
+
+
+@guarded
+def _confirm(call: Call, kind: str) -> None:
+    of(call.server).add(kind, str(call.asked_for))
+    relabel(call)

@@ -1,223 +1,219 @@
-"""How a request ended, whose fault that was, and why."""
+"""Judge how a served request ended: whose fault that was, and why.
+
+The exception classes and phrases of each SDK are listed in its adapter, as `SdkErrors`.
+"""
 
 import asyncio
 import logging
 import re
 import traceback
 from contextlib import suppress
-from typing import NamedTuple
 
 from mcp_otel.calls.call import Call
+from mcp_otel.calls.ending import (
+    CALLER_MISTAKES,
+    OK,
+    TOOL_ERROR,
+    UNKNOWN_TOOL,
+    Ending,
+    interrupted,
+    of_error_result,
+    text_of,
+)
+from mcp_otel.calls.server.tasks import TaskCancelled
 from mcp_otel.core import names, protocol
+from mcp_otel.core.causes import Cause
 from mcp_otel.core.levels import level_of_number, parse_level
 from mcp_otel.core.protocol import Json, code_of
 from mcp_otel.core.redact import errors
 from mcp_otel.core.refusals import Refusal
 
-# The conventions give these no `error.type`.
-_NO_ERRORS = frozenset(
+# The conventions give these codes no `error.type`.
+_NO_ERROR_TYPE = frozenset(
     {protocol.PARSE_ERROR, protocol.INVALID_REQUEST, protocol.METHOD_NOT_FOUND}
     | {protocol.INVALID_PARAMS, protocol.RESOURCE_NOT_FOUND}
 )
-CALLER_MISTAKES = _NO_ERRORS | {
-    *(protocol.WRONG_HEADER, protocol.MISSING_CAPABILITY),
-    *(protocol.WRONG_REVISION, protocol.LOGIN_FIRST),
-}
-_ON_PURPOSE = {"ToolError", "ResourceError", "PromptError", "FastMCPError"}
-_WRAP_A_CRASH = {"UnexpectedToolError", "UnexpectedResourceError"}
-_CALLERS_FAULT = {
-    *("NotFoundError", "ResourceNotFoundError", "DisabledError", "AuthorizationError"),
-    "InvalidPromptParamsError",
-}
-# The SDKs say these with a plain ValueError or ToolError.
-_CALLERS_WORDS = re.compile(
-    "Unknown (tool|prompt|resource)|Missing required arg|Could not convert arg|Invalid arguments"
-    "|invalid literal for int|could not convert string to float|Invalid boolean value"
-)
-_QUOTED_PART_OF_URI = re.compile(r"(Invalid \w+ value for \w+|with base 10|string to float): .*")
-_UNKNOWN_WORDS = re.compile("unknown|not found|no such|unsupported|invalid", re.IGNORECASE)
-UNCAPTURED = (
-    "The tool returned an error result. Set MCP_OTEL_CAPTURE_CONTENT=errors to record its text."
-)
+_MISTAKES = {Cause.UNKNOWN_NAME, Cause.BAD_ARGUMENTS, Cause.BAD_REQUEST}
+_DELIBERATE = {Cause.DELIBERATE_ERROR, Cause.ERROR_RESULT}
+_SAYS_UNKNOWN = re.compile("unknown|not found|no such|unsupported|invalid", re.IGNORECASE)
 
 
-class Ending(NamedTuple):
-    """`error` is what the server's code raised, and `handled` what the SDK may report again."""
+class RemoteError(Exception):
+    """Stands for a failure in another process, so it has no traceback worth recording."""
 
-    outcome: str
-    reason: str | None = None
-    error_type: str | None = None
-    code: int | None = None
-    error: BaseException | None = None
-    handled: BaseException | None = None
-    level: str | None = None
-    """The level that the error names for its record, if it names one."""
+    cause = Cause.EXCEPTION
+    """The cause of the ending, if the failure is a crash."""
 
 
-OK = Ending(names.OK)
-
-
-def cancelled(request: Call, *, by_exit: bool = False) -> Ending:
-    """Judge a request that did not get to finish."""
-    if request.method == protocol.LISTEN:  # Hanging up is the only way to end this one.
-        return OK
-    if request.cancel_reason:
-        reason = errors.reason_text(request.cancel_reason)
-    elif request.cancel_reason is not None:
-        reason = "The client cancelled the request."
-    else:
-        reason = "The process ended." if by_exit else "The client cancelled it, or hung up."
-    return Ending(names.CANCELLED, reason, names.CANCELLED)
-
-
-def of_result(request: Call, result: Json) -> Ending:
+def of_result(call: Call, result: Json) -> Ending:
     """Judge a request that has a result."""
-    if request.cancel_reason is not None:  # A tool in a thread runs on, but nobody is answered.
-        return cancelled(request)
-    if not (request.tool and result.get("isError") is True):
+    if call.cancel_reason is not None:  # A tool in a thread runs on, but nobody is answered.
+        return interrupted(call, None, Cause.CANCELLED_BY_CLIENT)
+    if not (call.tool and result.get("isError") is True):
         return OK
-    if request.caught:
-        return _of_exception(request, request.caught)._replace(error_type="tool_error", code=None)
-    if request.is_unserved:
-        return Ending(names.REJECTED, "The server has no tool of this name.", "tool_error")
-    return Ending(names.FAILED, error_text(request, text_of(result)), "tool_error")
+    if call.caught:
+        return _of_exception(call, call.caught)._replace(error_type=TOOL_ERROR)
+    return UNKNOWN_TOOL if call.is_unserved else of_error_result(call, text_of(result))
 
 
-def of_error(request: Call, error: BaseException) -> Ending:
-    """Judge a request whose handler raised."""
+def of_error(call: Call, error: BaseException) -> Ending:
+    """Judge a request whose handler raised, or that the SDK rejected before any handler ran."""
     if not isinstance(error, Exception):
-        if _is_stray_cancellation(request, error):
+        if _is_stray_cancellation(call, error):
             reason = "CancelledError: something that the handler awaited was cancelled"
-            return Ending(names.CRASHED, reason, "CancelledError", error=error)
-        return cancelled(request, by_exit=isinstance(error, SystemExit | KeyboardInterrupt))
-    ending, code = _of_exception(request, error), code_of(error)
+            return Ending(names.CRASHED, Cause.EXCEPTION, reason, "CancelledError", error=error)
+        is_asked = isinstance(error, TaskCancelled)
+        return interrupted(call, error, Cause.CANCELLED_BY_CLIENT if is_asked else Cause.HUNG_UP)
+    ending, code = _of_exception(call, error), code_of(error)
     is_rejected = ending.outcome == names.REJECTED
     if code is None and is_rejected and type(error).__name__ == "ValidationError":
         code = protocol.INVALID_PARAMS
-    if is_rejected and code in _NO_ERRORS:
-        return ending._replace(code=code)
-    error_type = (
-        type(ending.error or errors.real(error)).__qualname__ if code is None else str(code)
-    )
+    error_type = None
+    if not (is_rejected and code in _NO_ERROR_TYPE):
+        raised = ending.error or errors.real(error)
+        error_type = type(raised).__qualname__ if code is None else str(code)
+    if call.is_rejected_early:
+        cause = CALLER_MISTAKES.get(code or 0, Cause.BAD_REQUEST)
+        ending = Ending(names.REJECTED, cause, ending.reason, handled=ending.handled)
+    # mcp 1.x answers a method that it has never heard of as if the parameters were wrong.
+    is_unheard_of = call.method in (names.OTHER, protocol.DISCOVER)
+    if is_unheard_of and code == protocol.INVALID_PARAMS and ending.outcome == names.REJECTED:
+        ending = ending._replace(cause=Cause.UNKNOWN_METHOD)
     return ending._replace(error_type=error_type, code=code)
 
 
-def text_of(result: Json) -> str:
-    """Return the start of the text in a tool's result."""
-    blocks = result.get("content")
-    texts = (
-        block.get("text") if isinstance(block, dict) else getattr(block, "text", None)
-        for block in (blocks[:10] if isinstance(blocks, list) else ())
-    )
-    return " ".join(text[:4096] for text in texts if isinstance(text, str))
-
-
-def error_text(request: Call, text: str) -> str:
-    """The text of an error result is a result, so it is the reason only if that is captured."""
-    if request.server.settings.capture_content == "false":
-        return UNCAPTURED
-    return errors.reason_text(text) or "The tool returned an error result with no text."
-
-
-def _of_exception(request: Call, error: BaseException) -> Ending:
-    cause = errors.real(error)
+def _of_exception(call: Call, error: BaseException) -> Ending:
+    """Judge an exception. The caller adds the code and the `error.type`."""
+    real = errors.real(error)
     # An adapter may have turned a refusal into the SDK's error.
-    for refusal in (cause, cause.__cause__ if code_of(cause) is not None else None):
+    for refusal in (real, real.__cause__ if code_of(real) is not None else None):
         if isinstance(refusal, Refusal):
-            return Ending(names.FAILED, errors.reason(refusal), error=refusal, handled=error)
-    if _is_callers_mistake(request, error, cause):
-        reason = _QUOTED_PART_OF_URI.sub(r"\1", errors.reason(cause))
-        return Ending(names.REJECTED, reason, handled=error)
+            reason = errors.reason(refusal)
+            return Ending(names.FAILED, Cause.REFUSED, reason, error=refusal, handled=error)
+    if _is_callers_mistake(call, error, real):
+        reason = errors.reason(real)
+        for sdk in call.server.sdk_errors():
+            reason = re.sub(sdk.quotes_input, r"\1", reason) if sdk.quotes_input else reason
+        return Ending(names.REJECTED, _which_mistake(call, error), reason, handled=error)
+
     # What broke may be the SDK's own work, such as serializing the result.
-    for link in errors.chain(cause):
-        if link is cause.__cause__ and _is_sdks_wrapper(cause) and code_of(link) is None:
-            cause = link
-    code, reason = code_of(cause), errors.reason(cause)
-    if getattr(cause, "is_relayed", False):  # From another process, so it has no traceback.
-        is_crash = code in (None, protocol.INTERNAL_ERROR)
-        return Ending(names.CRASHED if is_crash else names.FAILED, reason)
-    by_sdk = errors.raised_by_sdk(cause)
+    for link in errors.chain(real):
+        if link is real.__cause__ and _is_sdks_wrapper(call, real) and code_of(link) is None:
+            real = link
+    code, reason = code_of(real), errors.reason(real)
+    if isinstance(real, RemoteError):
+        if code in (None, protocol.INTERNAL_ERROR):
+            return Ending(names.CRASHED, real.cause, reason)
+        return Ending(names.FAILED, Cause.DELIBERATE_ERROR, reason)
+    by_sdk, meanings = errors.raised_by_sdk(real), _class_meanings(call, real)
     if code is not None:
         # An answer from the client or another server that the tool did not expect is its crash.
-        is_unexpected = _came_back(request, cause) and code != protocol.DECLINED
-        is_internal = code == protocol.INTERNAL_ERROR and (by_sdk or _is_relayed(cause))
-        is_on_purpose = cause is request.refusal or not (is_unexpected or is_internal)
+        is_unexpected = _is_answer_to_own_request(call, real) and code != protocol.DECLINED
+        is_internal = code == protocol.INTERNAL_ERROR and (by_sdk or _is_made_by_adapter(real))
+        is_deliberate = real is call.refusal or not (is_unexpected or is_internal)
     else:
-        is_on_purpose = _is_kind(cause, _ON_PURPOSE) and not _is_kind(cause, _WRAP_A_CRASH)
-        if is_on_purpose and by_sdk and _is_kind(cause, {"ToolError"}):
+        is_deliberate = not (_DELIBERATE.isdisjoint(meanings) or Cause.EXCEPTION in meanings)
+        if is_deliberate and by_sdk and Cause.ERROR_RESULT in meanings:
             # A gateway passes on the error result of its backend.
-            return Ending(names.FAILED, error_text(request, str(cause)), handled=error)
-    if is_on_purpose:
-        return Ending(names.FAILED, reason, error=cause, handled=error, level=_level_of(cause))
-    kind = type(cause).__name__
+            return of_error_result(call, str(real))._replace(handled=error)
+    if is_deliberate:
+        cause = Cause.REFUSED if real is call.refusal else Cause.DELIBERATE_ERROR
+        return Ending(names.FAILED, cause, reason, error=real, handled=error, level=_level_of(real))
+    kind = type(real).__name__
     reason = errors.reason_text(reason if reason == kind else f"{kind}: {reason}")
-    return Ending(names.CRASHED, reason, error=cause, handled=error)
+    return Ending(names.CRASHED, Cause.EXCEPTION, reason, error=real, handled=error)
 
 
-def _is_sdks_wrapper(error: BaseException) -> bool:
-    return _is_kind(error, _ON_PURPOSE) and errors.raised_by_sdk(error)
+def _class_meanings(call: Call, error: BaseException) -> list[Cause]:
+    """Return what the SDKs mean by the exception's class and by its bases, nearest first."""
+    sdks = call.server.sdk_errors()
+    return [
+        sdk.classes[kind.__name__]
+        for kind in type(error).__mro__
+        for sdk in sdks
+        if kind.__module__.partition(".")[0] == sdk.package and kind.__name__ in sdk.classes
+    ]
 
 
-def _is_stray_cancellation(request: Call, error: BaseException) -> bool:
-    """Whether this came out of a task or a future, while nobody cancelled the request."""
-    if isinstance(error, asyncio.CancelledError) and request.cancel_reason is None:
+def _mistake_by_class(call: Call, error: BaseException) -> Cause | None:
+    return next((cause for cause in _class_meanings(call, error) if cause in _MISTAKES), None)
+
+
+def _is_sdks_wrapper(call: Call, error: BaseException) -> bool:
+    return errors.raised_by_sdk(error) and not _DELIBERATE.isdisjoint(_class_meanings(call, error))
+
+
+def _is_stray_cancellation(call: Call, error: BaseException) -> bool:
+    """Whether a cancellation came out of a task or a future, while nobody cancelled the request."""
+    if isinstance(error, asyncio.CancelledError) and call.cancel_reason is None:
         with suppress(RuntimeError):  # There is no loop.
             task = asyncio.current_task()
             return task is not None and not task.cancelling()
     return False
 
 
-def _is_callers_mistake(request: Call, error: BaseException, cause: BaseException) -> bool:
-    is_tools_own_read = request.tool and "read_resource" in _steps(*errors.chain(error))
-    if _came_back(request, cause) or (is_tools_own_read and errors.raised_by_sdk(cause)):
+def _is_callers_mistake(call: Call, error: BaseException, real: BaseException) -> bool:
+    is_tools_own_read = call.tool and "read_resource" in _functions(*errors.chain(error))
+    if _is_answer_to_own_request(call, real) or (is_tools_own_read and errors.raised_by_sdk(real)):
         return False
-    if code_of(cause) in CALLER_MISTAKES:
+    if code_of(real) in CALLER_MISTAKES:
         return True
-    if errors.raised_by_sdk(cause) or errors.raised_by_sdk(cause, or_its_validation=True):
-        return any(map(_blames_caller, errors.chain(error)))
-    if _is_kind(cause, _CALLERS_FAULT):
+    if errors.raised_by_sdk(real) or errors.raised_by_sdk(real, or_its_validation=True):
+        return any(_mistake_in(call, link) for link in errors.chain(error))
+    if _mistake_by_class(call, real):
         return True
     # A low-level server says that it has no such tool in a way of its own.
-    says_so = isinstance(cause, LookupError) or _UNKNOWN_WORDS.search(errors.reason(cause))
-    return request.is_unserved and bool(says_so or code_of(cause))
+    says_so = isinstance(real, LookupError) or _SAYS_UNKNOWN.search(errors.reason(real))
+    return call.is_unserved and bool(says_so or code_of(real))
 
 
-def _blames_caller(link: BaseException) -> bool:
-    if type(link).__name__ == "ValidationError":
-        return not any("result" in step or "output" in step for step in _steps(link))
-    is_mistake = code_of(link) in CALLER_MISTAKES or _is_kind(link, _CALLERS_FAULT)
-    return is_mistake or bool(_CALLERS_WORDS.match(errors.reason(link)))
+def _which_mistake(call: Call, error: BaseException) -> Cause:
+    """Name a caller's mistake. The innermost exception is the most exact; a code is the least."""
+    links = list(errors.chain(error))
+    found = next(filter(None, (_mistake_in(call, link) for link in reversed(links))), None)
+    has_unserved_name = call.is_unserved and isinstance(call.asked_for, str)
+    if has_unserved_name and found is not Cause.BAD_REQUEST:
+        return Cause.UNKNOWN_NAME
+    return found or (Cause.UNKNOWN_NAME if call.is_unserved else Cause.BAD_REQUEST)
 
 
-def _came_back(request: Call, error: BaseException) -> bool:
-    """Whether this is the answer to a request that the server made itself."""
-    is_sent = not _steps(error).isdisjoint(("send_request", "send_raw_request"))
-    return error is request.client_error or (is_sent and code_of(error) is not None)
+def _mistake_in(call: Call, link: BaseException) -> Cause | None:
+    """Return the caller's mistake that one exception of a chain tells of, if any."""
+    if type(link).__name__ == "ValidationError":  # Both pydantic's and jsonschema's are so named.
+        is_of_result = any("result" in name or "output" in name for name in _functions(link))
+        return None if is_of_result else Cause.BAD_ARGUMENTS
+    if mistake := _mistake_by_class(call, link):
+        return mistake
+    reason = errors.reason(link)
+    for sdk in call.server.sdk_errors():
+        for start, cause in sdk.phrases.items():
+            if reason.startswith(start):
+                return cause
+    return CALLER_MISTAKES.get(code_of(link) or 0)
 
 
-def _steps(*raised: BaseException) -> set[str]:
-    """Return the names of the functions that these passed through."""
+def _is_answer_to_own_request(call: Call, error: BaseException) -> bool:
+    """Whether an exception is the answer to a request that the server made itself."""
+    is_sent = not _functions(error).isdisjoint(("send_request", "send_raw_request"))
+    return error is call.client_error or (is_sent and code_of(error) is not None)
+
+
+def _functions(*raised: BaseException) -> set[str]:
+    """Return the names of the functions that these exceptions passed through."""
     frames = (frame for each in raised for frame, _ in traceback.walk_tb(each.__traceback__))
     return {frame.f_code.co_name for frame in frames}
 
 
-def _is_relayed(error: BaseException) -> bool:
-    """An adapter of ours made it from another process's answer."""
+def _is_made_by_adapter(error: BaseException) -> bool:
+    """Whether an adapter of ours made the exception, from another process's answer."""
     modules = [
         frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)
     ]
     return not modules or str(modules[-1]).startswith(("mcp_otel.sdks.", "mcp_otel.proxy."))
 
 
-def _is_kind(error: BaseException, kinds: set[str]) -> bool:
-    return any(
-        kind.__name__ in kinds and kind.__module__.partition(".")[0] in ("mcp", "fastmcp")
-        for kind in type(error).__mro__
-    )
-
-
 def _level_of(error: BaseException) -> str | None:
     named = getattr(error, "log_level", None)
-    if isinstance(named, int):  # fastmcp gives every error ERROR, so that one names nothing.
+    if isinstance(named, int):  # fastmcp gives every error the level ERROR unless told otherwise.
         return None if named == logging.ERROR else level_of_number(named)
     return parse_level(named)

@@ -8,8 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from mcp_otel.calls.call import Call
-from mcp_otel.calls.server import bridge, callers
-from mcp_otel.calls.server.flight import Flight, cancel_tasks
+from mcp_otel.calls.server import bridge, callers, catalog, lifecycle
 from mcp_otel.calls.server.tasks import Task
 from mcp_otel.core.protocol import Json
 from mcp_otel.process.diagnostics import guarded
@@ -17,59 +16,65 @@ from mcp_otel.process.diagnostics import guarded
 T = TypeVar("T")
 
 
-async def serve(
-    request: Call, handler: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
-) -> T:
-    """Run `handler` for `request`. `as_json` shows its result as it will be on the wire."""
-    flight = Flight(request)
+async def serve(call: Call, handler: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]) -> T:
+    """Run `handler` for `call`. `as_json` shows its result as it will be on the wire."""
+    known = catalog.of(call.server)
     try:
         try:
-            if listing := flight.catalog.listing:
-                await listing.wait()
-            if kind := flight.unknown_kind():
-                await flight.catalog.list_ahead(request.message, kind)
+            if known.listing:
+                await known.listing.wait()
+            if kind := catalog.unknown_kind(call, known):
+                await known.list_ahead(call.message, kind)
         finally:
-            flight.begin()
+            lifecycle.begin(call)
         try:
             result = await handler()
-            flight.take_result(result, as_json)
+            shown = _show(result, as_json)
+            refused_tasks = None if shown is None else lifecycle.take_result(call, shown)
         except Exception:
-            await flight.finish_bridge()
-            if request.refusal:
-                raise request.refusal from None
+            if call.listener:
+                await call.listener.finish()
+            if call.refusal:
+                raise call.refusal from None
             raise
-        await flight.finish_bridge()
-        if request.refusal:
-            await cancel_tasks(request, flight.refused_tasks)
-            raise request.refusal
+        if call.listener:  # The log messages that are still queued go before the response.
+            await call.listener.finish()
+        if call.refusal:
+            await lifecycle.cancel_tasks(call, refused_tasks or [])
+            raise call.refusal
     except BaseException as error:
-        flight.end(error)
+        lifecycle.end(call, error=error)
         raise
     else:
-        flight.end(None)
+        lifecycle.end(call, shown)
         return result
     finally:
-        flight.leave()
+        lifecycle.leave(call)
+
+
+@guarded
+def _show(result: T, as_json: Callable[[T], Json]) -> Json:
+    return as_json(result)
 
 
 async def serve_task_work(
     task: Task, work: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
 ) -> T:
-    """Run a task's work, as `serve` runs a handler. `current` is the request that stands for it."""
-    return await serve(task.request(), work, as_json)
+    """Run a task's work, as `serve` runs a handler. `current` is the call that stands for it."""
+    return await serve(task.new_call(), work, as_json)
 
 
-def record_rejection(request: Call, error: Exception) -> None:
+def record_rejection(call: Call, error: Exception) -> None:
     """Account for a request that the SDK turned away before any handler could run."""
-    flight = Flight(request, is_turned_away=True)
-    flight.unknown_kind()
-    flight.begin()
-    flight.end(error)
-    flight.leave()
+    call.is_rejected_early = True
+    catalog.unknown_kind(call, catalog.of(call.server))  # This looks in the SDK's registry.
+    lifecycle.begin(call)
+    lifecycle.end(call, error=error)
+    lifecycle.leave(call)
 
 
 @guarded
-def prepare_idle(request: Call) -> None:
-    """Make `request` stand for a connection between requests, where nothing goes to the client."""
-    callers.identify(request)
-    request.listener, request.done = bridge.Withholder(request, "after_response"), True
+def prepare_idle(call: Call) -> None:
+    """Make `call` stand for a connection between requests, where nothing goes to the client."""
+    callers.identify(call)
+    call.listener, call.done = bridge.Withholder(call, "after_response"), True

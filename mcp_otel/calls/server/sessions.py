@@ -1,4 +1,4 @@
-"""How long each session lasts, on the revisions that have sessions."""
+"""Record how long each session lasts, on the revisions that have sessions."""
 
 from time import perf_counter
 
@@ -26,16 +26,16 @@ class _OpenSessions(ProcessState):
         self.since.clear()
 
 
-def open_with(request: Call) -> None:
+def open_with(call: Call) -> None:
     """Take note of an `initialize` that succeeded. A stateless HTTP server has no session."""
-    arrival, since = request.message, runtime.state(_OpenSessions).since
-    if arrival.session:
-        declared = arrival.meta.get(DECLARED_KEY, arrival.params.get("capabilities"))
-        arrival.session.capabilities = declared if isinstance(declared, dict) else {}
-    is_stateless = arrival.http and not arrival.session_id
-    if arrival.session and not is_stateless and len(since) < MAX_OPEN:
-        labels = request.server.label, arrival.protocol, arrival.transport
-        since.setdefault(arrival.session, (request.started_s, labels))
+    message, since = call.message, runtime.state(_OpenSessions).since
+    if message.session:
+        declared = message.meta.get(DECLARED_KEY, message.params.get("capabilities"))
+        message.session.capabilities = declared if isinstance(declared, dict) else {}
+    is_stateless = message.http and not message.session_id
+    if message.session and not is_stateless and len(since) < MAX_OPEN:
+        labels = call.server.label, message.protocol, message.transport
+        since.setdefault(message.session, (call.started_s, labels))
 
 
 @guarded

@@ -9,7 +9,7 @@ import hashlib
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from mcp_otel.calls.call import Call
@@ -205,10 +205,11 @@ def _sampling_of(request: Call, task_id: str | None) -> _TaskSampling:
 def remembered(request: Call) -> Call:
     """Return a copy that is small enough to keep, for the audit record that is written later."""
     kept = copy(request)
-    kept.message = replace(
-        request.message, params={}, send=None, list_page=None, cancel_task=None, http=None
+    kept.message = request.message._replace(
+        params={}, send=None, list_page=None, cancel_task=None, http=None
     )
-    kept.listener, kept.confirm_name, kept.done = None, None, True
+    kept.listener = kept.confirm_name = kept.asked_for = kept.outer = None
+    kept.done = True
     return kept
 
 

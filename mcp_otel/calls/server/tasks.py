@@ -6,7 +6,7 @@ Such a call counts once, when its work ends. An adapter that can see the work se
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from time import perf_counter
 from typing import Any
@@ -44,16 +44,16 @@ class Task:
     started_s: float = field(default_factory=perf_counter)
     waited_s: float = 0
     paused_s: float | None = None
-    """Since when it waits for a person, between two runs of its work."""
+    """When the task began to wait for a person, between two runs of its work."""
     is_served: bool = False
-    """Whether an adapter serves its work. That may be in another process, which then counts it."""
+    """Whether an adapter serves the work. If another process does, that process counts it."""
     work: Call | None = None
     has_ended: bool = False
     on_exit: Callable[[], object] | None = None
 
-    def request(self) -> Call:
-        """Return a new request that stands for one run of the work."""
-        self.work = work = Call(replace(self.message))
+    def new_call(self) -> Call:
+        """Return a new call that stands for one run of the work."""
+        self.work = work = Call(self.message)
         work.task, work.bound = self, self.bound
         return work
 
@@ -64,7 +64,7 @@ class _Tasks(ProcessState):
     def __init__(self) -> None:
         self.by_id: dict[str, Task] = {}
         self.early_ends: dict[str, tuple[float, Json]] = {}
-        """A quick task's last notification can overtake its handle."""
+        """The last notifications of quick tasks, which can overtake their handles."""
 
     def finish(self) -> None:
         for task in list(self.by_id.values()):
@@ -75,28 +75,26 @@ class _Tasks(ProcessState):
         self.by_id.clear()
 
 
-def begin(request: Call) -> Task:
-    """Take note that `request` is answered with a handle."""
-    if not request.handed_to:
-        arrival = request.message
-        request.handed_to = Task(
-            replace(
-                arrival,
+def begin(call: Call) -> Task:
+    """Take note that `call` is answered with a handle."""
+    if not call.handed_to:
+        message = call.message
+        call.handed_to = Task(
+            message._replace(
                 params={
-                    key: arrival.params[key] for key in ("name", "uri") if key in arrival.params
+                    key: message.params[key] for key in ("name", "uri") if key in message.params
                 },
-                ambient=trace.set_span_in_context(request.span, context.get_current()),
-                http=arrival.http and arrival.http._replace(headers={}),
+                ambient=trace.set_span_in_context(call.span, context.get_current()),
+                http=message.http and message.http._replace(headers={}),
                 send=None,
                 list_page=None,
                 cancel_task=None,
             ),
-            tool=request.tool,
-            bound=request.bound,
-            started_s=request.started_s,
+            tool=call.tool,
+            bound=call.bound,
+            started_s=call.started_s,
         )
-    task: Task = request.handed_to
-    return task
+    return call.handed_to
 
 
 def remember(task: Task, task_id: str) -> None:
@@ -187,11 +185,13 @@ def failure(said: str) -> Json:
     return {"isError": True, "content": [{"type": "text", "text": said}]}
 
 
-def from_elsewhere(server: Server, method: str, name: str, parent: context.Context | None) -> Task:
+def from_another_process(
+    server: Server, method: str, name: str, parent: context.Context | None
+) -> Task:
     """Describe a task that another process accepted."""
     key = "uri" if method == "resources/read" else "name"
-    arrival = Message(server, method, params={key: name}, ambient=parent)
-    return Task(arrival, is_served=True)
+    message = Message(server, method, params={key: name}, ambient=parent)
+    return Task(message, is_served=True)
 
 
 def _leave_out_the_wait_for_a_poll(task: Task, answer: Json) -> None:

@@ -80,14 +80,16 @@ _recent: deque[Arguments] = deque(maxlen=32)
 """The latest calls' arguments, for work that lost its context in a thread pool or the proxy."""
 
 
-def note(request: CallView, size_bytes: int | None) -> None:
-    """Remember what a request sent, unless content is captured."""
+def note(request: CallView, size_bytes: int | None) -> Arguments | None:
+    """Remember and return what a request sent, unless content is captured."""
     given = _given(request.params, request.resource)
-    if given and not request.server.settings.captures_content:
-        request.arguments = sent = Arguments(given)
-        if size_bytes is None or size_bytes > _MAX_KEPT_BYTES:
-            sent.release_payload()
-        _recent.append(sent)
+    if not given or request.server.settings.captures_content:
+        return None
+    sent = Arguments(given)
+    if size_bytes is None or size_bytes > _MAX_KEPT_BYTES:
+        sent.release_payload()
+    _recent.append(sent)
+    return sent
 
 
 def in_scope() -> list[Arguments]:

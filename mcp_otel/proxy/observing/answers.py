@@ -6,10 +6,12 @@ from types import SimpleNamespace
 from typing import Any
 
 from mcp_otel.calls.call import Call
-from mcp_otel.calls.server import endings
+from mcp_otel.calls.ending import text_of
+from mcp_otel.calls.server.endings import RemoteError
 from mcp_otel.core import protocol
+from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import Json
-from mcp_otel.proxy.relay import splice
+from mcp_otel.proxy.relay import launch, splice
 from mcp_otel.proxy.relay.messages import JsonObject, as_line, member
 
 # The official SDKs put these mistakes of the caller in an error result, in these words.
@@ -38,16 +40,16 @@ class RpcError(Exception):
         self.error = SimpleNamespace(code=code, message=message)
 
 
-class RelayedError(RpcError):
+class RelayedError(RpcError, RemoteError):
     """An error that one of the two sides answered with."""
 
-    is_relayed = True
 
-
-class ServerExited(Exception):
+class ServerExited(RemoteError):
     """The server's process ended with a request unanswered."""
 
-    is_relayed = True
+    def __init__(self, status: int) -> None:
+        super().__init__(f"The server {launch.ending(status)}.")
+        self.cause = Cause.SERVER_KILLED if status < 0 else Cause.SERVER_EXITED
 
 
 def result_of(response: JsonObject) -> Json:
@@ -75,15 +77,15 @@ def with_id_of(request_line: bytes, response_line: bytes) -> bytes:
 def lacks_name(response: JsonObject) -> bool:
     """Whether the server may be saying that it has no such tool or prompt."""
     result = member(response, "result", dict)
-    said = endings.text_of(result) if result.get("isError") else ""
+    said = text_of(result) if result.get("isError") else ""
     return bool(_NO_SUCH_NAME.match(said or member(response.get("error"), "message", str)))
 
 
-def cause_of(request: Call, result: Json) -> RelayedError | None:
+def error_behind(call: Call, result: Json) -> RelayedError | None:
     """Return what the server's SDK has turned into this error result, where its words tell."""
-    text = endings.text_of(result)
+    text = text_of(result)
     if _BAD_ARGUMENTS.match(text):
-        is_kept = request.server.settings.capture_content != "false"
+        is_kept = call.server.settings.capture_content != "false"
         return RelayedError(protocol.INVALID_PARAMS, text if is_kept else "Invalid arguments.")
     if _UNEXPECTED.fullmatch(text):
         return RelayedError(protocol.INTERNAL_ERROR, "The tool raised. See the server's stderr.")

@@ -2,15 +2,14 @@
 
 import asyncio
 from contextlib import suppress
-from copy import copy
 from typing import Any
 
 from mcp_otel.calls.server import to_client
 from mcp_otel.core.levels import LEVELS, level_of_number, parse_level
 from mcp_otel.process.runtime import runtime
 from mcp_otel.proxy.observing.answers import RpcError
-from mcp_otel.proxy.observing.calls import ProxiedRequest, own_id
 from mcp_otel.proxy.observing.peers import Peers
+from mcp_otel.proxy.observing.proxied_request import ProxiedRequest, own_id
 from mcp_otel.proxy.relay.messages import as_line, member
 from mcp_otel.proxy.relay.pipes import PipeWriter
 from mcp_otel.proxy.relay.relay import RelayedMessage
@@ -20,15 +19,14 @@ _SET_LEVEL_WAIT_S = 1
 
 
 async def take_notification(
-    message: RelayedMessage, calls: list[ProxiedRequest], peers: Peers
+    message: RelayedMessage, working: list[ProxiedRequest], peers: Peers
 ) -> None:
-    """Record a `notifications/message`, and pass it on if all of `calls` asked for its level."""
+    """Record a `notifications/message`, and pass it on if all of `working` asked for its level."""
     params = member(message.body, "params", dict)
     level, logger, data = params.get("level"), params.get("logger"), params.get("data")
-    request = calls[0].request if len(calls) == 1 else peers.idle()
-    if len(calls) > 1:
-        request = copy(request)
-        request.listener = max(calls, key=lambda call: call.level).request.listener
+    call = working[0].call if len(working) == 1 else peers.idle()
+    if len(working) > 1:
+        call = call.with_listener_of(max(working, key=lambda proxied: proxied.level).call)
 
     async def send(_level: str, shown: Any, _logger: str | None) -> None:
         message.forward(None if shown == data else Merge(params=Merge(data=shown)))
@@ -40,15 +38,15 @@ async def take_notification(
     name = logger if isinstance(logger, str) else None
     try:
         with suppress(RpcError):  # The request has kept the refusal, and will fail with it.
-            await to_client.log(request, level, event, name, extra, wrapped=is_wrapped, send=send)
+            await to_client.log(call, level, event, name, extra, wrapped=is_wrapped, send=send)
     finally:
         message.drop()
 
 
-def filter_notification(message: RelayedMessage, calls: list[ProxiedRequest]) -> None:
+def filter_notification(message: RelayedMessage, working: list[ProxiedRequest]) -> None:
     """Drop what only the proxy asked for, from a server that records its own messages."""
     level = LEVELS[parse_level(member(message.body, "params", dict).get("level")) or "info"]
-    if any(level < call.level for call in calls):
+    if any(level < proxied.level for proxied in working):
         message.drop()
 
 

@@ -1,18 +1,17 @@
 """Keep what the messages so far have revealed about the host and the server."""
 
 import re
-from dataclasses import replace
 
 from mcp_otel.calls.call import Call
 from mcp_otel.calls.message import Message
 from mcp_otel.calls.server import serving
+from mcp_otel.calls.server.configuration import configure
 from mcp_otel.core import names, protocol
 from mcp_otel.core.limits import LabelLimiter
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Server, Session
 from mcp_otel.proxy.observing.answers import RpcError
 from mcp_otel.proxy.relay.messages import META, JsonObject, member
-from mcp_otel.sdks import registry
 
 _REVISION = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 MAX_REVISIONS, MAX_UNLISTED = 8, 100
@@ -26,8 +25,8 @@ class Peers:
     """
 
     def __init__(self, name: str | None, fallback: str) -> None:
-        self.server = Server(RpcError, lambda _: None, name or fallback)
-        registry.configure(self.server, {})
+        self.server = Server(RpcError, given_name=name or fallback)
+        configure(self.server, {})
         self.is_named = name is not None
         self.session = Session()
         self.takes_set_level = False
@@ -74,7 +73,8 @@ class Peers:
         if handshake.method == "initialize":
             self.takes_set_level = "logging" in member(result, "capabilities", dict)
             agreed = self._revision(result.get("protocolVersion"))
-            handshake.message.protocol = self._latest.protocol = agreed
+            handshake.amend(protocol=agreed)
+            self._latest = self._latest._replace(protocol=agreed)
         self._idle = None
 
     def admits(self, name: str) -> bool:
@@ -89,7 +89,7 @@ class Peers:
     def idle(self) -> Call:
         """Return the placeholder call for messages that belong to no single request."""
         if self._idle is None:
-            self._idle, self.is_named = Call(replace(self._latest)), True
+            self._idle, self.is_named = Call(self._latest), True
             serving.prepare_idle(self._idle)
         return self._idle
 

@@ -6,13 +6,13 @@ server. Any server can claim to be instrumented, so that claim does not lift the
 
 from typing import Any
 
-from mcp_otel.calls.server import flight, task_questions, tasks
+from mcp_otel.calls.server import lifecycle, task_questions, tasks
 from mcp_otel.core.protocol import INTERNAL_ERROR, SAMPLING
 from mcp_otel.process.diagnostics import warn_once
 from mcp_otel.proxy.observing import answers
 from mcp_otel.proxy.observing.answers import RpcError
-from mcp_otel.proxy.observing.calls import own_id
 from mcp_otel.proxy.observing.peers import Peers
+from mcp_otel.proxy.observing.proxied_request import own_id
 from mcp_otel.proxy.relay import splice
 from mcp_otel.proxy.relay.messages import META, JsonObject, as_line, member
 from mcp_otel.proxy.relay.relay import Relay, RelayedMessage
@@ -100,7 +100,7 @@ class Policy:
         if tasks.MAY_ASK.isdisjoint(shown):
             return None
         idle = self._peers.idle()
-        refusal, refused_tasks = flight.screen(idle, shown, is_recorded=is_recorded)
+        refusal, refused_tasks = lifecycle.screen(idle, shown, is_recorded=is_recorded)
         for task_id in refused_tasks:
             await self.cancel_task(task_id)
         return refusal

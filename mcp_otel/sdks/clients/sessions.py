@@ -7,15 +7,18 @@ from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from mcp_otel.core.protocol import Json
+from mcp_otel.core.causes import Cause
+from mcp_otel.core.protocol import Json, code_of
 from mcp_otel.core.request import current
 from mcp_otel.process.runtime import runtime
-from mcp_otel.sdks.clients.transports import way_of
+from mcp_otel.sdks.clients.transports import transport_of
 
 if TYPE_CHECKING:
     from mcp_otel.calls.client.peers import Peer
 
 _PEER = "_mcp_otel_peer"
+_TIMEOUTS = (408, -32001)  # The SDK makes these codes up itself: 1.x the first, 2.x the second.
+_CONNECTION_CLOSED = -32000
 
 
 def is_traced() -> bool:
@@ -24,21 +27,32 @@ def is_traced() -> bool:
 
 
 @cache
-def calls() -> ModuleType:
-    """Import `client.calls`."""
-    from mcp_otel.calls.client import calls
+def sending() -> ModuleType:
+    """Import the module that records requests, which is not needed until one is sent."""
+    from mcp_otel.calls.client import sending
 
-    return calls
+    return sending
 
 
 def peer_of(session: Any) -> Peer:
     """Return what is known of a session's server."""
     peer: Peer | None = vars(session).get(_PEER)
     if peer is None:
-        peer = vars(session)[_PEER] = calls().Peer()
-        if way := way_of(session):
-            peer.locate(way.transport, way.url, lambda: getattr(way.http, "session_id", None))
+        peer = vars(session)[_PEER] = sending().Peer(_cause_of)
+        if info := transport_of(session):
+            peer.locate(info.transport, info.url, lambda: getattr(info.http, "session_id", None))
     return peer
+
+
+def _cause_of(error: BaseException) -> Cause | None:
+    """Recognise the errors that the SDK raises itself, when no response comes."""
+    kind, code = type(error).__name__, code_of(error)
+    if code in _TIMEOUTS and isinstance(error.__context__, TimeoutError):
+        return Cause.TIMED_OUT
+    if kind in ("ClosedResourceError", "BrokenResourceError"):
+        return Cause.CONNECTION_LOST
+    is_closed = kind == "ConnectionClosedError" or "Connection closed" in str(error)
+    return Cause.CONNECTION_LOST if code == _CONNECTION_CLOSED and is_closed else None
 
 
 async def answer(session: Any, input_key: object, meta: Json, callback: Callable[[], Any]) -> Any:
@@ -49,7 +63,7 @@ async def answer(session: Any, input_key: object, meta: Json, callback: Callable
 
 
 async def closing(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
-    """A wrapper for `__aexit__`."""
+    """Wrap a session's `__aexit__`, to record how long the session lasted."""
     if peer := vars(session).get(_PEER):
         peer.close()
     return await wrapped(*args, **kwargs)

@@ -1,4 +1,4 @@
-"""Find the way to a session's server.
+"""Find out which transport leads to a session's server.
 
 A session is given two streams that do not say where they lead. So each transport leaves a note as
 it opens, for the next session that the same task makes.
@@ -12,11 +12,11 @@ from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches, wrapping
 
-_WAY = "_mcp_otel_way"
+_TRANSPORT = "_mcp_otel_transport"
 
 
 class TransportInfo(NamedTuple):
-    """`http` is the transport object, which comes to know its session's id."""
+    """How a session is connected. `http` is the SDK's transport, which learns the session's id."""
 
     transport: str
     url: str | None = None
@@ -26,10 +26,10 @@ class TransportInfo(NamedTuple):
 _opened: ContextVar[tuple[TransportInfo, ...]] = ContextVar("mcp_otel.opened", default=())
 
 
-def way_of(session: Any) -> TransportInfo | None:
+def transport_of(session: Any) -> TransportInfo | None:
     """Return how a session is connected, if that is known."""
-    way: TransportInfo | None = vars(session).get(_WAY)
-    return way
+    info: TransportInfo | None = vars(session).get(_TRANSPORT)
+    return info
 
 
 @guarded
@@ -62,7 +62,7 @@ def _make_session(wrapped: Any, session: Any, args: Any, kwargs: Any) -> None:
     is_sure = len(set(opened)) == 1  # Of several that are open, any could be this session's.
     _opened.set(opened[1:] if is_sure else ())
     if is_sure:
-        vars(session)[_WAY] = opened[0]
+        vars(session)[_TRANSPORT] = opened[0]
 
 
 async def _spawn(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -82,5 +82,5 @@ def _connect_sse(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     return url
 
 
-def _note(way: TransportInfo) -> None:
-    _opened.set((*_opened.get()[-15:], way))
+def _note(info: TransportInfo) -> None:
+    _opened.set((*_opened.get()[-15:], info))

@@ -48,7 +48,9 @@ def _call_for(session: Any, request: Any) -> Any:
     asked = _fields(request)
     params = dict(_fields(asked.get("params")))
     params["_meta"] = _fields(params.get("_meta"))
-    return sessions.calls().Call(sessions.peer_of(session), str(asked.get("method")), params)
+    return sessions.sending().OutgoingCall(
+        sessions.peer_of(session), str(asked.get("method")), params
+    )
 
 
 class _WithContext(ObjectProxy):  # type: ignore[type-arg]

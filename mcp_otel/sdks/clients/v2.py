@@ -50,13 +50,13 @@ async def _send(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
 def _call_for(session: Any, method: str, params: Any = None) -> Any:
     peer = sessions.peer_of(session)
     peer.introduce(getattr(session.server_info, "name", None), session.protocol_version)
-    return sessions.calls().Call(peer, method, params or {})
+    return sessions.sending().OutgoingCall(peer, method, params or {})
 
 
 def _note_cancellation(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
     match args:
         case ("notifications/cancelled", {"requestId": request_id}) if sessions.is_traced():
-            sessions.calls().end_subscription(sessions.peer_of(session), request_id)
+            sessions.sending().end_subscription(sessions.peer_of(session), request_id)
     return wrapped(*args, **kwargs)
 
 
@@ -78,10 +78,9 @@ class _Tracer:
         return getattr(self._stock, name)
 
     def start_as_current_span(self, name: str, *args: Any, **options: Any) -> Any:
-        call = name.startswith("MCP send ") and sessions.calls().being_sent()
-        if not call or call.has_sdk_span or name.split()[2] != call.method:
+        call = name.startswith("MCP send ") and sessions.sending().being_sent()
+        if not (call and call.replaces_sdk_span(name.split()[2])):
             return self._stock.start_as_current_span(name, *args, **options)
-        call.has_sdk_span = True
         return _standing_in(call, options.get("attributes") or {})
 
 

@@ -1,5 +1,8 @@
-"""One module for each SDK, named after the SDK's top-level package. Being here registers it.
+"""One module for each SDK, named after the SDK's top-level package. That registers it.
 
-It has `SERVER_CLASSES`, the class that each of the SDK's modules defines for a server, and
-`attach(server)`, which returns the `Server`, or None once `patches` has said why it cannot.
+A module has:
+
+- `SERVER_CLASSES`, the server class that each of the SDK's modules defines;
+- `attach(server)`, which returns the `Server`, or None once `patches` has said why it cannot;
+- optionally `ERRORS`, which says what the SDK means by its exceptions and phrases.
 """

@@ -23,7 +23,7 @@ def install() -> None:
 
 def at_the_end(request: CallView, error: BaseException | None) -> dict[str, Any]:
     """Return the variables as they were when `error` was raised, or else their latest values."""
-    variables = dict(request.variables or {})
+    variables = dict(request.variables)
     if unwound := request.unwound_variables:
         raised, earlier = unwound
         if raised in map(id, errors.chain(error)):
@@ -50,10 +50,10 @@ class _WatchedVariable:
     def _note(self, value: Any) -> None:
         if not (request := current.get()) or request.done:
             return
-        variables = request.variables = {} if request.variables is None else request.variables
+        variables = request.variables
         unwound, error = request.unwound_variables, sys.exception()
         if error and not (unwound and unwound[0] in map(id, errors.chain(error))):
-            request.unwound_variables = id(error), dict(variables)
+            request.note_unwinding(error)
         if value is Ellipsis:  # structlog unbinds a variable by setting it to Ellipsis.
             variables.pop(self._key, None)
         elif len(variables) < MAX_VARIABLES or self._key in variables:

@@ -103,7 +103,7 @@ def log(
 def note_level(level: str, request: CallView | None) -> None:
     """Note an error-level line, which turns the request's success into a handled failure."""
     if request and LEVELS[level] >= ERROR:
-        request.logged_error = True
+        request.note_logged_error()
 
 
 def error_of(exc_info: object) -> BaseException | None:

@@ -11,8 +11,9 @@ from opentelemetry.trace import INVALID_SPAN_CONTEXT, NonRecordingSpan, NoOpTrac
 
 from mcp_otel.calls.call import Call, current
 from mcp_otel.calls.server import deprecations, to_client
+from mcp_otel.core.causes import Cause
 from mcp_otel.core.redact.values import clean_name
-from mcp_otel.core.request import Server
+from mcp_otel.core.request import SdkErrors, Server
 from mcp_otel.process import patch_table
 from mcp_otel.process.patches import patches, wrapping
 from mcp_otel.sdks.servers import mcp
@@ -21,11 +22,29 @@ from mcp_otel.sdks.servers.mcp import session, stdio, translation
 from mcp_otel.telemetry.logs.capture.stdlib_records import is_log_handler
 
 SERVER_CLASSES = {"fastmcp.server.server": "FastMCP"}
+ERRORS = SdkErrors(
+    "fastmcp",
+    classes={
+        "FastMCPError": Cause.DELIBERATE_ERROR,
+        "ToolError": Cause.ERROR_RESULT,
+        "NotFoundError": Cause.UNKNOWN_NAME,
+        "DisabledError": Cause.UNKNOWN_NAME,
+        "AuthorizationError": Cause.BAD_REQUEST,
+    },
+    phrases={  # fastmcp also uses the phrases of `mcp`, which is always loaded with it.
+        "Could not convert arg": Cause.BAD_ARGUMENTS,
+        "Invalid arguments": Cause.BAD_ARGUMENTS,
+        "Invalid boolean value": Cause.BAD_ARGUMENTS,
+        "invalid literal for int": Cause.BAD_ARGUMENTS,
+        "could not convert string to float": Cause.BAD_ARGUMENTS,
+    },
+    quotes_input=r"(Invalid \w+ value for \w+|with base 10|string to float): .*",
+)
 
 
 def attach(server: Any) -> Server | None:
     """Instrument a `FastMCP`, with all that is mounted on it."""
-    has_spans = "fastmcp.server.telemetry" in sys.modules  # From 3.0.
+    has_spans = "fastmcp.server.telemetry" in sys.modules  # fastmcp has spans from 3.0.
     is_there = (
         patches.check(patch_table.FASTMCP_SERVER, server)
         and patches.check(patch_table.FASTMCP_LOG)
@@ -53,7 +72,7 @@ def attach(server: Any) -> Server | None:
         patches.apply(patch_table.FASTMCP_ERRORS, server, call_tool=noting)
     if has_spans:
         patches.apply(patch_table.FASTMCP_SPANS, get_tracer=wrapping(_get_tracer))
-    if hasattr(context.Context, "sample"):  # Until 4.
+    if hasattr(context.Context, "sample"):  # fastmcp 4 removed it.
         patches.apply(patch_table.FASTMCP_SAMPLE, sample=wrapping(_sample))
     if hasattr(context.Context, "sample_step"):
         patches.apply(patch_table.FASTMCP_SAMPLE_STEP, sample_step=wrapping(_sample))
@@ -61,7 +80,7 @@ def attach(server: Any) -> Server | None:
 
 
 def _watch_look_ups(server: Any, served: Server) -> None:
-    """A name may be another server's. Asking for it would start that, so we see fastmcp find it."""
+    """Watch fastmcp find names. A look-up of our own could start a mounted server."""
     served.fails_unknown_names, served.is_registered = True, lambda kind, name: False
     look_ups = {"get_tool": wrapping(_look_up), "get_prompt": wrapping(_look_up)}
     patches.apply(patch_table.FASTMCP_LOOK_UPS, **look_ups)
@@ -92,10 +111,10 @@ def _local_resources(server: Any) -> Iterator[str]:
 
 
 async def _look_up(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    found, request = await wrapped(*args, **kwargs), current.get()
-    confirm = found is not None and args and request and request.confirm_name
+    found, call = await wrapped(*args, **kwargs), current.get()
+    confirm = found is not None and args and call and call.confirm_name
     # A mounted server is asked for the name without its prefix.
-    if confirm and request and str(request.message.params.get("name")).endswith(str(args[0])):
+    if confirm and call and str(call.message.params.get("name")).endswith(str(args[0])):
         confirm()
     return found
 
@@ -110,17 +129,17 @@ def _logging(stock: Any) -> Any:
     async def log(
         self: Any, message: Any, level: Any = None, logger_name: Any = None, extra: Any = None
     ) -> None:
-        if request := _request_of(self):
+        if call := _call_of(self):
             extra = extra if extra is None or isinstance(extra, Mapping) else {"extra": extra}
-            wrapped = request.server.wraps_messages
+            wrapped = call.server.wraps_messages
             caller = sys._getframe().f_back  # A gateway passes on its backend's messages here.
             is_copy = bool(
                 caller and is_log_handler(caller.f_code.co_name, caller.f_code.co_filename)
             )
-            if is_copy and request.done:  # The backend's connection began in an earlier request.
-                request = to_client.successor_of(request)
+            if is_copy and call.done:  # The backend's connection began in an earlier request.
+                call = to_client.successor_of(call)
             await to_client.log(
-                request, level, message, logger_name, extra, wrapped=wrapped, is_copy=is_copy
+                call, level, message, logger_name, extra, wrapped=wrapped, is_copy=is_copy
             )
         else:
             more = {} if extra is None else {"extra": extra}
@@ -129,11 +148,11 @@ def _logging(stock: Any) -> Any:
     return log
 
 
-def _request_of(context: Any) -> Call | None:
-    if (request := current.get()) and request.task:  # Its work has no session, or another's.
-        return request
+def _call_of(context: Any) -> Call | None:
+    if (call := current.get()) and call.task:  # A task's work has no session of its own.
+        return call
     with suppress(RuntimeError, ValueError, LookupError):  # There is no session.
-        return session.request_of(
+        return session.call_of(
             context.session, getattr(context.request_context, "request_id", None)
         )
     return None
@@ -144,28 +163,24 @@ async def _sample(wrapped: Any, context: Any, args: Any, kwargs: Any) -> Any:
     try:
         return await wrapped(*args, **kwargs)
     except ValueError as error:
-        request = _request_of(context)
-        if (
-            request
-            and request.client_error is not error
-            and "does not support sampling" in str(error)
-        ):
+        call = _call_of(context)
+        if call and call.client_error is not error and "does not support sampling" in str(error):
             from mcp_otel.calls.sampling import exchanges
 
-            request.client_error = error
-            refusal = deprecations.use(request, "sampling")
-            exchanges.note_unsupported(request)
+            call.note_client_error(error)
+            refusal = deprecations.use(call, "sampling")
+            exchanges.note_unsupported(call)
             if refusal:
                 raise refusal from None
         raise
 
 
 def _get_tracer(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    request = current.get()
-    return _Merging(request.span) if request and not request.done else wrapped(*args, **kwargs)
+    call = current.get()
+    return _MergingTracer(call.span) if call and not call.done else wrapped(*args, **kwargs)
 
 
-class _Merging(NoOpTracer):
+class _MergingTracer(NoOpTracer):
     """Stands in for fastmcp's server spans, which would repeat ours and quote any name."""
 
     def __init__(self, ours: Span) -> None:
@@ -173,12 +188,12 @@ class _Merging(NoOpTracer):
 
     @contextmanager
     def start_as_current_span(self, *_: Any, **options: Any) -> Iterator[Span]:  # type: ignore[override]
-        span = _Attributes(self._ours)
+        span = _AttributeForwarder(self._ours)
         span.set_attributes(options.get("attributes") or {})
         yield span
 
 
-class _Attributes(NonRecordingSpan):
+class _AttributeForwarder(NonRecordingSpan):
     """Passes on what only fastmcp knows, such as the token's scopes."""
 
     def __init__(self, ours: Span) -> None:

@@ -27,15 +27,15 @@ _METHODS = {"tool": "tools/call", "prompt": "prompts/get"}
 
 
 class _Worker(ProcessState):
-    server: Server | None = None
-    """Stands for a task that another process accepted: the first server that was instrumented."""
+    first_server: Server | None = None
+    """The first server that was instrumented. Tasks from other processes are counted as its."""
 
 
 def watch(served: Server) -> None:
     """Patch Docket once it is imported."""
     worker = runtime.state(_Worker)
-    if not worker.server:
-        worker.server = served
+    if not worker.first_server:
+        worker.first_server = served
         register_post_import_hook(_patch_docket, "docket")
         register_post_import_hook(_patch_questions, "fastmcp.server.tasks.elicitation")
         register_post_import_hook(_patch_extension, "fastmcp_tasks.input_loop")
@@ -68,10 +68,10 @@ def _add(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 @guarded
 def _note_submitted(key: str) -> None:
-    """The work may start before the request has its handle."""
-    request, found = current.get(), _KEY.search(key)
-    if request and found and not request.task and not request.method.startswith("tasks/"):
-        task = tasks.begin(request)
+    """Make the task findable now, as its work may start before the request has its handle."""
+    call, found = current.get(), _KEY.search(key)
+    if call and found and not call.task and not call.method.startswith("tasks/"):
+        task = tasks.begin(call)
         task.is_served = True
         tasks.remember(task, found[1])
 
@@ -94,22 +94,22 @@ async def _run(function: Any, args: Any, kwargs: Any) -> Any:
     try:
         return await function(*args, **kwargs)
     except Exception:
-        if request := current.get():
-            request.will_rerun = any(map(_has_attempts_left, kwargs.values()))
+        if (call := current.get()) and any(map(_has_attempts_left, kwargs.values())):
+            call.note_rerun()
         raise
 
 
 @guarded
 def _running_task() -> tasks.Task | None:
     execution = sys.modules["docket.dependencies"].current_execution.get(None)
-    found, server = execution and _KEY.search(execution.key), runtime.state(_Worker).server
+    found, server = execution and _KEY.search(execution.key), runtime.state(_Worker).first_server
     if not (found and server and runtime.settings.enabled):
         return None
     if not (task := tasks.find(found[1])):
         kind, component = found[2], unquote(found[3].partition("#")[0])
         name = component.removeprefix(f"{kind}:").partition("@")[0]
         method = _METHODS.get(kind, "resources/read")
-        task = tasks.from_elsewhere(server, method, name, execution.trace_context)
+        task = tasks.from_another_process(server, method, name, execution.trace_context)
         tasks.remember(task, found[1])
     return task
 
@@ -129,14 +129,14 @@ def _as_json(result: Any) -> Json:
 
 
 def _error_result(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    if request := current.get():
-        request.caught = args[1] if len(args) > 1 else kwargs.get("exc")
+    if call := current.get():
+        call.note_caught(args[1] if len(args) > 1 else kwargs.get("exc"))
     return wrapped(*args, **kwargs)
 
 
 def _wait_for_a_person(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    request, wait = current.get(), partial(wrapped, *args, **kwargs)
-    return to_client.elicit(request, wait, wire_fields) if request else wait()
+    call, wait = current.get(), partial(wrapped, *args, **kwargs)
+    return to_client.elicit(call, wait, wire_fields) if call else wait()
 
 
 async def _relay_question(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
@@ -145,6 +145,7 @@ async def _relay_question(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _ask_a_person(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    if (request := current.get()) and request.task:
-        request.will_rerun, request.task.paused_s = True, perf_counter()
+    if (call := current.get()) and call.task:
+        call.note_rerun()
+        call.task.paused_s = perf_counter()
     return wrapped(*args, **kwargs)

@@ -4,13 +4,33 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from mcp_otel.core.request import Server
+from mcp_otel.core.causes import Cause
+from mcp_otel.core.request import SdkErrors, Server
 
 SERVER_CLASSES = {
     "mcp.server.mcpserver.server": "MCPServer",
     "mcp.server.fastmcp.server": "FastMCP",
     "mcp.server.lowlevel.server": "Server",
 }
+ERRORS = SdkErrors(
+    "mcp",
+    classes={
+        "FastMCPError": Cause.DELIBERATE_ERROR,
+        "PromptError": Cause.DELIBERATE_ERROR,
+        "ResourceError": Cause.DELIBERATE_ERROR,
+        "ToolError": Cause.ERROR_RESULT,
+        "UnexpectedResourceError": Cause.EXCEPTION,
+        "UnexpectedToolError": Cause.EXCEPTION,
+        "ResourceNotFoundError": Cause.UNKNOWN_NAME,
+        "InvalidPromptParamsError": Cause.BAD_ARGUMENTS,
+    },
+    phrases={
+        "Unknown tool": Cause.UNKNOWN_NAME,
+        "Unknown prompt": Cause.UNKNOWN_NAME,
+        "Unknown resource": Cause.UNKNOWN_NAME,
+        "Missing required arg": Cause.BAD_ARGUMENTS,
+    },
+)
 
 
 def is_v2() -> bool:

@@ -27,7 +27,7 @@ from mcp_otel.sdks.servers.mcp import stdio, translation
 from mcp_otel.sdks.servers.mcp.translation import TAG
 
 REACHED = "mcp_otel.reached"
-"""In an ASGI scope, once its request has reached our hook."""
+"""The key that is set in an ASGI scope once its request has reached our hook."""
 AMBIENT = "mcp_otel.ambient"
 ANSWERS_IN_JSON = "mcp_otel.answers_in_json"
 _CANCELLED = "notifications/cancelled"
@@ -45,13 +45,13 @@ def watch(server: Any, served: Server) -> None:
     register_post_import_hook(_watch_sse, "mcp.server.sse")
 
 
-def reached(request: Call, http: Any = None) -> None:
-    """For our hook to call, with the Starlette request if there is one."""
-    if waiting := _waiting.get(request.server):
-        waiting.pop(request.message.id, None)
+def reached(call: Call, http: Any = None) -> None:
+    """Take note that a request has reached our hook. `http` is its Starlette request, if any."""
+    if waiting := _waiting.get(call.server):
+        waiting.pop(call.message.id, None)
     if http is not None:
         http.scope[REACHED] = True
-        binding.adopt(request, http.scope)
+        binding.adopt(call, http.scope)
 
 
 def _watch_http(module: Any) -> None:
@@ -74,7 +74,11 @@ async def _run(served: Server, run: Any, _: Any, args: Any, kwargs: Any) -> Any:
     """Wraps a low-level server's `run`."""
     if len(args) >= 2 and is_watched(served):
         watcher = _Connection(served)
-        args = _Stream(args[0], watcher.read), _Stream(args[1], watcher.written), *args[2:]
+        args = (
+            _WatchedStream(args[0], watcher.read),
+            _WatchedStream(args[1], watcher.written),
+            *args[2:],
+        )
     return await run(*args, **kwargs)
 
 
@@ -83,7 +87,7 @@ async def _handle(handle: Any, manager: Any, args: Any, kwargs: Any) -> Any:
     served = getattr(manager.app, TAG, None)
     if len(args) != 3 or not served or not is_watched(served) or args[0].get("method") != "POST":
         return await handle(*args, **kwargs)
-    post = _Post(served, *args)
+    post = _WatchedPost(served, *args)
     post.scope[ANSWERS_IN_JSON] = getattr(manager, "json_response", False)
     if getattr(post.scope.get("user"), "access_token", None):
         await keyed_hash.ready()  # The caller may be a hash of who the token is for.
@@ -99,7 +103,7 @@ def _keep_context(scope: dict[str, Any]) -> None:
     binding.keep_ahead(scope)
 
 
-class _Stream:
+class _WatchedStream:
     """One of a connection's two streams, which shows each message to `see`."""
 
     def __init__(self, stream: Any, see: Callable[[Any], None]) -> None:
@@ -108,14 +112,14 @@ class _Stream:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
-    async def __aenter__(self) -> "_Stream":
+    async def __aenter__(self) -> "_WatchedStream":
         await self._stream.__aenter__()
         return self
 
     async def __aexit__(self, *details: Any) -> Any:
         return await self._stream.__aexit__(*details)
 
-    def __aiter__(self) -> "_Stream":
+    def __aiter__(self) -> "_WatchedStream":
         self._items = aiter(self._stream)
         return self
 
@@ -159,7 +163,7 @@ class _Connection:
                 _record(self._served, _fields_of(asked), error.code, error.message, http)
 
 
-class _Post:
+class _WatchedPost:
     def __init__(self, served: Server, scope: dict[str, Any], receive: Any, send: Any) -> None:
         self._served, self.scope, self._receive, self._send = served, scope, receive, send
         self._body, self._answer, self._status = bytearray(), bytearray(), 0
@@ -217,18 +221,17 @@ def _json_object(data: bytearray) -> dict[str, Any]:
 def _note_cancellation(served: Server, params: object, session_id: str | None) -> None:
     if not isinstance(params, dict):
         return
-    reason = params.get("reason")
-    for request in being_served():
-        arrival = request.message
-        is_same = arrival.id == params.get("requestId") and arrival.session_id == session_id
+    for call in being_served():
+        message = call.message
+        is_same = message.id == params.get("requestId") and message.session_id == session_id
         # Without a session, an id on HTTP may be any caller's.
-        if request.server is served and is_same and (session_id or not arrival.http):
-            request.cancel_reason = reason if isinstance(reason, str) else ""
+        if call.server is served and is_same and (session_id or not message.http):
+            call.note_cancellation(params.get("reason"))
 
 
-def _record(served: Server, asked: dict[str, Any], code: int, message: str, http: Any) -> None:
+def _record(served: Server, asked: dict[str, Any], code: int, text: str, http: Any) -> None:
     method, params, request_id = asked.get("method"), asked.get("params"), asked.get("id")
-    arrival = Message(
+    message = Message(
         served,
         method if isinstance(method, str) else "",
         request_id if isinstance(request_id, str | int) else None,
@@ -236,10 +239,10 @@ def _record(served: Server, asked: dict[str, Any], code: int, message: str, http
         transport=stdio.transport,
         is_served_method=isinstance(method, str) and method in protocol.CLIENT_METHODS,
     )
-    translation.describe_client(arrival, arrival.meta.get("io.modelcontextprotocol/clientInfo"))
-    request = Call(arrival)
+    call = Call(message)
+    call.amend(**translation.client_fields(message.meta.get("io.modelcontextprotocol/clientInfo")))
     if http is not None:
-        translation.describe_http(arrival, http)
-        arrival.ambient = http.scope.get(AMBIENT)
-        binding.adopt(request, http.scope)
-    serving.record_rejection(request, served.error(code, message))
+        fields = translation.http_fields(http, has_session=False)
+        call.amend(ambient=http.scope.get(AMBIENT), **fields)
+        binding.adopt(call, http.scope)
+    serving.record_rejection(call, served.error(code, text))

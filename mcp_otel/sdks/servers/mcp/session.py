@@ -1,4 +1,4 @@
-"""What a server sends through `ServerSession`: log messages, requests and news of tasks.
+"""What a server sends through `ServerSession`: log messages, requests and task notifications.
 
 The class is patched for the whole process, but only a session that an adapter has tagged is
 affected, so a server that was not instrumented stays stock.
@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import RootModel
 
 from mcp_otel.calls.call import Call
-from mcp_otel.calls.server import flight, tasks, to_client
+from mcp_otel.calls.server import lifecycle, tasks, to_client
 from mcp_otel.core.protocol import SAMPLING, Json
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
@@ -24,8 +24,8 @@ Notify = Callable[[Any, Any, str, Any, str | None], Awaitable[None]]
 """Sends `notifications/message`, given the session, request id, level, data and logger."""
 
 
-def request_of(session: Any, related_id: Any = None) -> Call | None:
-    """Return the request that a session is being used for, if its server is instrumented."""
+def call_of(session: Any, related_id: Any = None) -> Call | None:
+    """Return the call that a session is being used for, if its server is instrumented."""
     find = getattr(session, TAG, None)
     return find(related_id) if find and runtime.settings.enabled else None
 
@@ -38,7 +38,7 @@ def install(notify: Notify, with_context: Callable[[Any], Any] | None = None) ->
     return patches.apply(
         patch_table.MCP_SESSION,
         send_log_message=partial(_logging, notify),
-        send_request=partial(_asking, with_context),
+        send_request=partial(_sending_requests, with_context),
     )
 
 
@@ -47,12 +47,12 @@ def _logging(notify: Notify, stock: Any) -> Any:
     async def send_log_message(
         self: Any, level: Any, data: Any, logger: str | None = None, related_request_id: Any = None
     ) -> None:
-        request = request_of(self, related_request_id)
-        if request is None:
+        call = call_of(self, related_request_id)
+        if call is None:
             await stock(self, level, data, logger, related_request_id)
-        elif logger != "mcp.server.exception_handler":  # 1.x's own, which it has logged already.
-            send = partial(notify, self, request.message.id)
-            await to_client.log(request, level, data, logger, send=send)
+        elif logger != "mcp.server.exception_handler":  # 1.x has logged that message itself.
+            send = partial(notify, self, call.message.id)
+            await to_client.log(call, level, data, logger, send=send)
 
     return send_log_message
 
@@ -62,7 +62,7 @@ def _notifying(stock: Any) -> Any:
     async def send_notification(self: Any, notification: Any, *args: Any, **kwargs: Any) -> Any:
         method = getattr(getattr(notification, "root", notification), "method", None)
         if method in tasks.NOTIFICATIONS and (
-            failed := await _take_task_news(self, as_json(notification).get("params"))
+            failed := await _take_task_notification(self, as_json(notification).get("params"))
         ):
             notification = RootModel[Any]({"method": method, "params": failed})
         return await stock(self, notification, *args, **kwargs)
@@ -73,33 +73,35 @@ def _notifying(stock: Any) -> Any:
 def _notifying_by_method(stock: Any) -> Any:
     @wraps(stock)
     async def notify(self: Any, method: Any, params: Any) -> Any:
-        if method.name in tasks.NOTIFICATIONS and (failed := await _take_task_news(self, params)):
+        if method.name in tasks.NOTIFICATIONS and (
+            failed := await _take_task_notification(self, params)
+        ):
             params = RootModel[Any](failed)
         return await stock(self, method, params)
 
     return notify
 
 
-async def _take_task_news(session: Any, params: Any) -> Json | None:
+async def _take_task_notification(session: Any, params: Any) -> Json | None:
     """Return the params to send instead, if the policy refuses what the task asks for."""
-    if not ((request := request_of(session)) and (state := guarded(as_json)(params))):
+    if not ((call := call_of(session)) and (state := guarded(as_json)(params))):
         return None
-    refusal, refused_tasks = guarded(flight.screen)(request, state) or (None, [])
+    refusal, refused_tasks = guarded(lifecycle.screen)(call, state) or (None, [])
     if not refusal:
-        flight.take_task_notification(request.server, state)
+        lifecycle.take_task_notification(call.server, state)
         return None
     from mcp_otel.calls.server import task_questions
 
-    await flight.cancel_tasks(request, refused_tasks)
+    await lifecycle.cancel_tasks(call, refused_tasks)
     return task_questions.as_failed(state, refusal)
 
 
-def _asking(with_context: Callable[[Any], Any] | None, stock: Any) -> Any:
+def _sending_requests(with_context: Callable[[Any], Any] | None, stock: Any) -> Any:
     @wraps(stock)
     async def send_request(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         related_id = getattr(kwargs.get("metadata"), "related_request_id", None)
-        serving = request_of(self, related_id)
-        if serving is None:
+        call = call_of(self, related_id)
+        if call is None:
             return await stock(self, request, *args, **kwargs)
 
         def send() -> Any:
@@ -110,9 +112,9 @@ def _asking(with_context: Callable[[Any], Any] | None, stock: Any) -> Any:
 
         asked = getattr(request, "root", request)
         params = as_json(asked.params) if asked.method in (SAMPLING, "tasks/result") else {}
-        has_channel = related_id is None or serving.message.can_ask
+        has_channel = related_id is None or call.message.can_ask
         return await to_client.ask(
-            serving,
+            call,
             asked.method,
             params,
             send,

@@ -27,14 +27,14 @@ transport: str | None = None
 @cache
 @guarded
 def install_v1() -> None:
-    """Hook the transport, and catch up if the server is built inside it."""
+    """Hook the transport of 1.x, and catch up if the server is built inside it."""
     global transport
 
     def wrapping(stock: Any) -> Any:
         def wrap(buffer: Any, *args: Any, **kwargs: Any) -> Any:
             return stock(_starting(buffer) or buffer, *args, **kwargs)
 
-        return _noticing_the_end(wrap)
+        return _flushing_at_eof(wrap)
 
     patches.apply(patch_table.MCP1_STDIO, TextIOWrapper=wrapping)
     if not any(task.get_name().startswith(f"{_MODULE}.") for task in _tasks()):
@@ -50,7 +50,7 @@ def install_v1() -> None:
 @cache
 @guarded
 def install_v2() -> None:
-    """As `install_v1`."""
+    """Hook the transport of 2.x, and catch up if the server is built inside it."""
 
     def claiming(stock: Any) -> Any:
         def claim_fd(fd: int, stream: Any, *args: Any) -> Any:
@@ -60,7 +60,7 @@ def install_v2() -> None:
         return claim_fd
 
     patches.apply(patch_table.MCP2_STDIO, _claim_fd=claiming)
-    patches.apply(patch_table.MCP2_END_OF_INPUT, _UnownedTextWrapper=_noticing_the_end)
+    patches.apply(patch_table.MCP2_END_OF_INPUT, _UnownedTextWrapper=_flushing_at_eof)
     if patches.check(patch_table.MCP2_RUNNING_STDIO):
         # A running transport has a descriptor of its own already, and would put it back as 1.
         running = import_module(_MODULE)._claims.get(1)
@@ -83,8 +83,8 @@ def _starting(buffer: Any) -> BinaryIO | None:
     return streams.protocol_stream()
 
 
-def _noticing_the_end(make: Any) -> Any:
-    """The host may kill the server soon after it closes the input, whatever is still running."""
+def _flushing_at_eof(make: Any) -> Any:
+    """Flush when the input ends, as the host may kill the server soon after it closes the input."""
 
     def wrap(*args: Any, **kwargs: Any) -> Any:
         text = make(*args, **kwargs)

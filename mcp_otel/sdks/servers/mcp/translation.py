@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from mcp_otel.calls.call import current
-from mcp_otel.calls.message import Http, Message
+from mcp_otel.calls.message import Http
 from mcp_otel.calls.server import fallbacks
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Server
@@ -13,7 +13,11 @@ from mcp_otel.process import patch_table
 from mcp_otel.process.patches import patches
 
 TAG = "_mcp_otel"
-"""The attribute under which a low-level server keeps its `Server`, and a session its finder."""
+"""The attribute under which a low-level server keeps its `Server`, and a session its lookup."""
+
+
+Fields = dict[str, Any]
+"""Some fields of a `Message`, by name."""
 
 
 def as_json(value: Any) -> Json:
@@ -26,8 +30,8 @@ def as_json(value: Any) -> Json:
 
 def note_caught(error: BaseException | None) -> None:
     """Remember an exception that the SDK is about to turn into an error result."""
-    if request := current.get():
-        request.caught = error
+    if call := current.get():
+        call.note_caught(error)
 
 
 async def noting_errors(
@@ -62,24 +66,18 @@ def negotiated(asked: object, revisions: Sequence[str]) -> str:
     return asked if isinstance(asked, str) and asked in revisions else max(revisions)
 
 
-def describe_handshake(arrival: Message, revisions: Sequence[str]) -> None:
-    """Fill in the client and revision of an `initialize`, which the session does not know yet."""
-    arrival.protocol = negotiated(arrival.params.get("protocolVersion"), revisions)
-    describe_client(arrival, arrival.params.get("clientInfo"))
+def handshake_fields(params: Json, revisions: Sequence[str]) -> Fields:
+    """Read the client and revision of an `initialize`, which the session does not know yet."""
+    revision = negotiated(params.get("protocolVersion"), revisions)
+    return {"protocol": revision, **client_fields(params.get("clientInfo"))}
 
 
-def describe_client(arrival: Message, info: object) -> None:
-    """Fill in the client's name and version from JSON that may be anything."""
-    if isinstance(info, dict):
-        name, version = info.get("name"), info.get("version")
-        arrival.client_name = name if isinstance(name, str) else None
-        arrival.client_version = version if isinstance(version, str) else None
-
-
-def describe_capabilities(arrival: Message, capabilities: Any) -> None:
-    """Fill in what the client can be asked for."""
-    arrival.can_sample = capabilities.sampling is not None
-    arrival.can_elicit = capabilities.elicitation is not None
+def client_fields(info: object) -> Fields:
+    """Read the client's name and version from JSON that may be anything."""
+    if not isinstance(info, dict):
+        return {}
+    stated = {"client_name": info.get("name"), "client_version": info.get("version")}
+    return {key: value if isinstance(value, str) else None for key, value in stated.items()}
 
 
 def widened(server: Server, capabilities: Any) -> Any:
@@ -88,17 +86,20 @@ def widened(server: Server, capabilities: Any) -> Any:
     return model.model_validate(fallbacks.widened(server, as_json(capabilities)))
 
 
-def describe_http(arrival: Message, http: Any) -> None:
-    """Fill in the transport, the session and the verified caller from the Starlette request."""
+def http_fields(http: Any, *, has_session: bool) -> Fields:
+    """Read the transport, the session's id and the verified caller from the Starlette request."""
     scope = http.scope
     headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
     address, port = scope.get("client") or (None, None)
     token = getattr(scope.get("user"), "access_token", None)
     subject = getattr(token, "subject", None) or (getattr(token, "claims", None) or {}).get("sub")
     client = getattr(token, "client_id", None)
-    arrival.transport = "tcp"
     version, subject = scope.get("http_version"), str(subject) if subject else None
-    arrival.http = Http(headers, version, address, port, client, subject)
-    if arrival.session:
+    fields: Fields = {
+        "transport": "tcp",
+        "http": Http(headers, version, address, port, client, subject),
+    }
+    if has_session:
         sse_id = http.query_params.get("session_id") if scope.get("query_string") else None
-        arrival.session_id = headers.get("mcp-session-id") or sse_id
+        fields["session_id"] = headers.get("mcp-session-id") or sse_id
+    return fields

@@ -1,4 +1,4 @@
-"""mcp 1.x: `FastMCP` and the low-level `Server`. It has no request hook, so these are private."""
+"""mcp 1.x: `FastMCP` and the low-level `Server`. With no request hook, we patch private names."""
 
 import sys
 from contextvars import ContextVar
@@ -89,7 +89,7 @@ def _revisions() -> list[str]:
 
 
 class _Connection:
-    """Finds the request that a session, which here serves many, is being used for."""
+    """Finds the call that a session is being used for. In 1.x one session serves many calls."""
 
     def __init__(self, served: Server, peer: Any, state: Session) -> None:
         self.served, self._peer, self._state = served, peer, state
@@ -104,57 +104,58 @@ class _Connection:
             return ambient
         if related := self.in_flight.get(str(related_id)):
             return related
-        idle = Call(self._arrival(""))
+        idle = Call(Message(self.served, "", **self._session_fields()))
         serving.prepare_idle(idle)
         return idle
 
     @guarded
-    def translate(self, responder: Any) -> Call:
-        typed = responder.request.root
-        arrival = self._arrival(typed.method, responder.request_id)
-        arrival.send = partial(_notify, self._peer, arrival.id)
-        if typed.method == "initialize":
-            arrival.params = as_json(typed.params)
-            translation.describe_handshake(arrival, self._revisions)
-        elif typed.params:
-            params = typed.params
-            arrival.params = params = dict(params) if type(params) is dict else wire_fields(params)
-            if responder.request_meta:
-                params["_meta"] = wire_fields(responder.request_meta)
+    def translate(self, responder: Any, server: Any = None) -> Call:
+        typed, request_id, peer = responder.request.root, responder.request_id, self._peer
+        fields, params = self._session_fields(), typed.params or {}
+        if typed.method == "initialize":  # It has no `send`, as its response leaves before we end.
+            params = as_json(params)
+            fields |= translation.handshake_fields(params, self._revisions)
+        else:
+            fields["send"] = partial(_notify, peer, request_id)
+            fields["list_page"] = server and partial(_list_page, server)
+            if params:
+                params = dict(params) if type(params) is dict else wire_fields(params)
+                if responder.request_meta:
+                    params["_meta"] = wire_fields(responder.request_meta)
         if (http := getattr(responder.message_metadata, "request_context", None)) is not None:
-            translation.describe_http(arrival, http)
-            arrival.ambient = http.scope.get(early_rejections.AMBIENT)
-            arrival.can_ask = not http.scope.get(early_rejections.ANSWERS_IN_JSON)
-            stated = http.headers.get("mcp-protocol-version")  # All that a stateless server has.
-            if stated in self._revisions and not self._peer.client_params:
-                arrival.protocol = stated
+            fields |= translation.http_fields(http, has_session=True)
+            fields["ambient"] = http.scope.get(early_rejections.AMBIENT)
+            fields["can_ask"] = not http.scope.get(early_rejections.ANSWERS_IN_JSON)
+            # A stateless server has had no handshake, so only this header states the revision.
+            stated = http.headers.get("mcp-protocol-version")
+            if stated in self._revisions and not peer.client_params:
+                fields["protocol"] = stated
+        call = Call(Message(self.served, typed.method, request_id, params, **fields))
         if fallbacks.are_on(self.served) and typed.method != "initialize":
-            _widen(self._peer, arrival)
-        request = Call(arrival)
-        early_rejections.reached(request, http)
-        return request
+            _widen(peer, call.message)
+        early_rejections.reached(call, http)
+        return call
 
-    def _arrival(self, method: str, request_id: Any = None) -> Message:
-        arrival = Message(
-            self.served, method, request_id, session=self._state, transport=stdio.transport
-        )
+    def _session_fields(self) -> translation.Fields:
+        fields: translation.Fields = {"session": self._state, "transport": stdio.transport}
         if client := self._peer.client_params:
-            arrival.client_name = client.clientInfo.name
-            arrival.client_version = client.clientInfo.version
-            arrival.protocol = translation.negotiated(client.protocolVersion, self._revisions)
-            translation.describe_capabilities(arrival, client.capabilities)
-        return arrival
+            fields["client_name"] = client.clientInfo.name
+            fields["client_version"] = client.clientInfo.version
+            fields["protocol"] = translation.negotiated(client.protocolVersion, self._revisions)
+            fields["can_sample"] = client.capabilities.sampling is not None
+            fields["can_elicit"] = client.capabilities.elicitation is not None
+        return fields
 
 
-def _widen(peer: Any, arrival: Message) -> None:
+def _widen(peer: Any, message: Message) -> None:
     """A stateless server's session has had no handshake, so it gets one that names no client."""
     if patches.check(patch_table.MCP1_CAPABILITIES, peer):
         client = peer.client_params or types.InitializeRequestParams(
-            protocolVersion=arrival.protocol,
+            protocolVersion=message.protocol,
             capabilities={},
             clientInfo={"name": names.UNKNOWN, "version": ""},
         )
-        shown = translation.widened(arrival.server, client.capabilities)
+        shown = translation.widened(message.server, client.capabilities)
         peer._client_params = client.model_copy(update={"capabilities": shown})
 
 
@@ -191,12 +192,11 @@ async def _run(served: Server, wrapped: Any, _: Any, args: Any, kwargs: Any) -> 
 
 
 async def _receive(wrapped: Any, peer: Any, args: Any, kwargs: Any) -> Any:
-    """The session answers `initialize` itself."""
+    """Serve `initialize`, which the session answers without the server's dispatch."""
     connection, responder = _connection(peer), args[0] if args else kwargs["responder"]
     is_handshake = connection and responder.request.root.method == "initialize"
-    if not (connection and is_handshake and (request := connection.translate(responder))):
+    if not (connection and is_handshake and (call := connection.translate(responder))):
         return await wrapped(*args, **kwargs)
-    request.message.send = None  # The response has left by the time we could send.
     respond, responses = responder.respond, []
 
     async def keep_response(response: Any) -> None:
@@ -205,7 +205,7 @@ async def _receive(wrapped: Any, peer: Any, args: Any, kwargs: Any) -> Any:
 
     responder.respond = keep_response
     handle = partial(wrapped, *args, **kwargs)
-    return await serving.serve(request, handle, lambda _: _result_as_json(*responses[:1]))
+    return await serving.serve(call, handle, lambda _: _result_as_json(*responses[:1]))
 
 
 async def _dispatch(
@@ -213,17 +213,16 @@ async def _dispatch(
 ) -> Any:
     responder, typed, peer = args[:3]
     connection = _connection(peer, served)
-    request = connection and connection.translate(responder)
-    if not connection or not request:
+    call = connection and connection.translate(responder, server)
+    if not connection or not call:
         return await wrapped(*args, **kwargs)
     handler = server.request_handlers.get(type(typed))
     if handler is None:
-        serving.record_rejection(request, _error(METHOD_NOT_FOUND, "Method not found"))
+        serving.record_rejection(call, _error(METHOD_NOT_FOUND, "Method not found"))
     elif getattr(handler, "func", None) is not _handle:  # Handlers may be registered at any time.
         server.request_handlers[type(typed)] = partial(_handle, handler)
-    request.message.list_page = partial(_list_page, server)
-    connection.in_flight[str(responder.request_id)] = request
-    token = _arrived.set((typed, request))
+    connection.in_flight[str(responder.request_id)] = call
+    token = _arrived.set((typed, call))
     try:
         return await wrapped(*args, **kwargs)
     finally:
@@ -232,7 +231,7 @@ async def _dispatch(
 
 
 async def _handle(handler: Any, typed: Any) -> Any:
-    """Runs inside the SDK's request context, and ends before the SDK responds."""
+    """Serve a request inside the SDK's request context, and end it before the SDK responds."""
     arrived = _arrived.get()
     if not arrived or arrived[0] is not typed:  # The SDK also calls list handlers for itself.
         return await handler(typed)

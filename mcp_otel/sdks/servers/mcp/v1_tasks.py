@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
 from mcp_otel.calls.call import current
-from mcp_otel.calls.server import flight, serving, tasks, to_client
+from mcp_otel.calls.server import lifecycle, serving, tasks, to_client
 from mcp_otel.core.protocol import SAMPLING, Json
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
@@ -30,8 +30,8 @@ def install(_: object) -> None:
 
 
 def _run_task(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    request = current.get()
-    if not (request and not request.done and (task := guarded(tasks.begin)(request))):
+    call = current.get()
+    if not (call and not call.done and (task := guarded(tasks.begin)(call))):
         return wrapped(*args, **kwargs)
     work = args[0] if args else kwargs.pop("work", None)
     task.is_served = True
@@ -54,13 +54,13 @@ async def _create_message(wrapped: Any, task_context: Any, args: Any, kwargs: An
     """A task's request for sampling waits in a queue too, and never passes `send_request`."""
     send = partial(wrapped, *args, **kwargs)
     is_known = patches.check(patch_table.MCP1_TASK_SESSION, task_context)
-    if not (request := session.request_of(task_context._session) if is_known else current.get()):
+    if not (call := session.call_of(task_context._session) if is_known else current.get()):
         return await send()
     given = kwargs | ({"messages": args[0]} if args else {})
     named = {to_camel(key): value for key, value in given.items() if value is not None}
     params = to_jsonable_python(named, by_alias=True, exclude_none=True, serialize_unknown=True)
     from_json = import_module("mcp.types").CreateMessageResult.model_validate
-    return await to_client.ask(request, SAMPLING, params, send, as_json, from_json=from_json)
+    return await to_client.ask(call, SAMPLING, params, send, as_json, from_json=from_json)
 
 
 async def _send_message(wrapped: Any, peer: Any, args: Any, kwargs: Any) -> Any:
@@ -68,8 +68,8 @@ async def _send_message(wrapped: Any, peer: Any, args: Any, kwargs: Any) -> Any:
     sent = (args[0] if args else kwargs["message"]).message.root
     is_by_hand = getattr(sent, "method", None) == SAMPLING
     is_by_hand = is_by_hand and not str(getattr(sent, "id", "")).startswith("task-")
-    if is_by_hand and (request := session.request_of(peer)):
-        refusal, _ = flight.screen(request, {"inputRequests": [as_json(sent)]})
+    if is_by_hand and (call := session.call_of(peer)):
+        refusal, _ = lifecycle.screen(call, {"inputRequests": [as_json(sent)]})
         if refusal:
             raise refusal
     return await wrapped(*args, **kwargs)
@@ -77,5 +77,5 @@ async def _send_message(wrapped: Any, peer: Any, args: Any, kwargs: Any) -> Any:
 
 def _elicit(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     """A task's question waits in a queue for the client's next poll, and not in the session."""
-    request, send = current.get(), partial(wrapped, *args, **kwargs)
-    return to_client.elicit(request, send, wire_fields) if request else send()
+    call, send = current.get(), partial(wrapped, *args, **kwargs)
+    return to_client.elicit(call, send, wire_fields) if call else send()

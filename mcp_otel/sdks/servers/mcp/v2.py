@@ -46,7 +46,9 @@ def attach(server: Any) -> Server | None:
         translation.watch_resources(server, served)
         noting = wrapping(translation.noting_errors)
         patches.apply(patch_table.MCP2_HIGH_LEVEL, server, call_tool=noting)
-        levels = {level: partial(_at, level) for level in ("debug", "info", "warning", "error")}
+        levels = {
+            level: partial(_logging_at, level) for level in ("debug", "info", "warning", "error")
+        }
         patches.apply(patch_table.MCP2_CONTEXT, log=_logging, **levels)
     return served
 
@@ -79,17 +81,17 @@ class _Middleware:
         self._has_connections: bool | None = None
 
     async def __call__(self, ctx: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
-        request = self._translate(ctx) if is_watched(self._served) else None
-        if request is None:
+        call = self._translate(ctx) if is_watched(self._served) else None
+        if call is None:
             return await (self._stock(ctx, call_next) if self._stock else call_next(ctx))
         if ctx.request_id is None:  # A notification.
-            serving.prepare_idle(request)
+            serving.prepare_idle(call)
             return await self._pass_notification(ctx, call_next)
-        call_next = partial(_telling_refusals, call_next)
+        call_next = partial(_showing_refusals, call_next)
         handler: Callable[[], Awaitable[Any]] = partial(call_next, ctx)
         if fallbacks.are_on(self._served) and ctx.protocol_version >= MODERN:
-            handler = partial(fallbacks.in_rounds, request, partial(_call_with, call_next, ctx))
-        result = await serving.serve(request, handler, as_json)
+            handler = partial(fallbacks.in_rounds, call, partial(_call_with, call_next, ctx))
+        result = await serving.serve(call, handler, as_json)
         # A low-level server may have written its capabilities by hand.
         declares = ctx.method == "initialize" and self._served.settings.bridge != "off"
         if declares and isinstance(result, dict):
@@ -108,14 +110,26 @@ class _Middleware:
 
     @guarded
     def _translate(self, ctx: Any) -> Call:
-        peer, method = ctx.session, ctx.method
-        arrival = Message(
+        peer, method, params = ctx.session, ctx.method, ctx.params or {}
+        if self._has_connections is None:
+            self._has_connections = patches.check(patch_table.MCP2_CONNECTION, peer)
+        connection = peer._connection if self._has_connections else None
+        state = None
+        if connection and ctx.protocol_version < MODERN:
+            state = connection.state.get(TAG) or _open_session(connection)
+        client, capabilities = peer.client_params, peer.client_capabilities
+        message = Message(
             self._served,
             method,
             ctx.request_id,
-            ctx.params or {},
+            params,
             ctx.protocol_version,
+            client_name=client and client.client_info.name,
+            client_version=client and client.client_info.version,
+            can_sample=capabilities is not None and capabilities.sampling is not None,
+            can_elicit=capabilities is not None and capabilities.elicitation is not None,
             can_ask=peer.can_send_request,
+            session=state,
             transport=stdio.transport,
             is_served_method=method in self._methods
             or bool(self._server.get_request_handler(method)),
@@ -123,27 +137,19 @@ class _Middleware:
             list_page=partial(self._list_page, ctx),
             cancel_task=partial(self._cancel_task, ctx),
         )
-        if client := peer.client_params:
-            arrival.client_name = client.client_info.name
-            arrival.client_version = client.client_info.version
-        if capabilities := peer.client_capabilities:
-            translation.describe_capabilities(arrival, capabilities)
-        if self._has_connections is None:
-            self._has_connections = patches.check(patch_table.MCP2_CONNECTION, peer)
-        connection = peer._connection if self._has_connections else None
-        if connection and ctx.protocol_version < MODERN:
-            arrival.session = connection.state.get(TAG) or _open_session(connection)
         if method == "initialize":
-            translation.describe_handshake(arrival, self._revisions)
+            message = message._replace(**translation.handshake_fields(params, self._revisions))
         elif connection and fallbacks.are_on(self._served):
             _widen(self._served, peer)
         if ctx.request is not None:
-            translation.describe_http(arrival, ctx.request)
-            arrival.session_id = (connection and connection.session_id) or arrival.session_id
-        request = Call(arrival)
-        early_rejections.reached(request, ctx.request)
-        setattr(peer, TAG, lambda _: request)
-        return request
+            fields = translation.http_fields(ctx.request, has_session=state is not None)
+            if connection and connection.session_id:
+                fields["session_id"] = connection.session_id
+            message = message._replace(**fields)
+        call = Call(message)
+        early_rejections.reached(call, ctx.request)
+        setattr(peer, TAG, lambda _: call)
+        return call
 
     async def _cancel_task(self, ctx: Any, task_id: str) -> None:
         if entry := self._server.get_request_handler("tasks/cancel"):
@@ -158,7 +164,7 @@ class _Middleware:
         return as_json(await entry.handler(listing, entry.params_type.model_validate(params)))
 
 
-async def _telling_refusals(call_next: Callable[[Any], Awaitable[Any]], ctx: Any) -> Any:
+async def _showing_refusals(call_next: Callable[[Any], Awaitable[Any]], ctx: Any) -> Any:
     """The SDK hides the text of what a prompt or a low-level handler raises, even a refusal's."""
     try:
         return await call_next(ctx)
@@ -209,20 +215,20 @@ def _declare_logging(server: Any, wanted: bool) -> None:
         del server._request_handlers[_SET_LEVEL]
 
 
-def _request_of(context: Any) -> Call | None:
+def _call_of(context: Any) -> Call | None:
     # The properties go through pydantic's `__getattr__`, which would double the cost of a line.
     ctx = context.__pydantic_private__["_request_context"]
-    return session.request_of(ctx.session) if ctx else None
+    return session.call_of(ctx.session) if ctx else None
 
 
-# These two go around the methods' deprecation warnings, for the requests that we have taken over.
+# `_logging` and `_logging_at` skip the SDK's deprecation warning for an instrumented request.
 
 
 def _logging(stock: Any) -> Any:
     @wraps(stock)
     async def log(self: Any, level: Any, data: Any, *, logger_name: str | None = None) -> None:
-        if ours := _request_of(self):
-            await to_client.log(ours, level, data, logger_name)
+        if call := _call_of(self):
+            await to_client.log(call, level, data, logger_name)
         else:
             await stock(self, level, data, logger_name=logger_name)
 
@@ -232,13 +238,13 @@ def _logging(stock: Any) -> Any:
 _OUR_LOG = _logging(_accept_level).__code__
 
 
-def _at(level: str, stock: Any) -> Any:
+def _logging_at(level: str, stock: Any) -> Any:
     @wraps(stock)
     async def method(self: Any, data: Any, *, logger_name: str | None = None) -> None:
-        if not (ours := _request_of(self)):
+        if not (call := _call_of(self)):
             await stock(self, data, logger_name=logger_name)
         elif getattr(self.log, "__code__", None) is _OUR_LOG:  # Nobody has replaced it.
-            await to_client.log(ours, level, data, logger_name)
+            await to_client.log(call, level, data, logger_name)
         else:
             await self.log(level, data, logger_name=logger_name)
 

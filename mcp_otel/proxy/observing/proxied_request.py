@@ -31,48 +31,51 @@ def own_id() -> str:
 
 
 class ProxiedRequest:
-    """Its task runs `serve`. `awaited` maps the id that the server must answer to its call."""
+    """One request that the proxy serves, in an asyncio task of its own.
+
+    `awaited` is shared by all of them. It maps each id that the server must answer to its request.
+    """
 
     def __init__(
         self,
-        request: Call,
-        message: RelayedMessage,
+        call: Call,
+        relayed: RelayedMessage,
         relay: Relay,
         peers: Peers,
         awaited: "dict[Any, ProxiedRequest]",
     ) -> None:
-        self.request, self._message = request, message
+        self.call, self._relayed = call, relayed
         self._relay, self._peers, self._awaited = relay, peers, awaited
-        self.server_id: Any = message.body["id"]
+        self.server_id: Any = relayed.body["id"]
         self.context: Context | None = None
         self._response: RelayedMessage | None = None
         self._answer: asyncio.Future[JsonObject] | None = None
         self._give_ids: Callable[[], None] = lambda: None
-        request.message.send = self._notify
+        call.amend(send=self._notify)
 
     @property
     def level(self) -> int:
         """The lowest level that this request has opted in to."""
-        return self.request.listener.level if self.request.listener else NEVER
+        return self.call.listener.level if self.call.listener else NEVER
 
     async def start(self, on_end: Callable[[], object]) -> None:
         """Begin to serve. The request is passed on now, unless a model must answer first."""
-        has_rounds = self.request.message.protocol >= protocol.MODERN
-        has_rounds = has_rounds and fallbacks.are_on(self.request.server)
-        if not has_rounds and (chosen := trace_context.choose(self.request)):
-            self._message.forward(self._additions(chosen[1]))
+        has_rounds = self.call.message.protocol >= protocol.MODERN
+        has_rounds = has_rounds and fallbacks.are_on(self.call.server)
+        if not has_rounds and (chosen := trace_context.choose(self.call)):
+            self._relayed.forward(self._additions(chosen[1]))
             self._give_ids = chosen[0]
         self.task = asyncio.create_task(self._serve(has_rounds, on_end))
         await asyncio.sleep(0)
-        self._message.hold()
+        self._relayed.hold()
 
     async def take(self, response: RelayedMessage) -> None:
         """Pass the response on, after any log messages, unless it leads to another round."""
         result = response.body.get("result")
         asks = isinstance(result, dict) and not tasks.MAY_ASK.isdisjoint(result)
-        is_plain = self.level == NEVER and self.server_id == self._message.body["id"]
+        is_plain = self.level == NEVER and self.server_id == self._relayed.body["id"]
         self._response = response
-        if is_plain and not (asks or self.request.refusal):
+        if is_plain and not (asks or self.call.refusal):
             response.forward()  # The host need not wait for the telemetry.
         self.settle(response.body)
         await asyncio.sleep(0)
@@ -87,13 +90,13 @@ class ProxiedRequest:
                 self._answer.set_result(outcome)
 
     async def _serve(self, has_rounds: bool, on_end: Callable[[], object]) -> None:
-        request = self.request
+        call = self.call
         try:
-            handler = partial(self._round, request.message.params)
+            handler = partial(self._round, call.message.params)
             if has_rounds:
-                handler = partial(fallbacks.in_rounds, request, self._round)
+                handler = partial(fallbacks.in_rounds, call, self._round)
             self._give_ids()
-            result = await serving.serve(request, handler, lambda result: result)
+            result = await serving.serve(call, handler, lambda result: result)
             self._respond(result)
         except (RelayedError, ServerExited):
             self._respond(None)
@@ -101,73 +104,73 @@ class ProxiedRequest:
             self._refuse(refusal)
         except Exception as error:
             report_fault(error)
-            self._message.forward()
+            self._relayed.forward()
             self._respond(None)
         finally:
             self._awaited.pop(self.server_id, None)
             on_end()
 
     async def _round(self, params: Json) -> Json:
-        request, is_retry = self.request, self._answer is not None
+        call, is_retry = self.call, self._answer is not None
         self.context, self._response = copy_context(), None
         self._answer = asyncio.get_running_loop().create_future()
-        if is_retry or not self._message.is_settled:
+        if is_retry or not self._relayed.is_settled:
             self._send(params, is_retry=is_retry)
         self._awaited[self.server_id] = self
         try:
             response = await self._answer
         except ServerExited:
-            self._name(is_served=True)
+            self._learn_name(is_served=True)
             raise
         finally:
             self._awaited.pop(self.server_id, None)
-        self._name(is_served=not answers.lacks_name(response))
+        self._learn_name(is_served=not answers.lacks_name(response))
         result = answers.result_of(response)
         if result.get("isError") is True:
-            request.caught = answers.cause_of(request, result)
-        if not request.message.is_served_method:
-            self._peers.note_served(request.message.method)
+            call.note_caught(answers.error_behind(call, result))
+        if not call.message.is_served_method:
+            self._peers.note_served(call.message.method)
         return result
 
     def _send(self, params: Json, *, is_retry: bool) -> None:
-        raw = self._message.raw
-        if params is not self.request.message.params:
+        raw = self._relayed.raw
+        if params is not self.call.message.params:
             raw = splice.merged(raw, Merge(params=params))
         if changes := self._additions(trace_context.carrier()):
             raw = splice.merged(raw, changes)
         if is_retry:
             self.server_id = own_id()
             raw = splice.merged(raw, Merge(id=self.server_id))
-        self._message.replace(raw)
+        self._relayed.replace(raw)
 
     def _additions(self, meta: Merge) -> Merge | None:
-        request, arrival = self.request, self.request.message
-        shape = self._message.body.get("params")
+        call, message = self.call, self.call.message
+        shape = self._relayed.body.get("params")
         if not (isinstance(shape, dict) and isinstance(shape.get("_meta", {}), dict)):
             return None
-        if arrival.method not in protocol.CLIENT_METHODS:
+        if message.method not in protocol.CLIENT_METHODS:
             return None
-        asked = arrival.meta.get(LOG_LEVEL_KEY)
+        asked = message.meta.get(LOG_LEVEL_KEY)
         # A level that is not valid is the server's to refuse.
-        if arrival.method != protocol.LISTEN and (asked is None or parse_level(asked)):
-            meta[LOG_LEVEL_KEY] = level_of_number(min(runtime.threshold, opt_in.threshold(request)))
-        if fallbacks.CAPABILITIES_KEY in arrival.meta and fallbacks.are_on(request.server):
-            declared = arrival.meta[fallbacks.CAPABILITIES_KEY]
-            meta[fallbacks.CAPABILITIES_KEY] = fallbacks.widened(request.server, declared)
+        if message.method != protocol.LISTEN and (asked is None or parse_level(asked)):
+            meta[LOG_LEVEL_KEY] = level_of_number(min(runtime.threshold, opt_in.threshold(call)))
+        if fallbacks.CAPABILITIES_KEY in message.meta and fallbacks.are_on(call.server):
+            declared = message.meta[fallbacks.CAPABILITIES_KEY]
+            meta[fallbacks.CAPABILITIES_KEY] = fallbacks.widened(call.server, declared)
         changes = Merge(_meta=meta)
-        if arrival.method == "logging/setLevel" and parse_level(shape.get("level")):
+        if message.method == "logging/setLevel" and parse_level(shape.get("level")):
             changes["level"] = level_of_number(runtime.threshold)
         return Merge(params=changes)
 
     @guarded
-    def _name(self, *, is_served: bool) -> None:
-        """Where the host has not listed the names, the answer tells whether this one is served."""
-        request = self.request
-        if request.confirm_name and not request.is_unserved:
+    def _learn_name(self, *, is_served: bool) -> None:
+        """Learn from the answer whether a name is served, where the host has listed no names."""
+        call = self.call
+        if call.confirm_name and not call.is_unserved:
             if not is_served:
-                request.is_unserved = True
-            elif self._peers.admits(request.message.params["name"]):
-                request.confirm_name()
+                call.note_unserved()
+            elif self._peers.admits(call.message.params["name"]):
+                call.confirm_name()
 
     def _respond(self, result: Json | None) -> None:
         response = self._response
@@ -175,16 +178,16 @@ class ProxiedRequest:
             raw, given = response.raw, response.body.get("result")
             if result is not None and isinstance(given, dict) and result is not given:
                 raw = splice.merged(raw, Merge(result=result))
-            if self.server_id != self._message.body["id"]:
-                raw = answers.with_id_of(self._message.raw, raw)
+            if self.server_id != self._relayed.body["id"]:
+                raw = answers.with_id_of(self._relayed.raw, raw)
             response.replace(raw)
 
     def _refuse(self, refusal: RpcError) -> None:
-        line = answers.line_for(self._message.raw, refusal)
+        line = answers.line_for(self._relayed.raw, refusal)
         if self._response:
             self._response.replace(line)
         else:
-            self._message.drop()
+            self._relayed.drop()
             self._relay.to_host.write(line)
 
     async def _notify(self, level: str, data: Any, logger: str | None) -> None:

@@ -1,4 +1,7 @@
-"""Name a resource as its server declares it. Any other URI holds a caller's arguments."""
+"""Read the lists in which a server names its tools, prompts and resources.
+
+Both a server and a client learn from them which names may become labels.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -8,16 +11,31 @@ from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact.values import clean_text
 
-LISTS = {
+KINDS = {"tools/call": "tools", "prompts/get": "prompts"}
+"""The methods that name a tool or a prompt, and the kind of each."""
+LISTS = {"tools/list": "tools", "prompts/list": "prompts"}
+RESOURCE_LISTS = {
     "resources/list": ("resources", "uri"),
     "resources/templates/list": ("resourceTemplates", "uriTemplate"),
 }
-_MAX_DECLARED = 10_000
+MAX_NAMES = 10_000
 _MAX_URI = 1024
 
 
+def names_on(page: Json, kind: str) -> list[str]:
+    """Return the names on one page of the result of one of `LISTS`."""
+    items = page.get(kind)
+    found = (field_of(item, "name") for item in (items if isinstance(items, list) else ()))
+    return [name for name in found if isinstance(name, str)]
+
+
+def field_of(value: object, key: str) -> object:
+    """Return a member of a JSON object, or the attribute of an SDK's model."""
+    return value.get(key) if isinstance(value, dict) else getattr(value, key, None)
+
+
 class Resources:
-    """The URIs and templates that one server has listed, or that its registry holds."""
+    """The URIs and templates that one server declares. Any other URI holds a caller's arguments."""
 
     def __init__(self) -> None:
         self._literals: dict[str, list[str]] = {}
@@ -25,8 +43,8 @@ class Resources:
         self._templates: list[str] = []
 
     def learn(self, method: str, page: Json) -> None:
-        """Take in one page of the result of one of `LISTS`."""
-        kind, key = LISTS[method]
+        """Take in one page of the result of one of `RESOURCE_LISTS`."""
+        kind, key = RESOURCE_LISTS[method]
         if isinstance(items := page.get(kind), list):
             self._add(item.get(key) for item in items if isinstance(item, dict))
 
@@ -47,7 +65,7 @@ class Resources:
 
     def _add(self, declared: Iterable[object]) -> None:
         new = (each for each in declared if isinstance(each, str) and each not in self._literals)
-        for name in islice(new, _MAX_DECLARED - len(self._literals)):
+        for name in islice(new, MAX_NAMES - len(self._literals)):
             self._literals[name] = re.split(r"\{[^{}]*\}", name)
             if len(self._literals[name]) > 1:
                 self._templates.append(name)
