@@ -19,7 +19,7 @@ _lock = threading.RLock()
 
 @contextmanager
 def seen_as(values: Mapping[str, str | None]) -> Iterator[None]:
-    """In this thread and block, these variables read as given, and None reads as unset.
+    """Make these variables read as given, in this thread and block. None reads as unset.
 
     What the block assigns to one of them is forgotten at its end.
     """
@@ -30,7 +30,12 @@ def seen_as(values: Mapping[str, str | None]) -> Iterator[None]:
     with _lock:
         outer = _views.get(thread)
         _views[thread] = {**(outer or {}), **values}
-        patches.apply(patch_table.ENVIRONMENT_VIEW, __getitem__=_reading, __setitem__=_writing)
+        patches.apply(
+            patch_table.ENVIRONMENT_VIEW,
+            __getitem__=_reading,
+            __setitem__=_writing,
+            __iter__=_listing,
+        )
     try:
         yield
     finally:
@@ -57,6 +62,13 @@ def _reading(stock: Any) -> Any:
         return view[name]
 
     return read
+
+
+def _listing(stock: Any) -> Any:
+    def names(environ: Any) -> Iterator[str]:
+        return (name for name in stock(environ) if name in environ)
+
+    return names
 
 
 def _writing(stock: Any) -> Any:

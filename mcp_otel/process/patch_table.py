@@ -24,6 +24,8 @@ UNCHECKED = (
     "sys:_getframe",
     "importlib._bootstrap:_find_and_load",
     "logging:Formatter._fmt",
+    "logging:_lock",
+    "_pytest.logging:catching_logs",
     "opentelemetry._logs:get_logger_provider",
     "opentelemetry.metrics._internal.instrument:_ProxyAsynchronousInstrument._callbacks",
     "opentelemetry.instrumentation.instrumentor:BaseInstrumentor._instance",
@@ -44,7 +46,7 @@ SIGNALS = Feature(
 ENVIRONMENT_VIEW = Feature(  # In force only for the length of `environment.seen_as`.
     "Python",
     "libraries read mistyped OTEL_* variables as they are",
-    ("os:_Environ.__getitem__", "os:_Environ.__setitem__"),
+    ("os:_Environ.__getitem__", "os:_Environ.__setitem__", "os:_Environ.__iter__"),
 )
 LOG_SUPPRESSION = Feature(
     "Python", "exporters log for themselves", ("logging:Logger.handle(record)",)
@@ -145,11 +147,6 @@ ENCODER_CACHE = Feature(
     "opentelemetry-exporter-otlp",
     "export takes more CPU",
     ("opentelemetry.exporter.otlp.proto.common._internal:_encode_key_value",),
-)
-GRPC_RESPONSES = Feature(
-    "opentelemetry-exporter-otlp",
-    "a partial rejection over gRPC goes unnoticed",
-    ("self:_client.Export",),
 )
 
 # mcp, both major versions.

@@ -5,6 +5,8 @@ pytest loads this module in every run, so it imports the rest only when a run us
 
 from __future__ import annotations
 
+import logging
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -51,8 +53,28 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    """Watch for deprecated use, if the run asks for that."""
+    """Make log capture safe for our threads, and watch for deprecated use if the run asks."""
+    _lock_log_capture(config)
     if config.getoption(_OPTION) or config.getini(_OPTION):
         from mcp_otel.testing import _deprecated
 
         _deprecated.watch(config)
+
+
+def _lock_log_capture(config: pytest.Config) -> None:
+    """Hold the logging module's lock while pytest attaches its log handlers.
+
+    pytest 9.2 iterates over all loggers without that lock. mcp-otel's background threads import
+    modules, which create loggers, so a test could fail with "dictionary changed size".
+    """
+    capture: Any = getattr(sys.modules.get("_pytest.logging"), "catching_logs", None)
+    lock = getattr(logging, "_lock", None)
+    if capture and lock:
+        stock = capture.__enter__
+
+        def enter(self: object) -> object:
+            with lock:
+                return stock(self)
+
+        capture.__enter__ = enter
+        config.add_cleanup(lambda: setattr(capture, "__enter__", stock))

@@ -121,7 +121,7 @@ def test_the_process_does_not_end_in_the_middle_of_one_of_our_imports(server):
 
         class Slow:
             def find_spec(self, name, *_):
-                if name == "requests":
+                if name == "urllib3":
                     print("importing", file=sys.stderr)
                     time.sleep(1)
 

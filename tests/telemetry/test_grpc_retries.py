@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from types import SimpleNamespace
 
 import grpc
@@ -10,7 +11,9 @@ from google.rpc.error_details_pb2 import QuotaFailure, RetryInfo
 from google.rpc.status_pb2 import Status
 
 from mcp_otel.cli.check.probe import probe
-from mcp_otel.telemetry.export.otlp import results
+from mcp_otel.telemetry.export.otlp.http_transport import retry_after_s
+from mcp_otel.telemetry.export.otlp.options import read_options
+from mcp_otel.telemetry.export.otlp.sender import Sender
 from mcp_otel.telemetry.export.targets import target
 from tests.telemetry.test_answers import ONLY_LOGS, TOOLS
 
@@ -67,10 +70,10 @@ def backend():
 
 def judged(backend, refusal):
     backend.refusals.append(refusal)
-    with grpc.insecure_channel(backend.address) as channel, pytest.raises(grpc.RpcError) as error:
-        channel.unary_unary(f"/{SERVICE}/Export")(b"", timeout=30)
-    answer = results.of_grpc_error(error.value)
-    return answer.is_retryable, answer.retry_after_s
+    with closing(Sender(read_options("logs", f"http://{backend.address}", "grpc", {}))) as sender:
+        result = sender.send(b"")
+    assert result.status == refusal[0]
+    return result.is_retryable, result.retry_after_s
 
 
 def test_every_code_is_judged_as_the_specification_says(backend):
@@ -117,7 +120,7 @@ def test_a_retry_after_date_without_a_zone_is_in_utc(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "JST-9")
         time.tzset()
-        wait_s = results.retry_after_s(time.asctime(time.gmtime(time.time() + 100)))
+        wait_s = retry_after_s(time.asctime(time.gmtime(time.time() + 100)))
     time.tzset()
 
     assert 60 < wait_s <= 100

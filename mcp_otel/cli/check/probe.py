@@ -1,23 +1,25 @@
-"""Ask an OTLP endpoint whether it accepts a signal, and judge its answer as the export does."""
+"""Ask an OTLP endpoint whether it accepts a signal, through the sender that the export uses."""
 
-import re
 import threading
 import time
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-import requests
 from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_DELTA
 
-from mcp_otel.cli.check.diagnosis import Refused, read_options, try_grpc, try_http
-from mcp_otel.core.redact.redactor import MASK
+from mcp_otel.cli.check.diagnosis import address_of, explain_export
 from mcp_otel.telemetry.export.otlp.messages import REQUESTS
-from mcp_otel.telemetry.export.otlp.results import DELTA_MEND
-from mcp_otel.telemetry.export.targets import Target
+from mcp_otel.telemetry.export.otlp.options import SenderOptions, parse_headers, read_options
+from mcp_otel.telemetry.export.otlp.results import DELTA_ADVICE, ExportResult, result_of_error
+from mcp_otel.telemetry.export.otlp.sender import MALFORMED, Sender
+from mcp_otel.telemetry.export.targets import Target, option
 
-_DEADLINE_S = 10  # With the diagnosis. A name lookup or a dripping answer obeys no timeout.
-MAX_RETRY_S = 3
+_TIMEOUT_S = 5
+_DEADLINE_S = 10  # A name lookup or a dripping response obeys no time-out.
+_MAX_RETRY_AFTER_S = 3
 _EMPTY_EXPORT = b"\x0a\x00"  # One resource with nothing in it, for any of the three signals.
 
 
@@ -46,7 +48,7 @@ def probe(
 
 
 def delta_point() -> bytes:
-    """An export of one delta of zero, under a name that nothing else uses."""
+    """Return an export of one delta of zero, under a name that nothing else uses."""
     request: Any = REQUESTS["metrics"]()
     batch = request.resource_metrics.add()
     batch.resource.attributes.add(key="service.name").value.string_value = "mcp-otel-check"
@@ -58,46 +60,50 @@ def delta_point() -> bytes:
 
 
 def _problem(signal: str, target: Target, environ: Mapping[str, str], body: bytes) -> str | None:
-    try:
-        options = read_options(signal, environ)
-    except Refused as refusal:
-        return str(refusal)
-    attempt = try_grpc if target.protocol == "grpc" else try_http
-    try:
-        _deliver(partial(attempt, signal, target.endpoint, options), signal, body)
-    except Refused as refusal:
-        problem = str(refusal)
-        for secret in filter(None, options.headers.values()):  # An answer may quote them.
-            problem = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", MASK, problem)
+    options = read_options(signal, target.endpoint, target.protocol, environ)
+    if problem := _unusable_option(options, environ):
         return problem
-    except (ValueError, requests.RequestException):
-        return "the address or a header is malformed. Check the host, the port and the headers."
+    try:
+        sender = Sender(replace(options, timeout_s=_TIMEOUT_S))
+    except Exception as error:  # A credential provider is another package's code.
+        return f"{result_of_error(error).problem}."
+    with closing(sender):
+        result = sender.send(body)
+        if result.is_retryable and result.retry_after_s is not None:
+            if result.retry_after_s > _MAX_RETRY_AFTER_S:
+                wait = f"It asks senders to wait {result.retry_after_s:.0f} s, and servers do."
+                return f"{explain_export(sender.options, result)} {wait}"
+            time.sleep(result.retry_after_s)
+            result = sender.send(body)
+        if signal == "metrics" and body != _EMPTY_EXPORT and _may_refuse_deltas(result):
+            # If an export without the delta is refused too, the delta is not the cause.
+            without = result if result.is_accepted else sender.send(_EMPTY_EXPORT)
+            if without.is_accepted:
+                return f"{result.problem.rstrip('.')}. {DELTA_ADVICE}"
+            result = without
+        return explain_export(sender.options, result)
+
+
+def _may_refuse_deltas(result: ExportResult) -> bool:
+    is_refusal = result.problem and result.status and not result.is_retryable
+    return bool(is_refusal) and DELTA_ADVICE not in result.problem
+
+
+def _unusable_option(options: SenderOptions, environ: Mapping[str, str]) -> str | None:
+    for suffix in ("CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY"):
+        name, path = option(options.signal, suffix, environ)
+        try:
+            if path:
+                Path(path).open("rb").close()
+        except OSError as error:
+            return f"{name} must name a file that can be read: {error.strerror}."
+    name, listed = option(options.signal, "HEADERS", environ)
+    if not all(map(parse_headers, filter(str.strip, listed.split(",")))):
+        return f"{name} has an entry that is not name=value, which is never sent."
+    if options.is_grpc and "@" in options.endpoint:
+        return "gRPC takes no credentials in the address; use OTEL_EXPORTER_OTLP_HEADERS."
+    try:
+        address_of(options)
+    except ValueError:
+        return f"{MALFORMED}."
     return None
-
-
-def _deliver(send: Callable[[bytes], None], signal: str, body: bytes) -> None:
-    try:
-        _send_and_retry(send, body)
-    except Refused as refusal:
-        answer = refusal.answer
-        if signal != "metrics" or body == _EMPTY_EXPORT or not answer or answer.is_retryable:
-            raise
-        if DELTA_MEND in str(refusal):
-            raise
-        if not answer.is_taken:
-            send(_EMPTY_EXPORT)  # If this is refused too, the point is not the cause.
-        raise Refused(f"{answer.why.rstrip('.')}. {DELTA_MEND}") from None
-
-
-def _send_and_retry(send: Callable[[bytes], None], body: bytes) -> None:
-    try:
-        send(body)
-    except Refused as refusal:
-        answer = refusal.answer
-        if not answer or not answer.is_retryable or answer.retry_after_s is None:
-            raise
-        if answer.retry_after_s > MAX_RETRY_S:
-            wait = f"It asks senders to wait {answer.retry_after_s:.0f} s, and servers do."
-            raise Refused(f"{refusal} {wait}", answer) from None
-        time.sleep(answer.retry_after_s)
-        send(body)

@@ -1,16 +1,15 @@
-"""Add measurements up into OTLP's delta points.
+"""Write the history's measurements as OTLP's delta points.
 
 The histograms are exponential. The buckets that export uses begin at 10 ms and then double, which
 is too coarse for a report that has to give a p95 without any span.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from mcp_otel.core.names import Metric
 from mcp_otel.history.files.encoding import Json, pairs
+from mcp_otel.telemetry.export.aggregation import Histogram, Totals
 from mcp_otel.telemetry.metrics import LabelValues, attributes_of
 
 SCALE = 5
@@ -18,66 +17,33 @@ SCALE = 5
 _DELTA = 1
 
 
-class _Histogram:
-    __slots__ = ("buckets", "count", "high", "low", "total")
-
-    def __init__(self) -> None:
-        self.buckets: defaultdict[int, int] = defaultdict(int)
-        self.count, self.total, self.low, self.high = 0, 0.0, math.inf, 0.0
-
-    def add(self, value: float) -> None:
-        self.count += 1
-        self.total += value
-        if value < self.low:
-            self.low = value
-        if value > self.high:
-            self.high = value
-        if value > 0:
-            self.buckets[math.ceil(math.log2(value) * 2**SCALE) - 1] += 1
-
-    def point(self) -> Json:
-        first, last = min(self.buckets, default=0), max(self.buckets, default=-1)
-        counts = [str(self.buckets.get(index, 0)) for index in range(first, last + 1)]
-        return {
-            "count": str(self.count),
-            "zeroCount": str(self.count - sum(self.buckets.values())),
-            "scale": SCALE,
-            "sum": round(self.total, 9),
-            "min": round(self.low, 9),
-            "max": round(self.high, 9),
-            "positive": {"offset": first, "bucketCounts": counts},
-        }
-
-
-class Measures:
-    """What was measured since `since_ns`."""
+class Measures(Totals):
+    """What was measured since `since_ns`, in exponential buckets."""
 
     def __init__(self, since_ns: int) -> None:
-        self.since_ns = since_ns
-        self._series: defaultdict[Metric, dict[LabelValues, Any]] = defaultdict(dict)
+        super().__init__(since_ns, _exponential_bucket)
 
     def __bool__(self) -> bool:
-        return bool(self._series)
+        return bool(self.series)
 
     def add(self, metric: Metric, labels: LabelValues, value: float) -> None:
-        """Take an amount for a counter, or a value for a histogram."""
-        series = self._series[metric]
-        if not metric.buckets:
-            series[labels] = series.get(labels, 0) + value
-        else:
-            (series.get(labels) or series.setdefault(labels, _Histogram())).add(max(0.0, value))
+        """Add an amount to a counter, or a value to a histogram."""
+        self.add_all([(metric, labels, max(0.0, value) if metric.buckets else value, None)])
 
     def metrics(self, now_ns: int) -> list[Json]:
-        """Return every metric in OTLP's form."""
-        start_ns = min(self.since_ns, now_ns)  # The clock may have been set back.
-        times = {"startTimeUnixNano": str(start_ns), "timeUnixNano": str(now_ns)}
-        return [_metric(metric, series.items(), times) for metric, series in self._series.items()]
+        """Return every metric in OTLP's JSON form."""
+        times = {"startTimeUnixNano": str(self.start_ns(now_ns)), "timeUnixNano": str(now_ns)}
+        return [_metric(metric, series, times) for metric, series in self.series.items()]
 
 
-def _metric(metric: Metric, series: Iterable[tuple[LabelValues, Any]], times: Json) -> Json:
+def _exponential_bucket(_: Sequence[float], value: float) -> int | None:
+    return math.ceil(math.log2(value) * 2**SCALE) - 1 if value > 0 else None
+
+
+def _metric(metric: Metric, series: Mapping[LabelValues, Histogram | float], times: Json) -> Json:
     points = [
-        {"attributes": pairs(attributes_of(metric, labels)), **times, **_amount(value)}
-        for labels, value in series
+        {"attributes": pairs(attributes_of(metric, labels)), **times, **_value_fields(total)}
+        for labels, total in series.items()
     ]
     data = {"aggregationTemporality": _DELTA, "dataPoints": points}
     kind = (
@@ -86,7 +52,17 @@ def _metric(metric: Metric, series: Iterable[tuple[LabelValues, Any]], times: Js
     return {"name": metric.name, "unit": metric.unit, **kind}
 
 
-def _amount(value: _Histogram | float) -> Json:
-    if isinstance(value, _Histogram):
-        return value.point()
-    return {"asInt": str(value)} if isinstance(value, int) else {"asDouble": round(value, 12)}
+def _value_fields(total: Histogram | float) -> Json:
+    if not isinstance(total, Histogram):
+        return {"asInt": str(total)} if isinstance(total, int) else {"asDouble": round(total, 12)}
+    first, last = min(total.buckets, default=0), max(total.buckets, default=-1)
+    counts = [str(total.buckets.get(index, 0)) for index in range(first, last + 1)]
+    return {
+        "count": str(total.count),
+        "zeroCount": str(total.count - sum(total.buckets.values())),
+        "scale": SCALE,
+        "sum": round(total.sum, 9),
+        "min": round(total.min, 9),
+        "max": round(total.max, 9),
+        "positive": {"offset": first, "bucketCounts": counts},
+    }

@@ -1,45 +1,35 @@
 """Send stored spans and logs to an OTLP/HTTP endpoint, and count what it accepted."""
 
-import logging
-import random
 import re
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import orjson
-import requests
-from google.protobuf import json_format
-from google.protobuf.message import DecodeError
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
-from opentelemetry.util.re import parse_env_headers
 
-from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.settings import clean
 from mcp_otel.core.text import one_line
 from mcp_otel.history.otlp.decode import request_of
 from mcp_otel.history.otlp.items import Item, Span
-from mcp_otel.telemetry.export.otlp.messages import PROTOBUF
-from mcp_otel.telemetry.export.otlp.results import retry_after_s
-from mcp_otel.telemetry.export.targets import masked_url
+from mcp_otel.telemetry.export.otlp.options import read_options
+from mcp_otel.telemetry.export.otlp.results import ExportResult, NetworkError, backoff_s
+from mcp_otel.telemetry.export.otlp.sender import Sender
+from mcp_otel.telemetry.export.targets import masked_url, read
 
 BATCH_BYTES = 2**20
 _TIMEOUT_S = 30
-_ATTEMPTS = 4
-_BUSY = (429, 502, 503, 504)
-MAX_ANSWER = 2**16
-_NAMED_PROBLEMS = 3
-_ANSWERS = {
-    "traces": (ExportTraceServiceResponse, "rejected_spans"),
-    "logs": (ExportLogsServiceResponse, "rejected_log_records"),
-}
+_MAX_RETRIES = 3
+_MAX_PROBLEMS = 3
 _CREDENTIALS = (
     "It wants credentials. OTEL_EXPORTER_OTLP_HEADERS is sent if OTEL_EXPORTER_OTLP_ENDPOINT is "
     "this URL."
 )
-_HINTS = {401: _CREDENTIALS, 403: _CREDENTIALS, 404: "Give the base URL, without /v1/…."}
+_HINTS: dict[object, str] = {
+    401: _CREDENTIALS,
+    403: _CREDENTIALS,
+    404: "Give the base URL, without /v1/….",
+}
 
 
 @dataclass(slots=True)
@@ -54,10 +44,6 @@ class Tally:
     waiting_bytes: int = 0
 
 
-class _Refused(Exception):
-    """Why the endpoint will take nothing more."""
-
-
 class Replay:
     """Posts in batches, the last ones when its `with` block ends. A bad URL is a `ValueError`."""
 
@@ -68,19 +54,26 @@ class Replay:
         if not re.fullmatch(r"(?i)https?://[^\s?#]+", self._url):
             raise ValueError("--send takes a base URL, such as http://127.0.0.1:4318.")
         self.shown_url = one_line(masked_url(self._url))
-        self.tallies = {signal: Tally() for signal in _ANSWERS}
+        self.tallies = {"traces": Tally(), "logs": Tally()}
         # Credentials go only to the endpoint that they were set for.
-        is_theirs = _option(environ, "ENDPOINT").rstrip("/").lower() == self._url.lower()
-        self._environ = environ if is_theirs else {}
-        self._session = requests.Session()
+        if read("OTEL_EXPORTER_OTLP_ENDPOINT", environ).rstrip("/").lower() != self._url.lower():
+            environ = {}
+        self._senders = {}
+        for signal in self.tallies:
+            options = read_options(signal, f"{self._url}/v1/{signal}", "http/protobuf", environ)
+            try:
+                self._senders[signal] = Sender(replace(options, timeout_s=_TIMEOUT_S))
+            except LookupError as error:
+                raise ValueError(f"{error}.") from None
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, *_: object) -> None:
-        with self._session:
-            for signal in self.tallies if kind is None else ():
+    def __exit__(self, error_type: object, *_: object) -> None:
+        for signal, sender in self._senders.items():
+            if error_type is None:
                 self._send(signal)
+            sender.close()
 
     def add(self, item: Item) -> None:
         """Take a span or a log."""
@@ -103,91 +96,34 @@ class Replay:
         except ValueError:
             self._note(signal, "a batch was not sent, as the history holds something not OTLP.")
             return
-        try:
-            tally.accepted += max(0, len(items) - self._rejected(signal, body, len(items)))
-        except _Refused as refusal:
+        result = self._send_with_retries(signal, body)
+        if result.is_accepted and not result.is_web_page:
+            tally.accepted += max(0, len(items) - result.rejected)
+            if result.message:
+                self._note(signal, f"it said: {result.message}")
+        elif result.status in (400, 413):  # This batch may be too old or large, and the next not.
+            self._note(signal, f"HTTP {result.status} {result.message}")
+        else:
             tally.has_refused = True
-            self._note(signal, f"{refusal} The rest was not sent.")
+            self._note(signal, f"{_describe_refusal(result)} The rest was not sent.")
 
-    def _rejected(self, signal: str, body: bytes, count: int) -> int:
-        """Post a batch, and return how many of its items were turned down."""
-        response, content = self._post(signal, body)
-        status, kind = response.status_code, response.headers.get("Content-Type", "").lower()
-        if status in (400, 413):  # This batch, such as one that is too old. The next may pass.
-            quoted = re.sub(rb"[^ -~]+", b" ", content).decode().strip()
-            self._note(signal, f"HTTP {status} {quoted}")
-            return count
-        if status // 100 != 2:
-            raise _Refused(f"HTTP {status}. {_HINTS.get(status, '')}".strip())
-        answer, key = _ANSWERS[signal][0](), _ANSWERS[signal][1]
-        try:
-            if "html" in kind:
-                raise DecodeError
-            if "json" in kind:
-                json_format.Parse(content or b"{}", answer, ignore_unknown_fields=True)
-            elif not kind.startswith("text/"):
-                answer.ParseFromString(content)
-        except (DecodeError, json_format.Error, ValueError):
-            raise _Refused("what answered is not an OTLP receiver.") from None
-        partial: Any = answer.partial_success
-        if partial.error_message:
-            self._note(signal, f"it said: {partial.error_message}")
-        return max(0, int(getattr(partial, key)))
-
-    def _post(self, signal: str, body: bytes) -> tuple[requests.Response, bytes]:
-        certificate, key = (self._own(signal, f"CLIENT_{part}") for part in ("CERTIFICATE", "KEY"))
-        attempt = 1
-        while True:
-            asked_s = None
-            try:
-                with self._session.post(
-                    f"{self._url}/v1/{signal}",
-                    body,
-                    headers={**self._headers(signal), "Content-Type": PROTOBUF},
-                    timeout=_TIMEOUT_S,
-                    verify=self._own(signal, "CERTIFICATE") or True,
-                    cert=(certificate, key) if key else certificate or None,
-                    allow_redirects=False,
-                    stream=True,
-                ) as response:
-                    content = next(response.iter_content(MAX_ANSWER), b"")
-            except (OSError, ValueError) as error:  # Its text may quote a header.
-                cause = _root_cause(error)
-                has_hung_up = isinstance(cause, ConnectionResetError | BrokenPipeError)
-                if not has_hung_up or attempt == _ATTEMPTS:
-                    why = getattr(cause, "strerror", None) or type(cause).__name__
-                    raise _Refused(f"no answer ({why}).") from None
-            else:
-                if response.status_code not in _BUSY or attempt == _ATTEMPTS:
-                    return response, content
-                asked_s = retry_after_s(response.headers.get("Retry-After"))
-            backoff_s = 2 ** (attempt - 1) * random.uniform(0.8, 1.2)
-            time.sleep(backoff_s if asked_s is None else asked_s)
-            attempt += 1
-
-    def _own(self, signal: str, suffix: str) -> str:
-        return _option(self._environ, f"{signal.upper()}_{suffix}") or _option(
-            self._environ, suffix
-        )
-
-    def _headers(self, signal: str) -> Mapping[str, str]:
-        # The parser would log a malformed entry, secret and all.
-        logging.getLogger(parse_env_headers.__module__).disabled = True
-        return parse_env_headers(self._own(signal, "HEADERS"), liberal=True)
+    def _send_with_retries(self, signal: str, body: bytes) -> ExportResult:
+        """Wait for an endpoint that is busy or hangs up, but not for one that is down."""
+        for failures in range(1, _MAX_RETRIES + 1):
+            result = self._senders[signal].send(body)
+            if not result.is_retryable or result.network_error not in (None, NetworkError.HANG_UP):
+                return result
+            asked_s = result.retry_after_s
+            time.sleep(backoff_s(failures) if asked_s is None else asked_s)
+        return self._senders[signal].send(body)
 
     def _note(self, signal: str, problem: str) -> None:
-        for secret in filter(None, self._headers(signal).values()):  # An answer may quote them.
-            problem = problem.replace(secret, MASK)
         problems = self.tallies[signal].problems
-        if (problem := one_line(problem, 300)) not in problems and len(problems) < _NAMED_PROBLEMS:
+        if (problem := one_line(problem, 300)) not in problems and len(problems) < _MAX_PROBLEMS:
             problems.append(problem)
 
 
-def _option(environ: Mapping[str, str], suffix: str) -> str:
-    return clean(environ.get(f"OTEL_EXPORTER_OTLP_{suffix}", ""))
-
-
-def _root_cause(error: BaseException) -> BaseException:
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return error
+def _describe_refusal(result: ExportResult) -> str:
+    if result.is_web_page:
+        return "what answered is not an OTLP receiver."
+    return f"{result.problem}. {_HINTS.get(result.status, '')}".strip()

@@ -14,7 +14,7 @@ from mcp_otel.llm.money.replies import ProviderReply
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import metrics, usage
-from mcp_otel.telemetry.export.setup import Export
+from mcp_otel.telemetry.export.metric_export import MetricExport
 from mcp_otel.telemetry.providers import application_meters
 
 _INTERACTION = "interactions.create"  # Only Google's instrumentor uses this name.
@@ -51,7 +51,7 @@ def has_destination() -> bool:
 
 def prepare() -> None:
     """Start the metrics and load the prices while a call waits for its answer."""
-    runtime.state(Export).start_measuring()
+    runtime.state(MetricExport).ensure_provider()
     if has_destination():
         cost.prepare()
 

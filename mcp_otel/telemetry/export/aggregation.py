@@ -1,13 +1,13 @@
-"""Add our own measurements up into the SDK's delta points, at a tenth of its instruments' cost.
+"""Add our own measurements up by series, for the export and for the history.
 
-It serves for the default settings only. Any other temporality, aggregation or reader goes through
-the SDK's meter provider, as other libraries' metrics always do.
+This costs a tenth of what the SDK's instruments do, and uses none of the SDK's types.
 """
 
+import math
 import threading
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from time import time_ns
 from typing import Any
 
@@ -17,59 +17,75 @@ from mcp_otel.core.names import Metric
 from mcp_otel.process.state import Measurement
 from mcp_otel.telemetry.metrics import LabelValues
 
+BucketIndex = Callable[[Sequence[float], float], int | None]
+"""Given a metric's bounds and a value, returns the index of the value's bucket, or None."""
+
 
 class Histogram:
-    """One series since the last collection."""
+    """The values of one series."""
 
-    __slots__ = ("counts", "exemplars", "high", "low", "total")
+    __slots__ = ("buckets", "count", "exemplars", "max", "min", "sum")
 
-    def __init__(self, buckets: int, first: float) -> None:
-        self.counts = [0] * (buckets + 1)
+    def __init__(self) -> None:
+        self.count, self.sum, self.min, self.max = 0, 0.0, math.inf, -math.inf
+        self.buckets: defaultdict[int, int] = defaultdict(int)
         self.exemplars: dict[int, tuple[float, int, SpanContext]] = {}
         """The latest sampled value of each bucket, with its time and span."""
-        self.total, self.low, self.high = 0.0, first, first
 
 
-Series = dict[Metric, dict[LabelValues, Any]]
+class Totals:
+    """What was measured since `since_ns`: a number for a counter's series, or a `Histogram`."""
+
+    def __init__(self, since_ns: int, bucket_index: BucketIndex = bisect_left) -> None:
+        self.since_ns, self._bucket_index = since_ns, bucket_index
+        self.series: defaultdict[Metric, dict[LabelValues, Any]] = defaultdict(dict)
+
+    def add_all(self, measurements: Iterable[Measurement]) -> None:
+        """Add amounts to counters, and values to histograms."""
+        for metric, labels, value, context in measurements:
+            series = self.series[metric]
+            if not metric.buckets:
+                series[labels] = series.get(labels, 0) + value
+                continue
+            if (histogram := series.get(labels)) is None:
+                histogram = series[labels] = Histogram()
+            histogram.count += 1
+            histogram.sum += value
+            if value < histogram.min:
+                histogram.min = value
+            if value > histogram.max:
+                histogram.max = value
+            if (bucket := self._bucket_index(metric.buckets, value)) is None:
+                continue
+            histogram.buckets[bucket] += 1
+            if (
+                context
+                and (span := get_current_span(context).get_span_context()).trace_flags.sampled
+            ):
+                histogram.exemplars[bucket] = value, time_ns(), span
+
+    def start_ns(self, end_ns: int) -> int:
+        """Return a point's start, which is never after its end, even if the clock was set back."""
+        return min(self.since_ns, end_ns)
 
 
 class Deltas:
-    """Any thread may add, and one takes."""
+    """Totals that any thread may add to, and that begin anew at each collection."""
 
     def __init__(self) -> None:
-        self._series: Series = defaultdict(dict)
-        self._since_ns = time_ns()
+        self._totals = Totals(time_ns())
         self._lock = threading.Lock()
 
     def add(self, measurements: Sequence[Measurement]) -> None:
-        """Take amounts for counters, and values for histograms."""
-        now_ns = time_ns()
+        """Add amounts to counters, and values to histograms."""
         with self._lock:
-            for metric, labels, value, context in measurements:
-                series = self._series[metric]
-                if not metric.buckets:
-                    series[labels] = series.get(labels, 0) + value
-                    continue
-                if (histogram := series.get(labels)) is None:
-                    histogram = series[labels] = Histogram(len(metric.buckets), value)
-                bucket = bisect_left(metric.buckets, value)
-                histogram.counts[bucket] += 1
-                histogram.total += value
-                if value < histogram.low:
-                    histogram.low = value
-                elif value > histogram.high:
-                    histogram.high = value
-                if context:
-                    span = get_current_span(context).get_span_context()
-                    if span.trace_flags.sampled:
-                        histogram.exemplars[bucket] = value, now_ns, span
+            self._totals.add_all(measurements)
 
-    def take(self) -> tuple[Series, int, int]:
-        """Return the series with their start and end, and begin anew."""
+    def take(self) -> tuple[Totals, int, int]:
+        """Return the totals with their start and end, and begin anew."""
         is_held = self._lock.acquire(timeout=0.2)  # A fatal signal may have interrupted `add`.
-        since_ns, self._since_ns = self._since_ns, time_ns()
-        series, self._series = self._series, defaultdict(dict)
+        end_ns = time_ns()
+        totals, self._totals = self._totals, Totals(end_ns)
         if is_held:
             self._lock.release()
-        # A point must not end before it starts, even if the clock was set back.
-        return series, min(since_ns, self._since_ns), self._since_ns
+        return totals, totals.start_ns(end_ns), end_ns

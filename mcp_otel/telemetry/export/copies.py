@@ -1,7 +1,7 @@
-"""Give a copier all telemetry: with no endpoint, beside one, and with the application's providers.
+"""Give a sink a copy of all telemetry, whether it is exported by us, by the application or not.
 
-A copier gets measurements whenever `metrics.hand_over` runs, so it should call that itself before
-it writes them out.
+A sink gets measurements only when `metrics.hand_over` runs, so it should call that before it
+writes them out.
 """
 
 from typing import Any
@@ -10,25 +10,25 @@ from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import TelemetrySink
 from mcp_otel.telemetry import api_records
 from mcp_otel.telemetry.export import global_providers
+from mcp_otel.telemetry.export.sdk_loader import SdkLoader
 from mcp_otel.telemetry.export.setup import Export
 
 
-def add(copier: TelemetrySink) -> None:
-    """Start to copy. Call it before the first request."""
+def add(sink: TelemetrySink) -> None:
+    """Start to copy to a sink. Call this before the first request."""
     if not runtime.sinks.telemetry_sinks:
-        resource()  # It starts threads, which is no longer allowed once the process is exiting.
+        resource()  # Its detectors cannot start their threads once the process is exiting.
         runtime.sinks.on_tracer_provider.append(_copy_spans_of)
         global_providers.offer_traces()
         api_records.install()
-    runtime.sinks.telemetry_sinks.append(copier)
+    runtime.sinks.telemetry_sinks.append(sink)
 
 
 def resource() -> Any:
     """Return the resource that describes this process."""
-    return runtime.state(Export).load("resource").resource()
+    return runtime.state(SdkLoader).load("resource").resource()
 
 
 def _copy_spans_of(provider: Any) -> None:
-    export = runtime.state(Export)
-    if not export.is_own(provider) and hasattr(provider, "add_span_processor"):
-        provider.add_span_processor(export.load("traces").Redacting(None))
+    if not runtime.state(Export).is_own(provider) and hasattr(provider, "add_span_processor"):
+        provider.add_span_processor(runtime.state(SdkLoader).load("traces").Redacting(None))

@@ -40,10 +40,10 @@ class _FollowingTracer(trace.Tracer):
 def offer_traces() -> None:
     """Export other libraries' spans with ours, until the application sets a provider."""
     if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
-        # Of exactly this class, by which FastAPI and others tell that they may still set one.
-        standby: Any = trace.ProxyTracerProvider()
-        standby.get_tracer = _FollowingTracer
-        patches.apply(patch_table.GLOBAL_TRACES, _TRACER_PROVIDER=lambda _: standby)
+        # FastAPI and others test for exactly this class to tell that they may set a provider.
+        provider: Any = trace.ProxyTracerProvider()
+        provider.get_tracer = _FollowingTracer
+        patches.apply(patch_table.GLOBAL_TRACES, _TRACER_PROVIDER=lambda _: provider)
 
 
 def when_a_meter_is_wanted(start: Callable[[], None]) -> None:
@@ -54,7 +54,7 @@ def when_a_meter_is_wanted(start: Callable[[], None]) -> None:
         def get_meter(*args: Any, **kwargs: Any) -> Any:
             meter = stock(*args, **kwargs)
             start()
-            _follow(meter)
+            _back_instruments(meter)
             return meter
 
         return get_meter
@@ -69,18 +69,18 @@ def offer_metrics() -> None:
     """Export other libraries' metrics with ours, until the application sets a provider."""
     if not application_meters():
         for meter in list(getattr(metrics.get_meter_provider(), "_meters", ())):
-            _follow(meter)
+            _back_instruments(meter)
 
 
-def _follow(meter: Any) -> None:
+def _back_instruments(meter: Any) -> None:
     """Back a proxy meter's instruments with ours, and do not tell the meter.
 
-    It would then hand out our provider's own instruments, which move on neither to the
-    application's provider nor to that of a forked child.
+    A meter that was told would hand out our provider's own instruments, which move on neither to
+    the application's provider nor to that of a forked child.
     """
     if not application_meters() and patches.check(patch_table.GLOBAL_METRICS, meter):
-        if not isinstance(instruments := meter._instruments, _Instruments):
-            instruments = _Instruments(instruments)
+        if not isinstance(instruments := meter._instruments, _BackedInstruments):
+            instruments = _BackedInstruments(instruments)
             instruments.scope = meter.name, meter.version, meter.schema_url
             meter._instruments = instruments
         for instrument in instruments:
@@ -89,7 +89,9 @@ def _follow(meter: Any) -> None:
                 instruments.back(instrument)
 
 
-class _Instruments(list[Any]):
+class _BackedInstruments(list[Any]):
+    """A proxy meter's list of instruments, which backs each new one with our provider's."""
+
     scope: tuple[str, str | None, str | None]
 
     def append(self, instrument: Any) -> None:

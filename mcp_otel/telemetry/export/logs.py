@@ -21,14 +21,14 @@ _LIMITS = ("OTEL_ATTRIBUTE_", "OTEL_LOGRECORD_ATTRIBUTE_")
 def _limits() -> Any:
     if not any(name.startswith(_LIMITS) for name in os.environ):
         return None
-    with variables.tidied():
+    with variables.valid_limits_only():
         return _sdk.LogRecordLimits()
 
 
 def prepare(batch: list[Record]) -> tuple[list[Any], int]:
-    """Build what an exporter takes. `Logger.emit` would only check clean values a second time."""
+    """Build and count the SDK's records, without `Logger.emit`, which would check them again."""
     limits = _limits()
-    process, readable = resource(), Paced[Any]()
+    process_resource, readable = resource(), Paced[Any]()
     span = context = None
     for record in Paced(batch):
         if context is None or record.span is not span:
@@ -42,5 +42,5 @@ def prepare(batch: list[Record]) -> tuple[list[Any], int]:
                     limits, "max_log_record_attribute_length", limits.max_attribute_length
                 ),
             )
-        readable.append(_sdk.ReadableLogRecord(entry, process, SCOPE))
+        readable.append(_sdk.ReadableLogRecord(entry, process_resource, SCOPE))
     return readable, len(readable)

@@ -1,15 +1,17 @@
 """Our meter provider. It sends deltas, the only kind that many short processes can add up."""
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from opentelemetry.sdk.metrics import (
+    AlwaysOffExemplarFilter,
+    AlwaysOnExemplarFilter,
     Counter,
     Exemplar,
     Histogram,
     MeterProvider,
     ObservableCounter,
+    TraceBasedExemplarFilter,
     export,
 )
 from opentelemetry.sdk.metrics.export import (
@@ -25,19 +27,20 @@ from mcp_otel.telemetry import metrics
 from mcp_otel.telemetry.export import global_providers
 from mcp_otel.telemetry.export.aggregation import Deltas
 from mcp_otel.telemetry.export.resource import SCOPE, resource
-from mcp_otel.telemetry.export.variables import AGGREGATION, TEMPORALITY
+from mcp_otel.telemetry.export.variables import AGGREGATION, EXEMPLAR_FILTER, TEMPORALITY, valid
 
 _DELTA_KINDS: dict[str, tuple[type, ...]] = {
     "delta": (Counter, Histogram, ObservableCounter),
     "lowmemory": (Counter, Histogram),
     "cumulative": (),
 }
+_EXEMPLAR_FILTERS = {"always_on": AlwaysOnExemplarFilter, "always_off": AlwaysOffExemplarFilter}
 
 
 def pushing_reader() -> InMemoryMetricReader:
-    """Return a reader for an outlet, as the standard variables describe it."""
-    exponential = os.environ.get(AGGREGATION) == "base2_exponential_bucket_histogram"
-    kinds = _DELTA_KINDS[os.environ.get(TEMPORALITY) or "delta"]
+    """Return the reader whose metrics are pushed, as the standard variables describe it."""
+    exponential = valid(AGGREGATION) == "base2_exponential_bucket_histogram"
+    kinds = _DELTA_KINDS[valid(TEMPORALITY) or "delta"]
     return InMemoryMetricReader(
         dict.fromkeys(kinds, AggregationTemporality.DELTA),
         {Histogram: ExponentialBucketHistogramAggregation()} if exponential else None,
@@ -46,7 +49,8 @@ def pushing_reader() -> InMemoryMetricReader:
 
 def build(readers: Sequence[MetricReader]) -> None:
     """Build the provider and put it to use."""
-    provider = MeterProvider(readers, resource(), shutdown_on_exit=False)
+    exemplar_filter = _EXEMPLAR_FILTERS.get(valid(EXEMPLAR_FILTER), TraceBasedExemplarFilter)()
+    provider = MeterProvider(readers, resource(), exemplar_filter, shutdown_on_exit=False)
     runtime.sinks.meter_provider = provider
     global_providers.offer_metrics()
 
@@ -56,15 +60,15 @@ def collect(reader: InMemoryMetricReader | None, deltas: Deltas | None) -> tuple
     metrics.hand_over()
     theirs = reader and reader.get_metrics_data()
     scopes = [*theirs.resource_metrics[0].scope_metrics] if theirs else []
-    if ours := deltas and _taken(deltas):
+    if ours := deltas and _take_metrics(deltas):
         scopes.append(export.ScopeMetrics(SCOPE, ours, ""))
-    # In one, as the encoder keeps only the last entry of a resource.
+    # All scopes share one entry, because the encoder keeps only the last entry of a resource.
     data = export.MetricsData([export.ResourceMetrics(resource(), scopes, resource().schema_url)])
     return data, sum(1 for _ in _points(data))
 
 
 def keep_losses(data: Any) -> None:
-    """Count the drops in a batch that failed once more, so that they arrive in the end."""
+    """Count a lost batch's `mcp_otel.dropped` points again, so that they still arrive."""
     for metric, point in _points(data):
         if (
             metric.name == names.DROPPED.name
@@ -74,10 +78,10 @@ def keep_losses(data: Any) -> None:
             metrics.count(names.DROPPED, labels, point.value)
 
 
-def _taken(deltas: Deltas) -> list[export.Metric]:
-    all_series, *times = deltas.take()
+def _take_metrics(deltas: Deltas) -> list[export.Metric]:
+    totals, *times = deltas.take()
     found = []
-    for metric, series in all_series.items():
+    for metric, series in totals.series.items():
         points = [_point(metric, labels, amount, *times) for labels, amount in series.items()]
         delta = AggregationTemporality.DELTA
         data = (
@@ -97,9 +101,10 @@ def _point(
         Exemplar({}, value, at_ns, span.span_id, span.trace_id)
         for value, at_ns, span in amount.exemplars.values()
     ]
+    counts = [amount.buckets.get(index, 0) for index in range(len(metric.buckets) + 1)]
     return export.HistogramDataPoint(
-        *(attributes, start_ns, end_ns, sum(amount.counts), amount.total),
-        *(amount.counts, metric.buckets, amount.low, amount.high, exemplars),
+        *(attributes, start_ns, end_ns, amount.count, amount.sum),
+        *(counts, metric.buckets, amount.min, amount.max, exemplars),
     )
 
 

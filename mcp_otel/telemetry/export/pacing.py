@@ -11,15 +11,15 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _ITEMS_IN_A_ROW = 16
-MAX_DELAY_S = 0.1
-"""For one pass over a batch. A server that never pauses would else starve the export."""
+_MAX_DELAY_S = 0.1
+"""The most that one pass over a batch waits, so that a busy server cannot starve the export."""
 
 
 class Paced(list[T]):
     """A list whose iterator lets other threads run every few items."""
 
     def __iter__(self) -> Iterator[T]:
-        spare_s = MAX_DELAY_S
+        spare_s = _MAX_DELAY_S
         for start in range(0, len(self), _ITEMS_IN_A_ROW):
             if start and spare_s > 0:
                 before_s = monotonic()

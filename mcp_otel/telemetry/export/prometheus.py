@@ -1,10 +1,10 @@
 """A scrape endpoint for `OTEL_METRICS_EXPORTER=prometheus`."""
 
-import os
 from typing import Any
 
 from mcp_otel.process.diagnostics import warn_once
 from mcp_otel.telemetry import metrics
+from mcp_otel.telemetry.export import variables
 from mcp_otel.telemetry.export.targets import read
 
 
@@ -26,7 +26,7 @@ def serve() -> tuple[Any, Any] | None:
             super().collect(timeout_millis)
 
     host = read("OTEL_EXPORTER_PROMETHEUS_HOST") or "127.0.0.1"
-    port = int(os.environ.get("OTEL_EXPORTER_PROMETHEUS_PORT") or 9464)
+    port = int(variables.valid("OTEL_EXPORTER_PROMETHEUS_PORT") or 9464)
     try:
         server, _ = start_http_server(port, host, REGISTRY)
     except (OSError, OverflowError) as error:

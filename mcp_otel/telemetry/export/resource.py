@@ -15,7 +15,7 @@ from mcp_otel.process import identity
 
 
 class _ProcessResource(Resource):
-    """Its service is settled by the first request, which may come after the first span."""
+    """A resource that names its service late, as the first request may follow the first span."""
 
     # The encoders hash the resource for each record, and the stock hash serialises it as JSON.
     __hash__ = object.__hash__
@@ -35,7 +35,7 @@ class _ProcessResource(Resource):
         return found
 
     def merge(self, other: Resource) -> Resource:
-        """The SDK's providers merge in a new instance id at a fork, and this one has its own."""
+        """Ignore the instance id that a provider merges in at a fork. `attributes` has its own."""
         return self
 
 
@@ -64,7 +64,8 @@ def resource() -> Resource:
         resources.TELEMETRY_SDK_NAME: "opentelemetry",
         resources.TELEMETRY_SDK_VERSION: sdk_version,
     }
-    if instance := getattr(resources, "ServiceInstanceIdResourceDetector", None):  # In newer SDKs.
+    # Only newer SDKs have this detector.
+    if instance := getattr(resources, "ServiceInstanceIdResourceDetector", None):
         found |= instance().detect().attributes
     found |= resources.OTELResourceDetector().detect().attributes
     found[resources.SERVICE_NAME] = found.get(resources.SERVICE_NAME) or "unknown_service"

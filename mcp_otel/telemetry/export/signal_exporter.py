@@ -1,39 +1,40 @@
-"""One signal's way out: its queue, its exporters, trying again, and news of their health."""
+"""One signal's way out: its queue, its exporters, its retries, and warnings when it fails."""
 
-import random
+import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import cached_property
+from importlib import import_module
 from time import monotonic
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from opentelemetry import context
-
 from mcp_otel.core.limits import TokenBucket
 from mcp_otel.core.text import counted
-from mcp_otel.process import patch_table
 from mcp_otel.process.batch_queue import BatchQueue, QueueSizes, Timeouts
 from mcp_otel.process.diagnostics import guarded, warn
 from mcp_otel.process.log_suppression import suppress_logs
 from mcp_otel.process.losses import losses
-from mcp_otel.process.patches import patches
 from mcp_otel.process.runtime import runtime
-from mcp_otel.telemetry.export import variables
-from mcp_otel.telemetry.export.otlp.results import Answer, origin_of
+from mcp_otel.telemetry.export.encoding import load_encoder
+from mcp_otel.telemetry.export.otlp.options import read_options
+from mcp_otel.telemetry.export.otlp.results import (
+    TIMED_OUT,
+    ExportResult,
+    backoff_s,
+    result_of_error,
+)
 from mcp_otel.telemetry.export.otlp.sender import Sender
-from mcp_otel.telemetry.export.targets import Target, option
+from mcp_otel.telemetry.export.sdk_loader import SdkLoader
+from mcp_otel.telemetry.export.targets import Target, masked_url, origin_of
+from mcp_otel.telemetry.records import spelling
 
 T = TypeVar("T")
 
-# In bytes by the producers' estimate. gRPC takes no message over 4 MiB.
+# The sizes are in bytes, by the producers' estimate. gRPC takes no message over 4 MiB.
 _SIZES = QueueSizes(
     batch=512 << 10, largest_batch=3 << 20, capacity=2 << 20, burst_capacity=32 << 20
 )
-_PATIENCE = Timeouts(producer_s=0.4, exit_s=1.4, stalled_s=3.0)
-MAX_BACKOFF_S = 8.0
-_NO_ANSWER = Answer(False, "no answer in time")
+_TIMEOUTS = Timeouts(producer_s=0.4, exit_s=1.4, stalled_s=3.0)
 
-_news = TokenBucket(6, 1 / 300)
+_warning_budget = TokenBucket(6, 1 / 300)
 
 
 class Signal(NamedTuple):
@@ -50,149 +51,169 @@ METRICS = Signal("metrics", "metrics", "metric point")
 
 
 class SignalExporter(Generic[T]):
-    """`prepare` turns queued items into what the exporters take, and says how many those are."""
+    """An `OutputQueue`. `prepare` turns queued items into the SDK's objects, and counts those."""
 
     def __init__(
         self,
         signal: Signal,
         target: Target,
         prepare: Callable[[list[T]], tuple[Any, int]],
-        importing: Callable[[], AbstractContextManager[Any]],
         *,
         linger_s: float = 0,
         tick_s: float | None = None,
         on_loss: Callable[[Any], None] | None = None,
     ) -> None:
-        self._signal, self._target, self._importing = signal, target, importing
+        self._signal, self._target = signal, target
         self._prepare, self._on_loss, self._tick_s = prepare, on_loss, tick_s
-        self._senders: dict[str, Sender] = {}
-        self._failure: Answer | None = None
-        self._is_said_to_fail = self._is_last = False
-        self._on_its_way = 0
-        self._pump = BatchQueue(
-            signal.label, self._deliver, _SIZES, _PATIENCE, linger_s=linger_s, tick_s=tick_s
+        self._sdk = runtime.state(SdkLoader)
+        self._exporters: dict[str, Callable[[Any], ExportResult]] = {}
+        self._last_failure: ExportResult | None = None
+        self._has_warned = self._is_exiting = False
+        self._items_in_flight = 0
+        self._queue = BatchQueue(
+            signal.label, self._deliver, _SIZES, _TIMEOUTS, linger_s=linger_s, tick_s=tick_s
         )
 
     def start(self) -> None:
         """Start the thread."""
-        self._pump.start()
+        self._queue.start()
 
     def drain(self, since: float, deadline: float, *, waits_for_slow: bool = False) -> bool:
-        """As `BatchQueue.drain`."""
-        return self._pump.drain(since, deadline, waits_for_slow=waits_for_slow)
+        """Wait for the queue to empty, as `BatchQueue.drain` does."""
+        return self._queue.drain(since, deadline, waits_for_slow=waits_for_slow)
 
     def put(self, item: T, size: int) -> None:
         """Queue an item, or count it as dropped."""
-        if not self._pump.is_started:
+        if not self._queue.is_started:
             runtime.start_outputs()
-        if not self._pump.put(item, size):
+        if not self._queue.put(item, size):
             losses.add(self._signal.label, "buffer_full")
 
     def load(self) -> None:
-        """Build the exporters, which takes a few tenths of a second the first time."""
+        """Import and build the exporters, which takes a tenth of a second or more."""
         for kind in self._target.exporters:
-            if kind not in self._senders:
-                with self._importing():
-                    self._senders[kind] = Sender(self._signal.otlp, kind, self._target)
+            self._exporter(kind)
 
     def flush_soon(self, for_s: float = 0, *, is_last: bool = False) -> None:
-        """Deliver now. What another signal has learnt of the same collector holds for this one."""
+        """Deliver now. At exit, do not wait for a collector that another signal cannot reach."""
         if is_last:
-            self._is_last = True
+            self._is_exiting = True
             others = (output for output in runtime.outputs if isinstance(output, SignalExporter))
-            self._pump.failing |= any(other._is_cut_off(self._target) for other in others)
-        self._pump.flush_soon(for_s)
+            self._queue.failing |= any(other._cannot_reach(self._target) for other in others)
+        self._queue.flush_soon(for_s)
 
     def forked(self) -> None:
-        """Start empty. The exporters' connections are the parent's."""
-        self._pump.reset()
-        self._senders, self._on_its_way = {}, 0
+        """Start empty, and leave the exporters' connections to the parent."""
+        self._queue.reset()
+        self._exporters, self._items_in_flight = {}, 0
 
     def undelivered(self) -> tuple[str, str] | None:
         """Say how much was lost or is still queued, and where it was to go."""
-        items = losses.of(self._signal.label) + self._pump.queued + self._on_its_way
-        return (counted(items, self._signal.item), self._trouble()) if items else None
+        items = losses.of(self._signal.label) + self._queue.queued + self._items_in_flight
+        return (counted(items, self._signal.item), self._describe_failure()) if items else None
 
-    @cached_property
-    def _timeout_s(self) -> float:
-        with variables.tidied():
-            return float(option(self._signal.otlp, "TIMEOUT")[1] or 10)
-
-    def _is_cut_off(self, target: Target) -> bool:
-        is_unreachable = self._pump.failing and self._failure and self._failure.is_unreachable
+    def _cannot_reach(self, target: Target) -> bool:
+        failure = self._last_failure
+        is_unreachable = self._queue.failing and failure and failure.network_error
         is_same = origin_of(target.endpoint) == origin_of(self._target.endpoint)
-        return bool(is_same and (is_unreachable or self._pump.is_stalled))
+        return bool(is_same and (is_unreachable or self._queue.is_stalled))
 
-    def _trouble(self) -> str:
-        return f"{self._target.endpoint} ({(self._failure or _NO_ANSWER).why})"
+    def _describe_failure(self) -> str:
+        return f"{masked_url(self._target.endpoint)} ({(self._last_failure or TIMED_OUT).problem})"
+
+    def _exporter(self, kind: str) -> Callable[[Any], ExportResult]:
+        if kind not in self._exporters:
+            with self._sdk.lock:
+                if kind not in self._exporters:
+                    build = self._console_exporter if kind == "console" else self._otlp_exporter
+                    self._exporters[kind] = build()
+        return self._exporters[kind]
+
+    def _otlp_exporter(self) -> Callable[[Any], ExportResult]:
+        signal, target = self._signal.otlp, self._target
+        with self._sdk.importing():
+            encode = load_encoder(signal)
+        sender = Sender(read_options(signal, target.endpoint, target.protocol))
+        return lambda batch: self._send_with_retries(sender, encode(batch))
+
+    def _console_exporter(self) -> Callable[[Any], ExportResult]:
+        package, name = {
+            SPANS: ("trace", "ConsoleSpanExporter"),
+            LOGS: (spelling(), "ConsoleLogRecordExporter"),
+            METRICS: ("metrics", "ConsoleMetricExporter"),
+        }[self._signal]
+        with self._sdk.importing():
+            module = import_module(f"opentelemetry.sdk.{package}.export")
+        console = getattr(module, name)(out=sys.stderr)
+
+        def export(batch: Any) -> ExportResult:
+            self._queue.sending()
+            console.export(batch)
+            return ExportResult(True)
+
+        return export
 
     @guarded
     def _deliver(self, items: list[T]) -> bool:
-        self._on_its_way = len(items)
+        self._items_in_flight = len(items)
         with suppress_logs():
-            data, self._on_its_way = self._prepare(items)
-            if not self._on_its_way:
+            batch, self._items_in_flight = self._prepare(items)
+            if not self._items_in_flight:
                 return True
-            answers = [self._send_until_done(kind, data) for kind in self._target.exporters]
-        count, self._on_its_way = self._on_its_way, 0
-        answer = next((answer for answer in answers if answer.why), answers[0])
+            results = [self._export(kind, batch) for kind in self._target.exporters]
+        count, self._items_in_flight = self._items_in_flight, 0
+        result = next((result for result in results if result.problem), results[0])
         label = self._signal.label
-        if answer.rejected:
-            losses.add(label, "rejected", min(answer.rejected, count))
-        elif not answer.is_taken:
-            is_hopeless = self._is_last and answer.is_retryable
-            losses.add(label, "export_failed", count + self._pump.shed(everything=is_hopeless))
+        if result.rejected:
+            losses.add(label, "rejected", min(result.rejected, count))
+        elif not result.is_accepted:
+            is_hopeless = self._is_exiting and result.is_retryable
+            losses.add(label, "export_failed", count + self._queue.shed(everything=is_hopeless))
             if self._on_loss:
-                self._on_loss(data)
-        self._tell(answer)
-        return answer.is_taken
+                self._on_loss(batch)
+        self._warn_of_change(result)
+        return result.is_accepted
 
-    def _send_until_done(self, kind: str, data: Any) -> Answer:
-        deadline, backoff_s = monotonic() + self._timeout_s, 1.0
-        while (answer := self._send(kind, data)).is_retryable and not self._is_last:
-            self._failure = answer
-            # Metrics go on adding up in the provider meanwhile, so waiting loses no count.
-            outlasts = answer.retry_after_s or (self._tick_s and not answer.may_have_arrived)
-            if not outlasts and monotonic() + backoff_s > deadline:
-                break
-            if outlasts or backoff_s > 1:
-                self._tell(answer)
-            if monotonic() > deadline:
-                losses.add(self._signal.label, "buffer_full", self._pump.shed())
-            wait_s = min(backoff_s * random.Random().uniform(0.8, 1.2), self._tick_s or 60)
-            if answer.retry_after_s:  # Refusals in a row back off, however short the delay asked.
-                wait_s = max(answer.retry_after_s, wait_s if backoff_s > 1 else 0)
-            self._pump.rest(wait_s, until_flush=not answer.retry_after_s)
-            backoff_s = min(2 * backoff_s, MAX_BACKOFF_S)
-        return answer
-
-    def _send(self, kind: str, data: Any) -> Answer:
-        # An instrumented HTTP client would otherwise trace the export of its own spans.
-        can_suppress = patches.check(patch_table.UNTRACED_EXPORT)
-        key = context._SUPPRESS_INSTRUMENTATION_KEY if can_suppress else ""
-        token = context.attach(context.set_value(key, True))
+    def _export(self, kind: str, batch: Any) -> ExportResult:
         try:
-            self.load()
-            self._pump.sending()
-            answer = self._senders[kind].send(data)
-        except Exception as error:  # A certificate or a module that cannot be read, say.
-            return Answer(False, f"{type(error).__name__}: {error}"[:300])
-        finally:
-            context.detach(token)
-        if answer.is_unreachable and self._target.protocol == "grpc":
-            del self._senders[kind]  # Its channel would wait ever longer before it connects again.
-        return answer
+            return self._exporter(kind)(batch)
+        except Exception as error:  # A module or a credential provider cannot be loaded, say.
+            return result_of_error(error)
 
-    def _tell(self, answer: Answer) -> None:
-        if answer.why:
-            self._failure = answer
-        if bool(answer.why) == self._is_said_to_fail or self._is_last or not _news.take():
+    def _send_with_retries(self, sender: Sender, body: bytes) -> ExportResult:
+        deadline, failures = monotonic() + sender.options.timeout_s, 0
+        while True:
+            self._queue.sending()
+            result = sender.send(body)
+            if not result.is_retryable or self._is_exiting:
+                return result
+            self._last_failure, failures = result, failures + 1
+            wait_s = backoff_s(failures)
+            # Metrics go on adding up during a wait, so they lose nothing by waiting for long.
+            has_no_deadline = result.retry_after_s or (self._tick_s and not result.may_have_arrived)
+            if not has_no_deadline and monotonic() + wait_s > deadline:
+                return result
+            if has_no_deadline or failures > 1:
+                self._warn_of_change(result)
+            if monotonic() > deadline:
+                losses.add(self._signal.label, "buffer_full", self._queue.shed())
+            wait_s = min(wait_s, self._tick_s or wait_s)
+            if result.retry_after_s:  # Refusals in a row back off, however short the delay asked.
+                wait_s = max(result.retry_after_s, wait_s if failures > 1 else 0)
+            self._queue.rest(wait_s, until_flush=not result.retry_after_s)
+
+    def _warn_of_change(self, result: ExportResult) -> None:
+        """Tell the operator when the export begins to fail, and when it works again."""
+        is_failing = bool(result.problem)
+        if is_failing:
+            self._last_failure = result
+        if is_failing == self._has_warned or self._is_exiting or not _warning_budget.take():
             return
-        self._is_said_to_fail = bool(answer.why)
-        if answer.why:
+        self._has_warned = is_failing
+        if is_failing:
             warn(
-                f"{self._signal.label} could not be exported to {self._trouble()}, and are lost "
-                "if that lasts. Run `mcp-otel check` to find the cause."
+                f"{self._signal.label} could not be exported to {self._describe_failure()}, and "
+                "are lost if that lasts. Run `mcp-otel check` to find the cause."
             )
         else:
             warn(f"the export of {self._signal.label} works again.", "info")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.settings import clean
@@ -20,7 +21,6 @@ class Target(NamedTuple):
     exporters: tuple[str, ...]
     protocol: str
     endpoint: str
-    compression: str
     problems: tuple[str, ...]
 
 
@@ -38,7 +38,6 @@ def option(signal: str, suffix: str, environ: Mapping[str, str] = os.environ) ->
 
 def target(signal: str, environ: Mapping[str, str] = os.environ) -> Target:
     """Resolve `traces`, `logs` or `metrics`. With no endpoint and no exporter named, it is off."""
-
     known = (*_EXPORTERS, "prometheus") if signal == "metrics" else _EXPORTERS
     problems = []
     name, protocol = option(signal, "PROTOCOL", environ)
@@ -80,8 +79,13 @@ def target(signal: str, environ: Mapping[str, str] = os.environ) -> Target:
         wanted.clear()
     exporters = tuple(exporter for exporter in known if exporter in wanted)
     protocol = "grpc" if grpc else "http/protobuf"
-    compression = option(signal, "COMPRESSION", environ)[1].lower()
-    return Target(exporters, protocol, url, compression, tuple(problems))
+    return Target(exporters, protocol, url, tuple(problems))
+
+
+def origin_of(url: str) -> tuple[str, str | None, int | None]:
+    """Return the scheme, host and port."""
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
 
 
 def masked_url(url: str) -> str:
@@ -92,7 +96,7 @@ def masked_url(url: str) -> str:
 
 
 def _has_grpc() -> bool:
-    """It is left out on Windows for ARM, where grpcio has no wheel."""
+    """Whether gRPC is installed. It is not on Windows for ARM, where grpcio has no wheel."""
     try:
         return all(map(find_spec, ("grpc", "opentelemetry.exporter.otlp.proto.grpc")))
     except (ImportError, ValueError):

@@ -1,4 +1,4 @@
-"""The standard variables that the SDK would raise on, or misread, if they were mistyped."""
+"""Read and check the standard `OTEL_*` variables that take a number or one of a few words."""
 
 import os
 import re
@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from mcp_otel.core.settings import clean
 from mcp_otel.process import environment
-from mcp_otel.process.diagnostics import warn_once
 
 TEMPORALITY = "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"
 AGGREGATION = "OTEL_EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION"
+EXEMPLAR_FILTER = "OTEL_METRICS_EXEMPLAR_FILTER"
 _OTLP = "OTEL_EXPORTER_OTLP_(TRACES_|LOGS_|METRICS_)?"
 
 
@@ -34,7 +34,7 @@ _FORMS = {
     ),
     f"{_OTLP}TIMEOUT": _Form(r"[0-9]{1,9}(\.[0-9]+)?", "a number without a unit"),
     f"{_OTLP}COMPRESSION": _one_of("gzip", "deflate", "none"),
-    "OTEL_METRICS_EXEMPLAR_FILTER": _one_of("trace_based", "always_on", "always_off"),
+    EXEMPLAR_FILTER: _one_of("trace_based", "always_on", "always_off"),
     "OTEL_EXPORTER_PROMETHEUS_PORT": _Form("[0-9]{1,5}", "a port number"),
     TEMPORALITY: _one_of("delta", "lowmemory", "cumulative"),
     AGGREGATION: _one_of("explicit_bucket_histogram", "base2_exponential_bucket_histogram"),
@@ -46,7 +46,8 @@ _UNHONOURED = {
     "OTEL_EXPORTER_(ZIPKIN|JAEGER)_.*": "which exports OTLP",
     "OTEL_LOG_LEVEL": "whose level is MCP_OTEL_LOG_LEVEL",
 }
-MAX_SECONDS = 120
+_DEFAULT_TIMEOUT_S = 10.0
+_MAX_TIMEOUT_IN_SECONDS = 120
 
 
 def problems(environ: Mapping[str, str] = os.environ) -> list[str]:
@@ -68,16 +69,22 @@ def unhonoured(environ: Mapping[str, str] = os.environ) -> list[str]:
     ]
 
 
+def valid(name: str, environ: Mapping[str, str] = os.environ) -> str:
+    """Return one of these variables in lower case, or "" if it is unset or not valid."""
+    form = _form_of(name)
+    value = clean(environ.get(name, "")).lower()
+    return value if form and re.fullmatch(form.pattern, value) else ""
+
+
 def timeout_s(value: str) -> float:
-    """Read an export timeout. The standard has milliseconds, but Python's SDK took seconds."""
-    number = float(value)
-    return number if number <= MAX_SECONDS else number / 1000
+    """Read an export time-out. The standard has milliseconds, but Python's SDK takes seconds."""
+    number = float(value or 0) or _DEFAULT_TIMEOUT_S
+    return number if number <= _MAX_TIMEOUT_IN_SECONDS else number / 1000
 
 
-def milliseconds(name: str, default_s: float) -> float:
-    """Return an interval from the environment, in seconds."""
-    with tidied():
-        return max(int(os.environ.get(name) or default_s * 1000), 1) / 1000
+def interval_s(name: str, default_s: float) -> float:
+    """Return, in seconds, an interval that a variable gives in milliseconds."""
+    return max(int(valid(name) or default_s * 1000), 1) / 1000
 
 
 def are_metrics_default() -> bool:
@@ -85,10 +92,9 @@ def are_metrics_default() -> bool:
     defaults = {
         TEMPORALITY: "delta",
         AGGREGATION: "explicit_bucket_histogram",
-        "OTEL_METRICS_EXEMPLAR_FILTER": "trace_based",
+        EXEMPLAR_FILTER: "trace_based",
     }
-    with tidied():
-        return all(os.environ.get(name, value) == value for name, value in defaults.items())
+    return all(valid(name) in ("", value) for name, value in defaults.items())
 
 
 def near_misses(names: Iterable[str]) -> Iterator[str]:
@@ -104,22 +110,25 @@ def near_misses(names: Iterable[str]) -> Iterator[str]:
             yield f"{name} is not known to the OpenTelemetry SDK. The nearest is {nearest}."
 
 
-def tidied() -> AbstractContextManager[None]:
-    """Show each variable as clean or unset, to SDK code that reads the environment itself."""
-    for problem in problems():
-        warn_once(problem)
+def valid_limits_only() -> AbstractContextManager[None]:
+    """Show the SDK each attribute, event and link limit as clean or unset.
+
+    Constructor arguments do not serve here: the SDK reads the limits as it is imported, and raises
+    on a mistyped one.
+    """
     view: dict[str, str | None] = {}
     for name, value, form in _given(os.environ):
         is_valid = re.fullmatch(form.pattern, value)
-        if is_valid and name.endswith("_TIMEOUT") and float(value) > MAX_SECONDS:
-            value = str(timeout_s(value))
-        if not is_valid or value != os.environ[name]:
+        if name.endswith("_LIMIT") and (not is_valid or value != os.environ[name]):
             view[name] = value if is_valid else None
     return environment.seen_as(view)
 
 
+def _form_of(name: str) -> _Form | None:
+    return next((form for names, form in _FORMS.items() if re.fullmatch(names, name)), None)
+
+
 def _given(environ: Mapping[str, str]) -> Iterator[tuple[str, str, _Form]]:
     for name in sorted(name for name in list(environ) if name.startswith("OTEL_")):
-        for names, form in _FORMS.items():
-            if re.fullmatch(names, name) and name in environ:
-                yield name, clean(environ[name]).lower(), form
+        if (form := _form_of(name)) and name in environ:
+            yield name, clean(environ[name]).lower(), form

@@ -4,11 +4,12 @@ import socket
 import ssl
 
 _WAIT_S = 1.0
-_HTTP2_OPENING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + b"\0\0\0\x04\0\0\0\0\0"  # and SETTINGS
+# The preface of HTTP/2, and an empty SETTINGS frame.
+_HTTP2_OPENING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + b"\0\0\0\x04\0\0\0\0\0"
 _HTTP1_OPENING = b"OPTIONS / HTTP/1.1\r\nHost: otlp\r\nConnection: close\r\n\r\n"
 
 
-def diagnose(address: tuple[str, int], *, tls: bool, grpc: bool) -> str | None:
+def diagnose_port(address: tuple[str, int], *, tls: bool, grpc: bool) -> str | None:
     """Say how the listener differs from what the sender took it for, if it does."""
     host, port = address
     try:
