@@ -113,9 +113,11 @@ def test_a_timeout_a_lost_server_and_the_end_of_the_process(agent, collector):
         status=-signal.SIGTERM,
     )
 
-    ended = (
+    ended = [
         sent(collector, name) for name in ("initialize", "tools/call hang", "tools/call terminate")
-    )
+    ]
+    causes = [span.attributes["mcp_otel.cause"] for span in ended]
+    assert causes == ["connection_lost", "timed_out", "process_ended"]
     assert [
         (span.attributes["mcp_otel.outcome"], span.attributes["error.type"]) for span in ended
     ] == [

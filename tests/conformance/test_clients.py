@@ -71,6 +71,8 @@ def test_each_request_has_one_client_span_that_says_how_it_ended(agent, row, rev
     assert (crash.status, crash.attributes["error.type"]) == ("ERROR", "tool_error")
     assert "division" not in crash.description
     assert made_up.attributes["mcp_otel.unserved.name"] == "made_up"
+    assert crash.attributes["mcp_otel.cause"] == "uncaptured_error_result"
+    assert made_up.attributes["mcp_otel.cause"] == "unknown_name"
     read = by_name["resources/read"].attributes
     assert read["mcp.resource.uri"] == "_OTHER"  # This client has not listed the templates.
     assert read["error.type"] == read["rpc.status_code"]

@@ -122,6 +122,7 @@ def test_a_server_that_is_killed_takes_the_proxy_along_in_the_same_way(puppet, c
 
     assert host.popen.wait(60) == -signal.SIGKILL
     assert outcomes(collector) == ["crashed"]
+    assert collector.span("tools/call do").attributes["mcp_otel.cause"] == "server_killed"
 
 
 def test_a_stream_that_the_server_closes_is_closed_for_the_host(puppet):
