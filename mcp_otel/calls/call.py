@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextvars import ContextVar
 from copy import copy
+from dataclasses import dataclass, field
 from time import perf_counter, time_ns
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, cast
 
 from opentelemetry.trace import INVALID_SPAN
 
@@ -29,12 +30,24 @@ if TYPE_CHECKING:
     from mcp_otel.core.redact.arguments import Arguments
 
 
+@dataclass(slots=True, eq=False, repr=False)  # Slots keep this many fields quick to reach.
 class Call:
     """One request. Its method, tool, prompt and resource are redacted."""
 
-    side: Literal["server", "client"] = "server"
+    side: ClassVar[Literal["server", "client"]] = "server"
+
+    message: Message
+    server: request.Server = field(init=False)
+    span: Span = INVALID_SPAN
+    facts: dict[str, Any] = field(default_factory=dict)
+    """The attributes of both the span and the closing record that are known at the start."""
+    late_facts: dict[str, Any] = field(default_factory=dict)
+    """The attributes of both that become known after the span has started."""
 
     # What the request asks for.
+    method: str = field(init=False)
+    kind: str | None = field(init=False)
+    """`tools` or `prompts`, if the request names a tool or a prompt."""
     tool: str | None = None
     prompt: str | None = None
     resource: str | None = None
@@ -60,23 +73,33 @@ class Call:
     """The call and the context that were current before this call."""
 
     # The logs.
+    log_fields: dict[str, str] = field(default_factory=dict)
+    """Our own fields on every log record of the request."""
+    bound: dict[str, Any] = field(default_factory=dict)
+    """The fields that the server's code added with `mcp_otel.bind`."""
+    held: list[Callable[[], None]] = field(default_factory=list)
+    """The SDK's reports of a failure, kept back until it is known whether ours repeats them."""
     listener: Withholder | Sender | None = None
-    logging_calls = 0
-    logged_error = False
+    logging_calls: int = 0
+    logged_error: bool = False
+    variables: dict[str, Any] = field(default_factory=dict)
+    """What the server's code has bound with structlog, in any of this request's threads."""
     unwound_variables: tuple[int, dict[str, Any]] | None = None
     """The id of the latest exception that unbound variables, and the variables at its `raise`."""
 
-    # The times, in seconds.
-    elapsed_s = 0.0
+    # The times.
+    started_s: float = field(default_factory=perf_counter)
+    started_ns: int = field(default_factory=time_ns)
+    elapsed_s: float = 0.0
     """The time from the start of this request to its end. It is 0 until the end."""
-    duration_s = 0.0
+    duration_s: float = 0.0
     """The time that the whole call took, less any wait for a person. It is 0 until the end."""
-    earlier_s = 0.0
+    earlier_s: float = 0.0
     """The time that the call took before this request, in earlier rounds or in a queue."""
-    waited_s = 0.0
+    waited_s: float = 0.0
     """The time spent waiting for a person, which is not counted as the server's."""
-    waiting_for_people = 0
-    waiting_since_s = 0.0
+    waiting_for_people: int = 0
+    waiting_since_s: float = 0.0
 
     # Calls that take more than one request.
     interim: Literal["input_required", "task"] | None = None
@@ -88,11 +111,11 @@ class Call:
     """The task that goes on with this call, if the call is answered with a task's handle."""
     task: Task | None = None
     """The task, if this call stands for a task's work rather than for a request on the wire."""
-    will_rerun = False
+    will_rerun: bool = False
     """Whether the task's work will run again, as a retry or with a person's answer."""
 
     # What decides the ending.
-    is_rejected_early = False
+    is_rejected_early: bool = False
     """Whether the SDK turned the request away before any handler could run."""
     caught: BaseException | None = None
     """The exception that the SDK caught and turned into an error result."""
@@ -102,26 +125,11 @@ class Call:
     """The policy's error, which fails the request even if the server's code swallows it."""
     cancel_reason: str | None = None
     """Set once the client has cancelled the request: its reason, or an empty text."""
-    done = False
+    done: bool = False
 
-    def __init__(self, message: Message) -> None:
-        self.message, self.server, self.method = message, message.server, message.method
-        self.kind = KINDS.get(message.method)
-        """`tools` or `prompts`, if the request names a tool or a prompt."""
-        self.span: Span = INVALID_SPAN
-        self.facts: dict[str, Any] = {}
-        """The attributes of both the span and the closing record that are known at the start."""
-        self.late_facts: dict[str, Any] = {}
-        """The attributes of both that become known after the span has started."""
-        self.log_fields: dict[str, str] = {}
-        """Our own fields on every log record of the request."""
-        self.bound: dict[str, Any] = {}
-        """The fields that the server's code added with `mcp_otel.bind`."""
-        self.variables: dict[str, Any] = {}
-        """What the server's code has bound with structlog, in any of this request's threads."""
-        self.held: list[Callable[[], None]] = []
-        """The SDK's reports of a failure, kept back until it is known whether ours repeats them."""
-        self.started_s, self.started_ns = perf_counter(), time_ns()
+    def __post_init__(self) -> None:
+        self.server, self.method = self.message.server, self.message.method
+        self.kind = KINDS.get(self.method)
 
     @property
     def params(self) -> Json:

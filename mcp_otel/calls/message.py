@@ -52,6 +52,27 @@ class Message(NamedTuple):
     cancel_task: Callable[[str], Awaitable[object]] | None = None
     """Sends `tasks/cancel` for a task's id to the server, in the client's name."""
 
+    def without_payload(self) -> "Message":
+        """Return what is worth keeping once the request has ended. `_replace` would be slower."""
+        return Message(
+            self.server,
+            self.method,
+            self.id,
+            {},
+            self.protocol,
+            self.client_name,
+            self.client_version,
+            self.can_sample,
+            self.can_elicit,
+            self.can_ask,
+            self.session,
+            self.session_id,
+            self.transport,
+            self.http,
+            None,
+            self.is_served_method,
+        )
+
     @property
     def meta(self) -> Json:
         """The request's `_meta`, or nothing if it is absent or malformed."""

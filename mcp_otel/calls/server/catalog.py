@@ -10,7 +10,6 @@ from contextlib import suppress
 from functools import partial
 from time import monotonic
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import anyio
 
@@ -106,19 +105,18 @@ class Catalog:
             finished.set()
 
 
-_catalogs: WeakKeyDictionary[Server, Catalog] = WeakKeyDictionary()
-
-
 def of(server: Server) -> Catalog:
     """Return a server's catalog."""
-    return _catalogs.get(server) or _catalogs.setdefault(server, Catalog())
+    known: Catalog = server.catalog or Catalog()
+    server.catalog = known
+    return known
 
 
 @guarded
-def unknown_kind(call: Call, known: Catalog) -> str | None:
+def unknown_kind(call: Call) -> str | None:
     """Return `tools` or `prompts`, if the request asks for one that is not known yet."""
     kind, name = call.kind, call.message.params.get("name")
-    if kind and type(name) is str and not known.knows(call.server, kind, name):
+    if kind and type(name) is str and not of(call.server).knows(call.server, kind, name):
         return kind
     return None
 

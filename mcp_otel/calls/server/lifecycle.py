@@ -142,9 +142,9 @@ def leave(call: Call) -> None:
     if call.outer:
         current.set(call.outer[0])
         context.attach(call.outer[1])
-    # A task's notifications may be sent in this request's name, and may need `cancel_task`.
-    cancel_task = call.message.cancel_task if call.handed_to else None
-    call.amend(params={}, send=None, list_page=None, ambient=None, cancel_task=cancel_task)
+    cancel_task, call.message = call.message.cancel_task, call.message.without_payload()
+    if call.handed_to:  # A task's notifications may be sent in this request's name.
+        call.amend(cancel_task=cancel_task)
     call.caught = call.client_error = call.refusal = call.confirm_name = None
     call.unwound_variables = call.served_in = call.outer = None
     call.variables, call.done = {}, True
@@ -184,7 +184,6 @@ def _record_once_listed(call: Call, ending: Ending, result: Json | None) -> None
     _record(call, ending, result)
 
 
-@guarded
 def _record(call: Call, ending: Ending, result: Json | None) -> None:
     if task := call.task:
         call.interim = "task" if call.will_rerun else None

@@ -23,7 +23,7 @@ async def serve(call: Call, handler: Callable[[], Awaitable[T]], as_json: Callab
         try:
             if known.listing:
                 await known.listing.wait()
-            if kind := catalog.unknown_kind(call, known):
+            if kind := catalog.unknown_kind(call):
                 await known.list_ahead(call.message, kind)
         finally:
             lifecycle.begin(call)
@@ -67,7 +67,7 @@ async def serve_task_work(
 def record_rejection(call: Call, error: Exception) -> None:
     """Account for a request that the SDK turned away before any handler could run."""
     call.is_rejected_early = True
-    catalog.unknown_kind(call, catalog.of(call.server))  # This looks in the SDK's registry.
+    catalog.unknown_kind(call)  # This looks in the SDK's registry.
     lifecycle.begin(call)
     lifecycle.end(call, error=error)
     lifecycle.leave(call)
