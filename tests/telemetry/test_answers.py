@@ -89,7 +89,8 @@ def test_the_last_line_counts_all_that_a_refusing_collector_cost(server, collect
         for _ in range(300):
             host.call("work", n=10)
 
-    assert "301 spans, 3,000 log records" in host.lines[-1]
+    # The handshake adds a span for its request and one for its notification.
+    assert "302 spans, 3,000 log records" in host.lines[-1]
 
 
 def test_a_slow_collector_gets_a_burst_of_15000_lines(server, collector):
