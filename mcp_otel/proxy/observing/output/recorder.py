@@ -6,6 +6,7 @@ from functools import partial
 from mcp_otel.calls.call import Call
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS
+from mcp_otel.core.redact import errors
 from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.redact.values import clean_name, clean_text, is_redacting
 from mcp_otel.process.runtime import runtime
@@ -16,6 +17,7 @@ from mcp_otel.proxy.relay.launch import ending
 from mcp_otel.telemetry.logs import pipeline
 
 MAX_LAST_LINES, MAX_LAST_LINE_CHARACTERS = 40, 500
+_FEW_LINES = 3
 
 
 class OutputRecorder:
@@ -42,6 +44,12 @@ class OutputRecorder:
         """Record the lines that are waiting for the rest of their message."""
         for lines in self._streams.values():
             lines.flush()
+
+    def last_said(self) -> str:
+        """Return the server's last error, else its last few lines, redacted and on one line."""
+        self.flush()
+        lines = [line.strip() for line in self._last_lines if line.strip()]
+        return errors.reason_text(" | ".join(lines[-_FEW_LINES:]))
 
     def remember(self, line: bytes) -> None:
         """Keep a line without recording it, to quote if the server dies."""
