@@ -128,6 +128,7 @@ def test_metrics():
         "mcp_otel.repeated_calls {call}": TOOL,
         "mcp_otel.listed_tools {listing}": TOOL,
         "mcp_otel.in_flight s": f"{METHOD} mcp_otel.overdue",
+        "mcp_otel.loop.blocked s": METHOD,
         "mcp_otel.elicitation.duration s": f"{TOOL} mcp_otel.elicitation.outcome",
         "mcp_otel.sampling.provider_answers {request}": f"{TOOL} mcp_otel.sampling.provider_reason",
         "mcp_otel.log.records {record}": f"{TOOL} mcp_otel.log.level",

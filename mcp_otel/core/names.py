@@ -51,8 +51,13 @@ DURATION_MS = "mcp_otel.duration_ms"
 REQUEST_BYTES = "mcp_otel.request.bytes"
 RESULT_BYTES = "mcp_otel.result.bytes"
 REPEATS = "mcp_otel.repeats"
-OVERDUE = "mcp_otel.overdue"  # `true` on the time that a request spends in flight past a minute.
+OVERDUE = "mcp_otel.overdue"  # `true` on time in flight past a minute with no sign of progress.
 ELICITATION_OUTCOME = "mcp_otel.elicitation.outcome"  # accepted, declined, cancelled, unsupported
+
+# Stalls. The first two are the events of log records.
+LOOP_BLOCKED_EVENT = "event loop blocked"
+STILL_RUNNING_EVENT = "request still running"
+STACKTRACE = "code.stacktrace"  # On those two, and on a cancelled request's closing record.
 
 # The caller. None of these names is ever a metric label.
 CALLER = "mcp_otel.caller"
@@ -186,6 +191,14 @@ IN_FLIGHT = Metric(
     "s",
     "Time that requests spent in flight, counted as it passes; its rate is how many there are",
     (SERVER, METHOD, TOOL, OVERDUE),
+)
+# A block that goes on is observed in parts of 10 s, so that the sum's rate is right while it lasts.
+LOOP_BLOCKED = Metric(
+    "mcp_otel.loop.blocked",
+    "s",
+    "Time that a request held the event loop, so that nothing else could run",
+    (SERVER, METHOD, TOOL),
+    _SECONDS[4:10],
 )
 ELICITATION_DURATION = Metric(
     "mcp_otel.elicitation.duration",
