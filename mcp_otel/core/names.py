@@ -51,6 +51,7 @@ DURATION_MS = "mcp_otel.duration_ms"
 REQUEST_BYTES = "mcp_otel.request.bytes"
 RESULT_BYTES = "mcp_otel.result.bytes"
 REPEATS = "mcp_otel.repeats"
+REPEAT_PERIOD = "mcp_otel.repeat_period"  # 2 or 3, if that many calls take turns in the loop.
 OVERDUE = "mcp_otel.overdue"  # `true` on time in flight past a minute with no sign of progress.
 ELICITATION_OUTCOME = "mcp_otel.elicitation.outcome"  # accepted, declined, cancelled, unsupported
 
@@ -64,6 +65,14 @@ CALLER = "mcp_otel.caller"
 CLIENT_VERSION = "mcp_otel.client.version"
 AUTH_CLIENT = "mcp_otel.auth.client_id"
 USER = "enduser.id"
+CONVERSATION = "gen_ai.conversation.id"
+CLIENT_PROCESS = "mcp_otel.client.process"  # On the resource, in the history only: the host.
+
+# An HTTP request that the SDK's authentication refused.
+HTTP_STATUS = "http.response.status_code"  # 401, 403
+AUTH_REASON = "mcp_otel.auth.reason"
+NO_TOKEN = "no_token"  # OAuth discovery begins with such a request, so it is no sign of a fault.
+INVALID_TOKEN, INSUFFICIENT_SCOPE = "invalid_token", "insufficient_scope"
 
 # Model calls.
 MODEL_HINTS = "mcp_otel.sampling.model_hints"
@@ -176,8 +185,14 @@ RESULT_SIZE = Metric(
 REPEATED_CALLS = Metric(
     "mcp_otel.repeated_calls",
     "{call}",
-    "Tool calls that were the same as their caller's last one",
+    "Tool calls that repeated their caller's last one, or a loop of two or three",
     (SERVER, TOOL),
+)
+AUTH_REFUSALS = Metric(
+    "mcp_otel.auth.refusals",
+    "{request}",
+    "HTTP requests that the SDK's authentication refused",
+    (SERVER, HTTP_STATUS, AUTH_REASON),
 )
 LISTED_TOOLS = Metric(
     "mcp_otel.listed_tools",
