@@ -60,6 +60,12 @@ LOOP_BLOCKED_EVENT = "event loop blocked"
 STILL_RUNNING_EVENT = "request still running"
 STACKTRACE = "code.stacktrace"  # On those two, and on a cancelled request's closing record.
 
+# A tool's arguments, by name and never by value.
+ARGUMENTS_INVALID = "mcp_otel.arguments.invalid"  # Those that were missing or wrong.
+ARGUMENTS_IGNORED = "mcp_otel.arguments.ignored"  # Those that the schema does not have.
+ARGUMENT = "mcp_otel.argument.name"  # A label: a declared name, or `_OTHER` for an unknown one.
+MISTAKE = "mcp_otel.argument.mistake"  # A label: missing, wrong, unknown
+
 # The caller. None of these names is ever a metric label.
 CALLER = "mcp_otel.caller"
 CLIENT_VERSION = "mcp_otel.client.version"
@@ -199,6 +205,19 @@ LISTED_TOOLS = Metric(
     "{listing}",
     "Times that a tool was listed to a client",
     (SERVER, TOOL),
+)
+# This is a counter because a gauge does not outlive a short process.
+DEFINITION_SIZE = Metric(
+    "mcp_otel.definition.size",
+    "By",
+    "Bytes of a tool's definition that were listed; divide by the listings for its size",
+    (SERVER, TOOL),
+)
+ARGUMENT_MISTAKES = Metric(
+    "mcp_otel.argument_mistakes",
+    "{mistake}",
+    "Arguments of tool calls that were missing, wrong or unknown",
+    (SERVER, TOOL, ARGUMENT, MISTAKE),
 )
 # This is a counter because a gauge cannot be summed over processes, and stays up if one is killed.
 IN_FLIGHT = Metric(
