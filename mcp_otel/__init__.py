@@ -10,13 +10,14 @@ from mcp_otel.api import (
     resolve_path,
     setup,
 )
+from mcp_otel.core.version import VERSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mcp_otel.llm.tracing.llm_call import LLMCall
     from mcp_otel.telemetry.logs.logger import Logger
 
-__version__ = "0.2.0"
+__version__ = VERSION
 __all__ = [
     "LLMCall",
     "Logger",

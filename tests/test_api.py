@@ -29,7 +29,9 @@ def test_importing_the_package_loads_nothing_else():
     loaded = python(
         "print([name for name in sys.modules if name.startswith(('mcp', 'opent', 'structlog'))])"
     )
-    assert loaded.stdout == "['mcp_otel.api', 'mcp_otel']\n"
+    assert (
+        loaded.stdout == "['mcp_otel.api', 'mcp_otel.core', 'mcp_otel.core.version', 'mcp_otel']\n"
+    )
 
 
 def test_a_logger_alone_writes_to_stderr():

@@ -143,11 +143,6 @@ UNTRACED_EXPORT = Feature(
     "an instrumented HTTP client may trace the export itself",
     used=("opentelemetry.context:_SUPPRESS_INSTRUMENTATION_KEY",),
 )
-ENCODER_CACHE = Feature(
-    "opentelemetry-exporter-otlp",
-    "export takes more CPU",
-    ("opentelemetry.exporter.otlp.proto.common._internal:_encode_key_value",),
-)
 
 # mcp, both major versions.
 UNTOUCHED = "the server runs untouched"

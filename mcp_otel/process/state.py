@@ -76,7 +76,7 @@ class TelemetrySink(Protocol):
     """Gets all telemetry, redacted, whichever provider exports it and even if none does."""
 
     def span(self, span: Any, size: int) -> None:
-        """Take a finished, sampled `ReadableSpan` of about `size` bytes, on any thread."""
+        """Take a finished, sampled `FinishedSpan` of about `size` bytes, on any thread."""
 
     def record(self, record: Record, size: int) -> None:
         """Take a log record of about `size` bytes, on any thread."""

@@ -11,7 +11,6 @@ import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from opentelemetry.exporter.otlp.proto.common.log_encoder import encode_logs
 from opentelemetry.trace import INVALID_SPAN_CONTEXT
 
 from mcp_otel.core import names
@@ -19,7 +18,9 @@ from mcp_otel.core.record import Record
 from mcp_otel.core.redact.redactor import MASK, Redactor
 from mcp_otel.core.redact.values import MAX_TEXT, MAX_VALUE, clean, clean_fields
 from mcp_otel.process.streams.rendering import render
-from mcp_otel.telemetry.export.logs import prepare
+from mcp_otel.telemetry.export.otlp.encoding import encode_records
+from mcp_otel.telemetry.export.otlp.messages import REQUESTS
+from mcp_otel.telemetry.export.resource import resource
 from tests.support.collector import value_of
 from tests.support.secrets import MORE_SECRETS, SECRETS
 
@@ -219,7 +220,8 @@ def test_any_value_gives_one_valid_json_line_and_the_same_in_otlp(value):
 
     (line,) = render(record).decode().splitlines()
     parsed = json.loads(line, parse_constant=pytest.fail)
-    (exported,) = encode_logs(prepare([record])[0]).resource_logs[0].scope_logs[0].log_records
+    request = REQUESTS["logs"].FromString(encode_records([record], resource()))
+    (exported,) = request.resource_logs[0].scope_logs[0].log_records
     assert parsed["event"] == value_of(exported.body) == record.event
 
 

@@ -1,10 +1,8 @@
 """The standard OTEL_* variables."""
 
 import pytest
-from opentelemetry.exporter.otlp.proto.common import _internal as encoder
 
 from mcp_otel.core import names
-from mcp_otel.telemetry.export.encoding import share_repeated_attributes
 from mcp_otel.telemetry.export.variables import TEMPORALITY
 
 TOOLS = """
@@ -122,8 +120,3 @@ def test_a_server_without_a_name_takes_the_programs(server, collector):
 
     span = collector.span("initialize")
     assert span.resource["service.name"] == span.attributes[names.SERVER] == "server"
-
-
-def test_the_encoder_still_has_the_private_function_that_we_cache():
-    share_repeated_attributes()
-    assert encoder._encode_key_value("a", "b") is encoder._encode_key_value("a", "b")

@@ -3,19 +3,20 @@
 import threading
 from contextlib import suppress
 from contextvars import Context
+from importlib import import_module
 from time import monotonic, sleep
 from typing import Any
 
 from opentelemetry.trace import NoOpTracerProvider, TracerProvider
 
+from mcp_otel.core.record import Record
 from mcp_otel.process.diagnostics import guarded, warn_once
 from mcp_otel.process.log_suppression import suppress_logs
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage
-from mcp_otel.telemetry import in_flight
-from mcp_otel.telemetry.export import global_providers, variables
+from mcp_otel.telemetry import in_flight, records
+from mcp_otel.telemetry.export import global_providers, logs, variables
 from mcp_otel.telemetry.export.metric_export import MetricExport
-from mcp_otel.telemetry.export.pacing import Paced
 from mcp_otel.telemetry.export.sdk_loader import SdkLoader, warn_on_failure
 from mcp_otel.telemetry.export.signal_exporter import LOGS, METRICS, SPANS, SignalExporter
 from mcp_otel.telemetry.export.targets import Target, target
@@ -83,7 +84,7 @@ class Export(ProcessState):
         self._sdk.load("traces")
         linger_s = variables.interval_s("OTEL_BSP_SCHEDULE_DELAY", 1)
         exporter = SignalExporter[Any](
-            SPANS, to, lambda spans: (Paced(spans), len(spans)), linger_s=linger_s
+            SPANS, to, lambda spans: (spans, len(spans)), linger_s=linger_s
         )
         self._put_span = exporter.put
         global_providers.offer_traces()
@@ -93,9 +94,14 @@ class Export(ProcessState):
         from mcp_otel.telemetry import api_records
 
         # Importing the logs SDK starts threads, so it cannot be left until the process exits.
-        prepare = self._sdk.load("logs").prepare
+        with self._sdk.importing():
+            limit = logs.limiter()
+            if "console" in to.exporters:
+                import_module(f"opentelemetry.sdk.{records.spelling()}")
         linger_s = variables.interval_s("OTEL_BLRP_SCHEDULE_DELAY", 1)
-        exporter = SignalExporter(LOGS, to, prepare, linger_s=linger_s)
+        exporter = SignalExporter[Record](
+            LOGS, to, lambda batch: (limit(batch), len(batch)), linger_s=linger_s
+        )
         runtime.sinks.records = exporter.put
         api_records.install()
         return exporter

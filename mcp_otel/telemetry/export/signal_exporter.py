@@ -1,8 +1,6 @@
 """One signal's way out: its queue, its exporters, its retries, and warnings when it fails."""
 
-import sys
 from collections.abc import Callable
-from importlib import import_module
 from time import monotonic
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -13,7 +11,6 @@ from mcp_otel.process.diagnostics import guarded, warn
 from mcp_otel.process.log_suppression import suppress_logs
 from mcp_otel.process.losses import losses
 from mcp_otel.process.runtime import runtime
-from mcp_otel.telemetry.export.encoding import load_encoder
 from mcp_otel.telemetry.export.otlp.options import read_options
 from mcp_otel.telemetry.export.otlp.results import (
     TIMED_OUT,
@@ -22,9 +19,9 @@ from mcp_otel.telemetry.export.otlp.results import (
     result_of_error,
 )
 from mcp_otel.telemetry.export.otlp.sender import Sender
+from mcp_otel.telemetry.export.pacing import paced
 from mcp_otel.telemetry.export.sdk_loader import SdkLoader
 from mcp_otel.telemetry.export.targets import Target, masked_url, origin_of
-from mcp_otel.telemetry.records import spelling
 
 T = TypeVar("T")
 
@@ -51,7 +48,7 @@ METRICS = Signal("metrics", "metrics", "metric point")
 
 
 class SignalExporter(Generic[T]):
-    """An `OutputQueue`. `prepare` turns queued items into the SDK's objects, and counts those."""
+    """An `OutputQueue`. `prepare` turns queued items into a batch to send, and counts its items."""
 
     def __init__(
         self,
@@ -90,7 +87,7 @@ class SignalExporter(Generic[T]):
             losses.add(self._signal.label, "buffer_full")
 
     def load(self) -> None:
-        """Import and build the exporters, which takes a tenth of a second or more."""
+        """Import and build the exporters, which takes some tens of milliseconds."""
         for kind in self._target.exporters:
             self._exporter(kind)
 
@@ -130,25 +127,25 @@ class SignalExporter(Generic[T]):
         return self._exporters[kind]
 
     def _otlp_exporter(self) -> Callable[[Any], ExportResult]:
-        signal, target = self._signal.otlp, self._target
-        with self._sdk.importing():
-            encode = load_encoder(signal)
-        sender = Sender(read_options(signal, target.endpoint, target.protocol))
+        from mcp_otel.telemetry.export.otlp import encoding
+
+        resource = self._sdk.load("resource").resource()
+        encoders: dict[Signal, Callable[[Any], bytes]] = {
+            SPANS: lambda spans: encoding.encode_spans(paced(spans)),
+            LOGS: lambda records: encoding.encode_records(paced(records), resource),
+            METRICS: encoding.encode_metrics,
+        }
+        encode, target = encoders[self._signal], self._target
+        sender = Sender(read_options(self._signal.otlp, target.endpoint, target.protocol))
         return lambda batch: self._send_with_retries(sender, encode(batch))
 
     def _console_exporter(self) -> Callable[[Any], ExportResult]:
-        package, name = {
-            SPANS: ("trace", "ConsoleSpanExporter"),
-            LOGS: (spelling(), "ConsoleLogRecordExporter"),
-            METRICS: ("metrics", "ConsoleMetricExporter"),
-        }[self._signal]
         with self._sdk.importing():
-            module = import_module(f"opentelemetry.sdk.{package}.export")
-        console = getattr(module, name)(out=sys.stderr)
+            print_batch = self._sdk.load("console").exporter_for(self._signal.otlp)
 
         def export(batch: Any) -> ExportResult:
             self._queue.sending()
-            console.export(batch)
+            print_batch(batch)
             return ExportResult(True)
 
         return export

@@ -1,11 +1,12 @@
 """Our tracer provider. It is built even without an exporter, because log lines need trace ids."""
 
 import os
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import orjson
-from opentelemetry.sdk.trace import Event, ReadableSpan, SpanProcessor, TracerProvider
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import Event, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.sampling import DEFAULT_ON
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, NoOpTracer, SpanContext, SpanKind, Status, StatusCode
@@ -30,7 +31,25 @@ _CLEAN_ON_OUR_SPANS = {
     names.NETWORK_PROTOCOL_VERSION,
 }
 
-Put = Callable[[ReadableSpan, int], None]
+
+class FinishedSpan(NamedTuple):
+    """A redacted span on its way out. Its fields are named as those of the SDK's `ReadableSpan`."""
+
+    name: str
+    context: SpanContext
+    parent: SpanContext | None
+    start_time: int
+    end_time: int
+    attributes: dict[str, Any]
+    resource: Resource
+    instrumentation_scope: InstrumentationScope = _SCOPE
+    kind: SpanKind = SpanKind.SERVER
+    status: Status = _UNSET
+    events: Sequence[Event] = ()
+    links: Sequence[Link] = ()
+
+
+Put = Callable[[FinishedSpan, int], None]
 """A function that queues a finished span, given with its size in bytes."""
 
 
@@ -63,19 +82,9 @@ class Redacting(SpanProcessor):
         size = _SPAN_OVERHEAD + _size(attributes)
         for event in events:
             size += _EVENT_OVERHEAD + _size(event.attributes)
-        copy = ReadableSpan(
-            name,
-            span.context,
-            span.parent,
-            span.resource,
-            attributes,
-            events,
-            links,
-            span.kind,
-            status=status,
-            start_time=span.start_time,
-            end_time=span.end_time,
-            instrumentation_scope=scope,
+        copy = FinishedSpan(
+            *(name, span.context, span.parent, span.start_time, span.end_time, attributes),
+            *(span.resource, scope, span.kind, status, events, links),
         )
         self._pass_on(copy, size)
 
@@ -92,20 +101,14 @@ class Redacting(SpanProcessor):
         """Queue a request's span that `plain_spans` kept without the SDK's span object."""
         if not attributes.keys() <= _CLEAN_ON_OUR_SPANS:
             attributes = clean_attributes(attributes)
-        span = ReadableSpan(
-            *(name, ids, parent, resource(), attributes, (), (), SpanKind.SERVER),
-            status=_UNSET,
-            start_time=start_ns,
-            end_time=end_ns,
-            instrumentation_scope=_SCOPE,
-        )
+        span = FinishedSpan(name, ids, parent, start_ns, end_ns, attributes, resource())
         self._pass_on(span, _SPAN_OVERHEAD + _size(attributes))
 
-    def _pass_on(self, copy: ReadableSpan, size: int) -> None:
+    def _pass_on(self, copy: FinishedSpan, size: int) -> None:
         if self._put:
             self._put(copy, size)
-        for copier in runtime.sinks.telemetry_sinks:
-            copier.span(copy, size)
+        for sink in runtime.sinks.telemetry_sinks:
+            sink.span(copy, size)
 
 
 def _size(attributes: object) -> int:

@@ -8,13 +8,13 @@ from typing import Any
 
 from opentelemetry.util.re import parse_env_headers
 
-from mcp_otel import __version__
 from mcp_otel.core.redact.redactor import MASK
+from mcp_otel.core.version import VERSION
 from mcp_otel.process import log_suppression
 from mcp_otel.telemetry.export import variables
 from mcp_otel.telemetry.export.targets import option, read
 
-USER_AGENT = f"mcp-otel/{__version__}"
+USER_AGENT = f"mcp-otel/{VERSION}"
 _MAX_QUOTE = 400  # gRPC names the cause of a failed handshake after about 200 characters.
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from mcp_otel.telemetry.export.otlp.options import SenderOptions
 
 SERVICES = {"traces": "Trace", "logs": "Logs", "metrics": "Metrics"}
+_PLAIN_SUCCESSES = (b"", b"\x0a\x00", b"{}")
 MAX_RETRY_AFTER_S = 300.0
 MAX_BACKOFF_S = 8.0
 DELTA_ADVICE = (
@@ -66,6 +67,8 @@ def result_of_success(
     options: SenderOptions, body: bytes, *, is_json: bool = False
 ) -> ExportResult:
     """Read the body of a successful response, which may still reject some of the items."""
+    if body in _PLAIN_SUCCESSES:  # The usual answers are not worth loading protobuf for.
+        return ExportResult(True)
     name = SERVICES[options.signal]
     module = f"opentelemetry.proto.collector.{name.lower()}.v1.{name.lower()}_service_pb2"
     response: Any = getattr(import_module(module), f"Export{name}ServiceResponse")()

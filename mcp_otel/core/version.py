@@ -1,0 +1,3 @@
+"""The version of this package. A test holds it equal to that in pyproject.toml."""
+
+VERSION = "0.2.0"
