@@ -4,15 +4,16 @@ import time
 from statistics import median, quantiles
 from typing import NamedTuple
 
-from benchmarks.contestants import CONTESTANTS, Running, heading, row, spread
+from benchmarks import targets
+from benchmarks.contestants import CONTESTANTS, Running, heading, row
 
 # By transport and lines a call: the calls of one turn, and the turns of one round.
-_WORK = {
+WORK = {
     "stdio": {0: (100, 10), 3: (100, 10), 100: (20, 3)},
     "http": {0: (150, 5), 3: (150, 5), 100: (50, 1)},
 }
 _DELIVERY_S = 7
-_OURS = "mcp-otel"
+OURS, _OPTED_IN, _BY_HAND = "mcp-otel", "mcp-otel, opted in", "hand-written"
 
 
 class _Result(NamedTuple):
@@ -24,21 +25,35 @@ Round = dict[str, _Result]
 
 
 def main(rounds: int) -> None:
-    for transport, workloads in _WORK.items():
-        names = [name for name in CONTESTANTS if name != "mcp-otel run"]
-        results: dict[int, list[Round]] = {lines: [] for lines in workloads}
-        for _ in range(rounds):
-            # New processes, as one may be a few percent quicker than its twin for all its life.
-            servers = [Running(CONTESTANTS[name], transport) for name in names]
-            try:
-                _round(servers, 3, 100, 2)
-                for lines, size in workloads.items():
-                    results[lines].append(_round(servers, lines, *size))
-            finally:
-                for server in servers:
-                    server.stop()
-        _print_costs(transport, names, results)
-        _print_ratios(transport, results)
+    for transport in WORK:
+        results = measure(transport, ["bare", "stock", OURS, _OPTED_IN, _BY_HAND], rounds)
+        if transport == "stdio":
+            _report_stdio_targets(results[3])
+        for lines, some in results.items():
+            figure = f"Added CPU over hand-written, {transport}, {lines} lines"
+            targets.report(figure, added_over(some, _BY_HAND), limit=1)
+
+
+def measure(transport: str, names: list[str], rounds: int) -> dict[int, list[Round]]:
+    """Print the contestants' costs, and return each round's results by the lines of a call."""
+    results: dict[int, list[Round]] = {lines: [] for lines in WORK[transport]}
+    for _ in range(rounds):
+        # New processes, as one may be a few percent quicker than its twin for all its life.
+        servers = [Running(CONTESTANTS[name], transport) for name in names]
+        try:
+            _round(servers, 3, 100, 2)
+            for lines, size in WORK[transport].items():
+                results[lines].append(_round(servers, lines, *size))
+        finally:
+            for server in servers:
+                server.stop()
+    _print_costs(transport, names, results)
+    return results
+
+
+def added_over(results: list[Round], name: str) -> list[float]:
+    """Return the CPU that mcp-otel adds, over what another contestant adds, in each round."""
+    return [_added_s(each, OURS) / _added_s(each, name) for each in _with(results, OURS, name)]
 
 
 def _round(servers: list[Running], lines: int, calls: int, turns: int) -> Round:
@@ -80,21 +95,19 @@ def _print_costs(transport: str, names: list[str], results: dict[int, list[Round
         row(name, *costs, *(f"{_percentile_s(kept[3], name, p) * 1e3:.2f}" for p in percents))
 
 
-def _print_ratios(transport: str, results: dict[int, list[Round]]) -> None:
-    def with_both(lines: int, ours: str, theirs: str) -> list[Round]:
-        return [result for result in results[lines] if ours in result and theirs in result]
+def _with(results: list[Round], *names: str) -> list[Round]:
+    return [result for result in results if result.keys() >= set(names)]
 
-    heading("Ratios", "mcp-otel, 3 lines unless stated", transport)
-    for ours in (_OURS, "mcp-otel, opted in"):
-        ratios = [each[ours].cpu_s / each["stock"].cpu_s for each in with_both(3, ours, "stock")]
-        row(f"Whole CPU of {ours}, over stock", spread(ratios))
-    others = [(3, name) for name in ("hand-written", "Logfire", "Sentry", "fastmcp telemetry")]
-    for lines, name in ((0, "hand-written"), *others):
-        both = with_both(lines, _OURS, name)
-        ratios = [_added_s(each, _OURS) / _added_s(each, name) for each in both]
-        row(f"Added CPU over {name}, {lines} lines", spread(ratios))
+
+def _report_stdio_targets(results: list[Round]) -> None:
+    for name, figure, limit in (
+        (OURS, "Whole CPU over stock protocol logging, stdio, 3 lines", 0.65),
+        (_OPTED_IN, "The same when the client opts in", 1.25),
+    ):
+        ratios = [each[name].cpu_s / each["stock"].cpu_s for each in _with(results, name, "stock")]
+        targets.report(figure, ratios, limit=limit)
     ratios = [
-        _percentile_s([each], _OURS, 99) / _percentile_s([each], "hand-written", 99)
-        for each in with_both(3, _OURS, "hand-written")
+        _percentile_s([each], OURS, 99) / _percentile_s([each], _BY_HAND, 99)
+        for each in _with(results, OURS, _BY_HAND)
     ]
-    row("p99 over hand-written", spread(ratios))
+    targets.report("p99 over hand-written, stdio, 3 lines", ratios, limit=1.05)

@@ -3,6 +3,7 @@
 import socket
 import time
 
+from benchmarks import targets
 from benchmarks.contestants import CONTESTANTS, Running, heading, row
 
 _STEP = 10_000
@@ -21,6 +22,9 @@ def main(_: int) -> None:
             row(
                 state, f"{early - bare[0]:.1f}", f"{late - bare[1]:.1f}", "yes" if arrived else "no"
             )
+            if state == "live":
+                added = [early - bare[0], late - bare[1]]
+                targets.report("Memory over bare, MB", added, limit=22, digits=1)
 
 
 def _run(name: str, endpoint: str = "") -> tuple[float, float, bool]:

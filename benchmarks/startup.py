@@ -3,13 +3,14 @@
 import time
 from statistics import median
 
+from benchmarks import targets
 from benchmarks.contestants import CONTESTANTS, Contestant, Running, heading, row, spread
 
-_SAME_AS_ANOTHER = ("stock", "mcp-otel, opted in")
+_NAMES = ("bare", "mcp-otel", "mcp-otel run", "hand-written")
 
 
 def main(rounds: int) -> None:
-    contestants = [each for each in CONTESTANTS.values() if each.name not in _SAME_AS_ANOTHER]
+    contestants = [CONTESTANTS[name] for name in _NAMES]
     for contestant in contestants:  # Fills the file and bytecode caches.
         _start(contestant)
     results = [{each.name: _start(each) for each in contestants} for _ in range(3 * rounds)]
@@ -26,6 +27,8 @@ def main(rounds: int) -> None:
             f"{median(result[each.name][0] for result in results) * 1e3:.0f}",
             *(spread([r[each.name][i] / r[each.baseline][i] for r in results]) for i in (0, 1)),
         )
+    ratios = [result["mcp-otel"][1] / result["bare"][1] for result in results]
+    targets.report("First tool answer over bare", ratios, limit=1.12)
 
 
 def _start(contestant: Contestant) -> tuple[float, float]:
