@@ -88,7 +88,7 @@ def test_variables():
         ("migrate", "--check --diff --force --format --instrument --sampling --strict"),
         ("report", "--dir --format --output --server --since --tool --until"),
         ("history", f"{FILTERS} --dir --format --send --server --since --tool --until"),
-        ("wrap", "--diff --endpoint --undo"),
+        ("wrap", "--diff --endpoint --shared --undo"),
         ("proxy", "--name"),
         ("stack", ""),
     ],

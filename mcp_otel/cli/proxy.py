@@ -8,6 +8,7 @@ import re
 import sys
 
 from mcp_otel.core.command_error import CommandError
+from mcp_otel.proxy.hosts import handover
 from mcp_otel.proxy.relay.launch import ServerProcess, exit_as
 
 _USAGE = """\
@@ -27,7 +28,13 @@ def main(argv: list[str]) -> int:
     if argv[:1] in (["-h"], ["--help"]):
         print(_USAGE)
         return 0
+    if argv == ["--launcher"]:  # Wrapped entries of every release run this, to see that we work.
+        from mcp_otel.proxy.hosts import launcher
+
+        sys.stdout.buffer.write(os.fsencode(launcher.script_for_this_interpreter()))
+        return 0
     name, command = _options(argv)
+    name = handover.receive(os.environ) or name
     try:
         child = ServerProcess(command, name)
     except OSError as error:
@@ -38,7 +45,17 @@ def main(argv: list[str]) -> int:
         print(f"mcp-otel proxy: {problem}", file=sys.stderr)
         return 127 if isinstance(error, FileNotFoundError) else 126
 
-    import asyncio
+    try:
+        import asyncio
+
+        import mcp_otel.entry
+        import mcp_otel.proxy.relay.relay  # noqa: F401
+    except Exception as error:
+        from mcp_otel.proxy.relay.copying import copy_until_exit
+
+        problem = f"this server is not being observed, because mcp-otel cannot be loaded: {error}"
+        print(f"mcp-otel: {problem}", file=sys.stderr, flush=True)
+        exit_as(copy_until_exit(child))
 
     # `asyncio.run` would handle SIGINT and cancel the requests that are still in flight.
     asyncio.new_event_loop().run_until_complete(_relay(child, name, _guess_server_name(command)))

@@ -14,6 +14,7 @@ from mcp_otel.history.files.reading import History, Progress
 from mcp_otel.history.time_range import DAY_S, TimeRange, local, parse_time
 from mcp_otel.history.views.printing import FORMATS
 from mcp_otel.history.views.requests import Filters
+from mcp_otel.proxy.hosts import recording
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "sec": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000}
 _TIME_HELP = "30m, 24h, 7d, today, yesterday or an ISO date, in local time"
@@ -89,13 +90,19 @@ def open_history(
             f"--since ({local(since_s):%Y-%m-%d %H:%M:%S}) is not before --until "
             f"({local(until_s):%Y-%m-%d %H:%M:%S}). A day stands for the midnight that begins it."
         )
-    folder = options.dir or folder_of(resolve(environ=os.environ).settings.history)
+    folder = named_folder(options) or recording.default_folder()
     try:
         return History(folder, TimeRange(since_s, until_s), progress)
     except OSError as error:
         raise CommandError(
             f"cannot read the folder {one_line(str(folder), 500)}: {error.strerror}."
         ) from None
+
+
+def named_folder(options: argparse.Namespace) -> Path | None:
+    """Return the folder that `--dir` or `MCP_OTEL_HISTORY` names, if either does."""
+    setting = resolve(environ=os.environ).settings.history
+    return options.dir or (folder_of(setting) if isinstance(setting, str) else None)
 
 
 def choice(text: str) -> str:

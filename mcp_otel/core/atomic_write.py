@@ -16,8 +16,17 @@ def replace_file(path: Path, before: bytes, after: bytes) -> None:
     """Replace the content `before` with `after`, or raise `FileChanged` or `OSError`.
 
     The file keeps its mode and, where allowed, its owner. A symbolic link to it stays a link.
+    A file with hard links is written in place, since replacing it would part them.
     """
     target = path.resolve()
+    if target.stat().st_nlink > 1:
+        with target.open("r+b") as linked:
+            if linked.read() != before:
+                raise FileChanged
+            linked.seek(0)
+            linked.write(after)
+            linked.truncate()
+        return
     handle, name = tempfile.mkstemp(dir=target.parent, prefix=".mcp-otel-")
     draft = Path(name)
     try:

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.proxy.proxied import PROXY, PUPPET
+from tests.proxy.wrapping import config, home, wrap  # noqa: F401  These are fixtures.
 
 
 @pytest.fixture

@@ -91,7 +91,7 @@ def test_a_launcher_script_is_found_on_the_path_and_gets_its_arguments(tmp_path)
     assert repr(words) in done.stderr.decode()
 
 
-def test_a_wrapped_entry_starts_as_a_host_would_start_it(launch, collector, tmp_path):
+def test_a_wrapped_entry_starts_as_a_host_would_start_it(launch, collector, tmp_path, home):
     entry = {"command": PUPPET[0], "args": PUPPET[1:], "env": {"MCP_OTEL_HISTORY": "false"}}
     original = json.dumps({"mcpServers": {"my notes": entry}}, indent=2).replace("\n", "\r\n")
     (path := tmp_path / "mcp.json").write_bytes(original.encode())

@@ -9,11 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcp_otel.cli import main
-from mcp_otel.proxy.hosts import servers
+from mcp_otel.proxy.hosts import launcher, servers
+from mcp_otel.proxy.hosts.entries import entries
+from mcp_otel.proxy.hosts.handover import receive
 from mcp_otel.proxy.hosts.syntax import Document
+from tests.proxy.wrapping import SECRET
 
-SECRET = "open-sesame"
+pytestmark = pytest.mark.usefixtures("home")
+
 ENTRY = '"command": "npx", "args": ["-y", "notes"]'
 FILES = {
     "plain.json": json.dumps(
@@ -44,6 +47,8 @@ FILES = {
     "settings.json": f'{{"mcp": {{"servers": {{"notes": {{{ENTRY}}}}}}}, "n": 1e999}}',
     "claude.json": f'{{"projects": {{"/a": {{"mcpServers": {{"notes": {{{ENTRY}}}}}}}}}}}',
     "twice.json": f'{{"mcpServers": {{"notes": {{"env": {{}}}}, "notes": {{{ENTRY}}}}}}}',
+    "plugin.json": f'{{"notes": {{{ENTRY}}}, "web": {{"type": "http", "url": "{SECRET}"}}}}',
+    "zed.json": f'// Zed\n{{"context_servers": {{"notes": {{"source": "custom", {ENTRY},}}}}}}',
     "table.toml": """\ufeffmodel = '''a
 [mcp_servers.fake]'''
 when = 1979-05-27 07:32:00Z
@@ -69,30 +74,9 @@ K = "open-sesame" # current""".replace("\n", "\r\n"),
 }
 
 
-@pytest.fixture
-def wrap(capsys):
-    def wrap(*arguments, status=0):
-        assert main(["wrap", *map(str, arguments)]) == status
-        printed = "".join(capsys.readouterr())
-        assert SECRET not in printed
-        return printed
-
-    return wrap
-
-
-@pytest.fixture
-def config(tmp_path):
-    def config(content, name="mcp.json"):
-        text = content if isinstance(content, str) else json.dumps({"mcpServers": content})
-        (tmp_path / name).write_bytes(text.encode())
-        return tmp_path / name
-
-    return config
-
-
 def listed(path):
     document = Document(path.read_bytes().decode(), is_toml=path.suffix == ".toml")
-    return {entry.name: entry.values for entry in servers.entries(document)}
+    return {entry.name: entry.values for entry in entries(document)}
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -100,21 +84,21 @@ def test_a_file_is_wrapped_once_and_undone_to_the_same_bytes(wrap, config, name)
     path = config(FILES[name], name)
 
     shown = wrap("--diff", path)
-    assert '+ args: "proxy"' in shown
-    assert "+ env._MCP_OTEL_WRAP: (what wrap added, for --undo)" in shown
+    assert '+ command: "/bin/sh"' in shown
+    assert "+ env._MCP_OTEL_WRAP: (wrap's default settings" in shown
     assert path.read_bytes() == FILES[name].encode()
-    assert "the text\nof its errors" in wrap(path)
+    assert "the text of its errors" in wrap(path)
     wrapped, notes = path.read_bytes(), listed(path)["notes"]
 
     assert Path(notes["command"]).is_absolute()
     assert os.access(notes["command"], os.X_OK)
-    assert notes["args"] == ["proxy", "--name", "notes", "--", "npx", "-y", "notes"]
-    assert notes["env"].items() >= servers.DEFAULTS.items()
+    assert [notes["command"], *notes["args"]] == [*launcher.local().words, "npx", "-y", "notes"]
+    assert receive(dict(notes["env"])) == "notes"
     assert wrapped.count(b"\r") in (0, wrapped.count(b"\n"))
     if path.suffix == ".toml":
         assert tomllib.loads(wrapped.decode("utf-8-sig"))["mcp_servers"] == {"notes": notes}
     assert "Nothing was changed" in wrap(path)
-    assert '- args: "proxy"' in wrap("--undo", "--diff", path)
+    assert '- command: "/bin/sh"' in wrap("--undo", "--diff", path)
     assert path.read_bytes() == wrapped
     wrap("--undo", path)
     assert path.read_bytes() == FILES[name].encode()
@@ -123,7 +107,7 @@ def test_a_file_is_wrapped_once_and_undone_to_the_same_bytes(wrap, config, name)
 def test_a_comment_stays_beside_what_it_describes(wrap, config):
     wrap(path := config(FILES["vscode.json"]))
 
-    assert '"K": "open-sesame", // current\n\t\t\t\t"MCP_OTEL_HISTORY"' in path.read_text("utf-8")
+    assert '"K": "open-sesame", // current\n\t\t\t\t"_MCP_OTEL_PYTHON"' in path.read_text("utf-8")
 
 
 GAPS = st.sampled_from(["", " ", "\n", "\r\n\t", " // c\n  ", " /* c */ ", "\n\n  ", "/*\n*/"])
@@ -142,15 +126,21 @@ def layouts(draw):
     args = group("[]", some('"a"', '"--"', '"proxy"', "7"))
     env = group("{}", some('"A": "b"', '"MCP_OTEL_HISTORY": "true"'))
     members = ['"command": "x"', *some(f'"args":{draw(GAPS)}{args}', f'"env": {env}', '"cwd": "."')]
-    return f'{{"servers": {{"s": {group("{}", draw(st.permutations(members)))}}}}}'
+    command = group("[]", ['"x"', *some('"a"', '"--"')])
+    opencode = [f'"command":{draw(GAPS)}{command}', *some(f'"environment": {env}')]
+    earlier_zed = [member.replace('"command"', '"path"') for member in members]
+    form = draw(st.sampled_from([members, opencode, earlier_zed]))
+    entry = group("{}", draw(st.permutations(form)))
+    entry = f'{{"command": {entry}}}' if form is earlier_zed else entry
+    return f'{{"servers": {{"s": {entry}}}}}'
 
 
 @given(layouts())
 def test_any_layout_comes_back_byte_for_byte(text):
-    wrapped, _ = servers.wrap(Document(text, is_toml=False), ["/bin/mcp-otel"], servers.DEFAULTS)
+    wrapped, _ = servers.wrap(Document(text, is_toml=False), launcher.local(), {"A": "b c"})
 
-    assert wrapped != text
-    assert servers.unwrap(Document(wrapped, is_toml=False))[0] == text
+    assert wrapped.text != text
+    assert servers.unwrap(wrapped)[0].text == text
 
 
 def test_undo_keeps_edits_made_since_even_in_a_rewritten_file(wrap, config):
@@ -161,7 +151,7 @@ def test_undo_keeps_edits_made_since_even_in_a_rewritten_file(wrap, config):
     edited["a"]["env"] |= {"MCP_OTEL_HISTORY": "/data", "Z": SECRET}
     path.write_text(json.dumps({"mcpServers": edited}, indent=4, sort_keys=True))
 
-    assert "a: it keeps MCP_OTEL_HISTORY, which was edited since" in wrap("--undo", path)
+    assert "unwrapped    a" in wrap("--undo", path)
     assert json.loads(path.read_text())["mcpServers"] == {
         "a": {
             "command": "one",
@@ -188,8 +178,8 @@ def test_what_cannot_be_wrapped_is_listed_and_left_alone(wrap, config):
     assert printed.count("left alone") == 5
     assert printed.count("it is an HTTP server") == 2
     assert "\x1b" not in printed
-    after = listed(path)
-    assert after.pop("-spaced")["args"] == ["proxy", "--name=-spaced", "--", "/My Apps/server"]
+    after = json.loads(path.read_text())["mcpServers"]
+    assert after.pop("-spaced")["args"][3:] == ["/My Apps/server"]
     assert after == others
 
 
@@ -202,7 +192,11 @@ def test_an_endpoint_can_be_added_and_changed_but_the_users_own_stays(wrap, conf
     wrap(path, "--diff", "--endpoint", f"http://me:{SECRET}@127.0.0.1:2")
     wrap(path, "--endpoint", " http://127.0.0.1:2 ")
 
-    assert [entry["env"][name] for entry in listed(path).values()] == ["http://127.0.0.1:2", SECRET]
+    assert "Nothing was changed" in wrap(path)
+
+    envs = [entry["env"] for entry in listed(path).values()]
+    assert [receive(env) for env in envs] == ["a", "b"]
+    assert [env[name] for env in envs] == ["http://127.0.0.1:2", SECRET]
     wrap(path, "--undo")
     assert path.read_bytes() == original
 
@@ -216,9 +210,12 @@ def test_a_link_and_the_mode_stay(wrap, config, tmp_path):
     wrap(link)
 
     assert link.is_symlink()
-    assert "proxy" in target.read_text()
+    assert "_MCP_OTEL_WRAP" in target.read_text()
     assert stat.S_IMODE(target.stat().st_mode) == 0o640
     assert sorted(tmp_path.iterdir()) == [target, link]
+    (twin := tmp_path / "twin").hardlink_to(target)
+    wrap("--undo", link)
+    assert twin.samefile(target) and twin.read_text() == FILES["plain.json"]
 
 
 @pytest.mark.parametrize(
@@ -232,8 +229,11 @@ def test_a_link_and_the_mode_stay(wrap, config, tmp_path):
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.json", " \n", "it is empty"),
         ("a.toml", f"[mcp_servers.a.env]\r\nK = {SECRET}\r\n", "line 2, column"),
+        ("a.toml", '[mcp_servers.a]\ncommand = "x"\ncommand = "y"\n\n[b]\n', "line 3"),
+        ("a.toml", '[mcp_servers.a]\n[mcp_servers.a]\ncommand = "y"\n', "line 2"),
+        ("a.json", '{"repository": {"type": "git", "url": "x"}}', "it lists no server"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_a_file_that_is_not_understood_stays_as_it_is(wrap, config, name, text, place):
     path = config(text, name)
@@ -243,7 +243,7 @@ def test_a_file_that_is_not_understood_stays_as_it_is(wrap, config, name, text, 
 
 
 def test_without_a_file_it_lists_and_changes_nothing(wrap, config, tmp_path, monkeypatch):
-    for name in ("HOME", "USERPROFILE", "XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR"):
+    for name in ("CODEX_HOME", "CLAUDE_CONFIG_DIR"):
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.chdir(tmp_path)
     assert "No host's configuration" in wrap()

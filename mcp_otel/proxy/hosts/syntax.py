@@ -6,11 +6,12 @@ bytes. No error message quotes the text, because host files hold secrets.
 
 import json
 import re
+import tomllib
 from dataclasses import dataclass, field
 from typing import Any
 
 import tomlkit
-from tomlkit.exceptions import ParseError, TOMLKitError
+from tomlkit.exceptions import TOMLKitError
 
 Key = tuple[str | int, ...]
 """The path from the top of a document to one value."""
@@ -166,10 +167,18 @@ def _parse_json(text: str) -> Any:
 
 
 def _parse_toml(text: str) -> Any:
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     try:
-        return tomlkit.parse(text.removeprefix("\ufeff").replace("\r\n", "\n")).unwrap()
-    except ParseError as error:
-        raise HostFileError(f"line {error.line}, column {error.col + 1}: not valid TOML") from None
-    # tomlkit raises this for a duplicate key, and its message quotes only the key.
-    except TOMLKitError as error:
-        raise HostFileError(f"not valid TOML ({error})") from None
+        return tomlkit.parse(text).unwrap()
+    except TOMLKitError:
+        raise HostFileError(f"{_place_of_toml_error(text)}: not valid TOML") from None
+
+
+def _place_of_toml_error(text: str) -> str:
+    """Ask tomllib where the error is, since tomlkit gives no line, or a later one, for some."""
+    try:
+        tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        if place := re.search(r"at (line \d+, column \d+)\)$", str(error)):
+            return place[1]
+    return f"line {len(text.splitlines())}"

@@ -1,0 +1,94 @@
+"""Tell whether wrapped entries are being recorded, and where."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from mcp_otel.core.settings import resolve
+from mcp_otel.core.text import one_line
+from mcp_otel.history.files.layout import folder_of
+from mcp_otel.proxy.hosts import handover, launcher, storage
+from mcp_otel.proxy.hosts.starting import HostServer, host_servers
+from mcp_otel.proxy.hosts.syntax import HostFileError
+
+_REMEDY = "Run `mcp-otel wrap` on its file again"
+
+
+def why_not_recorded(server: HostServer) -> str | None:
+    """Return why a wrapped entry leaves no history, and what to do, or None if it leaves one."""
+    if not server.is_wrapped or server.is_disabled:
+        return None
+    program, script = server.launcher[0], server.launcher[-1]
+    if not launcher.word_count(server.launcher):  # Version 1 has no fallback.
+        if not shutil.which(program):
+            return f"it cannot start, because {program} is gone. {_REMEDY}"
+    elif (python := server.env.get(handover.PYTHON_VARIABLE)) is None:
+        if not shutil.which(script, path=server.env.get("PATH")):
+            return f"{script} is not on the PATH. Install it, as with `uv tool install`"
+    elif not os.path.isfile(script):  # noqa: PTH113  Path's can raise.
+        return f"its launcher, {script}, is gone. {_REMEDY}"
+    elif not _runs_the_proxy(python):
+        return f"{python} is gone or cannot run mcp-otel. {_REMEDY}"
+    if history_folder(server) is None:
+        return "its own MCP_OTEL_HISTORY or MCP_OTEL_ENABLED turns the history off"
+    return None
+
+
+def history_folder(server: HostServer) -> Path | None:
+    """Return the folder that a wrapped entry writes to, or None if its history is off."""
+    env = dict(server.env)
+    handover.receive(env)
+    settings = resolve(environ=env).settings
+    if not (settings.enabled and settings.history):
+        return None
+    without_xdg = Path.home() / ".local/state/mcp-otel/history"
+    if settings.history is True and not folder_of(True).exists() and without_xdg.exists():
+        return without_xdg  # The host has not passed XDG_STATE_HOME on to a shared entry.
+    return folder_of(settings.history)
+
+
+def default_folder() -> Path:
+    """Return the user's history folder, or, if there is none, the one that wrapped entries use."""
+    if (own := folder_of(True)).exists():
+        return own
+    folders = (history_folder(server) for _, server in _wrapped_servers())
+    return next((folder for folder in folders if folder and folder.exists()), own)
+
+
+def missing_from(folder: Path, *, is_default: bool) -> list[str]:
+    """Return a sentence for each wrapped entry whose calls a reader of `folder` would miss."""
+    sentences = []
+    for path, server in _wrapped_servers():
+        own_folder, name = history_folder(server), f"{server.name} (in {path})"
+        if not is_default and own_folder != folder:
+            continue
+        if reason := why_not_recorded(server):
+            sentences.append(f"{name} is not being recorded: {reason}.")
+        elif own_folder and own_folder.resolve() != folder.resolve():
+            sentences.append(f"{name} is recorded in {own_folder}. Read that with --dir.")
+    return [one_line(sentence, 1000) for sentence in sentences]
+
+
+def _wrapped_servers() -> Iterator[tuple[Path, HostServer]]:
+    # A file in the current folder may be anyone's, so the interpreter that it names is not run.
+    for path in dict.fromkeys([*storage.user_files(), *storage.wrapped_files()]):
+        with suppress(HostFileError, OSError):
+            if storage.mentions(path, handover.RECORD_VARIABLE):
+                servers = host_servers(path)
+                yield from ((path, s) for s in servers if s.is_wrapped and not s.is_disabled)
+
+
+@cache
+def _runs_the_proxy(python: str) -> bool:
+    """Try an interpreter as the launcher does. Another one must load our dependencies too."""
+    modules = "mcp_otel.proxy.hosts.handover" + ", mcp_otel.startup" * (python != sys.executable)
+    trial = [python, "-E", "-P", "-c", f"import {modules}"]
+    try:
+        return subprocess.run(trial, input=b"", capture_output=True, timeout=30).returncode == 0
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return False
