@@ -16,6 +16,7 @@ _COMMANDS = {
     "wrap": "put the stdio servers of a host's configuration behind the proxy",
     "report": "say what happened, from the history on disk",
     "history": "find single requests in the history, or send it to a collector",
+    "serve": "offer the history to an agent, as a read-only MCP server",
     "demo": "run a real client against a real server and show the telemetry",
     "tail": "receive OTLP/HTTP on loopback and print each request as a tree",
     "check": "show the settings, try the endpoint, or test a server",

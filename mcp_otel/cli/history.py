@@ -3,13 +3,14 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from mcp_otel.cli import selection, terminal
 from mcp_otel.core.command_error import CommandError
-from mcp_otel.core.text import counted
-from mcp_otel.history.files.reading import History
+from mcp_otel.core.text import counted, one_line
+from mcp_otel.history.files.reading import History, Progress
 from mcp_otel.history.views import notices
+from mcp_otel.history.views.live_trees import LiveTrees
 from mcp_otel.history.views.printing import Printer
 from mcp_otel.history.views.requests import Filters, requests_in
 from mcp_otel.history.views.stored_trees import in_order, trees_in
@@ -18,12 +19,14 @@ from mcp_otel.history.views.trees import Tree
 
 def main(argv: list[str]) -> int:
     """Print the requests that pass the filters, newest last, or send them."""
-    options = _parser().parse_args(argv)
+    options = parser().parse_args(argv)
     filters = selection.filters(options)
     label = "reading the history" if options.send is None else "sending the history"
     with terminal.output(), terminal.progress(label) as progress:
-        history = selection.open_history(options, progress, whole=bool(filters.trace))
-        trees = trees_in(history, filters.trace)
+        history = open_history(options, filters, progress)
+        if options.follow:
+            _follow(history, options, filters, progress)
+        trees = find_trees(history, filters)
         if options.send is None:
             found, status = _print(trees, Printer(filters, options.format, dated=True)), 0
         else:
@@ -32,7 +35,18 @@ def main(argv: list[str]) -> int:
     return status
 
 
-def _parser() -> argparse.ArgumentParser:
+def open_history(options: argparse.Namespace, filters: Filters, progress: Progress) -> History:
+    """Open the files that may hold what the options ask for."""
+    return selection.open_history(options, progress, whole=bool(filters.trace))
+
+
+def find_trees(history: History, filters: Filters) -> Iterator[Tree]:
+    """Yield the trees among which are those that pass the filters."""
+    return trees_in(history, filters.trace)
+
+
+def parser() -> argparse.ArgumentParser:
+    """Return the parser of the options, which are also the arguments of `serve`'s tools."""
     parser = argparse.ArgumentParser(
         prog="mcp-otel history",
         description="Find single requests in the history on disk and print them as trees, newest "
@@ -43,6 +57,11 @@ def _parser() -> argparse.ArgumentParser:
     selection.add_name_options(parser)
     selection.add_filter_options(parser)
     parser.add_argument(
+        "--follow",
+        action="store_true",
+        help="print requests as they are written, after those of --since if it is given",
+    )
+    parser.add_argument(
         "--send",
         metavar="URL",
         help="instead of printing them, send their spans and logs to this OTLP/HTTP base URL",
@@ -52,6 +71,24 @@ def _parser() -> argparse.ArgumentParser:
 
 def _print(trees: Iterable[Tree], printer: Printer) -> bool:
     return sum(map(sys.stdout.write, in_order(trees, printer.text))) > 0
+
+
+def _follow(
+    history: History, options: argparse.Namespace, filters: Filters, progress: Progress
+) -> None:
+    if options.until is not None or options.send is not None:
+        raise CommandError(
+            "--follow goes on until it is stopped, so it takes no --until or --send."
+        )
+    live, printer = LiveTrees(history), Printer(filters, options.format, dated=True)
+    if options.since is not None:
+        # The folder is listed again, so that no file falls between the two.
+        earlier = find_trees(open_history(options, filters, progress), filters)
+        _print(map(live.leave_out, earlier), printer)
+    folder = one_line(str(history.folder), 500)
+    print(f"mcp-otel history: following {folder}. Press Ctrl-C to stop.", file=sys.stderr)
+    for tree in live:
+        sys.stdout.write(printer.text(tree))
 
 
 def _send(trees: Iterable[Tree], filters: Filters, url: str) -> tuple[bool, int]:

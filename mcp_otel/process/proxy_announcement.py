@@ -24,12 +24,13 @@ MAX_DESCRIPTORS = 256
 def announce(server: Server) -> None:
     """Notify the proxy, and give the server the name that the proxy has for it."""
     pipe, _, name = os.environ[PROXY_VARIABLE].partition(" ")
-    if _notify_proxy(pipe) and name:
+    if notify_proxy(pipe) and name:
         server.given_name = name
 
 
 @cache
-def _notify_proxy(pipe: str) -> bool:
+def notify_proxy(pipe: str) -> bool:
+    """Write the notification to the proxy's pipe, and return whether this process has it."""
     for fd in _descriptors_of(pipe):
         with suppress(OSError):
             os.write(fd, LINE)
