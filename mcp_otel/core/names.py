@@ -66,6 +66,16 @@ ARGUMENTS_IGNORED = "mcp_otel.arguments.ignored"  # Those that the schema does n
 ARGUMENT = "mcp_otel.argument.name"  # A label: a declared name, or `_OTHER` for an unknown one.
 MISTAKE = "mcp_otel.argument.mistake"  # A label: missing, wrong, unknown
 
+# A server's start and end. The first four are the events of log records.
+STARTED_EVENT, STOPPED_EVENT = "server started", "server stopped"  # In the history only.
+NOT_STARTED_EVENT, EXITED_EVENT = BAD_END_EVENTS = ("server did not start", "server exited")
+STEP = "mcp_otel.server.step"  # The step that it reached.
+LAUNCH, SET_UP, LIFESPAN, HANDSHAKE, SERVING = "launch", "setup", "lifespan", "handshake", "serving"
+ENDED_BY = "mcp_otel.server.ended_by"  # Absent if it ended by itself.
+BY_HOST, BY_KILL, BY_NOBODY = "host", "kill", "nobody"  # The last two are read from state files.
+LAST_SAID = "mcp_otel.server.last_said"
+EXIT_CODE = "process.exit.code"  # A signal's number is negative.
+
 # The caller. None of these names is ever a metric label.
 CALLER = "mcp_otel.caller"
 CLIENT_VERSION = "mcp_otel.client.version"

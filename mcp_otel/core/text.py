@@ -21,6 +21,11 @@ def one_line(text: str, limit: int = 200) -> str:
     return printable(cut(text, limit))
 
 
+def exit_phrase(status: int) -> str:
+    """Describe an exit status, as the rest of a sentence that begins "The server"."""
+    return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+
+
 def counted(count: int, noun: str) -> str:
     """Format a count with its noun: `1 line`, `2 lines`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -38,8 +38,8 @@ def found(command, *options):
     "options, tools",
     [
         ([], "find unsampled slow crash typo stop"),
-        (["--failed"], "unsampled crash"),
-        (["--failed", "--server", "Shop"], "crash"),
+        (["--failed"], "unsampled crash stop"),
+        (["--failed", "--server", "Shop"], "crash stop"),
         (["--tool", "slow"], "slow"),
         (["--slower-than", "500 MS"], "slow"),
         (["--slower-than", "401"], ""),

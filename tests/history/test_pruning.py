@@ -51,7 +51,7 @@ def test_a_report_that_reaches_into_what_was_pruned_says_so(folder, command):
 
     assert "may be missing" in command("report", "--since", "5d")[1]
     assert "may be missing" in command("history", "--since", "5d")[2]
-    assert "Lost telemetry\n  None." in command("report", "--since", "3d")[1]
+    assert "Lost telemetry" not in command("report", "--since", "3d")[1]
 
 
 def test_only_our_own_files_are_deleted(folder, tmp_path):

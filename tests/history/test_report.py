@@ -27,6 +27,7 @@ def test_a_new_clients_probe_of_an_older_server_is_no_cause_of_failure(folder):
 
     assert [cause.reason for cause in report.failures] == ["Invalid params"]
     assert [usage.calls for usage in report.other_requests] == [2]
+    assert report.lost.failures_without_a_cause == 0
 
 
 def test_tools_are_counted_by_outcome_with_the_worst_first(folder, command):
@@ -73,11 +74,11 @@ def test_failures_are_grouped_by_cause(folder):
         made.call("get", "failed", "no order 7 for 'ann'", ago=500)
         made.call("get", "failed", "HTTP 503 from the bank", ago=400)
         made.call("get", "failed", "HTTP 401 from the bank", ago=300)
-        last = made.call("get", "failed", "no order 1f3a9c for 'bob'", ago=200)
+        last = made.call("get", "failed", "no order 1f3a9c for 'ann'", ago=200)
 
     first, *others = report_of(folder).failures
 
-    assert (first.count, first.reason, first.trace_id) == (2, "no order 1f3a9c for 'bob'", last)
+    assert (first.count, first.reason, first.trace_id) == (2, "no order 1f3a9c for 'ann'", last)
     assert (first.last_seen - first.first_seen).total_seconds() == 300
     assert [cause.count for cause in others] == [1, 1]
 
@@ -128,7 +129,7 @@ def test_what_an_agent_sent_is_not_counted_as_a_servers_call(folder):
     assert (len(report.failures), len(report.slowest_calls), report.notes) == (1, 1, [])
 
 
-def test_a_server_that_died_behind_the_proxy_left_each_call_unfinished_once(folder, command):
+def test_a_server_that_died_behind_the_proxy_gives_each_call_one_ending(folder, command):
     died = {"ago": 10, "ms": 5000, "fields": {names.ERROR_TYPE: "ServerExited"}}
     with Made(folder) as proxy:
         proxy.call("stock", "crashed", "The server exited with status 3.", **died)
@@ -139,10 +140,13 @@ def test_a_server_that_died_behind_the_proxy_left_each_call_unfinished_once(fold
     server.write_state(left)
     server.abandon()
 
-    endings = [(call.tool, call.ending, call.pid) for call in report_of(folder).unfinished]
+    report = report_of(folder)
 
-    assert sorted(endings) == [("ours", "killed", 7), ("stock", "exited", None)]
-    assert "2 tool calls, 2 crashed. 2 requests never finished." in command("report")[1]
+    assert (sorted(cause.tool for cause in report.failures), report.unfinished) == (
+        ["ours", "stock"],
+        [],
+    )
+    assert "2 tool calls, 2 crashed.\n" in command("report")[1]
 
 
 def test_errors_that_ended_no_request_are_listed_too(folder):

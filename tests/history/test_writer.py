@@ -123,7 +123,7 @@ def test_a_killed_process_has_left_its_calls_and_the_one_it_hung_in(shop, folder
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, None], ids=["SIGTERM", "end of input"])
-def test_a_call_that_an_exit_cut_short_is_unfinished_too(shop, folder, ending):
+def test_a_call_that_an_exit_cut_short_is_cancelled_and_nothing_else(shop, folder, ending):
     host = shop().handshake()
     host.start("hang")
     host.wait_for_stderr("hanging")
@@ -131,7 +131,7 @@ def test_a_call_that_an_exit_cut_short_is_unfinished_too(shop, folder, ending):
     host.stop(ending)
 
     report = report_of(folder)
-    assert [(call.tool, call.ending) for call in report.unfinished] == [("hang", "exited")]
+    assert ([call.tool for call in report.failures], report.unfinished) == (["hang"], [])
     assert (outcomes(report), report.lost.killed_processes) == ({"hang": {"cancelled": 1}}, 0)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -104,8 +105,12 @@ class History:
         except MALFORMED_LINE_ERRORS:
             self.skipped.torn_lines += 1
 
-    def unclosed(self) -> Iterator[UnclosedProcess]:
-        """Yield the processes of the time range that are still running, or that were killed."""
+    @cached_property
+    def unclosed(self) -> list[UnclosedProcess]:
+        """The processes of the time range that are still running, or that were killed."""
+        return list(self._read_state_files())
+
+    def _read_state_files(self) -> Iterator[UnclosedProcess]:
         since_s, until_s = self.time_range
         last_seen_s: dict[str, float] = {}
         for file in self._all:

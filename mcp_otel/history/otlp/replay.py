@@ -77,6 +77,8 @@ class Replay:
 
     def add(self, item: Item) -> None:
         """Take a span or a log."""
+        if not item.source:  # What a state file tells was never a record.
+            return
         signal = "traces" if isinstance(item, Span) else "logs"
         tally = self.tallies[signal]
         tally.found += 1

@@ -1,5 +1,6 @@
 """The list of the report's sections, and the report that they make."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -16,6 +17,7 @@ from mcp_otel.history.report.sections.loops import Loops
 from mcp_otel.history.report.sections.losses import LossSummary
 from mcp_otel.history.report.sections.migration import Migration
 from mcp_otel.history.report.sections.never_called import NeverCalled
+from mcp_otel.history.report.sections.servers import Servers
 from mcp_otel.history.report.sections.top_calls import LargestResults, SlowestCalls
 from mcp_otel.history.report.sections.unfinished import Unfinished
 from mcp_otel.history.report.sections.usage import OtherRequests, RequestTotals, Tools
@@ -25,10 +27,17 @@ from mcp_otel.history.views.requests import terminal_safe_json
 
 
 class Report:
-    """A report on a history's time range. The `server` and `tool` filters are in lower case."""
+    """A report on a history's time range. The `server` and `tool` filters are in lower case.
+
+    `options` are the words that make a command read the same folder and time range.
+    """
 
     def __init__(
-        self, history: History, server: str | None = None, tool: str | None = None
+        self,
+        history: History,
+        server: str | None = None,
+        tool: str | None = None,
+        options: Sequence[str] = (),
     ) -> None:
         self.history, self.server, self.tool = history, server, tool
         scan = Scan(history, server, tool)
@@ -36,7 +45,7 @@ class Report:
         self.tools = Tools(self.totals)
         self.failures = Failures(scan)
         self.unfinished = Unfinished(scan)
-        self.logged_errors = LoggedErrors(scan)
+        self.logged_errors = LoggedErrors(scan, self.failures)
         self.slowest_calls = SlowestCalls(scan)
         self.llm = LlmCalls(scan)
         # The sections are shown in this order. Those above have a name because other code reads it.
@@ -49,10 +58,11 @@ class Report:
             self.slowest_calls,
             LargestResults(scan),
             OtherRequests(self.totals),
-            NeverCalled(scan, self.totals),
+            NeverCalled(scan, self.totals, self.unfinished),
             self.llm,
             Migration(scan, self.totals),
         ]
+        self.servers = Servers(scan, self.failures, self.unfinished, self.sections, options)
         self.losses = LossSummary(scan, self.totals, self.failures, self.unfinished)
         scan.run()
         self.since = local(history.time_range.since_s)
@@ -79,6 +89,7 @@ class Report:
             "server": self.server,
             "tool": self.tool,
             "notes": self.notes,
+            self.servers.key: self.servers.findings,
             **{section.key: section.findings for section in self.sections},
             "lost": self.losses.find(),
         }
@@ -98,7 +109,7 @@ class Report:
                 "history` shows. The report counts what servers answered, and none of those keeps "
                 "its history here."
             ]
-        sections = (self.failures, self.unfinished, self.llm, self.logged_errors)
+        sections = (self.servers, self.failures, self.unfinished, self.llm, self.logged_errors)
         if any(section.findings for section in sections):
             return []
         is_filtered = bool(self.server or self.tool)

@@ -7,7 +7,7 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from mcp_otel.core import names
-from mcp_otel.history.report import cells
+from mcp_otel.history.report import cells, health
 from mcp_otel.history.report.cells import Cell
 from mcp_otel.history.report.charts import charts
 from mcp_otel.history.report.contents import Report
@@ -37,6 +37,7 @@ def render(report: Report) -> str:
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         scope=report.scope,
         notes=report.notes,
+        health=health.lines(report.servers.findings, 110),
         figures={} if report.notes else _figures(report),
         charts=charts(report),
         sections=report.tables(MAX_ROWS),

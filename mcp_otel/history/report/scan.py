@@ -80,7 +80,7 @@ class EndedRequest(ScannedItem):
     def cause(self) -> Cause | str | None:
         """Why the request did not end `ok`. A newer release may store a cause unknown here."""
         stored: str | None = self.get(names.CAUSE)
-        return stored or cause_from_reason(self.outcome, self.reason, self.get(names.ERROR_TYPE))
+        return stored or cause_from_reason(self.reason, self.get(names.ERROR_TYPE))
 
 
 @dataclass(slots=True)
@@ -125,6 +125,7 @@ class Scan:
         self._on_request: list[Callable[[EndedRequest], None]] = []
         self._on_failure: list[Callable[[EndedRequest], None]] = []
         self._on_log: list[tuple[int, Callable[[ScannedItem], None]]] = []
+        self._on_event: dict[object, list[Callable[[ScannedItem], None]]] = {}
         self._min_severity = math.inf
         self._on_metric: defaultdict[str, list[_MetricSubscriber]] = defaultdict(list)
         self._selected_target = cache(self._select_target)
@@ -141,6 +142,10 @@ class Scan:
         """Subscribe to the log records from an OTLP severity up, except closing records."""
         self._on_log.append((min_severity, handle))
         self._min_severity = min(self._min_severity, min_severity)
+
+    def on_event(self, event: str, handle: Callable[[ScannedItem], None]) -> None:
+        """Subscribe to this package's own log records with this event, at any level."""
+        self._on_event.setdefault(event, []).append(handle)
 
     def on_metric(
         self,
@@ -192,13 +197,15 @@ class Scan:
         has_closing_records = _OUTCOME_KEY in line
         for origin, records in batches(orjson.loads(line), "logs"):
             for record in records:
-                if record["severityNumber"] >= self._min_severity or (
-                    has_closing_records
-                    and str(record["body"].get("stringValue")).startswith(_CLOSING_EVENT_PREFIX)
+                event = record.get("body", _ABSENT).get("stringValue")
+                if (
+                    record["severityNumber"] >= self._min_severity
+                    or event in self._on_event
+                    or (has_closing_records and str(event).startswith(_CLOSING_EVENT_PREFIX))
                 ):
-                    self._read_record(record, origin.service)
+                    self._read_record(record, origin.service, event)
 
-    def _read_record(self, record: Json, service: str) -> None:
+    def _read_record(self, record: Json, service: str, event: object) -> None:
         attributes = {pair["key"]: pair["value"] for pair in record.get("attributes", ())}
         time_ns = int(record["timeUnixNano"])
         if not (target := self._target_of(attributes, service, time_ns)):
@@ -213,6 +220,9 @@ class Scan:
             )
             self._publish(request)
         else:
+            if attributes.get("logger", _ABSENT).get("stringValue") == names.SCOPE:
+                for handle in self._on_event.get(event, ()):
+                    handle(ScannedItem(target, time_ns, attributes, record))
             for min_severity, handle in self._on_log:
                 if record["severityNumber"] >= min_severity:
                     handle(ScannedItem(target, time_ns, attributes, record))
@@ -221,7 +231,9 @@ class Scan:
         if not request.is_duplicate:
             for handle in self._on_request:
                 handle(request)
-        if request.outcome != names.OK and not _is_version_probe(request):
+        if request.outcome != names.OK and not is_version_probe(
+            request.target.method, request.get(names.STATUS_CODE)
+        ):
             for handle in self._on_failure:
                 handle(request)
 
@@ -261,7 +273,6 @@ class Scan:
                     handle(point)
 
 
-def _is_version_probe(request: EndedRequest) -> bool:
+def is_version_probe(method: object, code: object) -> bool:
     """A new client learns from this refusal that a server is older, so it is not a failure."""
-    is_discover = request.target.method == DISCOVER
-    return is_discover and request.get(names.STATUS_CODE) == str(METHOD_NOT_FOUND)
+    return method == DISCOVER and code == str(METHOD_NOT_FOUND)

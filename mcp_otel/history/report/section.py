@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 from mcp_otel.history.report.cells import Row, Table
+from mcp_otel.history.report.health import Note
 
 Finding = TypeVar("Finding")
 
@@ -34,6 +35,10 @@ class Section(ABC, Generic[Finding]):
     def note(self) -> str:
         """Return a sentence to show with the table, if it needs one."""
         return ""
+
+    def health_notes(self) -> Iterable[Note]:
+        """Return what the health lines at the top of the report should say, the worst first."""
+        return ()
 
     @cached_property
     def findings(self) -> list[Finding]:

@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator
 
 from mcp_otel.core import names
 from mcp_otel.core.text import counted
+from mcp_otel.history.report import health
 from mcp_otel.history.report.cells import Cell, Table
 from mcp_otel.history.report.contents import Report
 from mcp_otel.history.report.sections.unfinished import RUNNING
@@ -21,10 +22,11 @@ def render(report: Report, only: Container[str] | None = None) -> str:
     width = max(60, shutil.get_terminal_size((120, 24)).columns)
     summary = report.notes or [f"{report.scope}: {_summary(report)}"]
     blocks = [[line for sentence in summary for line in _wrapped(sentence, width)]]
+    blocks[0] += health.lines(report.servers.findings, min(width, 100))
     for table in report.tables(MAX_ROWS):
         if only is None or table.title in only:
             blocks.append(list(_table_lines(table, width)))
-    if losses := report.losses.sentences() or ["None."] * (not report.notes):
+    if losses := report.losses.sentences():
         lines = (line for sentence in losses for line in _wrapped(sentence, width, _GAP))
         blocks.append(["Lost telemetry", *lines])
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"

@@ -4,19 +4,11 @@ This is the only module that matches this package's own sentences. They are the 
 release, so they must not follow later changes of wording.
 """
 
-from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
 
-_CANCELLATIONS = {
-    "The process ended.": Cause.PROCESS_ENDED,
-    "The client cancelled it, or hung up.": Cause.HUNG_UP,
-}
 
-
-def cause_from_reason(outcome: str, reason: str, error_type: object) -> Cause | None:
+def cause_from_reason(reason: str, error_type: object) -> Cause | None:
     """Return the cause, or None if it is not one that the report tells apart."""
-    if outcome == names.CANCELLED:
-        return _CANCELLATIONS.get(reason)
     if error_type == "ServerExited":
         return Cause.SERVER_KILLED if "was killed" in reason else Cause.SERVER_EXITED
     return None

@@ -10,9 +10,11 @@ from mcp_otel.core import names
 from mcp_otel.core.text import CONTROL_CHARACTERS
 from mcp_otel.history.otlp.items import CLIENT_KIND, SERVER_KIND, Item, Json, Log, Span, as_text
 from mcp_otel.history.time_range import local
+from mcp_otel.history.views.left_behind import NEVER_FINISHED_EVENT, STILL_STARTING_EVENT
 from mcp_otel.history.views.trees import Tree
 
-_FAILURES = (names.FAILED, names.CRASHED)
+_FAILURES = (names.FAILED, names.CRASHED, names.CANCELLED)
+_FAILURE_EVENTS = (*names.BAD_END_EVENTS, STILL_STARTING_EVENT, NEVER_FINISHED_EVENT)
 
 
 class RequestItems(NamedTuple):
@@ -34,11 +36,13 @@ class RequestItems(NamedTuple):
 
     @property
     def has_failed(self) -> bool:
-        """Whether it failed or crashed. For a span that has no outcome, its status decides."""
+        """Whether a request failed, crashed or was cut off, or a server did not start or died."""
         if self.outcome is not None:
             return self.outcome in _FAILURES
+        if isinstance(self.head, Log):
+            return _is_closing(self.head)
         is_cancelled = self.head.attributes.get(names.ERROR_TYPE) == names.CANCELLED
-        return isinstance(self.head, Span) and self.head.error is not None and not is_cancelled
+        return self.head.error is not None and not is_cancelled
 
     @property
     def duration_ms(self) -> float | None:
@@ -148,7 +152,9 @@ def _is_quiet_notification(item: Item) -> bool:
 
 
 def _is_closing(log: Log) -> bool:
-    return names.OUTCOME in log.attributes
+    """Say whether a record tells how a request, or a server, ended."""
+    is_ours = log.attributes.get("logger") == names.SCOPE
+    return names.OUTCOME in log.attributes or (is_ours and log.message in _FAILURE_EVENTS)
 
 
 def _grep_text(item: Item) -> str:

@@ -16,6 +16,7 @@ from mcp_otel.history.files.layout import HistoryFile
 from mcp_otel.history.files.reading import History
 from mcp_otel.history.otlp.items import Item, items_of
 from mcp_otel.history.time_range import DAY_S
+from mcp_otel.history.views import left_behind
 from mcp_otel.history.views.trees import Assembler, Tree
 
 _PARENT_TIMEOUT_S = 365 * DAY_S  # A span is written after its logs, however long the call takes.
@@ -24,7 +25,10 @@ _PARENT_TIMEOUT_S = 365 * DAY_S  # A span is written after its logs, however lon
 def trees_in(history: History, trace: str | None = None) -> Iterator[Tree]:
     """Yield the trees that ended in the time range, and whose trace id begins with `trace`."""
     time_range = history.time_range.nanoseconds
-    items = _merged(history, history.files("traces", "logs"), trace or "")
+    stored = _merged(history, history.files("traces", "logs"), trace or "")
+    unwritten = [*left_behind.starts(history), *left_behind.killed_requests(history)]
+    wanted = (log for log in unwritten if log.trace_id.startswith(trace or ""))
+    items = heapq.merge(stored, sorted(wanted, key=attrgetter("end_ns")), key=attrgetter("end_ns"))
     return (tree for tree in _assembled(items) if tree.end_ns in time_range)
 
 

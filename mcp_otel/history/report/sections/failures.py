@@ -1,35 +1,44 @@
 """Failed requests and logged errors, grouped by their reason.
 
-Reasons that differ only in numbers, ids and quoted values fall into one group.
+Reasons that differ only in numbers and ids fall into one group. A quoted value, such as a missing
+key, tells reasons apart until there are so many that they must be data.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 
 from mcp_otel.core import names
+from mcp_otel.core.causes import Cause
+from mcp_otel.core.protocol import HANDSHAKE
+from mcp_otel.core.text import counted
 from mcp_otel.history.otlp.items import EXCEPTION_MESSAGE, EXCEPTION_TYPE, as_text, plain
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
+from mcp_otel.history.report.health import FAILED_REQUESTS, Note
 from mcp_otel.history.report.scan import EndedRequest, RequestTarget, Scan, ScannedItem
 from mcp_otel.history.report.section import Example, Section
 from mcp_otel.history.time_range import local
 
 MAX_GROUPS = 50
 """The limit for each tool and outcome, so that one tool's reasons cannot crowd out the others'."""
+MAX_QUOTED_VARIANTS = 10
 MAX_REASON_CHARACTERS = 500
+DEATHS = (Cause.SERVER_EXITED, Cause.SERVER_KILLED)
 
+_ROUTINE_OR_FATAL = (Cause.UNKNOWN_METHOD, *DEATHS)
+_ROUTINE_METHODS = (*HANDSHAKE, "ping")
 _OTHER_CAUSES = "(other causes)"
 _ERROR_SEVERITY = 17
 _VARYING_PART = re.compile(
     r"""
     # An HTTP status, an errno or an error code tells reasons apart, so it is kept.
-    (?P<code>\b(?i:https?|status|errno|winerror|code|error|returned|responded)\W{1,3}-?\d+\b)
+    (?P<code>\b(?i:https?|status|errno|winerror|signal|code|error|returned|responded)\W{1,3}-?\d+\b)
     | \b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b
-    | (?<!\w)'[^'\d][^']{0,200}' | "[^"\d][^"]{0,200}"
+    | (?P<quoted>(?<!\w)'[^'\d][^']{0,200}' | "[^"\d][^"]{0,200}")
     | \b[A-Za-z_]*\d\w*(?:\.\d+)?
     """,
     re.VERBOSE,
@@ -63,6 +72,7 @@ class _GroupedByReason(Section[FailureGroup]):
     def __init__(self) -> None:
         self._groups: defaultdict[tuple[RequestTarget, str | None], dict[str, _GroupCounts]]
         self._groups = defaultdict(dict)
+        self._variants: Counter[tuple[RequestTarget, str | None, str]] = Counter()
 
     def find(self) -> list[FailureGroup]:
         found = [
@@ -95,7 +105,12 @@ class _GroupedByReason(Section[FailureGroup]):
     def _group_for(self, item: ScannedItem, outcome: str | None, reason: str) -> _GroupCounts:
         """Return the item's group, with its times and its example brought up to date."""
         groups, reason = self._groups[item.target, outcome], reason[:MAX_REASON_CHARACTERS]
-        if (pattern := _pattern(reason)) not in groups and len(groups) >= MAX_GROUPS:
+        pattern, shape = _patterns(reason)
+        if pattern not in groups:
+            self._variants[item.target, outcome, shape] += len(groups) < MAX_GROUPS
+            if self._variants[item.target, outcome, shape] > MAX_QUOTED_VARIANTS:
+                pattern, reason = shape, f"{reason} (and others like it)"
+        if pattern not in groups and len(groups) >= MAX_GROUPS:
             pattern = reason = _OTHER_CAUSES
         if not (group := groups.get(pattern)):
             group = groups[pattern] = _GroupCounts(reason, item.time_ns, item.time_ns, item.ids)
@@ -111,29 +126,79 @@ class Failures(_GroupedByReason):
 
     def __init__(self, scan: Scan) -> None:
         super().__init__()
+        self._told_elsewhere: set[tuple[str | None, str | None]] = set()
         scan.on_failure(self._add)
+
+    def notable(self) -> list[FailureGroup]:
+        """Return the groups that belong in the health lines, and that get there by no other way."""
+        told = self._told_elsewhere
+        return [one for one in self.findings if (one.method, one.reason) not in told]
+
+    @staticmethod
+    def as_note(group: FailureGroup) -> Note:
+        """Word a group for the health lines."""
+        verb = (
+            group.outcome
+            if group.outcome in (names.CRASHED, names.FAILED)
+            else f"was {group.outcome}"
+        )
+        times = f" {counted(group.count, 'time')}" if group.count > 1 else ""
+        summary = f"{cells.target(group.method, group.tool).text} {verb}{times}"
+        shown_by = ("history",) if group.outcome == names.REJECTED else FAILED_REQUESTS
+        return Note(group.server, summary, group.reason, group.last_seen, shown_by)
 
     def _add(self, request: EndedRequest) -> None:
         group = self._group_for(request, request.outcome, request.reason)
         group.without_duplicates += not request.is_duplicate
         group.records += not request.is_span
+        if request.cause in _ROUTINE_OR_FATAL or request.target.method in _ROUTINE_METHODS:
+            self._told_elsewhere.add((request.target.method, group.reason))
 
 
 class LoggedErrors(_GroupedByReason):
     key, title = "logged_errors", "Other errors in the logs"
 
-    def __init__(self, scan: Scan) -> None:
+    def __init__(self, scan: Scan, failures: Failures) -> None:
         super().__init__()
+        self._failures = failures
+        self._last_words: defaultdict[str, set[str]] = defaultdict(set)
         scan.on_log(_ERROR_SEVERITY, self._add)
 
+    def find(self) -> list[FailureGroup]:
+        """Leave out the errors that are already quoted as the cause of a failure or a death."""
+        quoted = defaultdict(set, self._last_words)
+        for failure in self._failures.findings:
+            quoted[failure.server].add(failure.reason)
+        told = {
+            server: "\n".join(_patterns(text)[0] for text in quoted[server]) for server in quoted
+        }
+        groups = super().find()
+        return [one for one in groups if _patterns(one.reason)[0] not in told.get(one.server, "")]
+
+    def health_notes(self) -> Iterable[Note]:
+        for group in self.findings:
+            summary = (
+                f"it logged {'an error' if group.count == 1 else counted(group.count, 'error')}"
+            )
+            yield Note(group.server, summary, group.reason, group.last_seen, ("history",))
+
     def _add(self, log: ScannedItem) -> None:
-        parts = plain(log.source["body"]), log.get(EXCEPTION_TYPE), log.get(EXCEPTION_MESSAGE)
-        self._group_for(log, None, ": ".join(as_text(part) for part in parts if part)).records += 1
+        if log.get("logger") == names.SCOPE and plain(log.source["body"]) in names.BAD_END_EVENTS:
+            self._last_words[log.target.server].add(as_text(log.get(names.LAST_SAID) or ""))
+            return
+        event = as_text(plain(log.source["body"]) or "")
+        details = (as_text(log.get(key) or "") for key in (EXCEPTION_TYPE, EXCEPTION_MESSAGE))
+        parts = event, *(detail for detail in details if detail not in event)
+        self._group_for(log, None, ": ".join(filter(None, parts))).records += 1
 
 
 @lru_cache(maxsize=1024)
-def _pattern(reason: str) -> str:
-    return _VARYING_PART.sub(lambda found: found["code"] or "#", reason)
+def _patterns(reason: str) -> tuple[str, str]:
+    """Return the reason without its numbers and ids, and then without its quoted values too."""
+    return (
+        _VARYING_PART.sub(lambda found: found["code"] or found["quoted"] or "#", reason),
+        _VARYING_PART.sub(lambda found: found["code"] or "#", reason),
+    )
 
 
 def _worst_first(group: FailureGroup) -> tuple[object, ...]:

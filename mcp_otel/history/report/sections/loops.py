@@ -13,6 +13,9 @@ from mcp_otel.history.report.section import Section
 from mcp_otel.history.time_range import local
 from mcp_otel.history.views.requests import name_matches
 
+MIN_REPEATS = 3
+"""Fewer repeats are ordinary retries, so only the JSON has them."""
+
 
 @dataclass(slots=True)
 class Loop:
@@ -41,7 +44,7 @@ class Loops(Section[Loop]):
         return [self._loop(target, count) for target, count in (+self._repeats).most_common()]
 
     def rows(self) -> Iterable[Row]:
-        for loop in self.findings:
+        for loop in (loop for loop in self.findings if loop.repeated_calls >= MIN_REPEATS):
             yield {
                 "Server": cells.name(loop.server),
                 "Tool": cells.target(None, loop.tool),

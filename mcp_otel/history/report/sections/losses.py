@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mcp_otel.core import names
 from mcp_otel.core.text import counted, one_line
 from mcp_otel.history.files.reading import Skipped
-from mcp_otel.history.report.scan import MetricPoint, Scan
+from mcp_otel.history.report.scan import MetricPoint, Scan, is_version_probe
 from mcp_otel.history.report.sections.failures import Failures
 from mcp_otel.history.report.sections.unfinished import Unfinished
 from mcp_otel.history.report.sections.usage import WORST_FIRST, RequestTotals
@@ -45,6 +45,8 @@ class LossSummary:
     ) -> None:
         self._history = scan.history
         self._totals, self._failures, self._unfinished = totals, failures, unfinished
+        self._probes: Counter[tuple[str | None, ...]] = Counter()
+        scan.on_metric(names.OPERATION_DURATION, self._add_probes)
         self._dropped: Counter[tuple[str, str, str]] = Counter()
         # Drops are counted by process, and a process need not have the name of its server.
         scan.on_metric(names.DROPPED, self._add, all_servers=True)
@@ -82,6 +84,10 @@ class LossSummary:
         signal, reason = point.labels[names.SIGNAL], point.labels[names.REASON]
         self._dropped[point.server, signal, reason] += point.count
 
+    def _add_probes(self, point: MetricPoint) -> None:
+        if is_version_probe(point.target.method, point.labels.get(names.STATUS_CODE)):
+            self._probes[*point.target, point.labels[names.OUTCOME]] += point.count
+
     def _failures_without_a_cause(self) -> int:
         """Count the failures that the metrics have and the spans and records lack."""
         missing: Counter[tuple[str | None, ...]] = Counter()
@@ -90,4 +96,4 @@ class LossSummary:
                 missing[usage.server, usage.method, usage.tool, outcome] += usage.outcomes[outcome]
         for group in self._failures.findings:
             missing[group.server, group.method, group.tool, group.outcome] -= group.count
-        return (+missing).total()
+        return (missing - self._probes).total()

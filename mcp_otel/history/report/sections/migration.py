@@ -50,7 +50,9 @@ class Migration(Section[FeatureVerdict]):
         for _, of_server in groupby(self.findings, lambda found: found.server):
             verdicts = list(of_server)
             yield from (_row([found]) for found in verdicts if found.verdict == USED)
-            if unused := [found for found in verdicts if found.verdict != USED]:
+            unused = [found for found in verdicts if found.verdict != USED]
+            # That nothing is known of a server is not worth a row.
+            if unused and any(found.verdict != TOO_LITTLE_DATA for found in verdicts):
                 yield _row(unused)
 
     def note(self) -> str:

@@ -1,6 +1,6 @@
 """Tools that a server listed and that nobody called."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,8 +9,12 @@ from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.scan import MetricPoint, RequestTarget, Scan
 from mcp_otel.history.report.section import Section
+from mcp_otel.history.report.sections.unfinished import Unfinished
 from mcp_otel.history.report.sections.usage import RequestTotals
 from mcp_otel.history.views.requests import name_matches
+
+MIN_CALLS = 20
+"""Until a server has had this many calls, an uncalled tool is no news, so only the JSON has it."""
 
 
 @dataclass(slots=True)
@@ -26,8 +30,8 @@ class UncalledTools:
 class NeverCalled(Section[UncalledTools]):
     key, title = "never_called", "Tools that were never called"
 
-    def __init__(self, scan: Scan, totals: RequestTotals) -> None:
-        self._tool, self._totals = scan.tool, totals.by_target
+    def __init__(self, scan: Scan, totals: RequestTotals, unfinished: Unfinished) -> None:
+        self._tool, self._totals, self._unfinished = scan.tool, totals.by_target, unfinished
         self._listed: defaultdict[str, set[str]] = defaultdict(set)
         # A server lists its tools when it starts, which may be before the time range.
         scan.on_metric(names.LISTED_TOOLS, self._add, earlier_too=True)
@@ -37,6 +41,8 @@ class NeverCalled(Section[UncalledTools]):
         for target, totals in self._totals.items():
             if totals.outcomes:
                 called[target.server].add(target.tool)
+        for call in self._unfinished.findings:
+            called[call.server].add(call.tool)
         found = []
         for server in sorted(called):
             listed = self._listed[server] - {names.OTHER}
@@ -48,7 +54,10 @@ class NeverCalled(Section[UncalledTools]):
         return found
 
     def rows(self) -> Iterable[Row]:
-        for uncalled in self.findings:
+        calls: Counter[str] = Counter()
+        for target, totals in self._totals.items():
+            calls[target.server] += totals.outcomes.total() if target.tool else 0
+        for uncalled in (one for one in self.findings if calls[one.server] >= MIN_CALLS):
             yield {
                 "Server": cells.name(uncalled.server),
                 "Never called": cells.count(len(uncalled.tools)),

@@ -16,6 +16,8 @@ from mcp_otel.history.time_range import local
 
 MAX_CALLS = 10
 MAX_CALLS_PER_TOOL = 3
+SLOW_MS, LARGE_BYTES = 1000, 40_000
+"""The tables begin at a wait that a person notices, and at about 10,000 tokens."""
 
 
 @dataclass(slots=True)
@@ -44,12 +46,16 @@ class _TopCalls(Section[TopCall]):
     def _add(self, request: EndedRequest) -> None:
         """Call `_keep` if the request beats its target's rank."""
 
+    @abstractmethod
+    def _stands_out(self, call: TopCall) -> bool:
+        """Say whether a call is worth a row. The JSON has the others too."""
+
     def find(self) -> list[TopCall]:
         entries = (entry for heap in self._heaps.values() for entry in heap)
         return [entry.call for entry in heapq.nlargest(MAX_CALLS, entries)]
 
     def rows(self) -> Iterable[Row]:
-        for call in self.findings:
+        for call in filter(self._stands_out, self.findings):
             yield {
                 "Server": cells.name(call.server),
                 "Request": cells.target(call.method, call.tool),
@@ -81,6 +87,9 @@ class _TopCalls(Section[TopCall]):
 class SlowestCalls(_TopCalls):
     key, title = "slowest_calls", "Slowest calls"
 
+    def _stands_out(self, call: TopCall) -> bool:
+        return call.duration_ms >= SLOW_MS
+
     def _add(self, request: EndedRequest) -> None:
         if request.duration_ms >= 0 and request.duration_ms > self._rank_to_beat[request.target]:
             self._keep(request, request.duration_ms)
@@ -88,6 +97,9 @@ class SlowestCalls(_TopCalls):
 
 class LargestResults(_TopCalls):
     key, title = "largest_results", "Largest results"
+
+    def _stands_out(self, call: TopCall) -> bool:
+        return (call.result_bytes or 0) >= LARGE_BYTES
 
     def _add(self, request: EndedRequest) -> None:
         stored = request.attributes.get(names.RESULT_BYTES)

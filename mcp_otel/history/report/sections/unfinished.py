@@ -1,4 +1,4 @@
-"""Requests that were in flight when their process ended, or that are still running."""
+"""Requests that were in flight when their process was killed, or that are still running."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,16 +9,18 @@ from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Cell, Row
+from mcp_otel.history.report.health import Note
 from mcp_otel.history.report.scan import EndedRequest, Scan
 from mcp_otel.history.report.section import Example, Section
 from mcp_otel.history.time_range import local
+from mcp_otel.history.views import formatting
 from mcp_otel.history.views.requests import name_matches
 
 MAX_CUT_SHORT = 1000
-KILLED, EXITED, RUNNING = "killed", "exited", "running"
+_LONG_WAIT_S = 10
+KILLED, RUNNING = "killed", "running"
 _ENDING_CELLS = {
     KILLED: Cell("was killed", tone=names.CRASHED),
-    EXITED: Cell("exited", tone=names.FAILED),
     RUNNING: Cell("is still running"),
 }
 
@@ -33,7 +35,7 @@ class UnfinishedCall(Example):
 
 
 class Unfinished(Section[UnfinishedCall]):
-    """A process that exits records its requests as cut short. A killed one leaves a state file."""
+    """Only state files list these. A request whose end was recorded is among the failures."""
 
     key, title = "unfinished", "Unfinished calls"
 
@@ -49,8 +51,8 @@ class Unfinished(Section[UnfinishedCall]):
 
     def find(self) -> list[UnfinishedCall]:
         in_flight, _ = self._state_files
-        others = [call for call in self._cut_short if not _is_among(call, in_flight)]
-        return sorted(in_flight + others, key=lambda call: call.time, reverse=True)
+        calls = [call for call in in_flight if not _is_among(call, self._cut_short)]
+        return sorted(calls, key=lambda call: call.time, reverse=True)
 
     def rows(self) -> Iterable[Row]:
         for call in self.findings:
@@ -63,13 +65,21 @@ class Unfinished(Section[UnfinishedCall]):
                 "Trace": cells.trace(call.trace_id, call.span_id),
             }
 
+    def health_notes(self) -> Iterable[Note]:
+        for call in self.findings:
+            waited_s = self._scan.history.time_range.shown_until_s - call.time.timestamp()
+            if call.ending == RUNNING and waited_s >= _LONG_WAIT_S:
+                target = cells.target(call.method, call.tool).text
+                summary = f"{target} is still running after {formatting.duration(waited_s * 1000)}"
+                yield Note(call.server, summary, time=call.time, shown_by=("report",))
+
     def _add(self, request: EndedRequest) -> None:
         if request.is_duplicate or len(self._cut_short) >= MAX_CUT_SHORT:
             return
-        if ending := _ending_of_process(request):
+        if request.cause == Cause.SERVER_KILLED:
             end_s = request.time_ns / 1e9
             began = local(end_s - request.duration_ms / 1000)
-            call = UnfinishedCall(*request.target, began, *request.ids, ending, None, local(end_s))
+            call = UnfinishedCall(*request.target, began, *request.ids, KILLED, None, local(end_s))
             self._cut_short.append(call)
 
     @cached_property
@@ -78,7 +88,7 @@ class Unfinished(Section[UnfinishedCall]):
         scan, history = self._scan, self._scan.history
         calls: list[UnfinishedCall] = []
         killed, until_s = 0, history.time_range.until_s
-        for state, is_alive, last_seen_s in history.unclosed():
+        for state, is_alive, last_seen_s in history.unclosed:
             with history.skipping_a_torn_line():
                 killed += not is_alive and name_matches(state["service"], scan.server)
                 calls.extend(
@@ -108,16 +118,3 @@ def _is_among(call: UnfinishedCall, others: list[UnfinishedCall]) -> bool:
         and abs((other.time - call.time).total_seconds()) < 1
         for other in others
     )
-
-
-def _ending_of_process(request: EndedRequest) -> str | None:
-    """Return how the request's process ended, if that is what ended the request."""
-    match request.cause:
-        case Cause.SERVER_KILLED:
-            return KILLED
-        case Cause.SERVER_EXITED | Cause.PROCESS_ENDED:
-            return EXITED
-        # Over stdio, a client that hangs up ends the process.
-        case Cause.HUNG_UP if request.get(names.TRANSPORT) == "pipe":
-            return EXITED
-    return None

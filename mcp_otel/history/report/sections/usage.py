@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from mcp_otel.core import names
+from mcp_otel.core.protocol import DISCOVER
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.percentiles import Percentiles
@@ -132,7 +133,8 @@ class OtherRequests(Section[Usage]):
 
     def rows(self) -> Iterable[Row]:
         for usage in self.findings:
-            if usage.method in WORK_METHODS or usage.outcomes[names.OK] < usage.calls:
+            probes = usage.outcomes[names.REJECTED] if usage.method == DISCOVER else 0
+            if usage.method in WORK_METHODS or usage.outcomes[names.OK] + probes < usage.calls:
                 yield _row(usage)
 
 

@@ -1,0 +1,146 @@
+"""A server's health, and the lines that tell it. Every command that shows health uses these."""
+
+import shlex
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+
+from mcp_otel.core.text import one_line
+
+NEVER_STARTED, DIED, FAILING, WORKING = STATES = ("never_started", "died", "failing", "working")
+"""The worst comes first."""
+FAILED_REQUESTS = ("history", "--failed")
+SCREEN_LINES = 23
+"""A screen of 24 lines, less the report's heading."""
+MAX_NOTES = 8
+MAX_EVIDENCE_CHARACTERS = 600
+_MAX_NAME_CHARACTERS = 60
+_FEW_SERVERS = 4
+
+
+@dataclass(slots=True)
+class Note:
+    """Something that the first screen should say of a server, even of one that is working.
+
+    `summary` is a phrase of ours with no full stop, and `evidence` is the text that it quotes.
+    Neither needs to be escaped. `shown_by` is the command that shows more, without the options
+    that select the server, the folder and the time range.
+    """
+
+    server: str
+    summary: str
+    evidence: str = ""
+    time: datetime | None = None
+    shown_by: tuple[str, ...] = FAILED_REQUESTS
+
+
+@dataclass(slots=True)
+class Health:
+    """An entry of the JSON's `servers`. `cause` is `summary` and `evidence` in one string."""
+
+    server: str
+    state: str
+    cause: str | None = None
+    summary: str | None = None
+    evidence: str | None = None
+    since: datetime | None = None
+    command: str | None = None
+    notes: list[Note] = field(default_factory=list)
+
+
+def health_of(
+    server: str,
+    state: str,
+    cause: Note | None = None,
+    notes: Iterable[Note] = (),
+    options: Sequence[str] | None = None,
+) -> Health:
+    """Build a server's health. It has a command only if given `options` to select the history."""
+    health = Health(server, state, notes=list(notes))
+    if cause:
+        health.summary, health.evidence = cause.summary, cause.evidence or None
+        health.cause = ": ".join(filter(None, (cause.summary, cause.evidence)))
+        health.since = cause.time
+    if options is not None and (first := cause or next(iter(health.notes), None)):
+        selection = [f"--server={server}"] if server.startswith("-") else ["--server", server]
+        words = ["mcp-otel", *first.shown_by, *(selection if server.isprintable() else ())]
+        health.command = one_line(shlex.join([*words, *options]), 2000)
+    return health
+
+
+def worst_first(health: Health) -> tuple[object, ...]:
+    """Return the key that sorts servers."""
+    return STATES.index(health.state), not health.notes, health.server.casefold()
+
+
+def lines(servers: Sequence[Health], width: int = 100) -> list[str]:
+    """Return the servers' health as lines, which are safe to print.
+
+    To fit a screen, notes are left out first, and then the commands of all but the worst servers.
+    """
+    notable = [health for health in servers if health.cause or health.notes]
+    quiet = [_name(health) for health in servers if not (health.cause or health.notes)]
+    last = _wrapped(f"{WORKING}: {', '.join(quiet)}", width, "") if quiet else []
+    troubled = sum(health.state != WORKING for health in notable)
+    plans = [(notes, len(notable)) for notes in range(MAX_NOTES, 2, -1)]
+    plans += [(notes, commands) for notes in (3, 2, 1) for commands in (max(1, troubled), 1)]
+    if troubled <= _FEW_SERVERS:
+        plans = [(notes, commands) for notes, commands in plans if commands >= troubled]
+    for max_notes, commands in plans:
+        found = []
+        for place, health in enumerate(notable):
+            found += _server_lines(health, width, max_notes)
+            if health.command and place < commands:
+                found.append(f"  $ {health.command}")
+        if len(found) + len(last) <= SCREEN_LINES:
+            break
+    return found + last
+
+
+def clock(time: datetime) -> str:
+    """Format a time, with its day unless that is today."""
+    return f"{time:%H:%M:%S}" if time.date() == date.today() else f"{time:%b %d %H:%M}"
+
+
+def _server_lines(health: Health, width: int, max_notes: int) -> list[str]:
+    head = f"{_name(health)}: {health.state.replace('_', ' ')}"
+    if health.since:
+        head += f" {'since' if health.state == FAILING else 'at'} {clock(health.since)}"
+    told = [
+        (f"{note.summary}{f' ({clock(note.time)})' if note.time else ''}", note.evidence)
+        for note in health.notes[:max_notes]
+    ]
+    if health.cause:
+        told.insert(0, (health.summary or "", health.evidence or ""))
+    found: list[str] = []
+    for summary, evidence in told:
+        lead = "also," if found else f"{head}:" if health.cause else f"{head}, but"
+        found += _quoting(f"{lead} {summary}", evidence, width, "  " if found else "")
+    if more := len(health.notes[max_notes:]):
+        mark = f"  (and {more:,} more below)"
+        found[-1:] = [found[-1] + mark] if len(found[-1] + mark) <= width else [found[-1], mark]
+    return found
+
+
+def _quoting(summary: str, evidence: str, width: int, indent: str) -> list[str]:
+    """Put the evidence after the summary if it fits there whole, or else on lines of its own."""
+    found = _wrapped(one_line(summary, 500) + (":" if evidence else ""), width, indent)
+    quote = one_line(evidence, MAX_EVIDENCE_CHARACTERS)
+    if quote and len(found[-1]) + len(quote) + 3 <= width:
+        found[-1] += f' "{quote}"'
+    elif quote:
+        found += textwrap.wrap(
+            quote, width, initial_indent="  > ", subsequent_indent="  > ", break_on_hyphens=False
+        )
+    return found
+
+
+def _wrapped(text: str, width: int, indent: str) -> list[str]:
+    return textwrap.wrap(
+        text, width, initial_indent=indent, subsequent_indent="    ", break_on_hyphens=False
+    )
+
+
+def _name(health: Health) -> str:
+    return one_line(health.server, _MAX_NAME_CHARACTERS)
