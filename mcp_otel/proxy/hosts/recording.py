@@ -75,12 +75,15 @@ def missing_from(folder: Path, *, is_default: bool) -> list[str]:
 
 
 def _wrapped_servers() -> Iterator[tuple[Path, HostServer]]:
-    # A file in the current folder may be anyone's, so the interpreter that it names is not run.
-    for path in dict.fromkeys([*storage.user_files(), *storage.wrapped_files()]):
+    trusted = [*storage.user_files(), *storage.wrapped_files()]
+    for path in dict.fromkeys([*trusted, *storage.known_files()]):
         with suppress(HostFileError, OSError):
-            if storage.mentions(path, handover.RECORD_VARIABLE):
-                servers = host_servers(path)
-                yield from ((path, s) for s in servers if s.is_wrapped and not s.is_disabled)
+            is_wrapped = storage.mentions(path, handover.RECORD_VARIABLE)
+            for server in host_servers(path) if is_wrapped else ():
+                # A project's file may be anyone's, so an interpreter that it names is not tried.
+                is_safe = path in trusted or handover.PYTHON_VARIABLE not in server.env
+                if server.is_wrapped and not server.is_disabled and is_safe:
+                    yield path, server
 
 
 @cache
