@@ -1,0 +1,196 @@
+"""Find the request that holds an asyncio loop.
+
+A timer on the loop beats while it has requests. When a beat is late, the watchdog's thread samples
+the loop's thread, and gives the time since the last sample to the request that it finds there.
+"""
+
+import asyncio
+import gc
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import Context
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from time import perf_counter
+
+from mcp_otel.calls.call import Call, current
+from mcp_otel.calls.server import stacks
+from mcp_otel.calls.server.stacks import Stack
+from mcp_otel.core import names
+from mcp_otel.core.request import Server
+from mcp_otel.telemetry import metrics
+
+BEAT_S = 0.05
+MIN_BLOCK_S = 0.2
+MIN_OWNERLESS_BLOCK_S = 1.0
+"""The threshold for code that runs for no request, such as a background task or the transport."""
+REPORT_AFTER_S = 2.0
+"""A block that lasts this long is reported at once, as it may never end."""
+PART_S = 5.0
+"""A block that goes on is counted in parts of this length."""
+_MAX_SAMPLE_GAP_S = 3 * BEAT_S
+_FULL_COLLECTION_S = 1.0
+_MAX_DISTINCT_STACKS = 50
+_OUR_WAITS = ("mcp_otel.process.diagnostics", "mcp_otel.process.batch_queue")
+"""All of our own work runs under the guard, or waits for room in a queue."""
+
+
+@dataclass(eq=False)
+class Block:
+    """One unbroken time for which a request, or else other code, held the loop."""
+
+    call: Call | None
+    held_s: float = 0
+    """The time on the clock, less any for which the machine was paused."""
+    proven_s: float = 0
+    """The part of that time which a lack of CPU cannot explain."""
+    counted_s: float = 0
+    is_reported: bool = False
+    seconds_at: Counter[Stack] = field(default_factory=Counter)
+
+    @property
+    def is_long(self) -> bool:
+        return self.proven_s >= (MIN_BLOCK_S if self.call else MIN_OWNERLESS_BLOCK_S)
+
+    @property
+    def stacktrace(self) -> str | None:
+        """The stack at which most of the time went."""
+        return stacks.text_of(self.seconds_at.most_common(1)[0][0]) if self.seconds_at else None
+
+
+class LoopMonitor:
+    """Watches one loop until it has no work. It is made on the loop's thread."""
+
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        server: Server,
+        has_work: Callable[[], bool],
+        report: Callable[[Block, bool], None],
+    ) -> None:
+        self.loop, self._server, self._has_work, self._report = loop, server, has_work, report
+        self._thread, self._native_thread = threading.get_ident(), threading.get_native_id()
+        self._cpu_s: Callable[[], float] = time.process_time
+        if hasattr(time, "pthread_getcpuclockid"):
+            self._cpu_s = partial(time.clock_gettime, time.pthread_getcpuclockid(self._thread))
+        self._sampling = threading.Lock()
+        self._block: Block | None = None
+        self._starved_s: float | None = None
+        self.is_beating = True
+        self._arm()
+        self._sampled, self._sampled_beat = self._beat, self._beat
+
+    @property
+    def is_unseen(self) -> bool:
+        """Whether the loop has been held for long, and the watchdog has had no look at it."""
+        return perf_counter() - max(self._beat[0], self._sampled[0]) > MIN_BLOCK_S
+
+    def check(self, *, is_last: bool = False) -> None:
+        """Sample the loop if its beat is late, and report a block that has ended or goes on."""
+        if not self._sampling.acquire(blocking=False):
+            return
+        try:
+            if (beat := self._beat) is not self._sampled_beat or is_last:
+                self._end_block(tail_s=min(BEAT_S, beat[0] - BEAT_S - self._sampled[0]))
+                self._sampled, self._sampled_beat, self._starved_s = beat, beat, None
+            if not self.loop.is_running():
+                self.is_beating = False
+                self._end_block()
+            elif self.is_beating and not is_last and perf_counter() > beat[0]:
+                self._sample()
+        finally:
+            self._sampling.release()
+
+    def _arm(self) -> None:
+        """Note when the next beat is due, with the CPU time and the full collections so far."""
+        self._beat = perf_counter() + BEAT_S, self._cpu_s(), _full_collections()
+        if self.is_beating:
+            self.loop.call_later(BEAT_S, self._on_beat, context=Context())
+
+    def _on_beat(self) -> None:
+        self.is_beating = self.is_beating and self._has_work()
+        self._arm()
+
+    def _sample(self) -> None:
+        frame, task = sys._current_frames().get(self._thread), asyncio.current_task(self.loop)
+        if frame is None:
+            return
+        stack, context = stacks.of_thread(frame)
+        context = stacks.context_of(task) if task else context
+        earlier, now = self._sampled, (perf_counter(), self._cpu_s(), _full_collections())
+        self._sampled, gap_s, cpu_s = now, now[0] - earlier[0], now[1] - earlier[1]
+        starved_s = self._newly_starved_s()
+        call = context.get(current) if context else None
+        if context is None or (self._block and self._block.call is not call):
+            self._end_block()
+        if context is None or _is_our_work(stack):
+            return
+
+        if gap_s <= _MAX_SAMPLE_GAP_S:
+            held_s, proven_s = gap_s, gap_s - starved_s
+        else:
+            # The watchdog could not run either. If the loop's thread used the CPU meanwhile, it
+            # held the GIL. Otherwise the machine was paused or starved, or another thread held it.
+            proven_s = max(0, cpu_s - (_FULL_COLLECTION_S if now[2] != earlier[2] else 0))
+            held_s = gap_s if proven_s > gap_s / 5 else proven_s
+        age_s = now[0] - call.started_s if call else gap_s
+        block = self._block = self._block or Block(call)
+        block.held_s += min(held_s, age_s)
+        block.proven_s += min(proven_s, age_s)
+        is_from_outside = threading.get_ident() != self._thread
+        if is_from_outside and len(block.seconds_at) < _MAX_DISTINCT_STACKS:
+            block.seconds_at[stack] += held_s  # type: ignore[assignment]
+        if block.is_long and block.held_s >= REPORT_AFTER_S and not block.is_reported:
+            self._report(block, True)
+        if block.is_long and block.held_s - block.counted_s >= PART_S:
+            self._count(block)
+
+    def _end_block(self, tail_s: float = 0) -> None:
+        block, self._block = self._block, None
+        if not block:
+            return
+        block.held_s += max(0, tail_s)
+        if not block.is_reported:
+            block.proven_s += max(0, tail_s) - self._newly_starved_s()
+        if block.is_long:
+            if not block.is_reported:
+                self._report(block, False)
+            self._count(block)
+
+    def _count(self, block: Block) -> None:
+        call, part_s = block.call, block.held_s - block.counted_s
+        block.counted_s = block.held_s
+        source = (call.server.label, call.method, call.tool) if call else None
+        metrics.observe(names.LOOP_BLOCKED, source or (self._server.label, None, None), part_s)
+        metrics.settle_soon()
+
+    def _newly_starved_s(self) -> float:
+        """Return how long the loop's thread has waited for a CPU since the last call, on Linux."""
+        earlier_s = self._starved_s
+        if threading.get_ident() != self._thread:  # The server's thread reads no file for us.
+            with suppress(OSError, IndexError, ValueError):
+                figures = Path(f"/proc/self/task/{self._native_thread}/schedstat").read_bytes()
+                self._starved_s = int(figures.split()[1]) / 1e9
+        return 0 if earlier_s is None or self._starved_s is None else self._starved_s - earlier_s
+
+
+def _full_collections() -> int:
+    count: int = gc.get_stats()[-1]["collections"]
+    return count
+
+
+def _is_our_work(stack: Stack) -> bool:
+    """Whether a stack is in our own work, or in an import that we or the SDK put off until now."""
+    for caller, place in pairwise(stack):
+        if place.package in ("importlib", "_frozen_importlib"):
+            return caller.package in stacks.SDK_PACKAGES
+        is_catching_up = place.module.endswith(".watchdog")
+        if caller.module in _OUR_WAITS and not is_catching_up:
+            return True
+    return False
