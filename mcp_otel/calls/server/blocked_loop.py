@@ -96,7 +96,7 @@ class LoopMonitor:
         if not self._sampling.acquire(blocking=False):
             return
         try:
-            if (beat := self._beat) is not self._sampled_beat or is_last:
+            if (beat := self._beat) is not self._sampled_beat or is_last or not self.is_beating:
                 self._end_block(tail_s=min(BEAT_S, beat[0] - BEAT_S - self._sampled[0]))
                 self._sampled, self._sampled_beat, self._starved_s = beat, beat, None
             if not self.loop.is_running():
