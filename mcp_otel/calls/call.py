@@ -22,6 +22,8 @@ from mcp_otel.core.protocol import Json
 from mcp_otel.telemetry import in_flight
 
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
     from opentelemetry.context import Context
     from opentelemetry.trace import Span, SpanContext
 
@@ -101,6 +103,17 @@ class Call:
     waiting_for_people: int = 0
     waiting_since_s: float = 0.0
 
+    # Stalls.
+    work: object = None
+    """The handler's coroutine, from which its stack can be read while it waits."""
+    loop: AbstractEventLoop | None = None
+    progressed_after_s: float = 0.0
+    """How long it had run, less any wait for a person, when it last reported progress."""
+    has_blocked: bool = False
+    is_reported_hung: bool = False
+    stack: str | None = None
+    """Where it was when the client cancelled it."""
+
     # Calls that take more than one request.
     interim: Literal["input_required", "task"] | None = None
     """What the result is, if it is not the end of the call."""
@@ -167,6 +180,11 @@ class Call:
     def note_cancellation(self, reason: object) -> None:
         """Take the `reason` of the client's `notifications/cancelled`."""
         self.cancel_reason = reason if isinstance(reason, str) else ""
+
+    def note_progress(self) -> None:
+        """Take note that the request has reported progress, so that it is not hung."""
+        until_s = self.waiting_since_s if self.waiting_for_people else perf_counter()
+        self.progressed_after_s = until_s - self.started_s - self.waited_s
 
     def note_unserved(self) -> None:
         """Take the server's word that it has no tool or prompt of this name."""

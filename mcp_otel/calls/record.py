@@ -116,6 +116,7 @@ def _write_closing_record(call: Call, ending: Ending) -> None:
         names.ERROR_TYPE: ending.error_type,
         names.CLIENT: call.client_name,
         names.PROMPT: call.prompt,
+        names.STACKTRACE: ending.outcome == names.CANCELLED and call.stack,
     }
     fields |= {key: value for key, value in optional.items() if value}
     if ending.error:

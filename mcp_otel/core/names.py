@@ -58,6 +58,8 @@ ELICITATION_OUTCOME = "mcp_otel.elicitation.outcome"  # accepted, declined, canc
 # Stalls. The first two are the events of log records.
 LOOP_BLOCKED_EVENT = "event loop blocked"
 STILL_RUNNING_EVENT = "request still running"
+BLOCKED_MS = "mcp_otel.blocked_ms"
+ONGOING = "mcp_otel.ongoing"  # `true` if the loop was still blocked when the record was written.
 STACKTRACE = "code.stacktrace"  # On those two, and on a cancelled request's closing record.
 
 # A tool's arguments, by name and never by value.
@@ -236,7 +238,7 @@ IN_FLIGHT = Metric(
     "Time that requests spent in flight, counted as it passes; its rate is how many there are",
     (SERVER, METHOD, TOOL, OVERDUE),
 )
-# A block that goes on is observed in parts of 10 s, so that the sum's rate is right while it lasts.
+# A block that goes on is observed in parts of 5 s, so that the sum's rate is right while it lasts.
 LOOP_BLOCKED = Metric(
     "mcp_otel.loop.blocked",
     "s",

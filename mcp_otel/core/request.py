@@ -51,6 +51,8 @@ class Server:
     """Gives the URIs and templates of its resources, without running any code of the server."""
     fails_unknown_names: bool = False
     """Whether a success proves that a name is served. Many low-level servers answer any name."""
+    is_proxied: bool = False
+    """Whether the server's code runs in another process."""
 
     sdk_errors: Callable[[], Sequence[SdkErrors]] = tuple
     """Gives the errors of each SDK that is loaded, as a tool may use more than one."""
@@ -127,6 +129,10 @@ class CallView(Protocol):
     def waited_s(self) -> float: ...
     @property
     def waiting_for_people(self) -> int: ...
+    @property
+    def progressed_after_s(self) -> float: ...
+    @property
+    def task(self) -> object: ...
     @property
     def done(self) -> bool: ...
 

@@ -18,6 +18,9 @@ _EAGER_LINGER_S = 0.05
 _RECOVERY_WAIT_S = 0.05
 """How long a flush waits to see whether an output that was failing has recovered."""
 
+on_wake_up: list[Callable[[], object]] = []
+"""Each queue's thread calls these as soon as it has woken with a batch. They must not raise."""
+
 
 class QueueSizes(NamedTuple):
     """A queue's sizes, in the producer's unit."""
@@ -223,6 +226,8 @@ class BatchQueue(Generic[T]):
                 batch = self._take_batch()
                 self._delivering, self._retry_due = True, self._flush_requested
                 self._flush_requested &= bool(self._items)
+            for hook in on_wake_up:
+                hook()
             delivered: bool | None = False
             with suppress(Exception):  # A dead thread would leave producers waiting for room.
                 delivered = self._deliver(batch)

@@ -163,6 +163,16 @@ MCP_NOTIFICATIONS = Feature(
 MCP2_CUSTOM_NOTIFICATIONS = Feature(
     "mcp", _UNSEEN_TASK, ("mcp.server.session:ServerSession.notify(method, params)",)
 )
+_UNSEEN_PROGRESS = "a long request that reports progress may count as hung"
+MCP1_PROGRESS = Feature(
+    "mcp", _UNSEEN_PROGRESS, ("mcp.server.fastmcp:Context.report_progress(progress)",)
+)
+MCP2_PROGRESS = Feature(
+    "mcp", _UNSEEN_PROGRESS, ("mcp.server.session:ServerSession.report_progress(progress)",)
+)
+FASTMCP_PROGRESS = Feature(
+    "fastmcp", _UNSEEN_PROGRESS, ("fastmcp:Context.report_progress(progress)",)
+)
 MCP_REGISTRIES = Feature(
     "mcp", UNTOUCHED, used=("self:_tool_manager.get_tool", "self:_prompt_manager.get_prompt")
 )

@@ -12,6 +12,8 @@ from mcp_otel.process.state import ProcessState
 from mcp_otel.telemetry import metrics
 
 OVERDUE_AFTER_S = 60.0
+"""A request is hung after this long with no report of progress. Waits for a person are left out."""
+_MEANT_TO_WAIT = (LISTEN, "tasks/result")
 
 
 @dataclass(slots=True)
@@ -72,13 +74,20 @@ def remove(call: CallView) -> bool:
     return True
 
 
+def overdue_s(call: CallView, now_s: float) -> float:
+    """Return how long a request has counted as hung, or 0 if it does not."""
+    due_s = call.started_s + call.waited_s + call.progressed_after_s + OVERDUE_AFTER_S
+    if now_s <= due_s or call.waiting_for_people or call.task or call.method in _MEANT_TO_WAIT:
+        return 0
+    return now_s - due_s
+
+
 def _count(call: CallView, entry: _Entry, now_s: float) -> None:
     since_s, entry.counted_until_s = entry.counted_until_s, now_s
     if call.method == LISTEN or now_s <= since_s:  # A subscription is meant to stay open.
         return
     source = call.server.label, call.method, call.tool
-    due_s = call.started_s + call.waited_s + OVERDUE_AFTER_S
-    overdue_s = 0 if call.waiting_for_people else max(0, now_s - max(since_s, due_s))
-    metrics.count(names.IN_FLIGHT, (*source, None), now_s - since_s - overdue_s)
-    if overdue_s:
-        metrics.count(names.IN_FLIGHT, (*source, "true"), overdue_s)
+    hung_s = min(overdue_s(call, now_s), now_s - since_s)
+    metrics.count(names.IN_FLIGHT, (*source, None), now_s - since_s - hung_s)
+    if hung_s:
+        metrics.count(names.IN_FLIGHT, (*source, "true"), hung_s)

@@ -9,7 +9,6 @@ import gc
 import sys
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
@@ -18,6 +17,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from time import perf_counter
+from typing import NamedTuple
 
 from mcp_otel.calls.call import Call, current
 from mcp_otel.calls.server import stacks
@@ -36,9 +36,17 @@ PART_S = 5.0
 """A block that goes on is counted in parts of this length."""
 _MAX_SAMPLE_GAP_S = 3 * BEAT_S
 _FULL_COLLECTION_S = 1.0
+"""The allowance for a full garbage collection, which is not the fault of the request it is in."""
 _MAX_DISTINCT_STACKS = 50
 _OUR_WAITS = ("mcp_otel.process.diagnostics", "mcp_otel.process.batch_queue")
 """All of our own work runs under the guard, or waits for room in a queue."""
+
+
+class _Clocks(NamedTuple):
+    at_s: float
+    """When a sample was taken, or when a beat is due."""
+    cpu_s: float
+    full_collections: int
 
 
 @dataclass(eq=False)
@@ -50,9 +58,11 @@ class Block:
     """The time on the clock, less any for which the machine was paused."""
     proven_s: float = 0
     """The part of that time which a lack of CPU cannot explain."""
+    unsure_s: float = 0
+    """The part of `proven_s` that a wait for a CPU, if one is yet to show, could explain."""
     counted_s: float = 0
     is_reported: bool = False
-    seconds_at: Counter[Stack] = field(default_factory=Counter)
+    seconds_at: dict[Stack, float] = field(default_factory=dict)
 
     @property
     def is_long(self) -> bool:
@@ -61,7 +71,8 @@ class Block:
     @property
     def stacktrace(self) -> str | None:
         """The stack at which most of the time went."""
-        return stacks.text_of(self.seconds_at.most_common(1)[0][0]) if self.seconds_at else None
+        stack = max(self.seconds_at, key=self.seconds_at.__getitem__, default=None)
+        return stacks.text_of(stack) if stack else None
 
 
 class LoopMonitor:
@@ -79,7 +90,7 @@ class LoopMonitor:
         self._cpu_s: Callable[[], float] = time.process_time
         if hasattr(time, "pthread_getcpuclockid"):
             self._cpu_s = partial(time.clock_gettime, time.pthread_getcpuclockid(self._thread))
-        self._sampling = threading.Lock()
+        self._checking = threading.Lock()
         self._block: Block | None = None
         self._starved_s: float | None = None
         self.is_beating = True
@@ -88,28 +99,28 @@ class LoopMonitor:
 
     @property
     def is_unseen(self) -> bool:
-        """Whether the loop has been held for long, and the watchdog has had no look at it."""
-        return perf_counter() - max(self._beat[0], self._sampled[0]) > MIN_BLOCK_S
+        """Whether the loop has been held for long, and nobody has had a look at it."""
+        return perf_counter() - max(self._beat.at_s, self._sampled.at_s) > MIN_BLOCK_S
 
     def check(self, *, is_last: bool = False) -> None:
         """Sample the loop if its beat is late, and report a block that has ended or goes on."""
-        if not self._sampling.acquire(blocking=False):
+        if not self._checking.acquire(blocking=False):
             return
         try:
-            if (beat := self._beat) is not self._sampled_beat or is_last or not self.is_beating:
-                self._end_block(tail_s=min(BEAT_S, beat[0] - BEAT_S - self._sampled[0]))
+            # The sample comes first, as the loop may move on once this thread lets go of the GIL.
+            self.is_beating = self.is_beating and self.loop.is_running()
+            beat, is_watched = self._beat, self.is_beating and not is_last
+            sample = self._take_sample() if is_watched and perf_counter() > beat.at_s else None
+            if beat is not self._sampled_beat or not is_watched:
+                self._end_block(tail_s=min(BEAT_S, beat.at_s - BEAT_S - self._sampled.at_s))
                 self._sampled, self._sampled_beat, self._starved_s = beat, beat, None
-            if not self.loop.is_running():
-                self.is_beating = False
-                self._end_block()
-            elif self.is_beating and not is_last and perf_counter() > beat[0]:
-                self._sample()
+            if sample:
+                self._add(*sample)
         finally:
-            self._sampling.release()
+            self._checking.release()
 
     def _arm(self) -> None:
-        """Note when the next beat is due, with the CPU time and the full collections so far."""
-        self._beat = perf_counter() + BEAT_S, self._cpu_s(), _full_collections()
+        self._beat = self._read_clocks(ahead_s=BEAT_S)
         if self.is_beating:
             self.loop.call_later(BEAT_S, self._on_beat, context=Context())
 
@@ -117,37 +128,45 @@ class LoopMonitor:
         self.is_beating = self.is_beating and self._has_work()
         self._arm()
 
-    def _sample(self) -> None:
+    def _read_clocks(self, ahead_s: float = 0) -> _Clocks:
+        return _Clocks(perf_counter() + ahead_s, self._cpu_s(), gc.get_stats()[-1]["collections"])
+
+    def _take_sample(self) -> tuple[_Clocks, Stack, Context | None]:
         frame, task = sys._current_frames().get(self._thread), asyncio.current_task(self.loop)
-        if frame is None:
-            return
-        stack, context = stacks.of_thread(frame)
-        context = stacks.context_of(task) if task else context
-        earlier, now = self._sampled, (perf_counter(), self._cpu_s(), _full_collections())
-        self._sampled, gap_s, cpu_s = now, now[0] - earlier[0], now[1] - earlier[1]
-        starved_s = self._newly_starved_s()
-        call = context.get(current) if context else None
-        if context is None or (self._block and self._block.call is not call):
+        stack, context = stacks.of_thread(frame) if frame else ((), None)
+        return self._read_clocks(), stack, stacks.context_of(task) if task else context
+
+    def _add(self, now: _Clocks, stack: Stack, context: Context | None) -> None:
+        """Give the time since the last sample to the code that this one found."""
+        earlier, self._sampled = self._sampled, now
+        gap_s, call = now.at_s - earlier.at_s, context.get(current) if context else None
+        is_on_time = gap_s <= _MAX_SAMPLE_GAP_S
+        is_waiting = context is None and is_on_time  # The loop runs no callback.
+        if is_waiting or (self._block and self._block.call is not call):
             self._end_block()
-        if context is None or _is_our_work(stack):
+        starved_s = self._newly_starved_s()
+        if is_waiting or _is_our_work(stack):
             return
 
-        if gap_s <= _MAX_SAMPLE_GAP_S:
+        if is_on_time:
             held_s, proven_s = gap_s, gap_s - starved_s
         else:
             # The watchdog could not run either. If the loop's thread used the CPU meanwhile, it
             # held the GIL. Otherwise the machine was paused or starved, or another thread held it.
-            proven_s = max(0, cpu_s - (_FULL_COLLECTION_S if now[2] != earlier[2] else 0))
+            has_collected = now.full_collections != earlier.full_collections
+            proven_s = max(0, now.cpu_s - earlier.cpu_s - has_collected * _FULL_COLLECTION_S)
             held_s = gap_s if proven_s > gap_s / 5 else proven_s
-        age_s = now[0] - call.started_s if call else gap_s
+        age_s = now.at_s - call.started_s if call else gap_s
         block = self._block = self._block or Block(call)
         block.held_s += min(held_s, age_s)
         block.proven_s += min(proven_s, age_s)
-        is_from_outside = threading.get_ident() != self._thread
-        if is_from_outside and len(block.seconds_at) < _MAX_DISTINCT_STACKS:
-            block.seconds_at[stack] += held_s  # type: ignore[assignment]
+        block.unsure_s += proven_s if is_on_time else 0
+        # A late sample may have come after the code that held the GIL had returned.
+        is_evidence = is_on_time or (call and stacks.has_servers_code(stack))
+        if is_evidence and len(block.seconds_at) < _MAX_DISTINCT_STACKS:
+            block.seconds_at[stack] = block.seconds_at.get(stack, 0) + held_s
         if block.is_long and block.held_s >= REPORT_AFTER_S and not block.is_reported:
-            self._report(block, True)
+            self._report(block, is_on_time)
         if block.is_long and block.held_s - block.counted_s >= PART_S:
             self._count(block)
 
@@ -156,11 +175,12 @@ class LoopMonitor:
         if not block:
             return
         block.held_s += max(0, tail_s)
-        if not block.is_reported:
-            block.proven_s += max(0, tail_s) - self._newly_starved_s()
-        if block.is_long:
-            if not block.is_reported:
-                self._report(block, False)
+        # Linux adds up a thread's wait for a CPU only once that wait is over.
+        if not block.is_reported and perf_counter() - self._sampled.at_s <= _MAX_SAMPLE_GAP_S:
+            block.proven_s += max(0, tail_s) - min(self._newly_starved_s(), block.unsure_s)
+        if block.is_long and not block.is_reported:
+            self._report(block, False)
+        if block.is_long and block.held_s - block.counted_s >= MIN_BLOCK_S:
             self._count(block)
 
     def _count(self, block: Block) -> None:
@@ -180,17 +200,12 @@ class LoopMonitor:
         return 0 if earlier_s is None or self._starved_s is None else self._starved_s - earlier_s
 
 
-def _full_collections() -> int:
-    count: int = gc.get_stats()[-1]["collections"]
-    return count
-
-
 def _is_our_work(stack: Stack) -> bool:
     """Whether a stack is in our own work, or in an import that we or the SDK put off until now."""
     for caller, place in pairwise(stack):
         if place.package in ("importlib", "_frozen_importlib"):
             return caller.package in stacks.SDK_PACKAGES
-        is_catching_up = place.module.endswith(".watchdog")
+        is_catching_up = place.module == __name__
         if caller.module in _OUR_WAITS and not is_catching_up:
             return True
     return False

@@ -25,7 +25,9 @@ from mcp_otel.calls.server import (
     opt_in,
     request_span,
     sessions,
+    stacks,
     tasks,
+    watchdog,
 )
 from mcp_otel.core import names, protocol
 from mcp_otel.core.protocol import Json
@@ -69,6 +71,7 @@ def begin(call: Call) -> None:
     context.attach(inner)
     call.served_in = inner, call.span.get_span_context()
     in_flight.add(call, lambda: end(call, error=SystemExit()))
+    watchdog.watch(call)
     if is_retry and not call.is_rejected_early:
         _input_requests().resume(call)
 
@@ -122,6 +125,8 @@ def end(call: Call, result: Json | None = None, error: BaseException | None = No
             ending = endings.of_result(call, result or {})
         else:
             ending = endings.of_error(call, error)
+        if ending.outcome == names.CANCELLED:
+            call.stack = stacks.of_cancelled(call, error)
         if call.held or ending.handled:
             _release_sdk_reports(call, ending)
         if ending.code == protocol.MISSING_CAPABILITY and error:
@@ -136,6 +141,12 @@ def end(call: Call, result: Json | None = None, error: BaseException | None = No
         _record(call, ending, result)
 
 
+def take_cancellation(call: Call, reason: object) -> None:
+    """Note where a request is as the client cancels it, since a tool in a thread will run on."""
+    call.note_cancellation(reason)
+    call.stack = call.stack or stacks.of_request(call)
+
+
 def leave(call: Call) -> None:
     """Restore the context, and let go of all that a task which outlives the call does not need."""
     # Tokens are not used: Python 3.11 can crash if a finalizer reads a variable as it is unset.
@@ -146,7 +157,7 @@ def leave(call: Call) -> None:
     if call.handed_to:  # A task's notifications may be sent in this request's name.
         call.amend(cancel_task=cancel_task)
     call.caught = call.client_error = call.refusal = call.confirm_name = None
-    call.unwound_variables = call.served_in = call.outer = None
+    call.unwound_variables = call.served_in = call.outer = call.work = None
     call.variables, call.done = {}, True
 
 

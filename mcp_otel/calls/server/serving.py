@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from mcp_otel.calls.call import Call
-from mcp_otel.calls.server import bridge, callers, catalog, lifecycle
+from mcp_otel.calls.server import bridge, callers, catalog, lifecycle, watchdog
 from mcp_otel.calls.server.tasks import Task
 from mcp_otel.core.protocol import Json
 from mcp_otel.process.diagnostics import guarded
@@ -28,7 +28,11 @@ async def serve(call: Call, handler: Callable[[], Awaitable[T]], as_json: Callab
         finally:
             lifecycle.begin(call)
         try:
-            result = await handler()
+            call.work = work = handler()
+            try:
+                result = await work
+            finally:
+                watchdog.catch_up()
             shown = _show(result, as_json)
             refused_tasks = None if shown is None else lifecycle.take_result(call, shown)
         except Exception:

@@ -54,7 +54,7 @@ def of_request(call: Call) -> str | None:
         return None
     branches = []
     if len(in_flight.requests()) <= MAX_IN_FLIGHT_FOR_BRANCHES:
-        branches = list(filter(_has_servers_code, _branches(call)))
+        branches = list(filter(has_servers_code, _branches(call)))
     own = _awaited_by(call.work)
     return text_of(own, *list(dict.fromkeys(branches))[:MAX_BRANCHES])
 
@@ -89,7 +89,7 @@ def context_of(task: object) -> Context | None:
 
 def text_of(*stacks: Stack) -> str | None:
     """Return a stack and its branches as redacted text, without the frames that only pass calls."""
-    parts = [_shown(stack) for stack in stacks if _has_servers_code(stack)]
+    parts = [_shown(stack) for stack in stacks if has_servers_code(stack)]
     text = "and in a thread or task that it started:\n".join(parts) or _lines(stacks[0][-5:])
     return clean_text(text.rstrip()) or None
 
@@ -141,7 +141,8 @@ def _place(frame: FrameType, line: int | None) -> Place:
     return Place(str(frame.f_globals.get("__name__")), code.co_filename, line or 0, code.co_name)
 
 
-def _has_servers_code(stack: Stack) -> bool:
+def has_servers_code(stack: Stack) -> bool:
+    """Whether a stack has more in it than the SDK, the event loop and our own code."""
     return any(place.package not in _PLUMBING for place in stack)
 
 

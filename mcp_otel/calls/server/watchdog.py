@@ -6,7 +6,7 @@ and share one timer on their loop.
 
 import asyncio
 import threading
-from collections import deque
+from collections import defaultdict
 from contextlib import suppress
 from contextvars import Context
 from functools import partial
@@ -19,14 +19,17 @@ from mcp_otel.calls.server import stacks
 from mcp_otel.calls.server.blocked_loop import BEAT_S, Block, LoopMonitor
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS
+from mcp_otel.core.limits import SlidingWindow
 from mcp_otel.core.protocol import LISTEN
+from mcp_otel.core.setting_values import Rate
+from mcp_otel.process import batch_queue
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage
 from mcp_otel.telemetry import in_flight
 from mcp_otel.telemetry.logs import pipeline
 
-MAX_RECORDS_A_MINUTE = 30
+MAX_RECORDS = Rate(30, 60)
 """The limit for each of the two events. The metrics count what is past it."""
 _HUNG_CHECK_S = 1.0
 
@@ -46,7 +49,7 @@ class _Watchdog(ProcessState):
         self._wake_ups: SimpleQueue[None] = SimpleQueue()
         self._thread: threading.Thread | None = None
         self._next_hung_check_s = 0.0
-        self._written: dict[str, deque[float]] = {}
+        self._limits = defaultdict[str, SlidingWindow](lambda: SlidingWindow(MAX_RECORDS))
 
     def finish(self) -> None:
         for monitor in list(self.unfinished):
@@ -106,12 +109,7 @@ class _Watchdog(ProcessState):
                 _write(names.STILL_RUNNING_EVENT, call, {names.STACKTRACE: stacks.of_request(call)})
 
     def _may_write(self, event: str) -> bool:
-        times = self._written.setdefault(event, deque(maxlen=MAX_RECORDS_A_MINUTE))
-        is_full = len(times) == MAX_RECORDS_A_MINUTE and perf_counter() - times[0] < 60
-        if is_full or LEVELS["warning"] < runtime.threshold:
-            return False
-        times.append(perf_counter())
-        return True
+        return LEVELS["warning"] >= runtime.threshold and self._limits[event].take()
 
 
 _watchdog = runtime.state(_Watchdog)
@@ -132,11 +130,18 @@ def watch(call: Call) -> None:
         _watchdog.wake()
 
 
-@guarded
-def catch_up(call: Call) -> None:
-    """Sample the loop as a handler ends, if the handler has kept the GIL from the watchdog."""
-    if (monitor := _watchdog.monitors.get(call.loop)) and monitor.is_unseen:
-        monitor.check()
+def catch_up() -> None:
+    """Sample a loop whose thread has kept the GIL from the watchdog.
+
+    That thread lets go of the GIL once, right after the call that held it, and any thread may get
+    it. So each of our threads calls this as it wakes, and the loop's own as a handler ends.
+    """
+    for monitor in _watchdog.unfinished:
+        if monitor.is_unseen:
+            guarded(monitor.check)()
+
+
+batch_queue.on_wake_up.append(catch_up)
 
 
 def _has_work(loop: object = None) -> bool:

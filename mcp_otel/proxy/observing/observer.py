@@ -96,6 +96,8 @@ class Observer:
             await self._questions.ask(message, call, proxied.context if proxied else None)
         elif method == "notifications/message":
             await log_notifications.take_notification(message, self._working(), self._peers)
+        elif method == protocol.PROGRESS:
+            self._take_progress(member(body, "params", dict).get("progressToken"))
         elif method in tasks.NOTIFICATIONS:
             message.forward()
             lifecycle.take_task_notification(self._peers.server, member(body, "params", dict))
@@ -232,6 +234,11 @@ class Observer:
             proxied.call.note_cancellation(params.get("reason"))
             proxied.task.cancel()
             self._awaited.pop(proxied.server_id, None)
+
+    def _take_progress(self, token: object) -> None:
+        for proxied in self._proxied.values() if token is not None else ():
+            if proxied.call.message.meta.get("progressToken") == token:
+                proxied.call.note_progress()
 
     def _needs_set_level(self) -> bool:
         return self._peers.takes_set_level and not self._is_instrumented

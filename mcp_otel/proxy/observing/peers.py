@@ -25,7 +25,7 @@ class Peers:
     """
 
     def __init__(self, name: str | None, fallback: str) -> None:
-        self.server = Server(RpcError, given_name=name or fallback)
+        self.server = Server(RpcError, given_name=name or fallback, is_proxied=True)
         configure(self.server, {})
         self.is_named = name is not None
         self.session = Session()

@@ -67,6 +67,7 @@ def attach(server: Any) -> Server | None:
     docket_tasks.watch(served)
     patches.apply(patch_table.FASTMCP_SERVER, server, run_stdio_async=wrapping(_run_stdio))
     patches.apply(patch_table.FASTMCP_LOG, log=_logging)
+    patches.apply(patch_table.FASTMCP_PROGRESS, report_progress=session.noting_progress)
     if mcp.is_v2():
         noting = wrapping(translation.noting_errors)
         patches.apply(patch_table.FASTMCP_ERRORS, server, call_tool=noting)

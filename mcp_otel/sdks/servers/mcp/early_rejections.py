@@ -16,7 +16,7 @@ from wrapt import register_post_import_hook
 
 from mcp_otel.calls.call import Call, being_served
 from mcp_otel.calls.message import Message
-from mcp_otel.calls.server import binding, serving
+from mcp_otel.calls.server import binding, lifecycle, serving
 from mcp_otel.core import protocol
 from mcp_otel.core.request import Server
 from mcp_otel.process import keyed_hash, patch_table
@@ -226,7 +226,7 @@ def _note_cancellation(served: Server, params: object, session_id: str | None) -
         is_same = message.id == params.get("requestId") and message.session_id == session_id
         # Without a session, an id on HTTP may be any caller's.
         if call.server is served and is_same and (session_id or not message.http):
-            call.note_cancellation(params.get("reason"))
+            lifecycle.take_cancellation(call, params.get("reason"))
 
 
 def _record(served: Server, asked: dict[str, Any], code: int, text: str, http: Any) -> None:

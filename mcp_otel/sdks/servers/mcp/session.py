@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import RootModel
 
-from mcp_otel.calls.call import Call
+from mcp_otel.calls.call import Call, current
 from mcp_otel.calls.server import lifecycle, tasks, to_client
-from mcp_otel.core.protocol import SAMPLING, Json
+from mcp_otel.core.protocol import PROGRESS, SAMPLING, Json
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches
@@ -35,11 +35,25 @@ def install(notify: Notify, with_context: Callable[[Any], Any] | None = None) ->
     if hasattr(import_module("mcp.server.session").ServerSession, "notify"):
         patches.apply(patch_table.MCP2_CUSTOM_NOTIFICATIONS, notify=_notifying_by_method)
     patches.apply(patch_table.MCP_NOTIFICATIONS, send_notification=_notifying)
+    if hasattr(import_module("mcp.server.session").ServerSession, "report_progress"):
+        patches.apply(patch_table.MCP2_PROGRESS, report_progress=noting_progress)
     return patches.apply(
         patch_table.MCP_SESSION,
         send_log_message=partial(_logging, notify),
         send_request=partial(_sending_requests, with_context),
     )
+
+
+def noting_progress(stock: Any) -> Any:
+    """Wrap a `report_progress`, which sends nothing unless the client has asked for progress."""
+
+    @wraps(stock)
+    async def report_progress(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if call := current.get():
+            call.note_progress()
+        return await stock(self, *args, **kwargs)
+
+    return report_progress
 
 
 def _logging(notify: Notify, stock: Any) -> Any:
@@ -61,6 +75,10 @@ def _notifying(stock: Any) -> Any:
     @wraps(stock)
     async def send_notification(self: Any, notification: Any, *args: Any, **kwargs: Any) -> Any:
         method = getattr(getattr(notification, "root", notification), "method", None)
+        if method == PROGRESS and (
+            call := call_of(self, args[0] if args else kwargs.get("related_request_id"))
+        ):
+            call.note_progress()
         if method in tasks.NOTIFICATIONS and (
             failed := await _take_task_notification(self, as_json(notification).get("params"))
         ):

@@ -54,6 +54,7 @@ def attach(server: Any) -> Server | None:
         served.is_registered = partial(translation.is_registered, server)
         served.fails_unknown_names = True
         translation.watch_resources(server, served)
+        patches.apply(patch_table.MCP1_PROGRESS, report_progress=session.noting_progress)
     return served
 
 
