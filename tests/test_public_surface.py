@@ -152,13 +152,14 @@ def test_attributes_of_our_own():
     values = (value for key, value in vars(names).items() if key.isupper())
     own = [text for text in values if isinstance(text, str) and text.startswith("mcp_otel.")]
     assert " ".join(sorted(text.removeprefix("mcp_otel.") for text in own)) == (
-        "answer.characters audit auth.client_id bridge.opt_in bridge.outcome caller client.name "
-        "client.version duration_ms elicitation.outcome feature host.edited host.flags host.hook "
-        "host.model host.outcome host.server llm.cost_usd llm.flags llm.model llm.outcome "
-        "llm.profile llm.source log.level outcome overdue peer.name prompt.characters "
-        "prompt.sha256 reason repeats request.bytes result.bytes result.type round "
-        "sampling.answered_by sampling.cost_priority sampling.hint_matched "
-        "sampling.include_context sampling.intelligence_priority sampling.model_hints "
-        "sampling.provider_reason sampling.speed_priority server.name signal task.id "
-        "unserved.name"
+        "answer.characters argument.mistake argument.name arguments.ignored arguments.invalid "
+        "audit auth.client_id auth.reason blocked_ms bridge.opt_in bridge.outcome caller cause "
+        "client.name client.process client.version duration_ms elicitation.outcome feature "
+        "host.edited host.flags host.hook host.model host.outcome host.server llm.cost_usd "
+        "llm.flags llm.model llm.outcome llm.profile llm.source log.level ongoing outcome overdue "
+        "peer.name prompt.characters prompt.sha256 reason repeat_period repeats request.bytes "
+        "result.bytes result.type round sampling.answered_by sampling.cost_priority "
+        "sampling.hint_matched sampling.include_context sampling.intelligence_priority "
+        "sampling.model_hints sampling.provider_reason sampling.speed_priority server.ended_by "
+        "server.last_said server.name server.step signal task.id unserved.name"
     )
