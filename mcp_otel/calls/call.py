@@ -27,9 +27,12 @@ if TYPE_CHECKING:
     from opentelemetry.context import Context
     from opentelemetry.trace import Span, SpanContext
 
+    from mcp_otel.calls.ending import Ending
     from mcp_otel.calls.server.bridge import Sender, Withholder
     from mcp_otel.calls.server.tasks import Task
     from mcp_otel.core.redact.arguments import Arguments
+
+    Finisher = Callable[["Call", Ending, Callable[[Ending], None]], None]
 
 
 @dataclass(slots=True, eq=False, repr=False)  # Slots keep this many fields quick to reach.
@@ -138,6 +141,8 @@ class Call:
     """The policy's error, which fails the request even if the server's code swallows it."""
     cancel_reason: str | None = None
     """Set once the client has cancelled the request: its reason, or an empty text."""
+    finish: Finisher | None = None
+    """Takes over the recording, if the reason may become known only after the response."""
     done: bool = False
 
     def __post_init__(self) -> None:
@@ -185,6 +190,14 @@ class Call:
         """Take note that the request has reported progress, so that it is not hung."""
         until_s = self.waiting_since_s if self.waiting_for_people else perf_counter()
         self.progressed_after_s = until_s - self.started_s - self.waited_s
+
+    def finish_with(self, finish: Finisher) -> None:
+        """Have `finish` called at the end, with the ending and the function that records it."""
+        self.finish = finish
+
+    def note_shared_lines(self, lines: list[str]) -> None:
+        """Take the redacted lines that the server wrote while other calls were in flight too."""
+        self.late_facts[names.SHARED_LINES] = lines
 
     def note_unserved(self) -> None:
         """Take the server's word that it has no tool or prompt of this name."""

@@ -77,6 +77,13 @@ ENDED_BY = "mcp_otel.server.ended_by"  # Absent if it ended by itself.
 BY_HOST, BY_KILL, BY_NOBODY = "host", "kill", "nobody"  # The last two are read from state files.
 LAST_SAID = "mcp_otel.server.last_said"
 EXIT_CODE = "process.exit.code"  # A signal's number is negative.
+SHARED_LINES = "mcp_otel.stderr.possibly_of_another_call"  # A list, on a call that went wrong.
+READS_AS_ERROR = "mcp_otel.result.reads_as_error"  # The text, or nothing the first time.
+
+# The output of a server behind the proxy.
+ROOT_CAUSE = "mcp_otel.exception.root_cause"
+STDOUT_FAULT = "mcp_otel.stdout.fault"
+NOT_JSON_RPC, NOT_UTF_8 = "not_json_rpc", "not_utf_8"
 
 # The caller. None of these names is ever a metric label.
 CALLER = "mcp_otel.caller"

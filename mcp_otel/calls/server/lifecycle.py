@@ -22,6 +22,7 @@ from mcp_otel.calls.server import (
     catalog,
     deprecations,
     endings,
+    error_like_results,
     opt_in,
     request_span,
     sessions,
@@ -137,6 +138,8 @@ def end(call: Call, result: Json | None = None, error: BaseException | None = No
     kind = call.kind if may_be_served and not call.is_rejected_early else None
     if kind and (listing := catalog.of(call.server).list_later(call.message, kind)):
         listing.add_done_callback(lambda _: _record_once_listed(call, ending, result))
+    elif call.finish:
+        call.finish(call, ending, lambda explained: _record(call, explained, result))
     else:
         _record(call, ending, result)
 
@@ -205,6 +208,8 @@ def _record(call: Call, ending: Ending, result: Json | None) -> None:
         call.interim = None
     if names.OTHER in (call.method, call.tool, call.prompt):
         call.late_facts[names.UNSERVED_NAME] = clean_name(call.asked_for)
+    if ending is OK and result and call.tool and call.server.settings.capture_content != "false":
+        error_like_results.note(call, result)
     record(call, ending, result)
 
 

@@ -14,6 +14,8 @@ from mcp_otel.core.protocol import Json
 from mcp_otel.proxy.relay import launch, splice
 from mcp_otel.proxy.relay.messages import JsonObject, as_line, member
 
+UNEXPLAINED_CRASH = "The tool raised an exception, and the server printed no stack for it."
+
 # The official SDKs put these mistakes of the caller in an error result, in these words.
 _NO_SUCH_NAME = re.compile(
     r"(MCP error -\d+: |Error: )*(unknown (tool|prompt)|(tool|prompt) .{0,130}not found)",
@@ -88,7 +90,7 @@ def error_behind(call: Call, result: Json) -> RelayedError | None:
         is_kept = call.server.settings.capture_content != "false"
         return RelayedError(protocol.INVALID_PARAMS, text if is_kept else "Invalid arguments.")
     if _UNEXPECTED.fullmatch(text):
-        return RelayedError(protocol.INTERNAL_ERROR, "The tool raised. See the server's stderr.")
+        return RelayedError(protocol.INTERNAL_ERROR, UNEXPLAINED_CRASH)
     return None
 
 

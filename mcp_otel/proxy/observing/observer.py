@@ -67,6 +67,8 @@ class Observer:
         body = message.body
         method, has_id = body.get("method"), type(body.get("id")) in _IDS
         is_response = has_id and method is None
+        if not message.raw.isascii():
+            self._output.check_encoding(message.raw, self._idle_if_named)
         if self.is_strict and self._policy.is_misspelt(body):
             message.drop()
             self._refuse_unread(body["id"] if has_id else None, is_response="result" in body)
@@ -119,15 +121,15 @@ class Observer:
         elif self._is_instrumented and _is_own_record(line):
             self._output.remember(line)
         else:
-            proxied, peers = self._only_working(), self._peers
-            call = proxied.call if proxied else peers.idle() if peers.is_named else None
-            self._output.record(line, stream, call)
+            working = [] if self._is_instrumented else [each.call for each in self._working()]
+            self._output.record(line, stream, working, self._idle_if_named())
 
     def signalled(self) -> None:
+        self._output.flush()
         runtime.flush_soon()
 
     async def ended(self, status: int, *, was_asked: bool) -> None:
-        self._output.flush()
+        self._output.close()
         await self._questions.end()
         await self._record_refused_handshakes()
         if status == 0:
@@ -163,6 +165,7 @@ class Observer:
             return
         if call.message.session and self._needs_set_level():
             await self._set_level_for(call)
+        call.finish_with(self._output.finish)
         proxied = ProxiedRequest(call, message, self._relay, self._peers, self._awaited)
         self._proxied[request_id] = proxied
         await proxied.start(lambda: self._proxied.pop(request_id))
@@ -255,6 +258,9 @@ class Observer:
         return [
             proxied for proxied in self._proxied.values() if proxied.call.method != protocol.LISTEN
         ]
+
+    def _idle_if_named(self) -> Call | None:
+        return self._peers.idle() if self._peers.is_named else None
 
     def _only_working(self) -> ProxiedRequest | None:
         working = self._working()

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import orjson
 
 from mcp_otel.core.levels import parse_level
+from mcp_otel.core.redact.values import clean_fields
 
 # This matches terminal colours and links.
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\x1b\]8;[^\x1b]*+\x1b\\")
 _LEVEL_KEYS = ("level", "levelname", "severity", "lvl", "log.level", "LogLevel", "@l")
 _MESSAGE_KEYS = ("msg", "message", "event", "Message", "@m")
 _LOGGER_KEYS = ("logger", "logger_name", "Category")
+_ERROR_KEYS = ("err", "error", "exception.type", "exception.message")
 _OTHER_LEVELS = {
     **dict.fromkeys(("trace", "verbose", "silly", "fine", "http"), "debug"),
     **dict.fromkeys(("information", "success", "log"), "info"),
@@ -35,7 +37,7 @@ class ParsedLine(NamedTuple):
 
 def decoded(line: bytes) -> str:
     """Return a line's text without colours. Trailing spaces stay, as they show a column's width."""
-    return _ESCAPES.sub("", line.decode(errors="replace")).rstrip("\r\n")
+    return _ESCAPES.sub("", line.decode(errors="backslashreplace")).rstrip("\r\n")
 
 
 def parse(line: bytes) -> ParsedLine:
@@ -45,6 +47,14 @@ def parse(line: bytes) -> ParsedLine:
         with suppress(orjson.JSONDecodeError):
             return _from_json(orjson.loads(text))
     return ParsedLine("info", text, None, {})
+
+
+def gist(line: ParsedLine) -> str:
+    """Return a record's message, and the error that its fields tell of."""
+    parts = [line.event, *map(line.fields.get, _ERROR_KEYS)]
+    texts = (part.get("message") if isinstance(part, dict) else part for part in parts)
+    said = ": ".join(dict.fromkeys(text for text in texts if text and isinstance(text, str)))
+    return said or orjson.dumps(clean_fields(line.fields)).decode()
 
 
 def _from_json(fields: dict[str, Any]) -> ParsedLine:

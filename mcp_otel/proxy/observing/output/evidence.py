@@ -1,0 +1,137 @@
+"""Keep what the server said lately, and quote it in the reason of a call that went wrong."""
+
+import re
+from collections import deque
+from dataclasses import dataclass, field
+from enum import IntEnum
+from time import perf_counter
+
+from mcp_otel.calls.call import Call
+from mcp_otel.calls.ending import Ending
+from mcp_otel.core import names
+from mcp_otel.core.causes import Cause
+from mcp_otel.core.redact import errors
+from mcp_otel.core.redact.secret_shapes.folded_lines import RowReader
+from mcp_otel.core.redact.values import clean_text
+from mcp_otel.proxy.observing.answers import UNEXPLAINED_CRASH
+
+Owners = frozenset[Call]
+"""The calls that a line may belong to."""
+
+MAX_REMARKS, MAX_REMARK_CHARACTERS, MAX_SHARED_LINES = 500, 4096, 20
+_FEW_LINES, _SAME_EVENT_S = 3, 5.0
+_MAX_QUOTE, _MAX_REASON_BEFORE_QUOTE = 300, 160
+_TROUBLE = re.compile(
+    r"(?:error|exception)\b|\b(?:err!|fatal|panic|fail(?:ed|ure)|denied|refused|unauthori[sz]ed"
+    r"|forbidden|expired|cannot|could not|unable to|not found|timed out|40[13]\b)",
+    re.IGNORECASE,
+)
+_DEATHS = (Cause.SERVER_EXITED, Cause.SERVER_KILLED)
+
+
+class Weight(IntEnum):
+    """How likely a remark is to be the cause of a failure."""
+
+    PLAIN = 0
+    ERROR = 1
+    STACK = 2
+
+
+@dataclass(slots=True)
+class _Remark:
+    text: str
+    owners: Owners
+    weight: Weight
+    is_used: bool = False
+    """Whether it has been given as the cause of a call."""
+    time_s: float = field(default_factory=perf_counter)
+
+    @property
+    def rank(self) -> Weight:
+        """The weight, raised if the words tell of trouble. Few remarks are ever ranked."""
+        return self.weight or (Weight.ERROR if _TROUBLE.search(self.text) else Weight.PLAIN)
+
+
+class Evidence:
+    """The server's latest lines and stacks. They are redacted when they are quoted."""
+
+    def __init__(self) -> None:
+        self._remarks: deque[_Remark] = deque(maxlen=MAX_REMARKS)
+        self._rows = RowReader()
+
+    def add(self, text: str, owners: Owners, weight: Weight) -> None:
+        """Keep a stack's summary, or the message of a JSON record."""
+        if len(text) > MAX_REMARK_CHARACTERS:
+            text = clean_text(text, MAX_REMARK_CHARACTERS)
+        self._remarks.append(_Remark(text, owners, weight))
+
+    def add_line(self, line: str, owners: Owners) -> None:
+        """Keep a plain line. The rows that Rich has folded a message into make one remark."""
+        row = self._rows.read(line)
+        last = self._remarks[-1] if self._remarks else None
+        is_folded = row.joint is not None and line.startswith(" " * 8)
+        if is_folded and last and not last.weight and len(last.text) < MAX_REMARK_CHARACTERS:
+            last.text += f"{row.joint and ' '}{row.text}"
+        elif any(map(str.isalnum, row.text)):
+            is_error = "ERROR" in line[: row.start] or "CRITICAL" in line[: row.start]
+            self.add(row.text, owners, Weight.ERROR if is_error else Weight.PLAIN)
+
+    def last_said(self) -> str:
+        """Return the last error, else the last few lines, but none of a call that has ended."""
+        remarks = [
+            remark
+            for remark in self._remarks
+            if not remark.owners or not all(map(_was_answered, remark.owners))
+        ]
+        latest = [each for each in remarks if remarks[-1].time_s - each.time_s < _SAME_EVENT_S]
+        return _quote(_most_telling(latest))
+
+    def explain(self, call: Call, ending: Ending) -> Ending:
+        """Return the ending, with what the server said during the call in its reason."""
+        remarks = [remark for remark in self._remarks if call in remark.owners]
+        if shared := [remark for remark in remarks if len(remark.owners) > 1]:
+            call.note_shared_lines([_quote([remark]) for remark in shared[-MAX_SHARED_LINES:]])
+        chosen, reason = _most_telling(_likeliest(remarks)), ending.reason or ""
+        for remark in remarks:  # fastmcp may print one stack twice.
+            remark.is_used |= remark.text == chosen[-1].text
+        quote = _quote(chosen)
+        if not quote or quote in reason:
+            return ending
+        is_shared = any(len(remark.owners) > 1 for remark in chosen)
+        is_vague = ending.cause is Cause.UNCAPTURED_ERROR_RESULT or reason == UNEXPLAINED_CRASH
+        is_stack = chosen[-1].weight is Weight.STACK
+        if is_shared and ending.cause not in _DEATHS:
+            quote = f"stderr, possibly of another call: {quote}"
+        elif not (is_vague or chosen[-1].rank or ending.outcome == names.CANCELLED):
+            return ending
+        elif not (is_stack and is_vague):
+            quote = f"stderr: {quote}"
+        if is_vague:
+            return ending._replace(reason=quote if is_stack else f"{quote} | {reason}")
+        reason = f"{clean_text(reason, _MAX_REASON_BEFORE_QUOTE)} | {quote}"
+        return ending._replace(reason=errors.reason_text(reason))
+
+
+def _was_answered(call: Call) -> bool:
+    return call.done and call.late_facts.get(names.CAUSE) not in _DEATHS
+
+
+def _likeliest(remarks: list[_Remark]) -> list[_Remark]:
+    """Prefer a call's own stacks. Calls that fail together take the shared ones in turn."""
+    stacks = [remark for remark in remarks if remark.weight is Weight.STACK]
+    own = [stack for stack in stacks if len(stack.owners) == 1]
+    return own or [stack for stack in stacks if not stack.is_used][:1] or remarks
+
+
+def _most_telling(remarks: list[_Remark]) -> list[_Remark]:
+    """Return the last stack, else the last few errors, else the last few lines."""
+    top = max((remark.rank for remark in remarks), default=Weight.PLAIN)
+    chosen = [remark for remark in remarks if remark.rank is top]
+    return chosen[-1:] if top is Weight.STACK else chosen[-_FEW_LINES:]
+
+
+def _quote(remarks: list[_Remark]) -> str:
+    if remarks and remarks[0].weight is Weight.STACK:
+        return remarks[0].text
+    texts = dict.fromkeys(" ".join(errors.reason_text(each.text).split()) for each in remarks)
+    return " | ".join(clean_text(text, _MAX_QUOTE // len(texts)) for text in texts)
