@@ -24,9 +24,14 @@ _MAX_URI = 1024
 
 def names_on(page: Json, kind: str) -> list[str]:
     """Return the names on one page of the result of one of `LISTS`."""
+    return [name for name, _ in entries_on(page, kind)]
+
+
+def entries_on(page: Json, kind: str) -> list[tuple[str, object]]:
+    """Return each name on such a page, with its definition."""
     items = page.get(kind)
-    found = (field_of(item, "name") for item in (items if isinstance(items, list) else ()))
-    return [name for name in found if isinstance(name, str)]
+    found = ((field_of(item, "name"), item) for item in (items if isinstance(items, list) else ()))
+    return [(name, item) for name, item in found if isinstance(name, str)]
 
 
 def field_of(value: object, key: str) -> object:

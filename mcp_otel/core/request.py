@@ -47,6 +47,8 @@ class Server:
     """Whether the SDK's `ctx.info` sends `{"msg": ..., "extra": ...}` rather than the message."""
     is_registered: Callable[[str, str], bool] | None = None
     """Looks for a name in `tools` or `prompts`, without running any code of the server."""
+    input_schema: Callable[[str], object] | None = None
+    """Gives a tool's input schema or None, without running any code of the server."""
     declared_resources: Callable[[], Iterable[str]] | None = None
     """Gives the URIs and templates of its resources, without running any code of the server."""
     fails_unknown_names: bool = False

@@ -32,6 +32,11 @@ class ItemOrigin(NamedTuple):
     resource: Json
     scope: Json
 
+    @property
+    def version(self) -> str:
+        """The resource's `service.version`, or an empty text."""
+        return _text_attribute(self.resource, "service.version")
+
 
 @dataclass(slots=True, eq=False)
 class Log:

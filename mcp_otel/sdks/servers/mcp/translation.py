@@ -54,6 +54,11 @@ def is_registered(owner: Any, kind: str, name: str) -> bool:
     return owner._prompt_manager.get_prompt(name) is not None
 
 
+def input_schema(owner: Any, name: str) -> object:
+    """Look a tool's input schema up in a high-level server."""
+    return getattr(owner._tool_manager.get_tool(name), "parameters", None)
+
+
 def watch_resources(owner: Any, served: Server) -> None:
     """Let a request's span name a resource from a high-level server's registry."""
     if patches.check(patch_table.MCP_RESOURCES, owner):

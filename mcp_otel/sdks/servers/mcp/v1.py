@@ -52,6 +52,7 @@ def attach(server: Any) -> Server | None:
         if served.given_name == "FastMCP":
             served.given_name = None
         served.is_registered = partial(translation.is_registered, server)
+        served.input_schema = partial(translation.input_schema, server)
         served.fails_unknown_names = True
         translation.watch_resources(server, served)
         patches.apply(patch_table.MCP1_PROGRESS, report_progress=session.noting_progress)
