@@ -111,10 +111,7 @@ def _spawn(command: list[str], environment: dict[str, str]) -> int:
     from mcp_otel.proxy.relay import windows
 
     program = shutil.which(command[0], path=environment["PATH"]) or command[0]
-    # A host ends a server by killing this process, which must end the child too.
-    release_descendants = windows.end_descendants_with_us()
     child = subprocess.Popen(windows.command_line([program, *command[1:]]), env=environment)
+    windows.end_with_us(child.pid)  # A host ends a server by killing this process.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The console sends Ctrl-C to the child as well.
-    status = child.wait()
-    release_descendants()
-    return status
+    return child.wait()

@@ -82,23 +82,27 @@ def test_server_everything_through_npx(launch, collector, project):
 
 
 def test_a_task_of_server_everything_counts_once(launch, collector, project):
-    with launch([*PROXY, "--", *npx("everything")], cwd=project, **NPM) as host:
+    command = [*PROXY, "--", *npx("everything")]
+    with launch(command, cwd=project, start_new_session=True, **NPM) as host:
         host.request("tools/list")
         call = {"name": "simulate-research-query", "arguments": {"topic": "tea"}, "task": {}}
         task = host.request("tools/call", call).result["task"]
         assert "tea" in host.request("tasks/result", {"taskId": task["taskId"]}).text
-        host.stop(signal.SIGTERM)  # The timer of its task outlives the end of its input.
+        # The timer of its task outlives the end of its input.
+        os.killpg(host.popen.pid, signal.SIGTERM)
+        host.popen.wait(60)
 
     assert collector.total(names.OPERATION_DURATION.name, {names.TOOL: call["name"]}) == 1
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_nothing_of_npx_behind(launch, project, number):
-    host = launch([*PROXY, "--", *npx("everything")], cwd=project, **NPM).handshake()
+def test_a_signal_to_the_group_leaves_nothing_of_npx_behind(launch, project, number):
+    command = [*PROXY, "--", *npx("everything")]
+    host = launch(command, cwd=project, start_new_session=True, **NPM).handshake()
     host.call("toggle-simulated-logging")  # With its timer it outlives the end of its input.
     family = [child.pid for child in psutil.Process(host.popen.pid).children(recursive=True)]
 
-    host.stop(number)
+    os.killpg(host.popen.pid, number)
 
     assert len(family) > 2
     assert_all_end(family)

@@ -23,8 +23,9 @@ def test_the_operator_and_the_host_each_get_the_levels_that_they_asked_for(
 
     assert [reply.said for reply in replies] == [[], ["error"], ["debug", "info", "error"], []]
     assert replies[1].logs == [{"level": "error", "data": "error", "logger": "db"}]
-    asked = [reply.result["_meta"][LOG_LEVEL] for reply in (*replies, unknown)]
-    assert (asked, unknown.said) == (["info", "info", "debug", "info", "loud"], [])
+    asked = [reply.result["_meta"].get(LOG_LEVEL) for reply in (*replies, unknown)]
+    unasked = "info" if revision == MODERN else None  # Only a `_meta` that was sent is added to.
+    assert (asked, unknown.said) == ([unasked, "info", "debug", unasked, "loud"], [])
     levels = [line["params"]["level"] for line in journal() if line["method"] == "logging/setLevel"]
     assert levels == (["info", "debug", "info"] if revision == LEGACY else [])
     assert len(host.received) == 6 + 4  # No answer to a request of ours is among them.

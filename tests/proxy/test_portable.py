@@ -4,6 +4,7 @@ import json
 import os
 import sys
 
+import psutil
 import pytest
 
 from mcp_otel.cli import main
@@ -19,7 +20,7 @@ def test_a_call_gets_its_span_its_count_and_its_logs(puppet, collector, revision
     with puppet("Starting up\n", revision=revision) as host:
         host.request("tools/list")
         steps = (["log", "info", "reading"], ["err", "plain text\r\n"], ["sleep", 0.2])
-        quiet, asked = do(host, *steps), do(host, *steps, level="info")
+        quiet, asked = do(host, *steps, meta={"progressToken": 1}), do(host, *steps, level="info")
 
     assert (quiet.said, asked.said, host.junk) == ([], ["reading"], [])
     first, _ = collector.named("tools/call do")
@@ -61,14 +62,16 @@ def test_a_server_that_dies_leaves_crashed_spans_and_its_last_words(puppet, coll
 
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
-def test_no_child_is_left_behind(puppet, ending):
+def test_the_server_ends_with_the_proxy_and_its_child_lives_on(puppet, ending):
     host = puppet().handshake()
-    pids = do(host, ["start_child"]).result["pids"]
+    server, child = do(host, ["start_child"]).result["pids"]
     host.start("do", steps=[["sleep", 300 if ending == "kill" else 0]])
 
     host.popen.kill() if ending == "kill" else host.stop()
 
-    assert_all_end(pids)
+    assert_all_end([server])
+    assert psutil.Process(child).status() != psutil.STATUS_ZOMBIE
+    psutil.Process(child).kill()
 
 
 def test_a_command_that_cannot_start_is_named():

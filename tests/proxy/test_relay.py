@@ -167,7 +167,8 @@ def test_a_fault_in_the_telemetry_does_not_stop_the_relay(launch, tmp_path, faul
     script = f"import sys; {fault}; from mcp_otel.cli import main; main()"
 
     with launch([sys.executable, "-c", script, "proxy", "--", *PUPPET], cwd=tmp_path) as host:
-        assert do(host, ["log", "error", "a"], ["err", "b\n"]).result["content"] == []
+        steps = (["log", "error", "a"], ["err", "b\n"])
+        assert do(host, *steps, meta={"progressToken": 1}).result["content"] == []
 
     assert INTERNAL_ERROR in host.stderr
 

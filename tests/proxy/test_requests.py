@@ -80,8 +80,9 @@ def test_the_server_is_told_which_calls_are_sampled(puppet, collector):
     sampler = {"OTEL_TRACES_SAMPLER": "traceidratio", "OTEL_TRACES_SAMPLER_ARG": "0.5"}
 
     with puppet(**sampler) as host:
-        told = [do(host).result["_meta"]["traceparent"].split("-") for _ in range(40)]
+        replies = [do(host, meta={"progressToken": 1}) for _ in range(40)]
 
+    told = [reply.result["_meta"]["traceparent"].split("-") for reply in replies]
     sampled = {(trace_id, span_id) for _, trace_id, span_id, flags in told if int(flags, 16) & 1}
     assert sampled == {(span.trace_id, span.span_id) for span in collector.named("tools/call do")}
     assert 0 < len(sampled) < 40

@@ -9,12 +9,13 @@ from urllib.parse import parse_qsl, urlsplit
 from mcp_otel.cli import terminal
 from mcp_otel.cli.check.configuration import check_export, show_sdks, show_settings
 from mcp_otel.cli.check.conversation import CheckOptions
+from mcp_otel.cli.check.parsing import parse_json
 from mcp_otel.cli.check.report import CheckReport
 from mcp_otel.cli.check.telemetry import check_server_and_spans
 from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.redact.redactor import Redactor
 from mcp_otel.core.settings import clean, resolve
-from mcp_otel.proxy.relay.messages import JsonObject, parse_json
+from mcp_otel.proxy.relay.messages import JsonObject
 
 
 def main(argv: list[str]) -> int:

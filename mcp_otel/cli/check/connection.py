@@ -10,7 +10,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 from mcp_otel.cli.check.child import MAX_LINE_BYTES, ServerProcess
-from mcp_otel.proxy.relay.messages import JsonObject, as_line, parse_message
+from mcp_otel.cli.check.parsing import parse_message
+from mcp_otel.proxy.relay.messages import JsonObject, as_line
 
 _MAX_SAMPLES = 3
 _MAX_SAMPLE_BYTES = 4096

@@ -12,8 +12,9 @@ import urllib3
 
 from mcp_otel.cli.check.child import MAX_LINE_BYTES, start_thread
 from mcp_otel.cli.check.connection import Connection
+from mcp_otel.cli.check.parsing import parse_message
 from mcp_otel.core.protocol import MODERN
-from mcp_otel.proxy.relay.messages import META, JsonObject, as_line, member, parse_message
+from mcp_otel.proxy.relay.messages import META, JsonObject, as_line, member
 
 _EVENT_STREAM = "text/event-stream"
 _MAX_REDIRECTS = 5

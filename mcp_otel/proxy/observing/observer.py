@@ -15,6 +15,7 @@ from mcp_otel.process.runtime import runtime
 from mcp_otel.proxy.observing import answers, log_notifications
 from mcp_otel.proxy.observing.answers import RelayedError, ServerExited
 from mcp_otel.proxy.observing.output.recorder import OutputRecorder
+from mcp_otel.proxy.observing.own_ids import OwnIds
 from mcp_otel.proxy.observing.peers import Peers
 from mcp_otel.proxy.observing.proxied_request import ProxiedRequest
 from mcp_otel.proxy.observing.questions import Questions
@@ -35,16 +36,18 @@ class Observer:
     """Sees every message that the relay passes, and records the requests among them."""
 
     def __init__(self, relay: Relay, name: str | None, fallback_name: str) -> None:
-        self._relay, self._peers = relay, Peers(name, fallback_name)
+        self._relay = relay
         self._proxied: dict[Any, ProxiedRequest] = {}
         self._awaited: dict[Any, ProxiedRequest] = {}
         self._deferred: dict[Any, Call] = {}
         """The requests that are recorded only once they have ended. One kind is the handshake,
         whose answer names the server. The other is any request to an instrumented server, which
         the proxy records only if that server dies before it can."""
+        self._own_ids = OwnIds(self._proxied, self._deferred)
+        self._peers = Peers(name, fallback_name, self._own_ids)
         self._refused_handshakes: list[tuple[Call, JsonObject, float]] = []
         self._questions = Questions(relay.to_server)
-        self._level = log_notifications.SessionLevel(relay.to_server)
+        self._level = log_notifications.SessionLevel(relay.to_server, self._own_ids)
         self._output = OutputRecorder()
         self._is_instrumented = False
         self._policy = Policy(relay, self._peers)
@@ -159,7 +162,8 @@ class Observer:
         is_full = len(self._proxied) + len(self._deferred) >= MAX_IN_FLIGHT
         if is_full or request_id in self._proxied or request_id in self._deferred:
             return
-        if self._is_instrumented or call.method in protocol.HANDSHAKE:
+        is_deferred = self._is_instrumented or call.method in protocol.HANDSHAKE
+        if is_deferred and request_id not in self._own_ids:  # Only a proxied one can be renamed.
             self._deferred[request_id] = call
             message.forward(None if self._is_instrumented else _widening(call))
             return
@@ -172,8 +176,9 @@ class Observer:
 
     async def _take_response(self, message: RelayedMessage) -> None:
         body = message.body
-        if self._level.takes(body["id"]) or self._policy.takes(body["id"]):
+        if self._own_ids.takes(body["id"]):
             message.drop()
+            self._level.note_answer()
         elif (call := self._deferred.pop(body["id"], None)) and not self._is_instrumented:
             message.forward()
             if "result" not in body and not self._peers.is_named:  # The host may try again.
@@ -244,7 +249,8 @@ class Observer:
                 proxied.call.note_progress()
 
     def _needs_set_level(self) -> bool:
-        return self._peers.takes_set_level and not self._is_instrumented
+        is_left_to_host = self._peers.server.settings.bridge == "session"
+        return self._peers.takes_set_level and not (is_left_to_host or self._is_instrumented)
 
     async def _set_level_for(self, call: Call) -> None:
         levels = [opt_in.threshold(call), *(proxied.level for proxied in self._working())]

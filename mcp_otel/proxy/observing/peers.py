@@ -11,6 +11,7 @@ from mcp_otel.core.limits import LabelLimiter
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Server, Session
 from mcp_otel.proxy.observing.answers import RpcError
+from mcp_otel.proxy.observing.own_ids import OwnIds
 from mcp_otel.proxy.relay.messages import META, JsonObject, member
 
 _REVISION = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
@@ -24,7 +25,8 @@ class Peers:
     before it says.
     """
 
-    def __init__(self, name: str | None, fallback: str) -> None:
+    def __init__(self, name: str | None, fallback: str, own_ids: OwnIds) -> None:
+        self.own_ids = own_ids
         self.server = Server(RpcError, given_name=name or fallback, is_proxied=True)
         configure(self.server, {})
         self.is_named = name is not None
@@ -40,6 +42,7 @@ class Peers:
         """Describe a request from the host."""
         method, params = body["method"], member(body, "params", dict)
         meta = member(params, "_meta", dict)
+        self.own_ids.are_strings = isinstance(body["id"], str)
         if method == "initialize":
             revision, client = params.get("protocolVersion"), params.get("clientInfo")
             self._learn_client(revision, client, params.get("capabilities"), self.session)

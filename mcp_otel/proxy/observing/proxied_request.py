@@ -1,7 +1,6 @@
 """A request from the host, served by passing it to the server and waiting for the response."""
 
 import asyncio
-import itertools
 from collections.abc import Callable
 from contextvars import Context, copy_context
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any
 from mcp_otel.calls.call import Call
 from mcp_otel.calls.server import fallbacks, opt_in, serving, tasks
 from mcp_otel.core import protocol
-from mcp_otel.core.levels import NEVER, level_of_number, parse_level
+from mcp_otel.core.levels import LEVELS, NEVER, level_of_number, parse_level
 from mcp_otel.core.protocol import LOG_LEVEL_KEY, Json
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
@@ -22,12 +21,14 @@ from mcp_otel.proxy.relay.messages import JsonObject, as_line
 from mcp_otel.proxy.relay.relay import Relay, RelayedMessage, report_fault
 from mcp_otel.proxy.relay.splice import Merge
 
-_numbers = itertools.count(1)
 
+def follows_hosts_level(call: Call) -> bool:
+    """Whether the proxy asks for no logs unless the host has sent `logging/setLevel`.
 
-def own_id() -> str:
-    """Return an id for a request of the proxy's own."""
-    return f"mcp-otel-proxy-{next(_numbers)}"
+    Before 2026-07-28 a server that was given no level sends what it likes. Any level of ours would
+    change that, and under the session bridge the host is to get the logs that it got without us.
+    """
+    return call.server.settings.bridge == "session" and call.message.session is not None
 
 
 class ProxiedRequest:
@@ -62,7 +63,11 @@ class ProxiedRequest:
         """Begin to serve. The request is passed on now, unless a model must answer first."""
         has_rounds = self.call.message.protocol >= protocol.MODERN
         has_rounds = has_rounds and fallbacks.are_on(self.call.server)
-        if not has_rounds and (chosen := trace_context.choose(self.call)):
+        if self.server_id in self._peers.own_ids:  # A request of the proxy's has the host's id.
+            self.server_id = self._peers.own_ids.new()
+        elif not has_rounds and not self._takes_meta():
+            self._relayed.forward(self._additions(Merge()))
+        elif not has_rounds and (chosen := trace_context.choose(self.call)):
             self._relayed.forward(self._additions(chosen[1]))
             self._give_ids = chosen[0]
         self.task = asyncio.create_task(self._serve(has_rounds, on_end))
@@ -73,8 +78,11 @@ class ProxiedRequest:
         """Pass the response on, after any log messages, unless it leads to another round."""
         result = response.body.get("result")
         asks = isinstance(result, dict) and not tasks.MAY_ASK.isdisjoint(result)
-        is_plain = self.level == NEVER and self.server_id == self._relayed.body["id"]
+        # Only the per-request bridge queues log messages, which must precede the response.
+        may_have_logs = self.level != NEVER and self.call.server.settings.bridge != "session"
+        is_plain = not may_have_logs and self.server_id == self._relayed.body["id"]
         self._response = response
+        self._peers.own_ids.takes(self.server_id)
         if is_plain and not (asks or self.call.refusal):
             response.forward()  # The host need not wait for the telemetry.
         self.settle(response.body)
@@ -139,28 +147,36 @@ class ProxiedRequest:
         if changes := self._additions(trace_context.carrier()):
             raw = splice.merged(raw, changes)
         if is_retry:
-            self.server_id = own_id()
+            self.server_id = self._peers.own_ids.new()
+        if self.server_id != self._relayed.body["id"]:
             raw = splice.merged(raw, Merge(id=self.server_id))
         self._relayed.replace(raw)
 
+    def _takes_meta(self) -> bool:
+        is_standard = self.call.method in protocol.CLIENT_METHODS
+        return is_standard and trace_context.has_meta(self._relayed.body)
+
     def _additions(self, meta: Merge) -> Merge | None:
-        call, message = self.call, self.call.message
-        shape = self._relayed.body.get("params")
-        if not (isinstance(shape, dict) and isinstance(shape.get("_meta", {}), dict)):
-            return None
-        if message.method not in protocol.CLIENT_METHODS:
-            return None
-        asked = message.meta.get(LOG_LEVEL_KEY)
-        # A level that is not valid is the server's to refuse.
-        if message.method != protocol.LISTEN and (asked is None or parse_level(asked)):
-            meta[LOG_LEVEL_KEY] = level_of_number(min(runtime.threshold, opt_in.threshold(call)))
-        if fallbacks.CAPABILITIES_KEY in message.meta and fallbacks.are_on(call.server):
-            declared = message.meta[fallbacks.CAPABILITIES_KEY]
-            meta[fallbacks.CAPABILITIES_KEY] = fallbacks.widened(call.server, declared)
-        changes = Merge(_meta=meta)
-        if message.method == "logging/setLevel" and parse_level(shape.get("level")):
-            changes["level"] = level_of_number(runtime.threshold)
-        return Merge(params=changes)
+        call, message, changes = self.call, self.call.message, Merge()
+        follows_host = follows_hosts_level(call)
+        if message.method == "logging/setLevel" and (
+            level := parse_level(message.params.get("level"))
+        ):
+            lowest = min(runtime.threshold, LEVELS[level] if follows_host else NEVER)
+            if lowest != LEVELS[level]:
+                changes["level"] = level_of_number(lowest)
+        if self._takes_meta():
+            asked = message.meta.get(LOG_LEVEL_KEY)
+            # A level that is not valid is the server's to refuse.
+            is_valid = asked is None or parse_level(asked)
+            if is_valid and message.method != protocol.LISTEN and not follows_host:
+                lowest = min(runtime.threshold, opt_in.threshold(call))
+                meta[LOG_LEVEL_KEY] = level_of_number(lowest)
+            if fallbacks.CAPABILITIES_KEY in message.meta and fallbacks.are_on(call.server):
+                declared = message.meta[fallbacks.CAPABILITIES_KEY]
+                meta[fallbacks.CAPABILITIES_KEY] = fallbacks.widened(call.server, declared)
+            changes["_meta"] = meta
+        return Merge(params=changes) if changes else None
 
     @guarded
     def _learn_name(self, *, is_served: bool) -> None:

@@ -59,9 +59,8 @@ class Questions:
         method, params = body["method"], member(body, "params", dict)
 
         async def send() -> Json:
-            has_span = method in (SAMPLING, ELICITATION) and params
-            is_open = has_span and isinstance(params.get("_meta", {}), dict)
-            meta = trace_context.carrier() if is_open else None
+            has_span = method in (SAMPLING, ELICITATION)
+            meta = trace_context.carrier() if has_span and trace_context.has_meta(body) else None
             message.forward(Merge(params=Merge(_meta=meta)) if meta else None)
             answer = self._answers[body["id"]] = asyncio.get_running_loop().create_future()
             try:

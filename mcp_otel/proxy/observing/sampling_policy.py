@@ -12,7 +12,6 @@ from mcp_otel.process.diagnostics import warn_once
 from mcp_otel.proxy.observing import answers
 from mcp_otel.proxy.observing.answers import RpcError
 from mcp_otel.proxy.observing.peers import Peers
-from mcp_otel.proxy.observing.proxied_request import own_id
 from mcp_otel.proxy.relay import splice
 from mcp_otel.proxy.relay.messages import META, JsonObject, as_line, member
 from mcp_otel.proxy.relay.relay import Relay, RelayedMessage
@@ -31,7 +30,6 @@ class Policy:
     def __init__(self, relay: Relay, peers: Peers) -> None:
         self._relay, self._peers = relay, peers
         self._client_meta: JsonObject = {}
-        self._own_ids: set[str] = set()
         settings = peers.server.settings
         self.is_strict = bool(
             settings.sampling in ("deny", "provider")
@@ -46,16 +44,10 @@ class Policy:
 
     async def cancel_task(self, task_id: str) -> None:
         """Tell the server that the host will never answer this task."""
-        self._own_ids.add(request_id := own_id())
+        request_id = self._peers.own_ids.new()
         params = {"taskId": task_id} | ({"_meta": self._client_meta} if self._client_meta else {})
         request = {"id": request_id, "method": "tasks/cancel", "params": params}
         self._relay.to_server.write(as_line(request))
-
-    def takes(self, response_id: Any) -> bool:
-        """Whether a response answers the proxy's own `tasks/cancel`, and so is not the host's."""
-        is_ours = response_id in self._own_ids
-        self._own_ids.discard(response_id)
-        return is_ours
 
     async def screen(
         self, message: RelayedMessage, *, is_recorded: bool, is_question: bool

@@ -13,10 +13,16 @@ from opentelemetry.trace import NonRecordingSpan, SpanContext, TraceFlags
 
 from mcp_otel.calls.call import Call
 from mcp_otel.process.diagnostics import guarded
+from mcp_otel.proxy.relay.messages import JsonObject, member
 from mcp_otel.proxy.relay.splice import Merge
 from mcp_otel.telemetry import spans
 
 _RANDOM_ID = getattr(TraceFlags, "RANDOM_TRACE_ID", 0)
+
+
+def has_meta(request: JsonObject) -> bool:
+    """Whether a request has a `_meta` to add to. A strict peer may refuse one that we bring."""
+    return isinstance(member(request, "params", dict).get("_meta"), dict)
 
 
 def carrier(context: Context | None = None) -> Merge:

@@ -3,26 +3,30 @@
 Only this module is imported before the server starts, so it must import little.
 """
 
+import errno
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from os import _exit  # These two are bound before the runtime patches them.
 from signal import signal as set_handler
 
 from mcp_otel.core.protocol import PROXY_VARIABLE
+from mcp_otel.proxy.relay.watchdog import Watchdog
 
 _FORWARDED_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGBREAK")
-_GRACE_S, MAX_SHUTDOWN_S = 0.25, 10
-# This process cannot handle SIGKILL. So a shell waits for our end of a pipe to close, and then
-# kills the server's process group.
-_WATCHDOG_SCRIPT = 'read -r _; kill -s KILL -- "-$0"'
+MAX_SHUTDOWN_S = 10
 
 
 class ServerProcess:
-    """The server, in a process group of its own on POSIX and in our job on Windows."""
+    """The server, in the process group that the host gave us.
+
+    What the host does to that group thus reaches the server's children as it would without us,
+    and nothing else ends them.
+    """
 
     def __init__(self, command: list[str], name: str | None) -> None:
         self._signalled_s: float | None = None
@@ -36,28 +40,13 @@ class ServerProcess:
         for number in self.signals:
             signal.signal(number, lambda number, _: early.append(number))
 
-        line: list[str] | str = command
-        if sys.platform == "win32":
-            from mcp_otel.proxy.relay import windows
-
-            windows.end_descendants_with_us()
-            line = windows.command_line(command)
         self.stdout, child_end = os.pipe()
-        pipe, status = subprocess.PIPE, os.fstat(child_end)
-        announcement = f"{status.st_dev}:{status.st_ino} {name or ''}"
-        self.process = subprocess.Popen(
-            line,
-            bufsize=0,
-            stdin=pipe,
-            stdout=child_end,
-            stderr=pipe,
-            env=_given_environment() | {PROXY_VARIABLE: announcement},
-            close_fds=sys.platform == "win32",  # The server inherits the host's descriptors.
-            # In our process group, the server would get a signal to the group twice.
-            start_new_session=True,
-        )
+        status = os.fstat(child_end)
+        announcement = {PROXY_VARIABLE: f"{status.st_dev}:{status.st_ino} {name or ''}"}
+        self.process = _start(command, child_end, _given_environment() | announcement)
         os.close(child_end)
-        self._watchdog = self._start_watchdog()
+        self._watchdog = None if sys.platform == "win32" else Watchdog(self.process.pid)
+        self._watchdog_lock = threading.RLock()
         for number in self.signals:
             signal.signal(number, lambda number, _: self.forward(number))
         for number in early:
@@ -70,49 +59,78 @@ class ServerProcess:
         return since_s is not None and time.monotonic() - since_s < MAX_SHUTDOWN_S
 
     def forward(self, number: int) -> None:
-        """Pass a signal on. On Windows the console has sent it to the server too."""
-        self._signalled_s = time.monotonic()
+        """Pass a signal on, unless the server has it too, by its group or by a Windows console."""
+        self._signalled_s, pid = time.monotonic(), self.process.pid
         if sys.platform != "win32" and self.process.returncode is None:
             with suppress(OSError):
-                os.kill(self.process.pid, number)
+                if self._signal_to_group() != number or os.getpgid(pid) != os.getpgrp():
+                    os.kill(pid, number)
 
     def wait(self) -> int:
-        """Wait for the server's status, then end whatever it has left in its group."""
+        """Wait for the server's status."""
         status = self.process.wait()
-        if sys.platform != "win32":
-            with suppress(OSError):  # The group is empty.
-                os.killpg(self.process.pid, signal.SIGTERM)
-                # If a signal ended only a launcher, the real server gets longer to shut down.
-                deadline_s = time.monotonic() + _GRACE_S * (8 if self.was_signalled else 1)
-                while time.monotonic() < deadline_s:
-                    time.sleep(0.01)
-                    os.killpg(self.process.pid, 0)
-                os.killpg(self.process.pid, signal.SIGKILL)
-        if self._watchdog:
-            self._watchdog.kill()
-            self._watchdog.wait()
+        with self._watchdog_lock:
+            if watchdog := self._watchdog:
+                self._watchdog = None
+                if watchdog.fatal_signal():  # The server may die before our own handler runs.
+                    self._signalled_s = time.monotonic()
+                watchdog.stop()
         return status
 
-    def _start_watchdog(self) -> "subprocess.Popen[bytes] | None":
-        if sys.platform != "win32":
-            # A container may have no shell, but there all processes end together.
-            with suppress(OSError):
-                return subprocess.Popen(
-                    ["/bin/sh", "-c", _WATCHDOG_SCRIPT, str(self.process.pid)],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
-        return None
+    def _signal_to_group(self) -> int | None:
+        """Return the signal that our process group has had since the last call, if any."""
+        with self._watchdog_lock:
+            # A second signal's handler may interrupt this one, and then finds no watchdog.
+            watchdog, self._watchdog = self._watchdog, None
+            number = watchdog.fatal_signal() if watchdog else None
+            if watchdog and number is not None:
+                watchdog.stop()
+                watchdog = Watchdog(self.process.pid)
+            self._watchdog = watchdog
+            return number
+
+
+def _start(command: list[str], stdout: int, env: dict[str, str]) -> "subprocess.Popen[bytes]":
+    """Start whatever a host could have started."""
+
+    def popen(line: list[str] | str) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            line,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            env=env,
+            close_fds=sys.platform == "win32",  # The server inherits the host's descriptors.
+        )
+
+    program, *arguments = command
+    program = os.path.expanduser(program)  # noqa: PTH111  pathlib is slow to load.
+    if sys.platform == "win32":
+        from mcp_otel.proxy.relay import windows
+
+        process = popen(windows.command_line([program, *arguments]))
+        windows.end_with_us(process.pid)
+        return process
+    try:
+        return popen([program, *arguments])
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+    import shutil
+
+    # Node, like `execvp`, gives a script without `#!` to the shell.
+    return popen(["/bin/sh", shutil.which(program) or program, *arguments])
 
 
 def _given_environment() -> dict[str, str]:
-    """Return the environment as the host gave it. In the C locale, Python adds `LC_CTYPE`."""
+    """Return the environment as the host gave it. In the C locale, Python sets `LC_CTYPE`."""
     environment = dict(os.environ)
-    with suppress(OSError), open("/proc/self/environ", "rb") as given:  # noqa: PTH123  pathlib is slow to load.
-        if b"\0LC_CTYPE=" not in b"\0" + given.read():
-            environment.pop("LC_CTYPE", None)
+    with suppress(OSError), open("/proc/self/environ", "rb") as given:  # noqa: PTH123
+        _, is_given, rest = (b"\0" + given.read()).partition(b"\0LC_CTYPE=")
+        environment["LC_CTYPE"] = os.fsdecode(rest.partition(b"\0")[0])
+        if not is_given:
+            del environment["LC_CTYPE"]
     return environment
 
 

@@ -1,4 +1,4 @@
-"""Parse and encode JSON-RPC messages, one a line, as strictly as a host does."""
+"""Encode JSON-RPC messages, one a line, and read their members."""
 
 import json
 from typing import Any
@@ -7,26 +7,6 @@ JsonObject = dict[str, Any]
 
 META = "io.modelcontextprotocol/"
 """The prefix of the protocol's own keys in `_meta`."""
-
-
-def parse_json(text: str) -> Any:
-    """Parse JSON. NaN and deep nesting raise `ValueError`, as other invalid input does."""
-    try:
-        return json.loads(text, parse_constant=_not_json)
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-
-
-def parse_message(line: bytes) -> JsonObject | None:
-    """Return the request, notification or response on a line, or None if it holds none."""
-    try:
-        message = parse_json(line.decode())
-    except ValueError:
-        return None
-    if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
-        return None
-    is_response = ("result" in message and "id" in message) != ("error" in message)
-    return message if is_response or isinstance(message.get("method"), str) else None
 
 
 def as_line(message: JsonObject) -> bytes:
@@ -38,7 +18,3 @@ def member(parent: object, key: str, kind: type) -> Any:
     """Return a member of a JSON object, or an empty `kind` if the peer sent another shape."""
     value = parent.get(key) if isinstance(parent, dict) else None
     return value if isinstance(value, kind) else kind()
-
-
-def _not_json(word: str) -> None:
-    raise ValueError(f"{word} is not JSON")

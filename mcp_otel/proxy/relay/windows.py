@@ -1,14 +1,17 @@
 """Start a server on Windows, which has no process groups to signal and no `exec`."""
 
 import ctypes
+import os
 import re
-import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from pathlib import Path
 
 _EXTENDED_LIMITS = 9
-_KILL_ON_CLOSE, _BREAKAWAY_OK = 0x2000, 0x800
+_KILL_ON_CLOSE, _BREAKAWAY_OK, _SILENT_BREAKAWAY_OK = 0x2000, 0x800, 0x1000
+_SET_QUOTA_AND_TERMINATE = 0x101
+_SHIMS = (".bat", ".cmd")
+_PROGRAMS = (".com", ".exe", *_SHIMS)
 
 
 class _Limits(ctypes.Structure):
@@ -26,32 +29,35 @@ class _Limits(ctypes.Structure):
     )
 
 
-def end_descendants_with_us() -> Callable[[], object]:
-    """Join a job object that ends all descendants when this process ends, even if it is killed.
-
-    Return a function that cancels this.
-    """
+def end_with_us(pid: int) -> None:
+    """End a process when this one ends, even if it is killed. Its children are left alone."""
     if sys.platform == "win32":
         kernel = ctypes.WinDLL("kernel32")
-        kernel.CreateJobObjectW.restype = kernel.GetCurrentProcess.restype = ctypes.c_void_p
+        kernel.CreateJobObjectW.restype = kernel.OpenProcess.restype = ctypes.c_void_p
         job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
-
-        def limit(flags: int) -> None:
-            limits, size = _Limits(flags=flags), ctypes.sizeof(_Limits)
-            kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, ctypes.byref(limits), size)
-
-        limit(_KILL_ON_CLOSE | _BREAKAWAY_OK)
-        kernel.AssignProcessToJobObject(job, ctypes.c_void_p(kernel.GetCurrentProcess()))
-        return lambda: limit(_BREAKAWAY_OK)
-    return lambda: None
+        limits = _Limits(flags=_KILL_ON_CLOSE | _BREAKAWAY_OK | _SILENT_BREAKAWAY_OK)
+        size = ctypes.sizeof(_Limits)
+        kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, ctypes.byref(limits), size)
+        process = ctypes.c_void_p(kernel.OpenProcess(_SET_QUOTA_AND_TERMINATE, False, pid))
+        kernel.AssignProcessToJobObject(job, process)
 
 
 def command_line(command: list[str]) -> str:
     """Find `npx.cmd` from `npx`, and keep the `&` in a URL from being read by cmd.exe."""
-    # Before Python 3.12.1, `which` would also find the POSIX script that npm puts beside it.
-    spellings = [command[0] + suffix for suffix in (".exe", ".cmd", ".bat", "")]
-    program = next(filter(None, map(shutil.which, spellings)), command[0])
+    program = _find(command[0])
     words = [subprocess.list2cmdline([word]) for word in (program, *command[1:])]
-    if program.lower().endswith((".cmd", ".bat")):
+    if program.lower().endswith(_SHIMS):
         words = [f'"{word}"' if re.match(r'[^"]*[&|<>^()][^"]*$', word) else word for word in words]
     return " ".join(words)
+
+
+def _find(name: str) -> str:
+    """Search as cmd.exe does: folder by folder, from the working one, and each for every suffix.
+
+    Before Python 3.12.1, `shutil.which` also finds the POSIX script that npm puts beside a shim.
+    """
+    suffixes = ("",) if name.lower().endswith(_PROGRAMS) else _PROGRAMS
+    folders = [".", *(os.get_exec_path() if Path(name).name == name else ())]
+    paths = (Path(folder.strip('"'), name + suffix) for folder in folders for suffix in suffixes)
+    # Unlike `Path.is_file`, this does not raise for a folder that we may not read.
+    return next((str(path.absolute()) for path in paths if os.path.isfile(path)), name)  # noqa: PTH113
