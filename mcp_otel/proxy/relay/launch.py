@@ -8,7 +8,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from contextlib import suppress
 from os import _exit  # These two are bound before the runtime patches them.
@@ -40,13 +39,18 @@ class ServerProcess:
         for number in self.signals:
             signal.signal(number, lambda number, _: early.append(number))
 
+        # If the host closed a standard stream, one of our pipes would take its number.
+        while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+            os.set_inheritable(spare, True)
+        os.close(spare)
         self.stdout, child_end = os.pipe()
         status = os.fstat(child_end)
         announcement = {PROXY_VARIABLE: f"{status.st_dev}:{status.st_ino} {name or ''}"}
         self.process = _start(command, child_end, _given_environment() | announcement)
         os.close(child_end)
-        self._watchdog = None if sys.platform == "win32" else Watchdog(self.process.pid)
-        self._watchdog_lock = threading.RLock()
+        self._watchdog: Watchdog | None = None
+        if sys.platform != "win32" and self.process.stderr:
+            self._watchdog = Watchdog(self.process.pid, self.process.stderr.fileno())
         for number in self.signals:
             signal.signal(number, lambda number, _: self.forward(number))
         for number in early:
@@ -61,33 +65,18 @@ class ServerProcess:
     def forward(self, number: int) -> None:
         """Pass a signal on, unless the server has it too, by its group or by a Windows console."""
         self._signalled_s, pid = time.monotonic(), self.process.pid
-        if sys.platform != "win32" and self.process.returncode is None:
+        if sys.platform != "win32" and self._watchdog and self.process.returncode is None:
             with suppress(OSError):
-                if self._signal_to_group() != number or os.getpgid(pid) != os.getpgrp():
+                if self._watchdog.signal_to_group() != number or os.getpgid(pid) != os.getpgrp():
                     os.kill(pid, number)
 
     def wait(self) -> int:
         """Wait for the server's status."""
         status = self.process.wait()
-        with self._watchdog_lock:
-            if watchdog := self._watchdog:
-                self._watchdog = None
-                if watchdog.fatal_signal():  # The server may die before our own handler runs.
-                    self._signalled_s = time.monotonic()
-                watchdog.stop()
+        # The server may die of a signal to the group before our own handler runs.
+        if self._watchdog and self._watchdog.note_exit():
+            self._signalled_s = time.monotonic()
         return status
-
-    def _signal_to_group(self) -> int | None:
-        """Return the signal that our process group has had since the last call, if any."""
-        with self._watchdog_lock:
-            # A second signal's handler may interrupt this one, and then finds no watchdog.
-            watchdog, self._watchdog = self._watchdog, None
-            number = watchdog.fatal_signal() if watchdog else None
-            if watchdog and number is not None:
-                watchdog.stop()
-                watchdog = Watchdog(self.process.pid)
-            self._watchdog = watchdog
-            return number
 
 
 def _start(command: list[str], stdout: int, env: dict[str, str]) -> "subprocess.Popen[bytes]":

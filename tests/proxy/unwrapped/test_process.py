@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -17,7 +18,7 @@ pytestmark = pytest.mark.slow
 SAYS_ARGUMENTS = """printf '{"jsonrpc":"2.0","method":"%s"}\\n' "$#:$1:$2"\n"""
 COUNTS_SIGNALS = python("""
     signal.pthread_sigmask(signal.SIG_BLOCK, numbers := {1, 2, 10, 15})
-    ready(pid=0)
+    ready()
     while (number := signal.sigwait(numbers)) != signal.SIGUSR1:
         ready(signal=number)
 """)
@@ -181,3 +182,56 @@ def test_the_same_jobs_outlive_the_server(same, kill, number, survivors):
         return sorted(path.name.removeprefix("done-") for path in host.folder.glob("done-*"))
 
     assert same(STARTS_JOBS, habit).noticed == survivors
+
+
+@pytest.mark.parametrize(
+    "kill, number",
+    [(os.kill, signal.SIGKILL), (os.kill, signal.SIGINT), (os.killpg, signal.SIGHUP)],
+)
+def test_a_job_that_writes_to_stderr_after_the_server_has_gone_lives_on(twice, kill, number):
+    job = "trap '' HUP; echo $$ >pid; until [ -e go ]; do sleep 0.02; done; echo late >&2; >done"
+    server = python(f"""
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        subprocess.Popen(["sh", "-c", {job!r}], stdout=subprocess.DEVNULL)
+        ready()
+        time.sleep(300)
+    """)
+
+    def habit(host):
+        host.read()
+        wait_until(lambda: (pid := host.folder / "pid").exists() and pid.read_text())
+        family = [child.pid for child in psutil.Process(host.process.pid).children(recursive=True)]
+        kill(host.process.pid, number)
+        host.quit()
+        (host.folder / "go").touch()
+        assert_all_end(family)
+        return (host.folder / "done").exists()
+
+    direct, wrapped = twice(server, habit)
+
+    assert (direct.noticed, direct.stderr) == (True, b"late\n")
+    assert wrapped == replace(direct, stderr=b"")
+
+
+def test_a_host_may_give_no_stderr(same):
+    server = python("for request in requests(): log('error', 'a'); send(id=1, result={})")
+
+    def habit(host):
+        host.handshake()
+        return host.ask(1)
+
+    assert same(server, habit, preexec_fn=lambda: os.close(2)).noticed["result"] == {}
+
+
+def test_a_host_that_stops_reading_breaks_the_servers_pipe(same):
+    server = python("""
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        while True:
+            ready()
+    """)
+
+    def habit(host):
+        host.read()
+        host.process.stdout.close()
+
+    assert same(server, habit).status == -signal.SIGPIPE

@@ -146,7 +146,7 @@ def _run(tmp_path, entry, habit, files, options):
         try:
             noticed = habit(host := PlainHost(process, folder))
             process.stdin.close()
-            host.got += process.stdout.read()
+            host.got += b"" if process.stdout.closed else process.stdout.read()
             status = process.wait(DEADLINE_S)
         finally:
             with suppress(ProcessLookupError, PermissionError):
