@@ -78,6 +78,18 @@ def test_a_wrapped_entry_that_would_break_is_unwrapped(wrap, config):
     assert json.loads(path.read_text())["mcpServers"]["a"] == NOTES | {"dev": {"debug": True}}
 
 
+def test_an_entry_that_lost_its_variables_is_mended_and_not_wrapped_twice(wrap, config):
+    own_shell = {"command": "sh", "args": ["-c", 'exec "$@"', "sh", "npx"]}
+    wrap(path := config({"a": own_shell}))
+    entry = json.loads(path.read_text())["mcpServers"]["a"]
+    config({"a": {"command": entry["command"], "args": entry["args"]}})
+
+    assert "a: brought up to date" in wrap(path)
+    assert json.loads(path.read_text())["mcpServers"]["a"] == entry
+    wrap("--undo", path)
+    assert json.loads(path.read_text())["mcpServers"]["a"] == own_shell
+
+
 @pytest.mark.parametrize(
     "name",
     ["mnt/c/Users/ann/.cursor/mcp.json", "AppData/Roaming/Claude/a.json", "mnt/d/work/.mcp.json"],

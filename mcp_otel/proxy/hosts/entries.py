@@ -65,10 +65,11 @@ class Entry(NamedTuple):
     @property
     def record(self) -> Record | None:
         """What `wrap` noted, or None if it has not wrapped this entry."""
-        if RECORD_VARIABLE not in self.env or not self.added_word_count:
+        is_marked = RECORD_VARIABLE in self.env or launcher.word_count(self.words)
+        if not (is_marked and self.added_word_count):
             return None
         try:
-            return Record.parse(str(self.env[RECORD_VARIABLE]))
+            return Record.parse(str(self.env.get(RECORD_VARIABLE, "")))
         except ValueError:
             return Record([], {})
 

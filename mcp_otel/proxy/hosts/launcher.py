@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from mcp_otel.proxy.hosts.handover import PYTHON_VARIABLE
 
+_NOTICE = "mcp-otel: this server is not being observed"  # An entry is recognised by these words.
 # These scripts stand in the host's file. They have no `${`, which hosts would expand.
-_ALONE = 'echo "mcp-otel: this server is not being observed, because {}." >&2; exec "$@"'
+_ALONE = f'echo "{_NOTICE}, because {{}}." >&2; exec "$@"'
 _LOCAL = '[ -r "$0" ] && . "$0"; ' + _ALONE.format("$0 is gone")
 _SHARED = (
     'eval "$(PYTHONHOME= PYTHONPATH= "$0" proxy --launcher </dev/null 2>/dev/null)"; '
@@ -41,9 +42,9 @@ def local() -> Launcher:
 
 def word_count(words: list[str]) -> int:
     """Count a launcher's words at the start of a command, of any system. 0 if there is none."""
-    if words[1:4] == _CMD[1:]:
+    if words[1:4] == _CMD[1:] and "mcp-otel" in "".join(words[4:5]):
         return len(_CMD) + 1
-    return 4 if words[1:2] == ["-c"] and "".join(words[2:3]).endswith('exec "$@"') else 0
+    return len(SHARED.words) if words[1:2] == ["-c"] and _NOTICE in "".join(words[2:3]) else 0
 
 
 def state_folder() -> Path:

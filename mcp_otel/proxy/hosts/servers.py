@@ -106,7 +106,9 @@ def _unwrap(document: Document, editor: Editor, entry: Entry) -> EntryChange:
         if name not in (RECORD_VARIABLE, PYTHON_VARIABLE) and (name, value) not in written.items()
     }
     args = values[entry.args_field]
-    after = values | {entry.args_field: args[count:], entry.env_field: env}
+    after = values | {entry.args_field: args[count:]}
+    if entry.env:
+        after[entry.env_field] = env
     if not entry.has_one_list:
         after[entry.command_field] = args[count - 1]
         editor.replace((*key, entry.command_field), document.source((*key, "args", count - 1)))
