@@ -1,10 +1,12 @@
 """What a server says on stderr becomes the cause of the call or the death that it belongs to."""
 
+import json
 import sys
 
 import pytest
 
 from mcp_otel.core import names
+from mcp_otel.proxy.observing.output.evidence import Evidence
 from tests.core.test_secret_places import KEY, leaks
 from tests.proxy.proxied import PROXY, do
 from tests.proxy.test_stacks import SUMMARIES, TRACEBACK, sample
@@ -97,7 +99,7 @@ def test_a_relays_401_is_the_reason_of_a_refused_or_abandoned_call(puppet, colle
         host.notify("notifications/cancelled", {"requestId": request_id, "reason": "Timed out"})
 
     assert reasons(collector) == [
-        "mcp-remote: No | stderr: SdkHttpError: No (status 401)",
+        "mcp-remote: SdkHttpError: No (status 401)",
         "Timed out | stderr: SdkHttpError: No (status 401)",
     ]
 
@@ -110,6 +112,33 @@ def test_a_stack_is_the_reason_of_a_death_in_mid_call(puppet, collector):
     assert host.popen.wait(60) == 1
     (reason,) = reasons(collector)
     assert reason.count(SUMMARIES["node_logged"]) == 1
+
+
+def test_calls_that_crash_together_take_the_stacks_in_turn(puppet, collector):
+    with puppet() as host:
+        held = host.start("do", steps=[["hold"]])
+        first = json.dumps({"jsonrpc": "2.0", "id": held, "result": CRASH}) + "\n"
+        stacks = [err(f"{TRACEBACK}KeyError: {key}\n") for key in "ab"]
+        do(host, *stacks, ["sleep", 0.1], ["out", first], CRASHES)
+
+    assert reasons(collector) == [f"stderr, possibly of another call: KeyError: {k}" for k in "ab"]
+
+
+@pytest.mark.parametrize(
+    "lines, said",
+    [
+        ([], ""),
+        (["a", "b", "c", "d"], "b | c | d"),
+        (["could not read it", "a", "Please log in"], "could not read it | Please log in"),
+        ([f"token={KEY}"], "token=[REDACTED]"),
+    ],
+)
+def test_what_a_server_last_said(lines, said):
+    evidence = Evidence()
+    for line in lines:
+        evidence.add_line(line, frozenset())
+
+    assert evidence.last_said() == said
 
 
 def test_a_banner_gets_one_warning(puppet, collector):

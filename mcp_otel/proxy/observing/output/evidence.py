@@ -23,7 +23,8 @@ _FEW_LINES, _SAME_EVENT_S = 3, 5.0
 _MAX_QUOTE, _MAX_REASON_BEFORE_QUOTE = 300, 160
 _TROUBLE = re.compile(
     r"(?:error|exception)\b|\b(?:err!|fatal|panic|fail(?:ed|ure)|denied|refused|unauthori[sz]ed"
-    r"|forbidden|expired|cannot|could not|unable to|not found|timed out|40[13]\b)",
+    r"|forbidden|expired|cannot|could not|unable to|not found|timed out|40[13]\b"
+    r"|(?:authentication|authorization) required)",
     re.IGNORECASE,
 )
 _DEATHS = (Cause.SERVER_EXITED, Cause.SERVER_KILLED)
@@ -77,39 +78,48 @@ class Evidence:
             self.add(row.text, owners, Weight.ERROR if is_error else Weight.PLAIN)
 
     def last_said(self) -> str:
-        """Return the last error, else the last few lines, but none of a call that has ended."""
+        """Return the last error and the last line, else the last few lines, of no answered call."""
         remarks = [
             remark
             for remark in self._remarks
             if not remark.owners or not all(map(_was_answered, remark.owners))
         ]
         latest = [each for each in remarks if remarks[-1].time_s - each.time_s < _SAME_EVENT_S]
-        return _quote(_most_telling(latest))
+        chosen = _most_telling(latest)
+        after = latest[-1:] if chosen and latest[-1].text != chosen[-1].text else []
+        return " | ".join(map(_quote, filter(None, (chosen, after))))
 
     def explain(self, call: Call, ending: Ending) -> Ending:
         """Return the ending, with what the server said during the call in its reason."""
         remarks = [remark for remark in self._remarks if call in remark.owners]
         if shared := [remark for remark in remarks if len(remark.owners) > 1]:
             call.note_shared_lines([_quote([remark]) for remark in shared[-MAX_SHARED_LINES:]])
-        chosen, reason = _most_telling(_likeliest(remarks)), ending.reason or ""
+        chosen = _most_telling(_likeliest(remarks))
         for remark in remarks:  # fastmcp may print one stack twice.
             remark.is_used |= remark.text == chosen[-1].text
         quote = _quote(chosen)
-        if not quote or quote in reason:
+        if not quote or quote in (ending.reason or ""):
             return ending
-        is_shared = any(len(remark.owners) > 1 for remark in chosen)
-        is_vague = ending.cause is Cause.UNCAPTURED_ERROR_RESULT or reason == UNEXPLAINED_CRASH
-        is_stack = chosen[-1].weight is Weight.STACK
-        if is_shared and ending.cause not in _DEATHS:
-            quote = f"stderr, possibly of another call: {quote}"
-        elif not (is_vague or chosen[-1].rank or ending.outcome == names.CANCELLED):
-            return ending
-        elif not (is_stack and is_vague):
-            quote = f"stderr: {quote}"
-        if is_vague:
-            return ending._replace(reason=quote if is_stack else f"{quote} | {reason}")
-        reason = f"{clean_text(reason, _MAX_REASON_BEFORE_QUOTE)} | {quote}"
-        return ending._replace(reason=errors.reason_text(reason))
+        return ending._replace(reason=errors.reason_text(_reason_with(chosen, quote, ending)))
+
+
+def _reason_with(chosen: list[_Remark], quote: str, ending: Ending) -> str:
+    """Add a quote to a reason. A routine line is added only if the reason tells little."""
+    reason, is_stack = ending.reason or "", chosen[-1].weight is Weight.STACK
+    is_vague = ending.cause is Cause.UNCAPTURED_ERROR_RESULT or reason == UNEXPLAINED_CRASH
+    is_shared = ending.cause not in _DEATHS and any(len(each.owners) > 1 for each in chosen)
+    if is_stack:
+        lead, colon, message = reason.partition(": ")
+        if f": {reason}" in quote or (is_vague and not is_shared):
+            return quote
+        if message and f": {message}" in quote:  # The response names this error, so it is its own.
+            return lead + colon + quote
+    if not (is_shared or is_vague or chosen[-1].rank or ending.outcome == names.CANCELLED):
+        return reason
+    quote = f"stderr{', possibly of another call' if is_shared else ''}: {quote}"
+    if is_vague:
+        return quote if is_stack else f"{quote} | {reason}"
+    return f"{clean_text(reason, _MAX_REASON_BEFORE_QUOTE)} | {quote}"
 
 
 def _was_answered(call: Call) -> bool:
