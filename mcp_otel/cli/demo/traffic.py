@@ -47,6 +47,8 @@ _NEW_HOST_REQUESTS: list[Request] = [
     tool("pay", tenant="globex", cents=450),
     tool("check_stock", item="kettle"),
     tool("sales_report"),
+    tool("summarize", review="It works.", withContext=True),  # The SDK ignores the unknown name.
+    tool("find_order", orderId=7),
     tool("summarize", review="It came late. It works."),
     tool("translate", text="Thank you", provider="openai", model="gpt-4o-mini"),
     tool("translate", text="Thank you", provider="demo", model="demo-unpriced"),
