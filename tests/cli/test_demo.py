@@ -58,6 +58,11 @@ def tour(tmp_path_factory):
     return done
 
 
+def test_the_blocked_loop_is_shown_with_its_line(tour):
+    assert re.search(r"(?s)event loop blocked.*> +time\.sleep\(0\.6\)", tour.otlp)
+    assert re.search(r"print_label +blocked the loop +1 ", tour.report)
+
+
 def test_the_client_gets_logs_only_for_the_call_that_opted_in(tour):
     assert tour.client.splitlines() == [
         'find_order {"order_id": 7}, with the opt-in to log notifications',
@@ -68,6 +73,8 @@ def test_the_client_gets_logs_only_for_the_call_that_opted_in(tour):
         "  result    1 teapot, packed",
         'refund {"order_id": 9}, which crashes',
         "  error     Error executing tool refund",
+        'print_label {"order_id": 8}, which blocks the event loop',
+        "  result    label 8 printed",
         'summarize {"review": "It came late. It works."}, which samples the client\'s model',
         "  sampling  Summarize this review. It came late. It works.",
         "  result    It works.",

@@ -3,10 +3,13 @@
 import signal
 import time
 
+import psutil
+
 from mcp_otel.core import names
 from tests.support.process import SERVERS
 
 SCRIPT = SERVERS / "stalling.py"
+BLOCKERS = ("sleeps", "child_sleeps", "holds_gil", "sleeps_with_gil")
 PRIVATE = "a value that a variable holds"
 
 
@@ -20,16 +23,19 @@ def by_tool(host, event):
 def test_the_request_that_blocks_the_loop_is_blamed_and_no_other(row, launch, collector):
     with launch([row.python, SCRIPT, row.flavour]) as host:
         host.start("waits")
-        for tool in ("sleeps", "child_sleeps", "holds_gil"):
+        for tool in BLOCKERS:
             assert not host.call(tool).result.get("isError")
+            time.sleep(0.2)  # The watchdog cannot sample one block while it reports another.
         is_on_loop = "MainThread" in host.call("sync_sleeps").text
-        host.popen.send_signal(signal.SIGSTOP)
+        paused = host.start("pauses")
+        while psutil.Process(host.popen.pid).status() != psutil.STATUS_STOPPED:
+            time.sleep(0.01)
         time.sleep(1.2)
         host.popen.send_signal(signal.SIGCONT)
-        host.call("release")
+        assert "resumed" in host.reply(paused).text
         host.stop(signal.SIGTERM)
 
-    blockers = {"sleeps", "child_sleeps", "holds_gil"} | ({"sync_sleeps"} if is_on_loop else set())
+    blockers = set(BLOCKERS) | ({"sync_sleeps"} if is_on_loop else set())
     records = by_tool(host, names.LOOP_BLOCKED_EVENT)
     assert records.keys() == blockers
     assert collector.totals_by(names.LOOP_BLOCKED.name, names.TOOL) == dict.fromkeys(blockers, 1)

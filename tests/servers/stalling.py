@@ -3,6 +3,8 @@
 import asyncio
 import ctypes
 import gc
+import os
+import signal
 import sys
 import threading
 import time
@@ -49,13 +51,11 @@ def _hold_gil():
 
 
 async def holds_gil(ctx, text, n):
-    total = _hold_gil()
-    await asyncio.sleep(n / 1000) if n else None
-    return str(total)
+    return str(_hold_gil())
 
 
 async def sleeps_with_gil(ctx, text, n):
-    ctypes.PyDLL(None).usleep(int(BLOCK_S * 1e6))
+    ctypes.PyDLL(None).usleep(900_000)
     return "slept"
 
 
@@ -92,6 +92,11 @@ async def progresses(ctx, text, n):
     return "done"
 
 
+async def pauses(ctx, text, n):
+    os.kill(os.getpid(), signal.SIGSTOP)
+    return "resumed"
+
+
 async def deadlocks(ctx, text, n):
     lock = threading.Lock()
     with lock:
@@ -103,7 +108,7 @@ if sys.argv[2:] != ["stock"]:
     mcp_otel.instrument(built.server)
 for tool in (
     *(waits, sleeps, child_sleeps, child_waits, holds_gil, sleeps_with_gil, sync_sleeps),
-    *(thread_waits, sync_waits, release, progresses, deadlocks),
+    *(thread_waits, sync_waits, release, progresses, pauses, deadlocks),
 ):
     built.add(tool)
 gc.freeze()

@@ -9,18 +9,17 @@ import gc
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
 
 from mcp_otel.calls.call import Call, current
-from mcp_otel.calls.server import stacks
+from mcp_otel.calls.server import scheduling, stacks
 from mcp_otel.calls.server.stacks import Stack
 from mcp_otel.core import names
 from mcp_otel.core.request import Server
@@ -38,15 +37,22 @@ _MAX_SAMPLE_GAP_S = 3 * BEAT_S
 _FULL_COLLECTION_S = 1.0
 """The allowance for a full garbage collection, which is not the fault of the request it is in."""
 _MAX_DISTINCT_STACKS = 50
+_GIL_WAITS_A_SECOND = 50
 _OUR_WAITS = ("mcp_otel.process.diagnostics", "mcp_otel.process.batch_queue")
 """All of our own work runs under the guard, or waits for room in a queue."""
+
+watchdog_wake_ups = scheduling.WakeUps()
 
 
 class _Clocks(NamedTuple):
     at_s: float
     """When a sample was taken, or when a beat is due."""
     cpu_s: float
+    process_cpu_s: float
     full_collections: int
+
+
+_Sample = tuple[_Clocks, Stack, Context | None]
 
 
 @dataclass(eq=False)
@@ -91,6 +97,8 @@ class LoopMonitor:
         if hasattr(time, "pthread_getcpuclockid"):
             self._cpu_s = partial(time.clock_gettime, time.pthread_getcpuclockid(self._thread))
         self._checking = threading.Lock()
+        self._looks: deque[tuple[_Clocks, _Sample | None, bool]] = deque(maxlen=100)
+        self._seen_s = 0.0
         self._block: Block | None = None
         self._starved_s: float | None = None
         self.is_beating = True
@@ -100,22 +108,28 @@ class LoopMonitor:
     @property
     def is_unseen(self) -> bool:
         """Whether the loop has been held for long, and nobody has had a look at it."""
-        return perf_counter() - max(self._beat.at_s, self._sampled.at_s) > MIN_BLOCK_S
+        return perf_counter() - max(self._beat.at_s, self._seen_s) > MIN_BLOCK_S
 
     def check(self, *, is_last: bool = False) -> None:
         """Sample the loop if its beat is late, and report a block that has ended or goes on."""
+        self.is_beating = self.is_beating and self.loop.is_running()
+        beat, sample = self._beat, None
+        is_watched = self.is_beating and not is_last
+        if is_watched and perf_counter() > beat.at_s:
+            sample = self._take_sample()
+            self._seen_s = sample[0].at_s
+        # A sample waits for no lock, as the loop moves on once this thread lets go of the GIL.
+        self._looks.append((beat, sample, is_watched))
         if not self._checking.acquire(blocking=False):
             return
         try:
-            # The sample comes first, as the loop may move on once this thread lets go of the GIL.
-            self.is_beating = self.is_beating and self.loop.is_running()
-            beat, is_watched = self._beat, self.is_beating and not is_last
-            sample = self._take_sample() if is_watched and perf_counter() > beat.at_s else None
-            if beat is not self._sampled_beat or not is_watched:
-                self._end_block(tail_s=min(BEAT_S, beat.at_s - BEAT_S - self._sampled.at_s))
-                self._sampled, self._sampled_beat, self._starved_s = beat, beat, None
-            if sample:
-                self._add(*sample)
+            while self._looks:
+                beat, sample, is_watched = self._looks.popleft()
+                if beat is not self._sampled_beat or not is_watched:
+                    self._end_block(tail_s=min(BEAT_S, beat.at_s - BEAT_S - self._sampled.at_s))
+                    self._sampled, self._sampled_beat, self._starved_s = beat, beat, None
+                if sample:
+                    self._add(*sample)
         finally:
             self._checking.release()
 
@@ -129,9 +143,10 @@ class LoopMonitor:
         self._arm()
 
     def _read_clocks(self, ahead_s: float = 0) -> _Clocks:
-        return _Clocks(perf_counter() + ahead_s, self._cpu_s(), gc.get_stats()[-1]["collections"])
+        collections = gc.get_stats()[-1]["collections"]
+        return _Clocks(perf_counter() + ahead_s, self._cpu_s(), time.process_time(), collections)
 
-    def _take_sample(self) -> tuple[_Clocks, Stack, Context | None]:
+    def _take_sample(self) -> _Sample:
         frame, task = sys._current_frames().get(self._thread), asyncio.current_task(self.loop)
         stack, context = stacks.of_thread(frame) if frame else ((), None)
         return self._read_clocks(), stack, stacks.context_of(task) if task else context
@@ -142,28 +157,25 @@ class LoopMonitor:
         gap_s, call = now.at_s - earlier.at_s, context.get(current) if context else None
         is_on_time = gap_s <= _MAX_SAMPLE_GAP_S
         is_waiting = context is None and is_on_time  # The loop runs no callback.
+        is_in_tool = call is not None and stacks.has_servers_code(stack)
+        late_s = 0 if is_on_time else _time_with_the_gil(earlier, now, is_in_tool=is_in_tool)
         if is_waiting or (self._block and self._block.call is not call):
             self._end_block()
-        starved_s = self._newly_starved_s()
+        starved_s = self._newly_starved_s() if is_on_time else 0
+        if not is_on_time:
+            self._starved_s = None
         if is_waiting or _is_our_work(stack):
             return
 
-        if is_on_time:
-            held_s, proven_s = gap_s, gap_s - starved_s
-        else:
-            # The watchdog could not run either. If the loop's thread used the CPU meanwhile, it
-            # held the GIL. Otherwise the machine was paused or starved, or another thread held it.
-            has_collected = now.full_collections != earlier.full_collections
-            proven_s = max(0, now.cpu_s - earlier.cpu_s - has_collected * _FULL_COLLECTION_S)
-            held_s = gap_s if proven_s > gap_s / 5 else proven_s
+        proven_s = gap_s - starved_s if is_on_time else late_s
+        held_s = gap_s if is_on_time or proven_s > gap_s / 5 else proven_s
         age_s = now.at_s - call.started_s if call else gap_s
         block = self._block = self._block or Block(call)
         block.held_s += min(held_s, age_s)
         block.proven_s += min(proven_s, age_s)
         block.unsure_s += proven_s if is_on_time else 0
         # A late sample may have come after the code that held the GIL had returned.
-        is_evidence = is_on_time or (call and stacks.has_servers_code(stack))
-        if is_evidence and len(block.seconds_at) < _MAX_DISTINCT_STACKS:
+        if (is_on_time or is_in_tool) and len(block.seconds_at) < _MAX_DISTINCT_STACKS:
             block.seconds_at[stack] = block.seconds_at.get(stack, 0) + held_s
         if block.is_long and block.held_s >= REPORT_AFTER_S and not block.is_reported:
             self._report(block, is_on_time)
@@ -176,7 +188,7 @@ class LoopMonitor:
             return
         block.held_s += max(0, tail_s)
         # Linux adds up a thread's wait for a CPU only once that wait is over.
-        if not block.is_reported and perf_counter() - self._sampled.at_s <= _MAX_SAMPLE_GAP_S:
+        if block.unsure_s and perf_counter() - self._sampled.at_s <= _MAX_SAMPLE_GAP_S:
             block.proven_s += max(0, tail_s) - min(self._newly_starved_s(), block.unsure_s)
         if block.is_long and not block.is_reported:
             self._report(block, False)
@@ -194,10 +206,21 @@ class LoopMonitor:
         """Return how long the loop's thread has waited for a CPU since the last call, on Linux."""
         earlier_s = self._starved_s
         if threading.get_ident() != self._thread:  # The server's thread reads no file for us.
-            with suppress(OSError, IndexError, ValueError):
-                figures = Path(f"/proc/self/task/{self._native_thread}/schedstat").read_bytes()
-                self._starved_s = int(figures.split()[1]) / 1e9
+            self._starved_s = scheduling.waited_for_cpu_s(self._native_thread)
         return 0 if earlier_s is None or self._starved_s is None else self._starved_s - earlier_s
+
+
+def _time_with_the_gil(earlier: _Clocks, now: _Clocks, *, is_in_tool: bool) -> float:
+    """Return how much of a gap, in which the watchdog could not run, is proven to be the loop's.
+
+    The other causes of a gap are a paused or starved machine, and another thread with the GIL.
+    """
+    gap_s = now.at_s - earlier.at_s
+    is_idle = now.process_cpu_s - earlier.process_cpu_s < gap_s / 10
+    if is_in_tool and is_idle and watchdog_wake_ups.count() > gap_s * _GIL_WAITS_A_SECOND:
+        return gap_s / 2  # A C call slept with the GIL. This is weaker proof than used CPU.
+    has_collected = now.full_collections != earlier.full_collections
+    return max(0, now.cpu_s - earlier.cpu_s - has_collected * _FULL_COLLECTION_S)
 
 
 def _is_our_work(stack: Stack) -> bool:

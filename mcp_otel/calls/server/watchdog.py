@@ -16,7 +16,7 @@ from typing import Any
 
 from mcp_otel.calls.call import Call, being_served
 from mcp_otel.calls.server import stacks
-from mcp_otel.calls.server.blocked_loop import BEAT_S, Block, LoopMonitor
+from mcp_otel.calls.server.blocked_loop import BEAT_S, Block, LoopMonitor, watchdog_wake_ups
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS
 from mcp_otel.core.limits import SlidingWindow
@@ -77,9 +77,12 @@ class _Watchdog(ProcessState):
             _write(names.LOOP_BLOCKED_EVENT, call, fields | {names.STACKTRACE: block.stacktrace})
 
     def _run(self) -> None:
+        watchdog_wake_ups.restart()
         while True:
+            catch_up()
             sleep(BEAT_S)
             self._check_loops()
+            watchdog_wake_ups.restart()
             if perf_counter() >= self._next_hung_check_s:
                 self._next_hung_check_s = perf_counter() + _HUNG_CHECK_S
                 self._check_requests()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 import sys
+import time
 from typing import Annotated
 
 from mcp.server.mcpserver import (
@@ -90,6 +91,13 @@ async def sales_report() -> str:
     with tracer.start_as_current_span("SELECT sales"):
         await asyncio.sleep(random.uniform(0.6, 1.4))
     return f"{len(ORDERS)} orders"
+
+
+@server.tool()
+async def print_label(order_id: int) -> str:
+    """Wait for a printer without `await`, so that every other request waits too."""
+    time.sleep(0.6)
+    return f"label {order_id} printed"
 
 
 def _ask_for_roots() -> ListRoots:

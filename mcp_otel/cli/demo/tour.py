@@ -47,11 +47,12 @@ _CALLS = (
     _ExampleCall("with the opt-in to log notifications", "find_order", {"order_id": 7}, _OPT_IN),
     _ExampleCall("without the opt-in", "find_order", {"order_id": 8}),
     _ExampleCall("which crashes", "refund", {"order_id": 9}),
+    _ExampleCall("which blocks the event loop", "print_label", {"order_id": 8}),
     _ExampleCall(
         "which samples the client's model", "summarize", {"review": "It came late. It works."}
     ),
 )
-_SECTIONS = ("Tools", "Failures by cause", "LLM calls", "Deprecated features")
+_SECTIONS = ("Tools", "Failures by cause", "Stalls", "LLM calls", "Deprecated features")
 
 
 def tour(output: Path | None) -> int:

@@ -18,6 +18,7 @@ from mcp_otel.history.report.sections.losses import LossSummary
 from mcp_otel.history.report.sections.migration import Migration
 from mcp_otel.history.report.sections.never_called import NeverCalled
 from mcp_otel.history.report.sections.servers import Servers
+from mcp_otel.history.report.sections.stalls import Stalls
 from mcp_otel.history.report.sections.top_calls import LargestResults, SlowestCalls
 from mcp_otel.history.report.sections.unfinished import Unfinished
 from mcp_otel.history.report.sections.usage import OtherRequests, RequestTotals, Tools
@@ -53,6 +54,7 @@ class Report:
             self.tools,
             self.failures,
             self.unfinished,
+            Stalls(scan),
             self.logged_errors,
             Loops(scan),
             self.slowest_calls,

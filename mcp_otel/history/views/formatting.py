@@ -4,6 +4,7 @@ import re
 
 import orjson
 
+from mcp_otel.core import names
 from mcp_otel.core.text import counted, one_line
 from mcp_otel.history.otlp.items import STACKTRACE, Json
 
@@ -35,6 +36,14 @@ def traceback(attributes: Json, max_lines: int = MAX_TRACEBACK_LINES) -> list[st
         is_python = "Traceback (most recent call last)" in text
         lines = mark + lines[extra:] if is_python else lines[:max_lines] + mark
     return [one_line(line.rstrip(), MAX_VALUE_CHARACTERS) for line in lines]
+
+
+def stack(attributes: Json, max_lines: int = MAX_TRACEBACK_LINES) -> list[str]:
+    """Return the ends of a request's stack, which are the tool's own line and what it waits for."""
+    lines, half = str(attributes.get(names.STACKTRACE) or "").splitlines(), (max_lines + 1) // 2
+    if (extra := len(lines) - 2 * half) > 1:
+        lines[half:-half] = [f"…[{counted(extra, 'line')}]"]
+    return [one_line(line, MAX_VALUE_CHARACTERS) for line in lines]
 
 
 def duration(milliseconds: float) -> str:

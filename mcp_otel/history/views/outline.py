@@ -107,6 +107,7 @@ def outline(
             text = one_line(item.message, formatting.MAX_MESSAGE_CHARACTERS)
             if (exception := _exception(item)) is None or owners[exception] is item:
                 traceback = formatting.traceback(item.attributes, traceback_lines)
+            traceback += formatting.stack(item.attributes, traceback_lines)
             _trim_log(fields, item, owners, errors, has_span=names.DURATION_MS in known)
         yield OutlineEntry(
             item,
@@ -188,6 +189,7 @@ def _trim_log(
     fields: Json, log: Log, owners: dict[_ExceptionKey, Log], errors: set[str], *, has_span: bool
 ) -> None:
     fields.pop(STACKTRACE, None)
+    fields.pop(names.STACKTRACE, None)
     reason = None
     if names.OUTCOME in log.attributes:  # Only a closing record has an outcome.
         reason = str(fields.get(names.ENDING_REASON, ""))

@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from mcp_otel.core.names import STACKTRACE
 from mcp_otel.core.record import Record
 from mcp_otel.core.text import CONTROL_CHARACTERS, printable
 
@@ -40,7 +41,7 @@ def render(record: Record, *, console: bool = False) -> bytes:
 
 
 def _console(line: dict[str, Any]) -> str:
-    stack = str(line.pop("exception.stacktrace", ""))
+    stack = str(line.pop("exception.stacktrace", "") or line.pop(STACKTRACE, ""))
     line["timestamp"] = line["timestamp"].isoformat(timespec="milliseconds").replace("+00:00", "Z")
     escaped = {printable(key): printable(str(value)) for key, value in line.items()}
     frames = (f"    | {printable(row)}" for row in stack.splitlines())

@@ -9,6 +9,7 @@ from mcp_otel.core import names
 from mcp_otel.core.text import one_line
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Cell, Row
+from mcp_otel.history.report.health import Note
 from mcp_otel.history.report.scan import (
     EndedRequest,
     MetricPoint,
@@ -18,11 +19,13 @@ from mcp_otel.history.report.scan import (
 )
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.time_range import local
+from mcp_otel.history.views import formatting
 from mcp_otel.history.views.requests import name_matches
 
 BLOCKED, HUNG, CANCELLED = "blocked", "hung", "cancelled"
 _WHAT = {BLOCKED: "blocked the loop", HUNG: "hung", CANCELLED: "was cancelled"}
-_KINDS = {names.LOOP_BLOCKED_EVENT: BLOCKED, names.STILL_RUNNING_EVENT: HUNG}
+_EVENTS = {BLOCKED: names.LOOP_BLOCKED_EVENT, HUNG: names.STILL_RUNNING_EVENT}
+_KINDS = {event: kind for kind, event in _EVENTS.items()}
 _WARNING_SEVERITY = 13
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)(?:\n    (.*))?', re.MULTILINE)
 _LIBRARY = re.compile(r"(site|dist)-packages|[/\\]lib[/\\]python\d|\\Lib\\|^<")
@@ -87,6 +90,16 @@ class Stalls(Section[Stall]):
         if any(stall.kind == BLOCKED for stall in self.findings):
             return "While the event loop is blocked, every other request waits."
         return ""
+
+    def health_notes(self) -> Iterable[Note]:
+        for stall in self.findings:
+            if event := _EVENTS.get(stall.kind):
+                who = cells.target(stall.method or "code outside any request", stall.tool).text
+                summary = f"{who} {_WHAT[stall.kind]}"
+                if stall.longest_ms:
+                    summary += f" for {formatting.duration(stall.longest_ms)}"
+                shown_by = ("history", "--grep", event)
+                yield Note(stall.server, summary, _where(stall.stacktrace), stall.time, shown_by)
 
     def _add_record(self, record: ScannedItem) -> None:
         kind = _KINDS.get(record.source["body"].get("stringValue"))
