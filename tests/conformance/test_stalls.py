@@ -25,7 +25,7 @@ def test_the_request_that_blocks_the_loop_is_blamed_and_no_other(row, launch, co
         host.start("waits")
         for tool in BLOCKERS:
             assert not host.call(tool).result.get("isError")
-            time.sleep(0.2)  # The watchdog cannot sample one block while it reports another.
+            time.sleep(0.2)  # A block may get no stack if it begins while another is reported.
         is_on_loop = "MainThread" in host.call("sync_sleeps").text
         paused = host.start("pauses")
         while psutil.Process(host.popen.pid).status() != psutil.STATUS_STOPPED:
