@@ -150,7 +150,7 @@ def test_wrap_then_calls_then_report_shows_a_python_and_a_node_server(project, t
             for _ in range(2):
                 assert not (await client.call_tool(*calls[name])).is_error
 
-    assert run("wrap", path).returncode == 0
+    assert run("wrap", path, **home).returncode == 0
     for name, entry in json.loads(path.read_text())["mcpServers"].items():
         anyio.run(use, name, entry)
 

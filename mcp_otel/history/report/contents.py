@@ -70,6 +70,8 @@ class Report:
         self.since = local(history.time_range.since_s)
         self.until = local(max([history.time_range.shown_until_s, *self.totals.timeline]))
         self.notes = self._why_empty(scan.servers)
+        self.unrecorded: list[str] = []
+        """Sentences on servers that should be in this history and are not. The caller adds them."""
 
     @property
     def scope(self) -> str:
@@ -90,7 +92,7 @@ class Report:
             "until": self.until,
             "server": self.server,
             "tool": self.tool,
-            "notes": self.notes,
+            "notes": self.unrecorded + self.notes,
             self.servers.key: self.servers.findings,
             **{section.key: section.findings for section in self.sections},
             "lost": self.losses.find(),
