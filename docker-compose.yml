@@ -74,6 +74,24 @@ services:
 
   grafana:
     image: grafana/grafana:13.1.3
+    # Grafana reads the admin's password only when it creates its database. Unless one is given,
+    # it is random, and is kept beside that database.
+    entrypoint:
+      - /bin/sh
+      - -ec
+      - |
+        file=$$GF_PATHS_DATA/admin-password
+        if [ -z "$$GF_SECURITY_ADMIN_PASSWORD" ]; then
+          password=$$(head -c 18 /dev/urandom | base64)
+          [ -n "$$password" ]
+          [ -e "$$GF_PATHS_DATA/grafana.db" ] || [ -s "$$file" ] || (umask 077; echo "$$password" >"$$file")
+          if [ -s "$$file" ]; then
+            password=$$(cat "$$file")
+            echo "The first password of the user admin is in $$file, in this container."
+          fi
+          export GF_SECURITY_ADMIN_PASSWORD="$$password"
+        fi
+        exec /run.sh
     restart: unless-stopped
     ports:
       - 127.0.0.1:${GRAFANA_PORT:-3000}:3000
@@ -83,7 +101,7 @@ services:
       # Opens Explore, where trace links lead, to viewers. They still cannot save anything.
       GF_USERS_VIEWERS_CAN_EDIT: "true"
       GF_SNAPSHOTS_ENABLED: "false"
-      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_ADMIN_PASSWORD:-admin}
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_ADMIN_PASSWORD:-}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/overview.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_ANALYTICS_CHECK_FOR_UPDATES: "false"

@@ -10,13 +10,17 @@ groups:
       mcp_otel_outcome!~"ok|rejected|cancelled"}[10m]) - (mcp_server_operation_duration_seconds_count{error_type!="",
       mcp_otel_outcome!~"ok|rejected|cancelled"} offset 10m or min_over_time(mcp_server_operation_duration_seconds_count{error_type!="",
       mcp_otel_outcome!~"ok|rejected|cancelled"}[10m]) unless on (instance) up{job="mcp-servers"}
-      offset 10m == 1) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{error_type!="",
-      mcp_otel_outcome!~"ok|rejected|cancelled"}[10m])) >= 5) / sum by (deployment_environment_name,
-      mcp_otel_server_name, gen_ai_tool_name, mcp_method_name) (increase(mcp_server_operation_duration_seconds_count{mcp_otel_outcome!~"rejected",
-      counted_since=""}[10m]) and resets(mcp_server_operation_duration_seconds_count{mcp_otel_outcome!~"rejected",
-      counted_since=""}[10m]) > 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_otel_outcome!~"rejected"}[10m])
+      offset 10m == 1 unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total
+      offset 10m or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[10m]) <
+      60)) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[10m]))
+      >= 5) / sum by (deployment_environment_name, mcp_otel_server_name, gen_ai_tool_name, mcp_method_name)
+      (increase(mcp_server_operation_duration_seconds_count{mcp_otel_outcome!~"rejected", counted_since=""}[10m])
+      and resets(mcp_server_operation_duration_seconds_count{mcp_otel_outcome!~"rejected", counted_since=""}[10m])
+      > 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_otel_outcome!~"rejected"}[10m])
       - (mcp_server_operation_duration_seconds_count{mcp_otel_outcome!~"rejected"} offset 10m or min_over_time(mcp_server_operation_duration_seconds_count{mcp_otel_outcome!~"rejected"}[10m])
-      unless on (instance) up{job="mcp-servers"} offset 10m == 1) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_otel_outcome!~"rejected"}[10m]))
+      unless on (instance) up{job="mcp-servers"} offset 10m == 1 unless on (instance, exported_instance)
+      (mcp_otel_process_uptime_seconds_total offset 10m or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[10m])
+      < 60)) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_otel_outcome!~"rejected"}[10m]))
       > 0.05
     for: 5m
     labels:
@@ -35,15 +39,18 @@ groups:
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[1h]) - (mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"} offset 1h or min_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[1h]) unless on (instance) up{job="mcp-servers"}
-      offset 1h == 1) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
+      offset 1h == 1 unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total
+      offset 1h or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[1h]) < 60))
+      >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[1h])) >= 5) / sum by (deployment_environment_name,
       mcp_otel_server_name) (increase(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected", counted_since=""}[1h]) and resets(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected", counted_since=""}[1h]) > 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"}[1h]) - (mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"} offset 1h or min_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
-      mcp_otel_outcome!~"rejected"}[1h]) unless on (instance) up{job="mcp-servers"} offset 1h == 1)
-      >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
+      mcp_otel_outcome!~"rejected"}[1h]) unless on (instance) up{job="mcp-servers"} offset 1h == 1
+      unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total offset 1h or
+      min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[1h]) < 60)) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"}[1h])) > 0.144 and (sum by (deployment_environment_name, mcp_otel_server_name)
       (increase(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call", error_type!="",
       mcp_otel_outcome!~"ok|rejected|cancelled", counted_since=""}[5m]) and resets(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
@@ -51,15 +58,18 @@ groups:
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[5m]) - (mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"} offset 5m or min_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[5m]) unless on (instance) up{job="mcp-servers"}
-      offset 5m == 1) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
+      offset 5m == 1 unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total
+      offset 5m or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[5m]) < 60))
+      >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[5m])) >= 1) / sum by (deployment_environment_name,
       mcp_otel_server_name) (increase(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected", counted_since=""}[5m]) and resets(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected", counted_since=""}[5m]) > 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"}[5m]) - (mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"} offset 5m or min_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
-      mcp_otel_outcome!~"rejected"}[5m]) unless on (instance) up{job="mcp-servers"} offset 5m == 1)
-      >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
+      mcp_otel_outcome!~"rejected"}[5m]) unless on (instance) up{job="mcp-servers"} offset 5m == 1
+      unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total offset 5m or
+      min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[5m]) < 60)) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"}[5m])) > 0.144
     for: 2m
     labels:
@@ -72,15 +82,27 @@ groups:
         $labels.mcp_otel_server_name }}&var-server={{ urlquery . }}{{ end }}'
   - alert: McpSlowTool
     expr: (histogram_quantile(0.95, sum by (deployment_environment_name, mcp_otel_server_name, gen_ai_tool_name,
-      le) (rate(mcp_server_operation_duration_seconds_bucket{mcp_method_name="tools/call", mcp_otel_outcome!~"rejected"}[10m])))
-      >= 0) > 5 and sum by (deployment_environment_name, mcp_otel_server_name, gen_ai_tool_name) (increase(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
+      le) (increase(mcp_server_operation_duration_seconds_bucket{mcp_method_name="tools/call", mcp_otel_outcome!~"rejected",
+      counted_since!=""}[10m]) or increase(mcp_server_operation_duration_seconds_bucket{mcp_method_name="tools/call",
+      mcp_otel_outcome!~"rejected", counted_since="", counted_since=""}[10m]) and resets(mcp_server_operation_duration_seconds_bucket{mcp_method_name="tools/call",
+      mcp_otel_outcome!~"rejected", counted_since="", counted_since=""}[10m]) > 0 or max_over_time(mcp_server_operation_duration_seconds_bucket{mcp_method_name="tools/call",
+      mcp_otel_outcome!~"rejected", counted_since=""}[10m]) - (mcp_server_operation_duration_seconds_bucket{mcp_method_name="tools/call",
+      mcp_otel_outcome!~"rejected", counted_since=""} offset 10m or min_over_time(mcp_server_operation_duration_seconds_bucket{mcp_method_name="tools/call",
+      mcp_otel_outcome!~"rejected", counted_since=""}[10m]) unless on (instance) up{job="mcp-servers"}
+      offset 10m == 1 unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total
+      offset 10m or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[10m]) <
+      60)) >= 0 or max_over_time(mcp_server_operation_duration_seconds_bucket{mcp_method_name="tools/call",
+      mcp_otel_outcome!~"rejected", counted_since=""}[10m]))) >= 0) > 5 and sum by (deployment_environment_name,
+      mcp_otel_server_name, gen_ai_tool_name) (increase(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected", counted_since=""}[10m]) and resets(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected", counted_since=""}[10m]) > 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"}[10m]) - (mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"} offset 10m or min_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"}[10m]) unless on (instance) up{job="mcp-servers"} offset 10m ==
-      1) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
-      mcp_otel_outcome!~"rejected"}[10m])) >= 5
+      1 unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total offset 10m
+      or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[10m]) < 60)) >= 0 or
+      max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call", mcp_otel_outcome!~"rejected"}[10m]))
+      >= 5
     for: 10m
     labels:
       severity: warning
@@ -108,8 +130,9 @@ groups:
     expr: sum by (deployment_environment_name, mcp_otel_server_name, gen_ai_tool_name) (increase(mcp_otel_repeated_calls_total{counted_since=""}[10m])
       and resets(mcp_otel_repeated_calls_total{counted_since=""}[10m]) > 0 or max_over_time(mcp_otel_repeated_calls_total[10m])
       - (mcp_otel_repeated_calls_total offset 10m or min_over_time(mcp_otel_repeated_calls_total[10m])
-      unless on (instance) up{job="mcp-servers"} offset 10m == 1) >= 0 or max_over_time(mcp_otel_repeated_calls_total[10m]))
-      >= 20
+      unless on (instance) up{job="mcp-servers"} offset 10m == 1 unless on (instance, exported_instance)
+      (mcp_otel_process_uptime_seconds_total offset 10m or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[10m])
+      < 60)) >= 0 or max_over_time(mcp_otel_repeated_calls_total[10m])) >= 20
     for: 0s
     labels:
       severity: info
@@ -124,8 +147,9 @@ groups:
     expr: sum by (deployment_environment_name, mcp_otel_server_name, gen_ai_tool_name) (increase(mcp_otel_llm_flagged_prompts_total{counted_since=""}[10m])
       and resets(mcp_otel_llm_flagged_prompts_total{counted_since=""}[10m]) > 0 or max_over_time(mcp_otel_llm_flagged_prompts_total[10m])
       - (mcp_otel_llm_flagged_prompts_total offset 10m or min_over_time(mcp_otel_llm_flagged_prompts_total[10m])
-      unless on (instance) up{job="mcp-servers"} offset 10m == 1) >= 0 or max_over_time(mcp_otel_llm_flagged_prompts_total[10m]))
-      > 0
+      unless on (instance) up{job="mcp-servers"} offset 10m == 1 unless on (instance, exported_instance)
+      (mcp_otel_process_uptime_seconds_total offset 10m or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[10m])
+      < 60)) >= 0 or max_over_time(mcp_otel_llm_flagged_prompts_total[10m])) > 0
     for: 0s
     labels:
       severity: warning
@@ -140,8 +164,10 @@ groups:
     expr: (sum by (deployment_environment_name, job, mcp_otel_signal, mcp_otel_reason) (increase(mcp_otel_dropped_total{counted_since=""}[10m])
       and resets(mcp_otel_dropped_total{counted_since=""}[10m]) > 0 or max_over_time(mcp_otel_dropped_total[10m])
       - (mcp_otel_dropped_total offset 10m or min_over_time(mcp_otel_dropped_total[10m]) unless on
-      (instance) up{job="mcp-servers"} offset 10m == 1) >= 0 or max_over_time(mcp_otel_dropped_total[10m]))
-      or label_replace(label_replace(sum by (job) ((max_over_time(otelcol_exporter_send_failed_log_records{job="otel-collector"}[10m])
+      (instance) up{job="mcp-servers"} offset 10m == 1 unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total
+      offset 10m or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[10m]) <
+      60)) >= 0 or max_over_time(mcp_otel_dropped_total[10m])) or label_replace(label_replace(sum
+      by (job) ((max_over_time(otelcol_exporter_send_failed_log_records{job="otel-collector"}[10m])
       unless otelcol_exporter_send_failed_log_records{job="otel-collector"} offset 10m) or increase(otelcol_exporter_send_failed_log_records{job="otel-collector"}[10m])),
       "mcp_otel_signal", "logs", "mcp_otel_signal", ""), "mcp_otel_reason", "backend_rejected", "mcp_otel_reason",
       "") or label_replace(label_replace(sum by (job) ((max_over_time(otelcol_exporter_send_failed_spans{job="otel-collector"}[10m])
@@ -184,16 +210,20 @@ groups:
     expr: sum by (deployment_environment_name, mcp_otel_server_name) (increase(mcp_otel_llm_cost_total{counted_since=""}[1h])
       and resets(mcp_otel_llm_cost_total{counted_since=""}[1h]) > 0 or max_over_time(mcp_otel_llm_cost_total[1h])
       - (mcp_otel_llm_cost_total offset 1h or min_over_time(mcp_otel_llm_cost_total[1h]) unless on
-      (instance) up{job="mcp-servers"} offset 1h == 1) >= 0 or max_over_time(mcp_otel_llm_cost_total[1h]))
-      > 1 > 3 * (sum by (deployment_environment_name, mcp_otel_server_name) (increase(mcp_otel_llm_cost_total{counted_since=""}[25h])
-      and resets(mcp_otel_llm_cost_total{counted_since=""}[25h]) > 0 or max_over_time(mcp_otel_llm_cost_total[25h])
-      - (mcp_otel_llm_cost_total offset 25h or min_over_time(mcp_otel_llm_cost_total[25h]) unless
-      on (instance) up{job="mcp-servers"} offset 25h == 1) >= 0 or max_over_time(mcp_otel_llm_cost_total[25h]))
-      - sum by (deployment_environment_name, mcp_otel_server_name) (increase(mcp_otel_llm_cost_total{counted_since=""}[1h])
-      and resets(mcp_otel_llm_cost_total{counted_since=""}[1h]) > 0 or max_over_time(mcp_otel_llm_cost_total[1h])
-      - (mcp_otel_llm_cost_total offset 1h or min_over_time(mcp_otel_llm_cost_total[1h]) unless on
-      (instance) up{job="mcp-servers"} offset 1h == 1) >= 0 or max_over_time(mcp_otel_llm_cost_total[1h])))
-      / 24
+      (instance) up{job="mcp-servers"} offset 1h == 1 unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total
+      offset 1h or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[1h]) < 60))
+      >= 0 or max_over_time(mcp_otel_llm_cost_total[1h])) > 1 > 3 * (sum by (deployment_environment_name,
+      mcp_otel_server_name) (increase(mcp_otel_llm_cost_total{counted_since=""}[25h]) and resets(mcp_otel_llm_cost_total{counted_since=""}[25h])
+      > 0 or max_over_time(mcp_otel_llm_cost_total[25h]) - (mcp_otel_llm_cost_total offset 25h or
+      min_over_time(mcp_otel_llm_cost_total[25h]) unless on (instance) up{job="mcp-servers"} offset
+      25h == 1 unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total offset
+      25h or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[25h]) < 60)) >=
+      0 or max_over_time(mcp_otel_llm_cost_total[25h])) - sum by (deployment_environment_name, mcp_otel_server_name)
+      (increase(mcp_otel_llm_cost_total{counted_since=""}[1h]) and resets(mcp_otel_llm_cost_total{counted_since=""}[1h])
+      > 0 or max_over_time(mcp_otel_llm_cost_total[1h]) - (mcp_otel_llm_cost_total offset 1h or min_over_time(mcp_otel_llm_cost_total[1h])
+      unless on (instance) up{job="mcp-servers"} offset 1h == 1 unless on (instance, exported_instance)
+      (mcp_otel_process_uptime_seconds_total offset 1h or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[1h])
+      < 60)) >= 0 or max_over_time(mcp_otel_llm_cost_total[1h]))) / 24
     for: 0s
     labels:
       severity: warning
@@ -213,15 +243,18 @@ groups:
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[6h]) - (mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"} offset 6h or min_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[6h]) unless on (instance) up{job="mcp-servers"}
-      offset 6h == 1) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
+      offset 6h == 1 unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total
+      offset 6h or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[6h]) < 60))
+      >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[6h])) >= 5) / sum by (deployment_environment_name,
       mcp_otel_server_name) (increase(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected", counted_since=""}[6h]) and resets(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected", counted_since=""}[6h]) > 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"}[6h]) - (mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"} offset 6h or min_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
-      mcp_otel_outcome!~"rejected"}[6h]) unless on (instance) up{job="mcp-servers"} offset 6h == 1)
-      >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
+      mcp_otel_outcome!~"rejected"}[6h]) unless on (instance) up{job="mcp-servers"} offset 6h == 1
+      unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total offset 6h or
+      min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[6h]) < 60)) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"}[6h])) > 0.06 and (sum by (deployment_environment_name, mcp_otel_server_name)
       (increase(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call", error_type!="",
       mcp_otel_outcome!~"ok|rejected|cancelled", counted_since=""}[30m]) and resets(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
@@ -229,7 +262,9 @@ groups:
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[30m]) - (mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"} offset 30m or min_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[30m]) unless on (instance) up{job="mcp-servers"}
-      offset 30m == 1) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
+      offset 30m == 1 unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total
+      offset 30m or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[30m]) <
+      60)) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[30m])) >= 1) / sum by (deployment_environment_name,
       mcp_otel_server_name) (increase(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected", counted_since=""}[30m]) and resets(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
@@ -237,8 +272,10 @@ groups:
       mcp_otel_outcome!~"rejected"}[30m]) - (mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"} offset 30m or min_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       mcp_otel_outcome!~"rejected"}[30m]) unless on (instance) up{job="mcp-servers"} offset 30m ==
-      1) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
-      mcp_otel_outcome!~"rejected"}[30m])) > 0.06
+      1 unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total offset 30m
+      or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[30m]) < 60)) >= 0 or
+      max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call", mcp_otel_outcome!~"rejected"}[30m]))
+      > 0.06
     for: 15m
     labels:
       severity: warning
@@ -255,7 +292,9 @@ groups:
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[1d]) - (mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"} offset 1d or min_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[1d]) unless on (instance) up{job="mcp-servers"}
-      offset 1d == 1) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
+      offset 1d == 1 unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total
+      offset 1d or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[1d]) < 60))
+      >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type!="", mcp_otel_outcome!~"ok|rejected|cancelled"}[1d])) >= 3 unless sum by (deployment_environment_name,
       mcp_otel_server_name, gen_ai_tool_name) (increase(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type="", mcp_otel_outcome=~"ok|", counted_since=""}[1d]) and resets(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
@@ -263,8 +302,10 @@ groups:
       error_type="", mcp_otel_outcome=~"ok|"}[1d]) - (mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type="", mcp_otel_outcome=~"ok|"} offset 1d or min_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
       error_type="", mcp_otel_outcome=~"ok|"}[1d]) unless on (instance) up{job="mcp-servers"} offset
-      1d == 1) >= 0 or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call",
-      error_type="", mcp_otel_outcome=~"ok|"}[1d])) > 0
+      1d == 1 unless on (instance, exported_instance) (mcp_otel_process_uptime_seconds_total offset
+      1d or min_over_time(mcp_otel_process_uptime_seconds_total{counted_since=""}[1d]) < 60)) >= 0
+      or max_over_time(mcp_server_operation_duration_seconds_count{mcp_method_name="tools/call", error_type="",
+      mcp_otel_outcome=~"ok|"}[1d])) > 0
     for: 10m
     labels:
       severity: warning

@@ -15,7 +15,7 @@ processors:
     limit_mib: 400
     spike_limit_mib: 100
 
-  # Not for throughput: this feeds the next two steps from one goroutine. Otherwise two
+  # Not for throughput: this feeds the steps below from one goroutine. Otherwise two
   # requests can be stamped in one order and added in the other, which drops the later one.
   batch/serialize:
     timeout: 200ms
@@ -37,8 +37,47 @@ processors:
           - replace_pattern(datapoint.attributes["deployment.environment.name"], "(?s)^(.{64}).+", "$$1")
           - replace_pattern(datapoint.attributes["service.version"], "(?s)^(.{64}).+", "$$1")
 
+  # mcp-otel sends a total that has grown as a pair of points: what it was, and what it is. The
+  # next three steps turn each pair into a delta. Each export is a stream of its own, so nothing
+  # is counted again after a restart, or by a second Collector.
+  transform/find_pairs:
+    error_mode: propagate
+    metric_statements:
+      - context: resource
+        statements:
+          - set(resource.attributes["mcp_otel.metrics.paired"], UUID())
+            where resource.attributes["mcp_otel.metrics.paired"] != nil
+      - context: metric
+        statements:
+          # cumulative_to_delta can choose only by name.
+          - set(metric.name, Concat(["paired:", metric.name], ""))
+            where resource.attributes["mcp_otel.metrics.paired"] != nil
+      - context: datapoint
+        statements:
+          # By a sender's slow clock, the first point could be stale before the second is read.
+          - set(datapoint.time, Now()) where resource.attributes["mcp_otel.metrics.paired"] != nil
+
+  cumulative_to_delta:
+    include:
+      match_type: regexp
+      metrics: ["^paired:"]
+    initial_value: drop
+    max_staleness: 10s
+
+  transform/restore_names:
+    error_mode: propagate
+    metric_statements:
+      - context: metric
+        statements:
+          - replace_pattern(metric.name, "^paired:", "")
+      - context: resource
+        statements:
+          # An export may have only gauges left, which must not become series for each process.
+          - keep_keys(resource.attributes, ["service.name", "service.namespace"])
+            where resource.attributes["mcp_otel.metrics.paired"] != nil
+
   # A stdio server is many short processes. Make their deltas look like one stream.
-  # Cumulative metrics keep their identity, since they cannot be added this way.
+  # Other cumulative metrics keep their identity, since they cannot be added this way.
   transform/merge_processes:
     error_mode: propagate
     metric_statements:
@@ -135,6 +174,9 @@ service:
         - memory_limiter
         - batch/serialize
         - transform/label_release
+        - transform/find_pairs
+        - cumulative_to_delta
+        - transform/restore_names
         - transform/merge_processes
         - delta_to_cumulative
         - transform/label_start

@@ -127,6 +127,11 @@ def test_metrics():
         "mcp_otel.result.size By": METHOD,
         "mcp_otel.repeated_calls {call}": TOOL,
         "mcp_otel.listed_tools {listing}": TOOL,
+        "mcp_otel.process.uptime s": "mcp_otel.server.name network.transport",
+        "mcp_otel.process.starts {process}": "mcp_otel.server.name network.transport",
+        "mcp_otel.process.stops {process}": (
+            "mcp_otel.server.name network.transport mcp_otel.stop.reason"
+        ),
         "mcp_otel.in_flight s": f"{METHOD} mcp_otel.overdue",
         "mcp_otel.loop.blocked s": METHOD,
         "mcp_otel.elicitation.duration s": f"{TOOL} mcp_otel.elicitation.outcome",
@@ -157,9 +162,9 @@ def test_attributes_of_our_own():
         "client.name client.process client.version duration_ms elicitation.outcome feature "
         "host.edited host.flags host.hook host.model host.outcome host.server llm.cost_usd "
         "llm.flags llm.model llm.outcome llm.profile llm.source log.level ongoing outcome overdue "
-        "peer.name prompt.characters prompt.sha256 reason repeat_period repeats request.bytes "
-        "result.bytes result.type round sampling.answered_by sampling.cost_priority "
+        "peer.name process.servers prompt.characters prompt.sha256 reason repeat_period repeats "
+        "request.bytes result.bytes result.type round sampling.answered_by sampling.cost_priority "
         "sampling.hint_matched sampling.include_context sampling.intelligence_priority "
         "sampling.model_hints sampling.provider_reason sampling.speed_priority server.ended_by "
-        "server.last_said server.name server.step signal task.id unserved.name"
+        "server.last_said server.name server.step signal stop.reason task.id unserved.name"
     )

@@ -8,7 +8,7 @@ from mcp_otel.core import names
 from mcp_otel.core.names import OUTCOME
 
 from .alerts import ERROR_RATIO, SLOW_P95_S
-from .panels import RATIO, SECONDS, bars, legend, number
+from .panels import RATIO, SECONDS, at_least, bars, legend, number
 from .promql import (
     ERRORS,
     NOT_REJECTED,
@@ -78,18 +78,25 @@ def headline(*, tool: bool) -> list[stat.Panel]:
     figures = {column.heading: column.expression for column in columns(requests, ())}
     handled = handled_failures(requests, selected(names.HANDLED_FAILURES, tool=tool))
     return [
-        number(
-            "Requests",
-            "Requests that finished in the time range.",
-            figures["Requests"],
-            empty=NO_REQUESTS,
+        at_least(
+            number(
+                "Requests",
+                'Requests that finished in the time range. "At least" means that Prometheus '
+                "first saw a total when it had already grown, so the page's counts may be too low.",
+                figures["Requests"],
+                empty=NO_REQUESTS,
+            ),
+            requests,
         ),
-        number(
-            "Errors",
-            "The server's own failures: requests that failed on purpose, or crashed.",
-            figures["Errors"],
-            empty=NO_REQUESTS,
-            warn_at=1,
+        at_least(
+            number(
+                "Errors",
+                "The server's own failures: requests that failed on purpose, or crashed.",
+                figures["Errors"],
+                empty=NO_REQUESTS,
+                warn_at=1,
+            ),
+            requests.where(*ERRORS),
         ),
         number(
             "Error ratio",

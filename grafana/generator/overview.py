@@ -24,7 +24,7 @@ from .promql import (
     per_second,
     quantile,
 )
-from .selection import chosen_or_absent, records, selected
+from .selection import chosen_or_absent, record_counts, records, selected
 from .tables import Column, breakdown, coloured
 
 _WARNING = 13  # OpenTelemetry's severity number.
@@ -158,7 +158,7 @@ def build() -> Dashboard:
             bars(
                 "Log records",
                 f"Records at the operator's level or above, by level. {ALL_CLIENTS}",
-                counts(selected(names.LOG_RECORDS), names.LEVEL),
+                {legend(names.LEVEL): record_counts()},
                 empty="No records",
                 width=12,
             ),

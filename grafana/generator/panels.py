@@ -11,11 +11,12 @@ from grafana_foundation_sdk.models.text import TextMode
 
 from mcp_otel.core import names
 
-from .promql import STEP, Series, count, label, nonzero
+from .promql import STEP, Series, count, is_lower_bound, label, nonzero
 from .selection import FIELD, LOKI, PROMETHEUS
 
 COUNT, RATIO, SECONDS, BYTES, DOLLARS = "locale", "percentunit", "s", "bytes", "currencyUSD"
 AGO = "dateTimeFromNow"
+AT_LEAST = "at least"
 
 # A graph holds a sample for each series and step at once, and a histogram is 15 series.
 _GRAPH_POINTS = 120
@@ -57,6 +58,16 @@ def number(
         .reduce_options(options.ReduceDataOptions().calcs(["lastNotNull"]))
         .thresholds(parts.ThresholdsConfig().mode(dashboard.ThresholdsMode.ABSOLUTE).steps(steps))
     )
+
+
+def at_least(panel: stat.Panel, series: Series) -> stat.Panel:
+    """Add the words "at least" to a count of `series`, whenever the true count may be higher."""
+    words = {"from": 0, "to": None, "result": {"text": "at least"}}
+    query = metric_query(1, is_lower_bound(series)).instant().legend_format(AT_LEAST)
+    panel.with_target(query).text_mode(common.BigValueTextMode.VALUE)
+    panel.build().targets.reverse()  # type: ignore[union-attr]  # The words come first.
+    mapping = {"mappings": [{"type": "range", "options": words}]}
+    return panel.override_by_name(AT_LEAST, properties(mapping))
 
 
 def legend(*attributes: str) -> str:

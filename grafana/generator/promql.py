@@ -19,6 +19,8 @@ ENVIRONMENT, VERSION = "deployment.environment.name", "service.version"
 COLLECTOR_UP = 'up{job="mcp-servers"}'
 
 _SUFFIXES = {"s": "_seconds", "By": "_bytes"}
+_NOT_MERGED = 'counted_since=""'  # The series did not pass through the shipped Collector.
+_YOUNG_S = 60  # A process reports its uptime in its first export, and next after a minute.
 _WEEKEND = "3d"  # A machine may be off for that long.
 
 
@@ -72,13 +74,42 @@ def count(series: Series, by: Iterable[str] = (), window: str = RANGE) -> str:
     A window of `STEP` is the step that begins at each point. Grafana rounds a graph's end down,
     so a window that looked back would never show the newest calls.
     """
-    ahead = f" offset -{STEP}" if window == STEP else ""
-    start = "" if window == STEP else f" offset {window}"
-    span = f"{series}[{window}]{ahead}"
-    # A series that a scrape at the start did not find began at zero, whether that is stored or not.
-    first = f"min_over_time({span}) unless on (instance) {COLLECTOR_UP}{start} == 1"
-    grown = f"max_over_time({span}) - ({series}{start} or {first}) >= 0 or max_over_time({span})"
-    return summed(f"{_across_resets(series, f'[{window}]{ahead}')} or {grown}", by)
+    return summed(growth(series, window), by)
+
+
+def growth(series: Series, window: str) -> str:
+    """`count`, for each series."""
+    span, start = _span_and_start(window)
+    peak, first = f"max_over_time({series}{span})", _unexplained(series, window)
+    grown = f"{peak} - ({series}{start} or {first}) >= 0 or {peak}"
+    return f"{_across_resets(series, span)} or {grown}"
+
+
+def is_lower_bound(series: Series) -> str:
+    """Present if `count` may be too low, because a total was first seen when it had grown."""
+    _, start = _span_and_start(RANGE)
+    return f"count(({_unexplained(series, RANGE)}) > 0 unless {series}{start})"
+
+
+def _span_and_start(window: str) -> tuple[str, str]:
+    return (
+        (f"[{STEP}] offset -{STEP}", "") if window == STEP else (f"[{window}]", f" offset {window}")
+    )
+
+
+def _unexplained(series: Series, window: str) -> str:
+    """The first sample of each series, unless it would have been seen had it begun earlier.
+
+    The others began at zero, whether that is stored or not. The proof is that at the window's
+    start our Collector was scraped, or the process was seen, or it was yet to start.
+    """
+    span, start = _span_and_start(window)
+    uptime = Series(names.UPTIME)
+    young = f"min_over_time({uptime.where(_NOT_MERGED)}{span}) < {_YOUNG_S}"
+    return (
+        f"min_over_time({series}{span}) unless on (instance) {COLLECTOR_UP}{start} == 1"
+        f" unless on (instance, exported_instance) ({uptime}{start} or {young})"
+    )
 
 
 def at_most(series: Series, by: Iterable[str] = (), look_back: str = _WEEKEND) -> str:
@@ -91,7 +122,7 @@ def at_most(series: Series, by: Iterable[str] = (), look_back: str = _WEEKEND) -
     before = f"last_over_time({steady}[{look_back}] offset {RANGE})"
     less = f'label_replace(-{before}, "term", "before", "", "")'
     # Any other series may also have been reset, which takes more readings.
-    other, span = series.where(equals("counted_since", "")), f"[{RANGE}]"
+    other, span = series.where(_NOT_MERGED), f"[{RANGE}]"
     start = f"last_over_time({other}[{look_back}] offset {RANGE})"
     grown = f"max_over_time({other}{span}) - {start} >= 0 or max_over_time({other}{span})"
     terms = (f"max_over_time({steady}{span})", before, less, _across_resets(series, span), grown)
@@ -100,14 +131,17 @@ def at_most(series: Series, by: Iterable[str] = (), look_back: str = _WEEKEND) -
 
 def _across_resets(series: Series, span: str) -> str:
     """The shipped Collector never lets a series reset, but another pipeline may."""
-    samples = f"{series.where(equals('counted_since', ''))}{span}"
+    samples = f"{series.where(_NOT_MERGED)}{span}"
     return f"increase({samples}) and resets({samples}) > 0"
 
 
 def per_second(series: Series, by: Iterable[str] = (), window: str = STEP) -> str:
     """A counter's rate, which is an estimate."""
-    span = f"[$__rate_interval] offset -{STEP}" if window == STEP else f"[{window}]"
-    return summed(f"rate({series}{span})", by)
+    return summed(f"rate({series}{_rate_span(window)})", by)
+
+
+def _rate_span(window: str) -> str:
+    return f"[$__rate_interval] offset -{STEP}" if window == STEP else f"[{window}]"
 
 
 def nonzero(expression: str) -> str:
@@ -132,8 +166,11 @@ def mean(series: Series, by: Iterable[str] = ()) -> str:
 
 def quantile(rank: float, series: Series, by: Iterable[str] = (), window: str = RANGE) -> str:
     """A histogram's quantile, absent rather than NaN while nothing is observed."""
-    rates = per_second(replace(series, part="bucket"), (*by, BUCKET), window)
-    return f"histogram_quantile({rank}, {rates}) >= 0"
+    buckets = replace(series, part="bucket")
+    merged = f"increase({buckets.where(present('counted_since'))}{_rate_span(window)})"
+    # `increase` sees nothing of a short process whose series are scraped only once they are final.
+    grown = summed(f"{merged} or {growth(buckets.where(_NOT_MERGED), window)}", (*by, BUCKET))
+    return f"histogram_quantile({rank}, {grown}) >= 0"
 
 
 def last_growth(series: Series, by: Iterable[str], *, whole_range: bool = True) -> str:

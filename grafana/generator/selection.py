@@ -6,7 +6,7 @@ from grafana_foundation_sdk.models import common, dashboard
 from mcp_otel.core import names
 from mcp_otel.core.names import Metric
 
-from .promql import ENVIRONMENT, VERSION, Series, equals, label
+from .promql import ENVIRONMENT, STEP, VERSION, Series, equals, growth, label, nonzero, summed
 
 PROMETHEUS, LOKI, TEMPO = (
     common.DataSourceRef(type_val=kind, uid=f"${{{kind}}}")
@@ -58,7 +58,7 @@ def records(*filters: str, server: str = names.SERVER, line: str = "") -> str:
         f"{{service_name=~{pattern('service')}}}" + (f' |~ "{line}"' if line else ""),
         equals("scope_name", names.SCOPE),
         f"{chosen(ENVIRONMENT, 'environment')} or {chosen(OLDER_ENVIRONMENT, 'environment')}",
-        chosen(server, "server"),
+        _of_server() if server == names.SERVER else chosen(server, "server"),
         *([chosen(VERSION, "version")] if server == names.SERVER else []),
         f"{chosen(names.CLIENT, 'client')} or {equals(names.CLIENT, '')}",
         *filters,
@@ -67,6 +67,22 @@ def records(*filters: str, server: str = names.SERVER, line: str = "") -> str:
         f"{chosen(FIELD, 'value')} or {chosen('no_such_label', 'value')}",
     )
     return " | ".join(stages)
+
+
+def _of_server() -> str:
+    """A record that was made outside a request names no server, so its process's names count."""
+    listed = f"{label(names.PROCESS_SERVERS)}=~`(.*,)?${{server:regex}}(,.*)?`"
+    process = f"{chosen('service.name', 'server')} or {listed}"
+    return f"{chosen(names.SERVER, 'server')} or ({equals(names.SERVER, '')} and ({process}))"
+
+
+def record_counts() -> str:
+    """The selected records in each step, by level, with those made outside a request."""
+    job = "job=~`(.*/)?${server:regex}`"  # The service's name follows its namespace.
+    narrowed = (chosen(ENVIRONMENT, "environment"), chosen(VERSION, "version"))
+    outside = Series(names.LOG_RECORDS, (*narrowed, equals(names.SERVER, ""), job))
+    both = f"{growth(selected(names.LOG_RECORDS), STEP)} or {growth(outside, STEP)}"
+    return nonzero(summed(both, [names.LEVEL]))
 
 
 def server_spans(condition: str) -> str:
@@ -126,8 +142,9 @@ def variables() -> list[dashboard.VariableModel]:
 
 
 def _requested(name: str, attribute: str, *matchers: str) -> parts.QueryVariable:
-    """A choice among the values that requests have had."""
-    query = f"label_values({Series(names.OPERATION_DURATION, matchers)}, {label(attribute)})"
+    """A choice among the values of requests, and of servers that ran without getting any."""
+    either = f'__name__=~"{Series(names.OPERATION_DURATION)}|{Series(names.STARTS)}"'
+    query = f"label_values({{{', '.join((either, *matchers))}}}, {label(attribute)})"
     return _choice(name, PROMETHEUS, query)
 
 

@@ -14,6 +14,7 @@ UNKNOWN = "unknown"
 
 # The request.
 SERVER = "mcp_otel.server.name"
+PROCESS_SERVERS = "mcp_otel.process.servers"  # On the resource, unless `service.name` says it all.
 CLIENT = "mcp_otel.client.name"
 METHOD = "mcp.method.name"
 PROTOCOL = "mcp.protocol.version"
@@ -139,6 +140,7 @@ ANSWER_SIZE = "mcp_otel.answer.characters"
 LEVEL = "mcp_otel.log.level"
 SIGNAL = "mcp_otel.signal"  # stderr, logs, spans, metrics
 REASON = "mcp_otel.reason"  # buffer_full, write_failed, export_failed, rejected
+STOP_REASON = "mcp_otel.stop.reason"  # signal, exited, crashed
 # sent, not_requested, below_level, rate_limited, off, after_response, failed
 BRIDGE_OUTCOME = "mcp_otel.bridge.outcome"
 OPT_IN = "mcp_otel.bridge.opt_in"  # request, session
@@ -252,6 +254,24 @@ LOOP_BLOCKED = Metric(
     "Time that a request held the event loop, so that nothing else could run",
     (SERVER, METHOD, TOOL),
     _SECONDS[4:10],
+)
+UPTIME = Metric(
+    "mcp_otel.process.uptime",
+    "s",
+    "Time that processes were alive, counted each minute; its rate is how many there are",
+    (SERVER, TRANSPORT),
+)
+STARTS = Metric(
+    "mcp_otel.process.starts",
+    "{process}",
+    "Processes of a server that started",
+    (SERVER, TRANSPORT),
+)
+STOPS = Metric(
+    "mcp_otel.process.stops",
+    "{process}",
+    "Processes of a server that ended, other than by being killed",
+    (SERVER, TRANSPORT, STOP_REASON),
 )
 ELICITATION_DURATION = Metric(
     "mcp_otel.elicitation.duration",

@@ -10,6 +10,8 @@ from mcp_otel.core.request import Server
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState
 
+MAX_SERVER_NAMES = 20
+
 
 class _ServerLabels(ProcessState):
     is_per_test = True
@@ -25,6 +27,7 @@ class _Service(ProcessState):
     name: str | None = None
     version: str | None = None
     is_settled = False
+    server_names: tuple[str, ...] = ()
 
 
 @cache
@@ -39,6 +42,8 @@ def note_instrumented(server: Server) -> None:
     service = runtime.state(_Service)
     if not service.name:
         service.name, service.version = server.given_name, server.version
+    name = clean_name(server.given_name or program_name())
+    service.server_names = (*dict.fromkeys((*service.server_names, name)),)[:MAX_SERVER_NAMES]
 
 
 def label(server: Server) -> None:
@@ -56,6 +61,13 @@ def label(server: Server) -> None:
 def service_name() -> str:
     """Return the default `service.name`."""
     return clean_name(runtime.state(_Service).name or program_name())
+
+
+def server_names() -> str:
+    """Return the names of this process's servers, with commas between them."""
+    given = runtime.state(_Service).server_names
+    # A server behind the proxy says its own name late, so the first may have changed.
+    return ",".join((service_name(), *given[1:])) if given else ""
 
 
 def service_version() -> str | None:

@@ -63,6 +63,11 @@ class Runtime:
         is_spawned = any(word.startswith(_WORKER_COMMANDS) for word in sys.orig_argv)
         return not self.is_serving and (self._is_forked or is_spawned)
 
+    @property
+    def was_signalled(self) -> bool:
+        """Whether a signal, such as SIGTERM, has asked this process to end."""
+        return self._signals.has_received
+
     def configure(self, keywords: Mapping[str, object]) -> None:
         """Read the environment again, on top of these keywords and those of earlier calls."""
         self.keywords.update(keywords)

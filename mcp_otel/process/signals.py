@@ -33,7 +33,7 @@ class Signals:
         self._before_death, self._before_handler = before_death, before_handler
         self._our_handler = self._handle  # Bound once, so that `is` can recognise it.
         self._app_handlers: dict[int, Any] = {}
-        self._is_active = False
+        self._is_active = self.has_received = False
         self._forking = threading.local()
 
     def watch(self) -> None:
@@ -90,7 +90,7 @@ class Signals:
         return get_handler
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
-        handler = self._app_handlers[number]
+        handler, self.has_received = self._app_handlers[number], True
         if callable(handler):
             self._before_handler()
             handler(number, frame)

@@ -21,6 +21,7 @@ from mcp_otel.process.log_suppression import suppress_logs
 from mcp_otel.process.losses import losses
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import Measurement, ProcessState, Stage
+from mcp_otel.telemetry import liveness
 from mcp_otel.telemetry.providers import application_meters, per_provider
 
 if TYPE_CHECKING:
@@ -125,6 +126,8 @@ def hand_over() -> None:
         batch += _drain(_pending.observed)
         for sink in sinks.telemetry_sinks:
             sink.measurements(batch)
+        if provider or sinks.measurements:  # An idle server must write nothing to the history.
+            batch = batch + liveness.measure(has_measured=bool(batch))
         if sinks.measurements and not application:
             sinks.measurements(batch)
         elif provider:

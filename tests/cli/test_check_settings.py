@@ -143,7 +143,13 @@ def test_secrets_are_masked_even_with_redaction_off(receiver, pattern):
 
 
 def test_an_http_endpoint_gets_the_headers_and_one_point_of_zero(receiver):
-    assert_accepted(check(f" {receiver.endpoint}/ ", headers="X-Team=a%20b"))
+    assert_accepted(
+        check(
+            f" {receiver.endpoint}/ ",
+            headers="X-Team=a%20b",
+            metrics_temporality_preference="delta",
+        )
+    )
     assert [headers["x-team"] for headers in receiver.headers] == ["a b"] * 3
     assert receiver.spans + receiver.logs == []
     assert [(p.name, p.value, p.delta) for p in receiver.points] == [("mcp_otel.check", 0, True)]
@@ -153,11 +159,11 @@ def test_an_http_endpoint_gets_the_headers_and_one_point_of_zero(receiver):
 def test_a_backend_that_refuses_deltas_is_named_with_the_mend(website, said):
     endpoint = website(200, {}, answer=lambda _, sent: b"mcp_otel.check" in sent and (500, said))
 
-    done = check(endpoint)
+    done = check(endpoint, metrics_temporality_preference=" Delta")
 
-    assert re.search(r"FAIL  metrics .*HTTP 500.*refuse delta.*otlp-deltatocumulative", done.stdout)
+    assert re.search(r"FAIL  metrics .*HTTP 500.*refuse delta.*unset OTEL_", done.stdout)
     assert "1 problem found" in done.stdout
-    assert_accepted(check(endpoint, metrics_temporality_preference=" Cumulative"))
+    assert_accepted(check(endpoint))
 
 
 def test_a_partial_rejection_fails_and_a_mere_warning_does_not(website):

@@ -49,7 +49,7 @@ def test_each_request_has_one_server_span(row, stdio, collector, revision):
         for measured in collector.points
         if measured.name == DURATION and names.TOOL in measured.attributes
     ]
-    assert (point.unit, point.delta, point.exemplars) == ("s", True, [call.span_id])
+    assert (point.unit, point.delta, point.exemplars) == ("s", False, [call.span_id])
     assert point.bounds == [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300]
 
 

@@ -22,8 +22,13 @@ def post(otelcol, signal, body):
     requests.post(f"{otelcol.endpoint}/v1/{signal}", json=body, timeout=60).raise_for_status()
 
 
-def send_requests(otelcol, server, process, count, temporality=DELTA, age_s=0, about=None):
-    """Report requests as one of a server's processes, which differ in all that they may."""
+def send_requests(
+    otelcol, server, process, count, temporality=DELTA, age_s=0, about=None, was=None
+):
+    """Report requests as one of a server's processes, which differ in all that they may.
+
+    With `was`, they are a pair of cumulative points, as mcp-otel sends by default.
+    """
     now = time.time_ns()
     point = {
         "attributes": attributes({"mcp_otel.server.name": server}),
@@ -34,10 +39,14 @@ def send_requests(otelcol, server, process, count, temporality=DELTA, age_s=0, a
         "explicitBounds": [1],
         "bucketCounts": [count, 0],
     }
+    points = [point]
+    if was is not None:
+        temporality, about = CUMULATIVE, {"mcp_otel.metrics.paired": "true"}
+        points = [point | {"count": n, "bucketCounts": [n, 0]} for n in (was, was + count)]
     metric = {
         "name": "mcp.server.operation.duration",
         "unit": "s",
-        "histogram": {"aggregationTemporality": temporality, "dataPoints": [point]},
+        "histogram": {"aggregationTemporality": temporality, "dataPoints": points},
     }
     resource = attributes(
         {"service.name": server, "service.instance.id": str(process), **(about or {})}
@@ -58,9 +67,10 @@ def otelcol(tmp_path, backend_port):
         yield otelcol
 
 
-def test_parallel_processes_with_disagreeing_clocks_make_one_exact_series(otelcol):
+@pytest.mark.parametrize("was", [None, 40], ids=["deltas", "pairs"])
+def test_parallel_processes_with_disagreeing_clocks_make_one_exact_series(otelcol, was):
     def send(process):
-        send_requests(otelcol, "s", process, count=3, age_s=process * 7 % 600)
+        send_requests(otelcol, "s", process, count=3, age_s=process * 7 % 600, was=was)
 
     def totals():
         text = otelcol.metrics()
@@ -94,12 +104,13 @@ def test_two_collectors_and_cumulative_senders_are_counted_exactly(otelcol, tmp_
         for process in range(10):
             send_requests((otelcol, second)[process % 2], "balanced", process, 3)
             send_requests(otelcol, "cumulative", process, 5, CUMULATIVE)
-        prometheus.wait_for("sum(mcp_server_operation_duration_seconds_count) == 80")
+            send_requests((otelcol, second)[process % 2], "paired", 0, 2, was=2 * process)
+        prometheus.wait_for("sum(mcp_server_operation_duration_seconds_count) == 100")
 
         query = find("overview/Methods/Requests").text()
         counted = prometheus.values(query, "mcp_otel_server_name")
 
-    assert counted == {("balanced",): 30, ("cumulative",): 50}
+    assert counted == {("balanced",): 30, ("cumulative",): 50, ("paired",): 20}
 
 
 @pytest.mark.parametrize("end", [Otelcol.stop, Otelcol.kill], ids=["SIGTERM", "SIGKILL"])

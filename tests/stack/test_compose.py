@@ -1,6 +1,7 @@
 """The compose file, and that all that one file says of another is so."""
 
 import json
+import os
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -182,3 +183,23 @@ def test_grafana_knows_the_scrape_interval():
     )
     scrape = load("collector/prometheus.yaml")["global"]["scrape_interval"]
     assert source["jsonData"]["timeInterval"] == scrape
+
+
+def test_grafanas_password_is_random_and_kept_unless_one_is_given(services, tmp_path):
+    *shell, script = services["grafana"]["entrypoint"]
+    script = script.replace("$$", "$").replace("/run.sh", "printenv GF_SECURITY_ADMIN_PASSWORD")
+
+    def start(volume, **given):
+        (tmp_path / volume).mkdir(exist_ok=True)
+        env = {"PATH": os.defpath, "GF_PATHS_DATA": str(tmp_path / volume)}
+        printed = run(*shell, script, env=services["grafana"]["environment"] | env | given)
+        (tmp_path / volume / "grafana.db").touch()
+        return printed.splitlines()[-1]
+
+    password, file = start("a"), tmp_path / "a/admin-password"
+    assert len(password) == 24
+    assert password == start("a") == file.read_text().strip() != start("b")
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert start("c", GF_SECURITY_ADMIN_PASSWORD="chosen") == "chosen"
+    start("c")  # A volume that has a database keeps its password, so no file claims another.
+    assert not (tmp_path / "c/admin-password").exists()

@@ -104,3 +104,21 @@ def test_a_count_survives_a_reset_from_another_pipeline(evaluate):
     query = find("overview/Requests").text(600)
     series = {REQUESTS: "0 0 5x17 0 7x20"}
     evaluate(f"round({query})", series, interval="15s", at="10m", expected={"{}": 12})
+
+
+@pytest.mark.parametrize(
+    ("uptime", "requests", "is_exact"),
+    [("_x8 10x31", 9, True), ("_x8 9000+15x31", 2, False), ("9000+15x40", 9, True)],
+    ids=["a new process", "Prometheus came late", "a new series of a known process"],
+)
+def test_a_total_without_a_zero_counts_whole_or_else_says_at_least(
+    evaluate, uptime, requests, is_exact
+):
+    series = {
+        REQUESTS.replace("{", '{instance="a", '): "_x8 7x9 9x21",
+        'mcp_otel_process_uptime_seconds_total{instance="a"}': uptime,
+    }
+    count, at_least = (find(f"overview/Requests{part}").text(540) for part in ("", "/at least"))
+
+    evaluate(count, series, interval="15s", at="10m", expected={"{}": requests})
+    evaluate(at_least, series, interval="15s", at="10m", expected={} if is_exact else {"{}": 1})

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 from types import SimpleNamespace
 
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs_pb
@@ -37,15 +38,23 @@ def attributes_of(pairs):
     return {pair.key: value_of(pair.value) for pair in pairs}
 
 
+def differences(points):
+    for was, now in pairwise(points):
+        if was.attributes == now.attributes:
+            grown = {"value": now.value - was.value, "sum": now.sum and now.sum - was.sum}
+            yield SimpleNamespace(**vars(now) | grown)
+
+
 class Collector:
     """Set `status` to answer with an error, `delay_s` to be slow, or clear `answering` to hang.
 
-    `reply` is the headers and the body of each answer.
+    `reply` is the headers and the body of each answer. `points` has each pair of cumulative points
+    as its difference, as the shipped Collector reads it, and `sent_points` has them as they came.
     """
 
     def __init__(self, port=0):
         self.spans, self.logs, self.points = [], [], []
-        self.raw = bytearray()
+        self.sent_points, self.raw = [], bytearray()
         self.headers = []
         self.status, self.delay_s, self.reply = 200, 0, ({}, b"")
         self.answering = threading.Event()
@@ -100,7 +109,7 @@ class Collector:
         return found[0]
 
     def total(self, metric, labels=None):
-        """The sum of a delta counter, or the count of a histogram, where the labels match."""
+        """The sum of a counter, or the count of a histogram, where the labels match."""
         wanted = (labels or {}).items()
         return sum(
             p.value for p in self.points if p.name == metric and wanted <= p.attributes.items()
@@ -192,9 +201,10 @@ class Collector:
     def _take_metrics(self, scoped, **common):
         for metric in scoped.metrics:
             data = getattr(metric, metric.WhichOneof("data"))
+            points = []
             for point in data.data_points:
                 histogram = hasattr(point, "count")
-                self.points.append(
+                points.append(
                     SimpleNamespace(
                         name=metric.name,
                         unit=metric.unit,
@@ -204,6 +214,12 @@ class Collector:
                         exemplars=[exemplar.span_id.hex() for exemplar in point.exemplars],
                         delta=getattr(data, "aggregation_temporality", 0) == 1,
                         attributes=attributes_of(point.attributes),
+                        start_ns=point.start_time_unix_nano,
+                        time_ns=point.time_unix_nano,
                         **common,
                     )
                 )
+            self.sent_points += points
+            is_total = getattr(data, "is_monotonic", not metric.HasField("gauge"))
+            is_paired = is_total and "mcp_otel.metrics.paired" in common["resource"]
+            self.points += differences(points) if is_paired else points

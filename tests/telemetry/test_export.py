@@ -49,7 +49,7 @@ def test_headers_sampler_limits_temporality_and_service_name_are_honoured(server
         "OTEL_TRACES_SAMPLER": "always_off",
         "OTEL_SERVICE_NAME": "billing",
         "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT": "5",
-        "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "Cumulative",
+        "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "Delta",
     }
     with server(TOOLS, **env) as host:
         host.call("work")
@@ -61,7 +61,7 @@ def test_headers_sampler_limits_temporality_and_service_name_are_honoured(server
         "billing",
         "tools",
     )
-    assert {point.delta for point in collector.points} == {False}
+    assert {point.delta for point in collector.points} == {True}
 
 
 @pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
@@ -89,10 +89,10 @@ def test_mistyped_variables_are_each_named_once_and_lose_nothing(server, collect
     assert sorted(warning.split()[1].split("=")[0] for warning in warnings) == sorted(bad)
     assert collector.span("tools/call work")
     assert "working" in [log.body for log in collector.logs]
-    assert {point.delta for point in collector.points} == {True}
+    assert {point.delta for point in collector.points} == {False}
 
 
-@pytest.mark.parametrize("typed, delta", [("Cumulative", False), ("cumulativ", True)])
+@pytest.mark.parametrize("typed, delta", [("Delta", True), ("cumulativ", False)])
 def test_a_temporality_set_after_instrument_keeps_the_metrics(server, collector, typed, delta):
     end = f"os.environ[{TEMPORALITY!r}] = {typed!r}; mcp.run()"
     with server(TOOLS, end=end) as host:

@@ -28,9 +28,10 @@ def test_a_short_process_says_so_and_names_the_mend(server, status):
     with ThreadingHTTPServer(("127.0.0.1", 0), Refuser) as backend:
         threading.Thread(target=backend.serve_forever, args=(0.02,), daemon=True).start()
         url = f"http://127.0.0.1:{backend.server_port}/api/v1/otlp/v1/metrics"
-        with server(TOOLS, OTEL_EXPORTER_OTLP_METRICS_ENDPOINT=url) as host:
+        deltas = {"OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "delta"}
+        with server(TOOLS, OTEL_EXPORTER_OTLP_METRICS_ENDPOINT=url, **deltas) as host:
             assert host.call("work").text == "done"
         backend.shutdown()
 
     (warning,) = (record for record in host.records if "refuse delta metrics" in str(record))
-    assert "otlp-deltatocumulative" in str(warning)
+    assert "unset OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE" in str(warning)

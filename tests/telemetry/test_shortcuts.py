@@ -34,7 +34,7 @@ TOOLS = """
 # These leave the work to the SDK, and change nothing that this server does.
 BY_THE_SDK = {
     "OTEL_SPAN_LINK_COUNT_LIMIT": "128",
-    "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "lowmemory",
+    "OTEL_METRICS_EXEMPLAR_FILTER": "always_on",
 }
 
 
@@ -63,7 +63,8 @@ def spans_of(collector):
 
 
 def points_of(collector):
-    counted = (point for point in collector.points if point.name != names.IN_FLIGHT.name)
+    timed = (names.IN_FLIGHT.name, names.UPTIME.name)
+    counted = (point for point in collector.sent_points if point.name not in timed)
     return sorted(
         (p.name, p.unit, p.delta, p.bounds, sorted(p.attributes.items()), p.value) for p in counted
     )

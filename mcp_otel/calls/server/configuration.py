@@ -7,6 +7,7 @@ from mcp_otel.core.settings import PROCESS_WIDE, resolve
 from mcp_otel.process import identity
 from mcp_otel.process.diagnostics import warn_once
 from mcp_otel.process.runtime import runtime
+from mcp_otel.telemetry import liveness
 
 
 def configure(server: Server, keywords: Mapping[str, object]) -> None:
@@ -17,3 +18,4 @@ def configure(server: Server, keywords: Mapping[str, object]) -> None:
         warn_once(problem)
     server.declare_logging(server.settings.bridge != "off")
     identity.note_instrumented(server)
+    liveness.note_server()

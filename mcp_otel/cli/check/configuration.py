@@ -16,7 +16,7 @@ from mcp_otel.telemetry.export.targets import SIGNALS, masked_url, read, target
 
 _OTEL_DEFAULTS = {
     "OTEL_EXPORTER_OTLP_ENDPOINT": "none",
-    variables.TEMPORALITY: "delta",
+    variables.TEMPORALITY: "cumulative",
     "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
     "OTEL_SERVICE_NAME": "the server's name",
 }
@@ -74,7 +74,7 @@ def check_export(settings: Settings, environ: Mapping[str, str], report: CheckRe
             report.note("nothing is exported; that takes OTEL_EXPORTER_OTLP_ENDPOINT")
         return
 
-    sends_deltas = read(variables.TEMPORALITY, environ).lower() != "cumulative"
+    sends_deltas = variables.temporality(environ) != "cumulative"
     refusals = probe(
         {signal: to for signal, to in targets.items() if "otlp" in to.exporters},
         environ,

@@ -100,13 +100,19 @@ def _next_steps(directory: Path, *, kubernetes: bool, upgrade: bool) -> str:
             f"Apply them:         kubectl apply -k {shlex.quote(str(directory))}\n"
             "Point servers at:   OTEL_EXPORTER_OTLP_ENDPOINT=http://mcp-otel-collector.NAMESPACE:4318"
         )
-    start = f"docker compose -f {shlex.quote(str(directory / 'docker-compose.yml'))} up -d"
+    compose = f"docker compose -f {shlex.quote(str(directory / 'docker-compose.yml'))}"
+    start = f"{compose} up -d"
     if upgrade:
-        return f"Restart the stack, which keeps its volumes: {start} --force-recreate"
+        return (
+            f"Restart the stack, which keeps its volumes: {start} --force-recreate\n"
+            f"If Grafana's password is still admin, change it: {compose} exec grafana "
+            "grafana cli admin reset-admin-password NEW_PASSWORD"
+        )
     return (
         f"Start the stack:   {start}\n"
         "Point servers at:  OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318\n"
-        "Open Grafana:      http://127.0.0.1:3000"
+        "Open Grafana:      http://127.0.0.1:3000\n"
+        f"admin's password:  {compose} exec grafana cat /var/lib/grafana/admin-password"
     )
 
 

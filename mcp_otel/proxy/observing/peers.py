@@ -13,6 +13,7 @@ from mcp_otel.core.request import Server, Session
 from mcp_otel.proxy.observing.answers import RpcError
 from mcp_otel.proxy.observing.own_ids import OwnIds
 from mcp_otel.proxy.relay.messages import META, JsonObject, member
+from mcp_otel.telemetry import liveness
 
 _REVISION = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 MAX_REVISIONS, MAX_UNLISTED = 8, 100
@@ -29,6 +30,7 @@ class Peers:
         self.own_ids = own_ids
         self.server = Server(RpcError, given_name=name or fallback, is_proxied=True)
         configure(self.server, {})
+        liveness.note_stdio()
         self.is_named = name is not None
         self.session = Session()
         self.takes_set_level = False

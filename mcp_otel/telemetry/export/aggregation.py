@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from time import time_ns
-from typing import Any
+from typing import Any, NamedTuple
 
 from opentelemetry.trace import SpanContext, get_current_span
 
@@ -31,6 +31,25 @@ class Histogram:
         self.buckets: defaultdict[int, int] = defaultdict(int)
         self.exemplars: dict[int, tuple[float, int, SpanContext]] = {}
         """The latest sampled value of each bucket, with its time and span."""
+
+    def __add__(self, later: "Histogram") -> "Histogram":
+        both = Histogram()
+        both.count, both.sum = self.count + later.count, self.sum + later.sum
+        both.min, both.max = min(self.min, later.min), max(self.max, later.max)
+        for bucket in self.buckets.keys() | later.buckets.keys():
+            both.buckets[bucket] = self.buckets.get(bucket, 0) + later.buckets.get(bucket, 0)
+        both.exemplars = later.exemplars
+        return both
+
+
+class Point(NamedTuple):
+    """One series' amount between two times, ready to be encoded."""
+
+    start_ns: int
+    end_ns: int
+    amount: Any
+    has_exemplars: bool = True
+    """False for an amount whose exemplars were sent before."""
 
 
 class Totals:
@@ -63,6 +82,13 @@ class Totals:
                 and (span := get_current_span(context).get_span_context()).trace_flags.sampled
             ):
                 histogram.exemplars[bucket] = value, time_ns(), span
+
+    def absorb(self, later: "Totals") -> None:
+        """Add other totals to these. No `Histogram` that was read from either changes."""
+        for metric, amounts in later.series.items():
+            series = self.series[metric]
+            for labels, amount in amounts.items():
+                series[labels] = series[labels] + amount if labels in series else amount
 
     def start_ns(self, end_ns: int) -> int:
         """Return a point's start, which is never after its end, even if the clock was set back."""

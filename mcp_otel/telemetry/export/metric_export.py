@@ -20,8 +20,8 @@ class MetricExport(ProcessState):
         self._sdk = runtime.state(SdkLoader)
         self._is_pushed = self._is_scraped = False
         self._is_building = self._has_provider = False
-        self._reader: Any = None
-        self._deltas: Deltas | None = None
+        self._collection: Any = None
+        self._deltas = Deltas()
         self._scrape_server: Any = None
 
     def start(self, target: Target) -> SignalExporter[None] | None:
@@ -37,13 +37,14 @@ class MetricExport(ProcessState):
             METRICS,
             target._replace(exporters=pushed),
             self._collect,
-            tick_s=variables.interval_s("OTEL_METRIC_EXPORT_INTERVAL", 10),
-            on_loss=lambda batch: self._sdk.load("metrics").keep_losses(batch),
+            tick_s=variables.metric_interval_s(),
+            on_loss=lambda batch: self._collection.keep_losses(batch),
         )
 
     def ensure_provider(self) -> None:
         """Build the meter provider, if metrics are exported and there is none yet."""
         if (self._is_pushed or self._is_scraped) and not self._has_provider:
+            self.bypass_instruments()
             with self._sdk.importing(), warn_on_failure("metrics are not exported"):
                 if not self._is_building:  # The SDK asks for a meter while it builds the provider.
                     self._is_building = True
@@ -56,29 +57,28 @@ class MetricExport(ProcessState):
         """Add up our own measurements without the SDK, if the settings are the default ones.
 
         Call this at the first request, because the application may set the variables until then.
+        It is too late once there is a provider, whose totals would compete with ours.
         """
         is_only_pushed = self._is_pushed and not self._is_scraped
-        if is_only_pushed and not self._deltas and variables.are_metrics_default():
-            self._start_deltas()
+        is_open = not (self._is_building or self._has_provider)
+        if is_only_pushed and is_open and variables.are_metrics_default():
+            runtime.sinks.measurements = self._deltas.add
 
     def forked(self) -> None:
         if self._scrape_server:
             self._scrape_server.socket.close()
         self._scrape_server, self._is_scraped = None, False
-        if self._deltas:
-            self._start_deltas()
+        self._deltas = Deltas()
+        if runtime.sinks.measurements:
+            runtime.sinks.measurements = self._deltas.add
         if self._has_provider:  # The old provider holds what the parent has yet to send.
             self._build_provider()
-
-    def _start_deltas(self) -> None:
-        self._deltas = Deltas()
-        runtime.sinks.measurements = self._deltas.add
 
     def _build_provider(self) -> None:
         metrics, readers = self._sdk.load("metrics"), []
         if self._is_pushed:
-            self._reader = metrics.pushing_reader()
-            readers.append(self._reader)
+            self._collection = metrics.Collection(self._deltas)
+            readers.append(self._collection.reader)
         if self._is_scraped and (served := self._sdk.load("prometheus").serve()):
             scrape_reader, self._scrape_server = served
             readers.append(scrape_reader)
@@ -86,6 +86,4 @@ class MetricExport(ProcessState):
 
     def _collect(self, _: list[None]) -> Any:
         self.ensure_provider()
-        if not self._reader:
-            return None, 0
-        return self._sdk.load("metrics").collect(self._reader, self._deltas)
+        return self._collection.collect() if self._collection else (None, 0)

@@ -25,6 +25,9 @@ class _ProcessResource(Resource):
         found = dict(super().attributes)
         if str(found[resources.SERVICE_NAME]).startswith("unknown_service"):
             found[resources.SERVICE_NAME] = identity.service_name()
+        # A record that is made outside a request names no server, so the dashboards go by this.
+        if (servers := identity.server_names()) and servers != found[resources.SERVICE_NAME]:
+            found[names.PROCESS_SERVERS] = servers
         if version := identity.service_version():
             found.setdefault(resources.SERVICE_VERSION, version)
         found.setdefault(resources.SERVICE_INSTANCE_ID, _instance_id(_FIRST_PID))

@@ -87,13 +87,19 @@ def interval_s(name: str, default_s: float) -> float:
     return max(int(valid(name) or default_s * 1000), 1) / 1000
 
 
+def metric_interval_s() -> float:
+    """Return the time between two collections of metrics."""
+    return interval_s("OTEL_METRIC_EXPORT_INTERVAL", 10)
+
+
+def temporality(environ: Mapping[str, str] = os.environ) -> str:
+    """Return `cumulative`, `delta` or `lowmemory`."""
+    return valid(TEMPORALITY, environ) or "cumulative"
+
+
 def are_metrics_default() -> bool:
-    """Whether metrics are deltas, with explicit buckets and the exemplars of sampled spans."""
-    defaults = {
-        TEMPORALITY: "delta",
-        AGGREGATION: "explicit_bucket_histogram",
-        EXEMPLAR_FILTER: "trace_based",
-    }
+    """Whether metrics have explicit buckets and the exemplars of sampled spans."""
+    defaults = {AGGREGATION: "explicit_bucket_histogram", EXEMPLAR_FILTER: "trace_based"}
     return all(valid(name) in ("", value) for name, value in defaults.items())
 
 

@@ -17,6 +17,7 @@ from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.streams.stdout_guard import fd_of, streams
+from mcp_otel.telemetry import liveness
 
 _MODULE = "mcp.server.stdio"
 
@@ -40,6 +41,7 @@ def install_v1() -> None:
     if not any(task.get_name().startswith(f"{_MODULE}.") for task in _tasks()):
         return
     transport = "pipe"
+    liveness.note_stdio()
     # A transport that was given a stream of its own on descriptor 1 cannot be moved.
     holders = gc.get_referrers(sys.stdout.buffer)
     wrappers = (holder for holder in holders if type(holder) is io.TextIOWrapper)
@@ -77,6 +79,7 @@ def about_to_start() -> None:
 def _starting(buffer: Any) -> BinaryIO | None:
     global transport
     transport = "pipe"
+    liveness.note_stdio()
     if not (_is_wanted() and fd_of(buffer) == 1):
         return None
     streams.guard_stdout()

@@ -12,8 +12,8 @@ _PLAIN_SUCCESSES = (b"", b"\x0a\x00", b"{}")
 MAX_RETRY_AFTER_S = 300.0
 MAX_BACKOFF_S = 8.0
 DELTA_ADVICE = (
-    "The backend seems to refuse delta metrics: put a Collector in front of it, or start "
-    "Prometheus with --enable-feature=otlp-deltatocumulative,created-timestamp-zero-ingestion"
+    "The backend seems to refuse delta metrics: unset "
+    "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE, and they are cumulative"
 )
 
 
