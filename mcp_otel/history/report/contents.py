@@ -11,6 +11,7 @@ from mcp_otel.history.files.reading import History
 from mcp_otel.history.report.cells import Table
 from mcp_otel.history.report.scan import Scan
 from mcp_otel.history.report.section import Section
+from mcp_otel.history.report.sections.error_like_results import ErrorLikeResults
 from mcp_otel.history.report.sections.failures import Failures, LoggedErrors
 from mcp_otel.history.report.sections.llm import LlmCalls
 from mcp_otel.history.report.sections.loops import Loops
@@ -19,6 +20,7 @@ from mcp_otel.history.report.sections.migration import Migration
 from mcp_otel.history.report.sections.never_called import NeverCalled
 from mcp_otel.history.report.sections.servers import Servers
 from mcp_otel.history.report.sections.stalls import Stalls
+from mcp_otel.history.report.sections.stdout_faults import StdoutFaults
 from mcp_otel.history.report.sections.top_calls import LargestResults, SlowestCalls
 from mcp_otel.history.report.sections.unfinished import Unfinished
 from mcp_otel.history.report.sections.usage import OtherRequests, RequestTotals, Tools
@@ -55,6 +57,8 @@ class Report:
             self.failures,
             self.unfinished,
             Stalls(scan),
+            StdoutFaults(scan),
+            ErrorLikeResults(scan),
             self.logged_errors,
             Loops(scan),
             self.slowest_calls,
