@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.proxy.proxied import assert_all_end
+from tests.proxy.proxied import assert_all_end, through
 from tests.proxy.unwrapped.twice import python, wait_until
 
 pytestmark = pytest.mark.slow
@@ -235,3 +235,9 @@ def test_a_host_that_stops_reading_breaks_the_servers_pipe(same):
         host.process.stdout.close()
 
     assert same(server, habit).status == -signal.SIGPIPE
+
+
+def test_a_command_under_the_home_folder_starts(tmp_path):
+    (tmp_path / "server").symlink_to("/bin/sh")
+
+    assert through(["~/server", "-c", "exit 4"], HOME=str(tmp_path)).returncode == 4
