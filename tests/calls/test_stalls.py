@@ -122,3 +122,30 @@ def test_the_manual_finds_the_blocking_line_and_the_wait(tmp_path):
     assert re.findall(r"(\w+) +blocked the loop +1 ", report) == ["print_label"]
     assert "time.sleep(0.8)" in blocked
     assert "await carrier_answered.wait()" in given_up
+
+
+def test_a_forked_child_has_a_watchdog_of_its_own(server):
+    tools = """
+        import time
+        from mcp import Client
+
+        @mcp.tool()
+        async def blocks() -> None:
+            time.sleep(0.5)
+
+        async def main():
+            async with Client(mcp) as client:
+                await client.call_tool("blocks")
+    """
+    end = """
+        asyncio.run(main())
+        if not os.fork():
+            asyncio.run(main())
+            os._exit(0)
+        os.wait()
+    """
+    process = server(tools, end=end)
+
+    assert process.stop() == 0
+    records = process.logged(names.LOOP_BLOCKED_EVENT)
+    assert ["time.sleep(0.5)" in record[names.STACKTRACE] for record in records] == [True, True]

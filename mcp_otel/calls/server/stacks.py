@@ -9,6 +9,7 @@ import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from contextvars import Context
+from itertools import filterfalse, islice
 from types import FrameType, TracebackType
 from typing import NamedTuple
 
@@ -52,11 +53,7 @@ def of_request(call: Call) -> str | None:
     """Return where a request waits now: in its task, and in the threads and tasks it started."""
     if call.server.is_proxied or call.work is None:
         return None
-    branches = []
-    if len(in_flight.requests()) <= MAX_IN_FLIGHT_FOR_BRANCHES:
-        branches = list(filter(has_servers_code, _branches(call)))
-    own = _awaited_by(call.work)
-    return text_of(own, *list(dict.fromkeys(branches))[:MAX_BRANCHES])
+    return _with_branches(_awaited_by(call.work), _branches(call))
 
 
 @guarded
@@ -66,7 +63,9 @@ def of_cancelled(call: Call, error: BaseException | None) -> str | None:
         return call.stack
     unwound: TracebackType | None = error.__traceback__ if error else None
     stack = tuple(_place(frame, line) for frame, line in traceback.walk_tb(unwound))
-    return text_of(stack) if stack else of_request(call)
+    if not stack:
+        return of_request(call)
+    return _with_branches(stack, filterfalse(_is_serving, _branches(call)))
 
 
 def of_thread(innermost: FrameType) -> tuple[Stack, Context | None]:
@@ -94,6 +93,16 @@ def text_of(*stacks: Stack) -> str | None:
     return clean_text(text.rstrip()) or None
 
 
+def _with_branches(own: Stack, branches: Iterator[Stack]) -> str | None:
+    if len(in_flight.requests()) > MAX_IN_FLIGHT_FOR_BRANCHES:
+        return text_of(own)
+    return text_of(own, *islice(dict.fromkeys(filter(has_servers_code, branches)), MAX_BRANCHES))
+
+
+def _is_serving(stack: Stack) -> bool:
+    return any(place.module == "mcp_otel.calls.server.serving" for place in stack)
+
+
 def _branches(call: Call) -> Iterator[Stack]:
     for innermost in sys._current_frames().values():
         stack, context = of_thread(innermost)
@@ -102,7 +111,7 @@ def _branches(call: Call) -> Iterator[Stack]:
     for task in asyncio.all_tasks(call.loop) if call.loop else ():
         if (context := context_of(task)) and context.get(current) is call:
             stack = _awaited_by(task.get_coro())
-            if not any(place.module == "mcp_otel.calls.server.serving" for place in stack):
+            if not _is_serving(stack):
                 yield stack
 
 
