@@ -66,8 +66,16 @@ STACKTRACE = "code.stacktrace"  # On those two, and on a cancelled request's clo
 # A tool's arguments, by name and never by value.
 ARGUMENTS_INVALID = "mcp_otel.arguments.invalid"  # Those that were missing or wrong.
 ARGUMENTS_IGNORED = "mcp_otel.arguments.ignored"  # Those that the schema does not have.
+ARGUMENTS_OMITTED = "mcp_otel.arguments.omitted"  # Declared ones left out beside an ignored one.
 ARGUMENT = "mcp_otel.argument.name"  # A label: a declared name, or `_OTHER` for an unknown one.
 MISTAKE = "mcp_otel.argument.mistake"  # A label: missing, wrong, unknown
+MISSING, WRONG = "missing", "wrong"
+
+# The history's record of a listing of tools.
+SERVER_VERSION = "mcp_otel.server.version"
+LISTING = "mcp_otel.listing.digests"
+LISTING_IS_WHOLE = "mcp_otel.listing.whole"
+DEFINITION_BYTES_KEY, SCHEMA_DESCRIPTIONS_KEY = "#bytes", "#descriptions"
 
 # A server's start and end. The first four are the events of log records.
 STARTED_EVENT, STOPPED_EVENT = "server started", "server stopped"  # In the history only.

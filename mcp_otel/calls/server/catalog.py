@@ -1,5 +1,6 @@
 """Which tool and prompt names a server really serves. Only those may become labels.
 
+Each tool's input schema is kept too.
 Names come from the lists that clients ask for, and from the SDK's own registry. A low-level server
 has none, so its list handler is called, as a client would: ahead of a request or after it, and
 never while one is being served.
@@ -15,16 +16,19 @@ import anyio
 
 from mcp_otel.calls.call import Call, being_served
 from mcp_otel.calls.message import Message
-from mcp_otel.calls.name_lists import KINDS, MAX_NAMES, Resources, names_on
+from mcp_otel.calls.name_lists import KINDS, MAX_NAMES, Resources, entries_on, field_of
 from mcp_otel.calls.record import span_name
+from mcp_otel.calls.server.definitions import Definitions
+from mcp_otel.calls.server.schemas import Shape
 from mcp_otel.core import names
-from mcp_otel.core.limits import TokenBucket
+from mcp_otel.core.limits import LabelLimiter, TokenBucket
 from mcp_otel.core.protocol import LISTEN, Json
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.core.request import Server
 from mcp_otel.process.diagnostics import guarded
 
 MAX_PAGES = 100
+MAX_ARGUMENT_LABELS = 1000
 _QUICK_S = 0.05
 MAX_LISTING_S = 2.0
 
@@ -35,6 +39,11 @@ class Catalog:
     def __init__(self) -> None:
         self.names: dict[str, set[str]] = {kind: set() for kind in KINDS.values()}
         self.resources = Resources()
+        self.definitions = Definitions()
+        self.argument_labels = LabelLimiter(MAX_ARGUMENT_LABELS)
+        self._listed_schemas: dict[str, object] = {}
+        self._found_schemas: dict[str, object] = {}
+        self._shapes: dict[str, Shape] = {}
         self.listed: set[str] = set()
         """The kinds whose list has been seen to its end."""
         self.listing: anyio.Event | None = None
@@ -44,12 +53,32 @@ class Catalog:
         # Made-up names must not keep a list handler, which may ask a database, busy.
         self._budget = TokenBucket(10, 0.1)
 
-    def learn(self, kind: str, page: Json) -> list[str]:
-        """Take in one page of a list result, and return the names on it that may be labels."""
-        admitted = [name for name in names_on(page, kind) if self.add(kind, name)]
+    def learn(self, kind: str, page: Json) -> dict[str, Any]:
+        """Take in one page of a list result, and return the entries whose names may be labels."""
+        admitted = {name: entry for name, entry in entries_on(page, kind) if self.add(kind, name)}
+        if kind == "tools":
+            for name, tool in admitted.items():
+                self._listed_schemas[name] = field_of(tool, "inputSchema")
         if not page.get("nextCursor"):
             self.listed.add(kind)
         return admitted
+
+    def note_schema(self, name: str, schema: object) -> None:
+        """Take the input schema of a served tool that the SDK has just looked up."""
+        if name in self.names["tools"]:
+            self._found_schemas[name] = schema
+
+    def shape(self, server: Server, name: str) -> Shape | None:
+        """Return a tool's input schema. What clients were told counts before what the SDK holds."""
+        schema = self._listed_schemas.get(name) or self._found_schemas.get(name)
+        if schema is None and server.input_schema and name in self.names["tools"]:
+            schema = server.input_schema(name)
+        if schema is None:
+            return None
+        shape = self._shapes.get(name)
+        if shape is None or shape.schema is not schema:
+            shape = self._shapes[name] = Shape(schema)
+        return shape
 
     def add(self, kind: str, name: str) -> bool:
         """Take a name as served, and return whether there was room for it."""
