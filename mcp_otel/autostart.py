@@ -17,7 +17,7 @@ from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patch_table import Feature
 from mcp_otel.process.patches import patches, wrapping
 from mcp_otel.process.runtime import runtime
-from mcp_otel.sdks import clients, registry
+from mcp_otel.sdks import clients, lifespans, registry
 from mcp_otel.telemetry import spans
 from mcp_otel.telemetry.export import global_providers
 from mcp_otel.telemetry.export.targets import target
@@ -35,6 +35,13 @@ def install() -> None:
     _set_up_at_first_span()
     startup.guard_stdout_early()
     startup.trace_libraries()  # A connection may be opened before the server is built.
+
+
+@guarded
+def record_crash(error: BaseException) -> None:
+    """Record the exception that ends the program, which may not have built its server yet."""
+    if not runtime.is_worker and entry.start_export():
+        lifespans.record_uncaught(error)
 
 
 @guarded

@@ -6,6 +6,8 @@ The server is started before any large import, so that the server and the proxy 
 import os
 import re
 import sys
+import time
+from contextlib import suppress
 
 from mcp_otel.core.command_error import CommandError
 from mcp_otel.proxy.hosts import handover
@@ -43,6 +45,7 @@ def main(argv: list[str]) -> int:
             advice = "A host often has a short PATH, so give the program's full path."
         problem = f"cannot start {command[0]!r}: {error.strerror}. {advice}"
         print(f"mcp-otel proxy: {problem}", file=sys.stderr)
+        _record_failed_launch(command, name, error)
         return 127 if isinstance(error, FileNotFoundError) else 126
 
     try:
@@ -91,17 +94,28 @@ def _guess_server_name(command: list[str]) -> str:
     return name
 
 
+def _record_failed_launch(command: list[str], name: str | None, error: OSError) -> None:
+    with suppress(ImportError):  # The message on stderr and the exit status matter more.
+        from mcp_otel import entry
+
+        if entry.start_export():
+            from mcp_otel.proxy.observing.server_start import record_failed_launch
+
+            known_as = name or _guess_server_name(command)
+            record_failed_launch(command[0], known_as, error, is_guess=name is None)
+
+
 async def _relay(child: ServerProcess, name: str | None, program: str) -> None:
     from mcp_otel import entry
     from mcp_otel.process.runtime import runtime
     from mcp_otel.proxy.relay.relay import Relay, report_fault
 
-    relay, observer = Relay(child), None
+    relay, observer, launched_s = Relay(child), None, time.perf_counter()
     try:
         if entry.start_export():
             from mcp_otel.proxy.observing.observer import Observer
 
-            observer = Observer(relay, name, program)
+            observer = Observer(relay, name, program, launched_s)
     except Exception as error:
         report_fault(error)
     status = await relay.run(observer)

@@ -24,7 +24,8 @@ def main(argv: list[str]) -> int:
         require_html_packages()
     with terminal.progress("reading the history") as progress:
         history = selection.open_history(options, progress)
-        document = render(Report(history, options.server, options.tool), format)
+        report = Report(history, options.server, options.tool, selection.history_words(options))
+        document = render(report, format)
     if options.output:
         write(document, options.output)
         print(f"mcp-otel report: wrote {one_line(str(options.output), 500)}", file=sys.stderr)

@@ -1,6 +1,7 @@
 """The options that `report`, `history` and `tail` share, to select what they show."""
 
 import argparse
+import math
 import os
 import re
 import time
@@ -45,7 +46,9 @@ def add_name_options(parser: argparse.ArgumentParser) -> None:
 
 def add_filter_options(parser: argparse.ArgumentParser) -> None:
     """Add the other options that `filters` reads, and `--format`."""
-    parser.add_argument("--failed", action="store_true", help="only what failed or crashed")
+    parser.add_argument(
+        "--failed", action="store_true", help="only what failed, crashed or was cancelled"
+    )
     parser.add_argument(
         "--slower-than", type=_milliseconds, metavar="DURATION", help="such as 500ms or 2s"
     )
@@ -103,6 +106,16 @@ def named_folder(options: argparse.Namespace) -> Path | None:
     """Return the folder that `--dir` or `MCP_OTEL_HISTORY` names, if either does."""
     setting = resolve(environ=os.environ).settings.history
     return options.dir or (folder_of(setting) if isinstance(setting, str) else None)
+
+
+def history_words(options: argparse.Namespace) -> list[str]:
+    """Return the options that make another command read the same folder and time range."""
+    words = ["--dir", str(options.dir)] if options.dir else []
+    if options.since is not None:
+        words += ["--since", f"{local(options.since):%Y-%m-%dT%H:%M:%S}"]
+    if options.until is not None:
+        words += ["--until", f"{local(math.ceil(options.until)):%Y-%m-%dT%H:%M:%S}"]
+    return words
 
 
 def choice(text: str) -> str:

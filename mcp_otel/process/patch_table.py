@@ -180,6 +180,8 @@ MCP2_PROGRESS = Feature(
 FASTMCP_PROGRESS = Feature(
     "fastmcp", _UNSEEN_PROGRESS, ("fastmcp:Context.report_progress(progress)",)
 )
+_UNSEEN_START = "a start that fails in the lifespan is not recorded"
+MCP_LIFESPAN = Feature("mcp", _UNSEEN_START, ("self:lifespan",))
 MCP_REGISTRIES = Feature(
     "mcp", UNTOUCHED, used=("self:_tool_manager.get_tool", "self:_prompt_manager.get_prompt")
 )
@@ -300,6 +302,7 @@ MCP2_END_OF_INPUT = Feature(
 
 # fastmcp.
 FASTMCP_SERVER = Feature("fastmcp", UNTOUCHED, ("self:run_stdio_async",), ("self:_mcp_server",))
+FASTMCP_LIFESPAN = Feature("fastmcp", _UNSEEN_START, ("self:_lifespan_manager",))
 FASTMCP_ERRORS = Feature("fastmcp", UNTOUCHED, ("self:call_tool",))
 FASTMCP_LOG = Feature(
     "fastmcp", UNTOUCHED, ("fastmcp.server.context:Context.log(message, level, logger_name)",)

@@ -10,6 +10,7 @@ import os
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+from types import TracebackType
 
 _PROCESS_START_EVENTS = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.spawn")
 
@@ -68,6 +69,24 @@ class _SdkImportHook:
                 _warn_not_loaded(error)
 
 
+def _record_crashes() -> None:
+    """Have the history tell of a server that dies in its imports, before it is instrumented."""
+    stock = sys.excepthook
+
+    def hook(
+        kind: "type[BaseException]", error: BaseException, trace: "TracebackType | None"
+    ) -> None:
+        stock(kind, error, trace)
+        is_command = os.environ.get("_MCP_OTEL_RUN_PID") == str(os.getpid())
+        if isinstance(error, Exception) and (is_command or "mcp.server" in sys.modules):
+            try:
+                import_module("mcp_otel.autostart").record_crash(error)
+            except Exception as fault:
+                _warn_not_loaded(fault)
+
+    sys.excepthook = hook
+
+
 def _is_set_to(variable: str, *words: str) -> bool:
     return os.environ.get(variable, "").replace("\ufeff", "").strip().lower() in words
 
@@ -95,6 +114,8 @@ def _start() -> None:
     elif not _is_set_to("MCP_OTEL_ENABLED", "0", "false", "no", "off"):
         guard = _EarlyStdoutGuard() if is_installed and _wants_early_guard() else None
         sys.meta_path.insert(0, _SdkImportHook(os.path.dirname(os.path.dirname(here)), guard))
+        if is_installed and not _is_set_to("MCP_OTEL_HISTORY", "", "0", "false", "no", "off"):
+            _record_crashes()
 
     # This file shadows the environment's own sitecustomize, which must still run.
     ours = sys.modules.pop("sitecustomize")

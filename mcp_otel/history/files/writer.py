@@ -21,7 +21,7 @@ from mcp_otel.process.diagnostics import guarded, warn
 from mcp_otel.process.losses import losses
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import Measurement
-from mcp_otel.telemetry import in_flight, metrics
+from mcp_otel.telemetry import in_flight, metrics, starts
 from mcp_otel.telemetry.export import copies
 
 SIGNAL = "history"
@@ -172,9 +172,11 @@ class HistoryWriter:
     def _write_state(self) -> None:
         requests = (request for request in list(in_flight.requests()) if request.method != LISTEN)
         calls = [_in_flight_entry(request) for request in islice(requests, MAX_IN_FLIGHT)]
-        if calls or self._store.has_state_file:
+        starting = starts.under_way()
+        if calls or starting or self._store.has_state_file:
             service = str(self._resource.attributes["service.name"])
-            self._store.write_state({"pid": os.getpid(), "service": service, "in_flight": calls})
+            state = {"pid": os.getpid(), "service": service, "in_flight": calls}
+            self._store.write_state(state | ({"starting": starting} if starting else {}))
 
     def _warn(self, why: str) -> None:
         if not self._has_warned:

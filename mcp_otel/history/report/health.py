@@ -5,8 +5,9 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from itertools import product
 
-from mcp_otel.core.text import one_line
+from mcp_otel.core.text import one_line, printable
 
 NEVER_STARTED, DIED, FAILING, WORKING = STATES = ("never_started", "died", "failing", "working")
 """The worst comes first."""
@@ -16,7 +17,9 @@ SCREEN_LINES = 23
 MAX_NOTES = 8
 MAX_EVIDENCE_CHARACTERS = 600
 _MAX_NAME_CHARACTERS = 60
+_SHORT_EVIDENCE = 170
 _FEW_SERVERS = 4
+_TIME_PHRASES = {DIED: " at {}", FAILING: " since {}"}
 
 
 @dataclass(slots=True)
@@ -77,20 +80,21 @@ def worst_first(health: Health) -> tuple[object, ...]:
 def lines(servers: Sequence[Health], width: int = 100) -> list[str]:
     """Return the servers' health as lines, which are safe to print.
 
-    To fit a screen, notes are left out first, and then the commands of all but the worst servers.
+    To fit a screen, the last commands are left out, long evidence is cut, and notes are left out.
     """
     notable = [health for health in servers if health.cause or health.notes]
     quiet = [_name(health) for health in servers if not (health.cause or health.notes)]
     last = _wrapped(f"{WORKING}: {', '.join(quiet)}", width, "") if quiet else []
     troubled = sum(health.state != WORKING for health in notable)
-    plans = [(notes, len(notable)) for notes in range(MAX_NOTES, 2, -1)]
-    plans += [(notes, commands) for notes in (3, 2, 1) for commands in (max(1, troubled), 1)]
-    if troubled <= _FEW_SERVERS:
-        plans = [(notes, commands) for notes, commands in plans if commands >= troubled]
-    for max_notes, commands in plans:
+    min_commands = max(1, troubled) if troubled <= _FEW_SERVERS else 1
+    all_commands = min(len(notable), SCREEN_LINES)
+    plans = [(notes, MAX_EVIDENCE_CHARACTERS, all_commands) for notes in range(MAX_NOTES, 3, -1)]
+    commands_to_try = range(max(all_commands, min_commands), min_commands - 1, -1)
+    plans += product((3, 2, 1), (MAX_EVIDENCE_CHARACTERS, _SHORT_EVIDENCE), commands_to_try)
+    for max_notes, max_evidence, commands in plans:
         found = []
         for place, health in enumerate(notable):
-            found += _server_lines(health, width, max_notes)
+            found += _server_lines(health, width, max_notes, max_evidence)
             if health.command and place < commands:
                 found.append(f"  $ {health.command}")
         if len(found) + len(last) <= SCREEN_LINES:
@@ -103,10 +107,10 @@ def clock(time: datetime) -> str:
     return f"{time:%H:%M:%S}" if time.date() == date.today() else f"{time:%b %d %H:%M}"
 
 
-def _server_lines(health: Health, width: int, max_notes: int) -> list[str]:
+def _server_lines(health: Health, width: int, max_notes: int, max_evidence: int) -> list[str]:
     head = f"{_name(health)}: {health.state.replace('_', ' ')}"
     if health.since:
-        head += f" {'since' if health.state == FAILING else 'at'} {clock(health.since)}"
+        head += _TIME_PHRASES.get(health.state, " ({})").format(clock(health.since))
     told = [
         (f"{note.summary}{f' ({clock(note.time)})' if note.time else ''}", note.evidence)
         for note in health.notes[:max_notes]
@@ -116,7 +120,9 @@ def _server_lines(health: Health, width: int, max_notes: int) -> list[str]:
     found: list[str] = []
     for summary, evidence in told:
         lead = "also," if found else f"{head}:" if health.cause else f"{head}, but"
-        found += _quoting(f"{lead} {summary}", evidence, width, "  " if found else "")
+        found += _quoting(
+            f"{lead} {summary}", _cut(evidence, max_evidence), width, "  " if found else ""
+        )
     if more := len(health.notes[max_notes:]):
         mark = f"  (and {more:,} more below)"
         found[-1:] = [found[-1] + mark] if len(found[-1] + mark) <= width else [found[-1], mark]
@@ -126,7 +132,7 @@ def _server_lines(health: Health, width: int, max_notes: int) -> list[str]:
 def _quoting(summary: str, evidence: str, width: int, indent: str) -> list[str]:
     """Put the evidence after the summary if it fits there whole, or else on lines of its own."""
     found = _wrapped(one_line(summary, 500) + (":" if evidence else ""), width, indent)
-    quote = one_line(evidence, MAX_EVIDENCE_CHARACTERS)
+    quote = printable(evidence)
     if quote and len(found[-1]) + len(quote) + 3 <= width:
         found[-1] += f' "{quote}"'
     elif quote:
@@ -134,6 +140,12 @@ def _quoting(summary: str, evidence: str, width: int, indent: str) -> list[str]:
             quote, width, initial_indent="  > ", subsequent_indent="  > ", break_on_hyphens=False
         )
     return found
+
+
+def _cut(evidence: str, limit: int) -> str:
+    """Cut from the middle, as an error's cause may stand at either end."""
+    half = limit // 2
+    return evidence if len(evidence) <= limit else f"{evidence[:half]} … {evidence[-half:]}"
 
 
 def _wrapped(text: str, width: int, indent: str) -> list[str]:

@@ -13,6 +13,7 @@ from mcp_otel.history.report.charts import charts
 from mcp_otel.history.report.contents import Report
 from mcp_otel.history.report.sections.usage import WORST_FIRST
 from mcp_otel.history.report.waterfalls import waterfalls
+from mcp_otel.history.views import notices
 
 MAX_ROWS = 500
 
@@ -36,7 +37,7 @@ def render(report: Report) -> str:
         script=script,
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         scope=report.scope,
-        notes=report.notes,
+        notes=[*report.notes, *notices.skipped(report.history.skipped)],
         health=health.lines(report.servers.findings, 110),
         figures={} if report.notes else _figures(report),
         charts=charts(report),

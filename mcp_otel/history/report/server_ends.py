@@ -7,6 +7,7 @@ from mcp_otel.core.text import exit_phrase
 from mcp_otel.history.otlp.items import Json
 from mcp_otel.history.report import health
 from mcp_otel.history.report.health import Note
+from mcp_otel.history.report.scan import EndedRequest
 from mcp_otel.history.views import formatting
 
 _PLACES = {names.LIFESPAN: "in its lifespan", names.HANDSHAKE: "with no answer to the handshake"}
@@ -26,6 +27,11 @@ class ServerEnd:
         """Say whether two ends have the same cause."""
         has_same_words = self.note.evidence == other.note.evidence
         return has_same_words and (self.state, self.status) == (other.state, other.status)
+
+
+def is_first_handshake(request: EndedRequest) -> bool:
+    """Say whether a request is part of a start. Over HTTP, any client may shake hands later."""
+    return request.target.method == "initialize" and request.get(names.TRANSPORT) == "pipe"
 
 
 def end_of(server: str, time_ns: int, fields: Json) -> ServerEnd:

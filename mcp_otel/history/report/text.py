@@ -12,6 +12,7 @@ from mcp_otel.history.report.cells import Cell, Table
 from mcp_otel.history.report.contents import Report
 from mcp_otel.history.report.sections.unfinished import RUNNING
 from mcp_otel.history.report.sections.usage import WORST_FIRST
+from mcp_otel.history.views import notices
 
 MAX_ROWS = 100
 _GAP = "  "
@@ -23,6 +24,8 @@ def render(report: Report, only: Container[str] | None = None) -> str:
     summary = report.notes or [f"{report.scope}: {_summary(report)}"]
     blocks = [[line for sentence in summary for line in _wrapped(sentence, width)]]
     blocks[0] += health.lines(report.servers.findings, min(width, 100))
+    for sentence in notices.skipped(report.history.skipped):
+        blocks[0] += _wrapped(sentence, width)
     for table in report.tables(MAX_ROWS):
         if only is None or table.title in only:
             blocks.append(list(_table_lines(table, width)))

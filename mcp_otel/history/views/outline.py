@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mcp_otel.core import names
+from mcp_otel.core.server_ends import PROGRAM
 from mcp_otel.core.text import one_line
 from mcp_otel.history.otlp.items import (
     EXCEPTION_MESSAGE,
@@ -29,6 +30,8 @@ _CONNECTION_KEYS = (
     *(names.TRANSPORT, names.NETWORK_PROTOCOL, names.NETWORK_PROTOCOL_VERSION),
     *(names.CLIENT_ADDRESS, names.SERVER_ADDRESS, names.SERVER_PORT),
 )
+# These attributes say nothing that a person needs. JSON has them.
+_ROUTINE_KEYS = (names.CAUSE, PROGRAM)
 MAX_CONNECTIONS = 1000
 
 
@@ -92,6 +95,8 @@ def outline(
         node, depth, is_last, known = stack.pop()
         item, children = node.item, node.children
         fields = {key: value for key, value in item.attributes.items() if known.get(key) != value}
+        for key in _ROUTINE_KEYS:
+            fields.pop(key, None)
         if isinstance(item, Span) and item.origin.service != service:
             fields = {"service.name": item.origin.service, **fields}
         error, traceback = None, []
@@ -108,6 +113,9 @@ def outline(
             if (exception := _exception(item)) is None or owners[exception] is item:
                 traceback = formatting.traceback(item.attributes, traceback_lines)
             traceback += formatting.stack(item.attributes, traceback_lines)
+            if item.message == names.EXITED_EVENT and "stderr" in fields:
+                last_lines = str(fields.pop("stderr")).splitlines()[-max(traceback_lines, 20) :]
+                traceback = [one_line(line, formatting.MAX_VALUE_CHARACTERS) for line in last_lines]
             _trim_log(fields, item, owners, errors, has_span=names.DURATION_MS in known)
         yield OutlineEntry(
             item,

@@ -10,6 +10,7 @@ from mcp_otel.calls.server import catalog, fallbacks, lifecycle, opt_in, serving
 from mcp_otel.core import protocol
 from mcp_otel.core.levels import NEVER
 from mcp_otel.core.protocol import Json
+from mcp_otel.core.server_ends import CUT_SHORT
 from mcp_otel.process import proxy_announcement
 from mcp_otel.process.runtime import runtime
 from mcp_otel.proxy.observing import answers, log_notifications
@@ -20,6 +21,7 @@ from mcp_otel.proxy.observing.peers import Peers
 from mcp_otel.proxy.observing.proxied_request import ProxiedRequest
 from mcp_otel.proxy.observing.questions import Questions
 from mcp_otel.proxy.observing.sampling_policy import Policy
+from mcp_otel.proxy.observing.server_start import ServerStart
 from mcp_otel.proxy.relay.messages import JsonObject, as_line, member
 from mcp_otel.proxy.relay.relay import Relay, RelayedMessage
 from mcp_otel.proxy.relay.splice import Merge
@@ -35,7 +37,9 @@ _WINDOWS_FAULTS = 2**31
 class Observer:
     """Sees every message that the relay passes, and records the requests among them."""
 
-    def __init__(self, relay: Relay, name: str | None, fallback_name: str) -> None:
+    def __init__(
+        self, relay: Relay, name: str | None, fallback_name: str, launched_s: float
+    ) -> None:
         self._relay = relay
         self._proxied: dict[Any, ProxiedRequest] = {}
         self._awaited: dict[Any, ProxiedRequest] = {}
@@ -49,6 +53,9 @@ class Observer:
         self._questions = Questions(relay.to_server)
         self._level = log_notifications.SessionLevel(relay.to_server, self._own_ids)
         self._output = OutputRecorder()
+        self._start = ServerStart(
+            self._peers.server, name is not None, launched_s, self._output.last_said
+        )
         self._is_instrumented = False
         self._policy = Policy(relay, self._peers)
         self.is_strict = self._policy.is_strict
@@ -57,6 +64,7 @@ class Observer:
         body = message.body
         method, has_id = body.get("method"), type(body.get("id")) in _IDS
         if has_id and type(method) is str:
+            self._start.take_request()
             await self._take_request(message)
         elif has_id and method is None:
             await self._questions.take(message)
@@ -85,6 +93,10 @@ class Observer:
             await proxied.take(message)
         elif is_response:
             await self._take_response(message)
+        if is_response:
+            self._start.take_response(
+                is_result="result" in body, is_instrumented=self._is_instrumented
+            )
         elif type(method) is not str or message.is_settled:
             return
         elif method == _CANCELLED and not has_id:
@@ -119,6 +131,7 @@ class Observer:
                 proxied.settle(response)
 
     def text(self, line: bytes, stream: str) -> None:
+        self._start.take_line()
         if line.endswith(proxy_announcement.LINE):
             self._leave_recording_to_server()
         elif self._is_instrumented and _is_own_record(line):
@@ -140,16 +153,22 @@ class Observer:
                 await self._end_subscription(request_id)
         death = ServerExited(status)
         had_work = bool(self._proxied or self._deferred)
+        has_host_left, cut_short = self._relay.has_host_left, len(self._awaited)
+        fields = self._start.end(
+            status, was_asked=was_asked, has_host_left=has_host_left, had_work=had_work
+        )
         if not was_asked:
             for proxied in list(self._awaited.values()):
                 proxied.settle(death)
                 await proxied.task
             # Otherwise an instrumented server has had the time to record its requests.
             if not (self._is_instrumented and 0 <= status < _WINDOWS_FAULTS):
+                cut_short += len(self._deferred)
                 for call in self._deferred.values():
                     await _record_ended(call, death)
-            if status or had_work:
-                self._output.record_exit(status, self._peers.idle())
+            if fields:
+                fields |= {CUT_SHORT: cut_short} if cut_short else {}
+                self._output.record_exit(status, self._peers.idle(), fields)
         elif not self._is_instrumented:
             for call in self._deferred.values():
                 await _record_ended(call, _ProcessEnded())

@@ -95,6 +95,8 @@ class Relay:
         )
         self.to_host = PipeWriter(host_output, self._from_server.close)
         self.to_server = PipeWriter(_detach_fd(process.stdin), self._from_host.close)
+        self.has_host_left = False
+        """Whether the host had closed our input by the time that the server exited."""
         self._observer: Any = None
         self._edges: tuple[bytes, bytes] | None = None
         self._has_exited = asyncio.Event()
@@ -120,7 +122,8 @@ class Relay:
         errors = loop.create_task(self._relay_stderr())
 
         status = await exited
-        was_asked = self._child.was_signalled or (upward.done() and status == 0)
+        self.has_host_left = upward.done()
+        was_asked = self._child.was_signalled or (self.has_host_left and status == 0)
         self._has_exited.set()
         self._from_server.expect_end()
         self._server_stderr.expect_end()

@@ -13,7 +13,7 @@ from functools import lru_cache
 
 from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
-from mcp_otel.core.protocol import HANDSHAKE
+from mcp_otel.core.protocol import DISCOVER
 from mcp_otel.core.text import counted
 from mcp_otel.history.otlp.items import EXCEPTION_MESSAGE, EXCEPTION_TYPE, as_text, plain
 from mcp_otel.history.report import cells
@@ -21,6 +21,7 @@ from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.health import FAILED_REQUESTS, Note
 from mcp_otel.history.report.scan import EndedRequest, RequestTarget, Scan, ScannedItem
 from mcp_otel.history.report.section import Example, Section
+from mcp_otel.history.report.server_ends import is_first_handshake
 from mcp_otel.history.time_range import local
 
 MAX_GROUPS = 50
@@ -30,7 +31,7 @@ MAX_REASON_CHARACTERS = 500
 DEATHS = (Cause.SERVER_EXITED, Cause.SERVER_KILLED)
 
 _ROUTINE_OR_FATAL = (Cause.UNKNOWN_METHOD, *DEATHS)
-_ROUTINE_METHODS = (*HANDSHAKE, "ping")
+_ROUTINE_METHODS = (DISCOVER, "ping")
 _OTHER_CAUSES = "(other causes)"
 _ERROR_SEVERITY = 17
 _VARYING_PART = re.compile(
@@ -90,7 +91,7 @@ class _GroupedByReason(Section[FailureGroup]):
         return sorted(found, key=_worst_first)
 
     def rows(self) -> Iterable[Row]:
-        for group in self.findings:
+        for group in self._shown():
             yield {
                 "Count": cells.count(group.count),
                 "Outcome": cells.outcome(group.outcome),
@@ -101,6 +102,9 @@ class _GroupedByReason(Section[FailureGroup]):
                 "Last seen": cells.time(group.last_seen),
                 "Trace": cells.trace(group.trace_id, group.span_id),
             }
+
+    def _shown(self) -> list[FailureGroup]:
+        return self.findings
 
     def _group_for(self, item: ScannedItem, outcome: str | None, reason: str) -> _GroupCounts:
         """Return the item's group, with its times and its example brought up to date."""
@@ -126,13 +130,17 @@ class Failures(_GroupedByReason):
 
     def __init__(self, scan: Scan) -> None:
         super().__init__()
-        self._told_elsewhere: set[tuple[str | None, str | None]] = set()
+        self._failed_starts: set[tuple[str | None, ...]] = set()
+        self._not_notable: set[tuple[str | None, ...]] = set()
         scan.on_failure(self._add)
 
     def notable(self) -> list[FailureGroup]:
         """Return the groups that belong in the health lines, and that get there by no other way."""
-        told = self._told_elsewhere
-        return [one for one in self.findings if (one.method, one.reason) not in told]
+        return [group for group in self._shown() if _key(group) not in self._not_notable]
+
+    def _shown(self) -> list[FailureGroup]:
+        """The health lines tell of a failed start, so its handshake gets no row."""
+        return [group for group in self.findings if _key(group) not in self._failed_starts]
 
     @staticmethod
     def as_note(group: FailureGroup) -> Note:
@@ -151,8 +159,11 @@ class Failures(_GroupedByReason):
         group = self._group_for(request, request.outcome, request.reason)
         group.without_duplicates += not request.is_duplicate
         group.records += not request.is_span
-        if request.cause in _ROUTINE_OR_FATAL or request.target.method in _ROUTINE_METHODS:
-            self._told_elsewhere.add((request.target.method, group.reason))
+        key = *request.target, group.reason
+        if is_first_handshake(request):
+            self._failed_starts.add(key)
+        elif request.cause in _ROUTINE_OR_FATAL or request.target.method in _ROUTINE_METHODS:
+            self._not_notable.add(key)
 
 
 class LoggedErrors(_GroupedByReason):
@@ -199,6 +210,10 @@ def _patterns(reason: str) -> tuple[str, str]:
         _VARYING_PART.sub(lambda found: found["code"] or found["quoted"] or "#", reason),
         _VARYING_PART.sub(lambda found: found["code"] or "#", reason),
     )
+
+
+def _key(group: FailureGroup) -> tuple[str | None, ...]:
+    return group.server, group.method, group.tool, group.reason
 
 
 def _worst_first(group: FailureGroup) -> tuple[object, ...]:

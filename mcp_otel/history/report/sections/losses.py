@@ -10,7 +10,6 @@ from mcp_otel.history.report.scan import MetricPoint, Scan, is_version_probe
 from mcp_otel.history.report.sections.failures import Failures
 from mcp_otel.history.report.sections.unfinished import Unfinished
 from mcp_otel.history.report.sections.usage import WORST_FIRST, RequestTotals
-from mcp_otel.history.views import notices
 
 MAX_DROPS_SHOWN = 20
 _NOUNS = {"spans": "span", "logs": "log record", "metrics": "metric point", "stderr": "line"}
@@ -78,7 +77,7 @@ class LossSummary:
                 f"{counted(lost.failures_without_a_cause, 'request')} that did not end well left "
                 "no span or record to give the cause; see the trace sampler and the log level."
             )
-        return sentences + notices.skipped(lost.skipped)
+        return sentences
 
     def _add(self, point: MetricPoint) -> None:
         signal, reason = point.labels[names.SIGNAL], point.labels[names.REASON]

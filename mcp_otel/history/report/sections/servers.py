@@ -8,8 +8,9 @@ from typing import Any
 from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import HANDSHAKE
+from mcp_otel.core.server_ends import PROGRAM, is_ordinary_end
 from mcp_otel.core.text import counted
-from mcp_otel.history.otlp.items import attributes_of
+from mcp_otel.history.otlp.items import Json, attributes_of
 from mcp_otel.history.report import cells, health
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.health import Health, Note
@@ -18,7 +19,7 @@ from mcp_otel.history.report.section import Section
 from mcp_otel.history.report.sections.failures import DEATHS, FailureGroup, Failures
 from mcp_otel.history.report.sections.unfinished import KILLED, Unfinished
 from mcp_otel.history.report.sections.usage import WORK_METHODS
-from mcp_otel.history.report.server_ends import ServerEnd, end_of
+from mcp_otel.history.report.server_ends import ServerEnd, end_of, is_first_handshake
 from mcp_otel.history.time_range import local
 from mcp_otel.history.views import left_behind
 from mcp_otel.history.views.requests import name_matches
@@ -69,6 +70,8 @@ class Servers(Section[Health]):
         self._scan, self._failures, self._unfinished = scan, failures, unfinished
         self._sections, self._options = sections, options
         self._timelines: defaultdict[str, _Timeline] = defaultdict(_Timeline)
+        self._names_by_program: dict[object, str] = {}
+        self._end_records: list[tuple[str, int, Json]] = []
         scan.on_request(self._add_request)
         scan.on_metric(names.OPERATION_DURATION, self._add_point)
         scan.on_event(names.STARTED_EVENT, self._add_start)
@@ -76,7 +79,7 @@ class Servers(Section[Health]):
             scan.on_event(event, self._add_end)
 
     def find(self) -> list[Health]:
-        self._add_what_was_left_behind()
+        self._gather_ends()
         notes: defaultdict[str, list[Note]] = defaultdict(list)
         for section in self._sections:
             for note in section.health_notes():
@@ -97,7 +100,7 @@ class Servers(Section[Health]):
             timeline.note_ok(request.target, request.time_ns)
         elif request.cause in DEATHS:
             timeline.cut_short.append(request)
-        elif request.target.method == "initialize" and request.outcome != names.CANCELLED:
+        elif is_first_handshake(request) and request.outcome != names.CANCELLED:
             note = Note(request.target.server, "refused the handshake", request.reason)
             timeline.ends.append(ServerEnd(request.time_ns, health.NEVER_STARTED, note))
         elif request.outcome in _FAULTS and request.target.method not in HANDSHAKE:
@@ -114,16 +117,24 @@ class Servers(Section[Health]):
     def _add_start(self, record: ScannedItem) -> None:
         timeline = self._timelines[record.target.server]
         timeline.started = max(timeline.started, record.time_ns)
+        self._names_by_program[record.get(PROGRAM)] = record.target.server
 
     def _add_end(self, record: ScannedItem) -> None:
-        server, fields = record.target.server, attributes_of(record.source)
-        self._timelines[server].ends.append(end_of(server, record.time_ns, fields))
+        fields = attributes_of(record.source)
+        if not is_ordinary_end(fields):
+            self._end_records.append((record.target.server, record.time_ns, fields))
 
-    def _add_what_was_left_behind(self) -> None:
+    def _gather_ends(self) -> None:
         scan = self._scan
         for log in left_behind.starts(scan.history) if scan.tool is None else ():
             if name_matches(server := log.attributes[names.SERVER], scan.server):
-                self._timelines[server].ends.append(end_of(server, log.time_ns, log.attributes))
+                self._end_records.append((server, log.time_ns, log.attributes))
+        for server, time_ns, fields in self._end_records:
+            with scan.history.skipping_a_torn_line():
+                end = end_of(server, time_ns, fields)
+                # A server that failed before it gave its name may have given it in another start.
+                name = self._names_by_program.get(fields.get(PROGRAM, ""), server)
+                self._timelines[name].ends.append(end)
         for call in self._unfinished.findings:
             timeline = self._timelines[call.server]
             if call.ending == KILLED:
@@ -134,10 +145,13 @@ class Servers(Section[Health]):
     def _judge(self, server: str, groups: list[FailureGroup], notes: list[Note]) -> Health:
         timeline = self._timelines[server]
         state, cause, past = _judge_ends(timeline)
-        lasting, minor = [], []
+        lasting: list[Note] = []
+        minor: list[Note] = []
         for group in groups:
             note = self._failures.as_note(group)
             target = RequestTarget(server, group.method or "", group.tool)
+            if group.outcome in _FAULTS and not timeline.faults[target]:  # Its span was lost.
+                timeline.faults[target].append(int(group.last_seen.timestamp() * 1e6 - 1) * 1000)
             faults = timeline.unrecovered_faults(target) if group.outcome in _FAULTS else []
             if not (faults and group.last_seen >= local(faults[0] / 1e9)):
                 (past if group.outcome in _FAULTS else minor).append(note)
@@ -157,6 +171,9 @@ def _judge_ends(timeline: _Timeline) -> tuple[str, Note | None, list[Note]]:
         return health.WORKING, None, []
     last, alive_ns = ends[-1], max([timeline.started, *timeline.last_ok.values()])
     is_past = alive_ns > last.time_ns
+    # An instrumented server may know the cause of an end that its proxy saw just afterwards.
+    known = [end for end in ends[-2:] if end.note.evidence and end.time_ns > alive_ns]
+    last = known[-1] if known and last.state == known[-1].state == health.NEVER_STARTED else last
     alike = [end for end in ends if end.is_like(last) and (is_past or end.time_ns >= alive_ns)]
     times = f" ({counted(len(alike), 'time')})" if len(alike) > 1 else ""
     note = replace(last.note, summary=last.note.summary + times)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from mcp_otel.core import names
-from mcp_otel.core.protocol import DISCOVER
+from mcp_otel.core.protocol import HANDSHAKE
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.percentiles import Percentiles
@@ -123,7 +123,7 @@ class Tools(Section[Usage]):
 
 @dataclass
 class OtherRequests(Section[Usage]):
-    """The table leaves out routine methods, such as `ping`, if all their requests ended `ok`."""
+    """The table leaves out handshakes, and routine methods, such as `ping`, that all ended `ok`."""
 
     key, title = "other_requests", "Other requests"
     totals: RequestTotals
@@ -133,8 +133,8 @@ class OtherRequests(Section[Usage]):
 
     def rows(self) -> Iterable[Row]:
         for usage in self.findings:
-            probes = usage.outcomes[names.REJECTED] if usage.method == DISCOVER else 0
-            if usage.method in WORK_METHODS or usage.outcomes[names.OK] + probes < usage.calls:
+            has_failed = usage.outcomes[names.OK] < usage.calls and usage.method not in HANDSHAKE
+            if usage.method in WORK_METHODS or has_failed:
                 yield _row(usage)
 
 

@@ -16,6 +16,7 @@ from mcp_otel.core.redact.values import clean_name
 from mcp_otel.core.request import SdkErrors, Server
 from mcp_otel.process import patch_table
 from mcp_otel.process.patches import patches, wrapping
+from mcp_otel.sdks import lifespans
 from mcp_otel.sdks.servers import mcp
 from mcp_otel.sdks.servers.fastmcp import docket_tasks
 from mcp_otel.sdks.servers.mcp import session, stdio, translation
@@ -65,6 +66,11 @@ def attach(server: Any) -> Server | None:
     served.wraps_messages = hasattr(context, "LogData")  # Before 2.11 it sent the bare text.
     _watch_look_ups(server, served)
     docket_tasks.watch(served)
+    if hasattr(server, "_lifespan_manager"):  # From 2.13, fastmcp enters the lifespan itself.
+        watching = lifespans.watching(served)
+        patches.apply(patch_table.FASTMCP_LIFESPAN, server, _lifespan_manager=watching)
+    else:
+        mcp.watch_lifespan(server._mcp_server, served)
     patches.apply(patch_table.FASTMCP_SERVER, server, run_stdio_async=wrapping(_run_stdio))
     patches.apply(patch_table.FASTMCP_LOG, log=_logging)
     patches.apply(patch_table.FASTMCP_PROGRESS, report_progress=session.noting_progress)

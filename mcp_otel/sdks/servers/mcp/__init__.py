@@ -6,6 +6,9 @@ from typing import Any
 
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.request import SdkErrors, Server
+from mcp_otel.process import patch_table
+from mcp_otel.process.patches import patches
+from mcp_otel.sdks import lifespans
 
 SERVER_CLASSES = {
     "mcp.server.mcpserver.server": "MCPServer",
@@ -49,4 +52,16 @@ def attach(server: Any) -> Server | None:
     served: Server | None = (installed().attach_low_level if is_low_level else installed().attach)(
         server
     )
+    if served:
+        holder = (
+            server
+            if is_low_level
+            else getattr(server, "_lowlevel_server" if is_v2() else "_mcp_server")
+        )
+        watch_lifespan(holder, served)
     return served
+
+
+def watch_lifespan(low_level: Any, served: Server) -> None:
+    """Record the server's start, which ends when its lifespan has been entered."""
+    patches.apply(patch_table.MCP_LIFESPAN, low_level, lifespan=lifespans.watching(served))
