@@ -47,6 +47,7 @@ _NEW_HOST_REQUESTS: list[Request] = [
     tool("pay", tenant="globex", cents=450),
     tool("check_stock", item="kettle"),
     tool("sales_report"),
+    tool("print_label", order_id=8),
     tool("summarize", review="It works.", withContext=True),  # The SDK ignores the unknown name.
     tool("find_order", orderId=7),
     tool("summarize", review="It came late. It works."),
