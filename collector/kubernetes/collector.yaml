@@ -16,7 +16,7 @@ metadata:
   name: mcp-otel-collector
 spec:
   serviceName: mcp-otel-collector
-  replicas: 2 # Each adds up the deltas that reach it, and the dashboards add up the replicas.
+  replicas: 2 # Each adds up the exports that reach it, and the dashboards add up the replicas.
   selector:
     matchLabels:
       app.kubernetes.io/name: mcp-otel-collector

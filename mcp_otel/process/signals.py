@@ -53,6 +53,7 @@ class Signals:
 
     def after_fork(self, *, in_child: bool) -> None:
         """Unblock the signals. A child stops intercepting, so SIGTERM kills it even in C code."""
+        self.has_received &= not in_child
         try:
             if in_child and self._is_active:
                 self._intercept(False)

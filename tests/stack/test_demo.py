@@ -36,6 +36,9 @@ def demo(tmp_path_factory):
 def test_every_metric_query_gives_numbers_with_the_labels_that_it_shows(demo, query):
     rows = demo.prometheus.rows(query, demo.ended)
 
+    if query.column == "at least":  # The shipped stack's counts are exact.
+        assert not rows
+        return
     assert rows
     assert query.labels <= {label for row in rows for label in row["metric"]}
     for row in rows:
