@@ -43,6 +43,7 @@ def instrument(
     request_log: str | None = None,
     untraced: str | Iterable[str] | None = None,
     capture_user: bool | None = None,
+    debug_on_failure: bool | None = None,
 ) -> S:
     """Give an MCP server logs, spans, metrics and the opt-in bridge, and return it.
 

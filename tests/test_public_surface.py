@@ -19,7 +19,8 @@ from tests.support.metrics import METRICS
 SETTINGS = (
     "enabled log_level log_format stdout_guard redact redact_keys redact_pattern "
     "libraries history history_limit models llm_max_tokens llm_budget roots caller_key "
-    "bridge capture_content sampling sampling_limit on_deprecated request_log untraced capture_user"
+    "bridge capture_content sampling sampling_limit on_deprecated request_log untraced "
+    "capture_user debug_on_failure"
 )
 PEER = "mcp_otel.server.name mcp_otel.client.name mcp.protocol.version"
 TOOL = "mcp_otel.server.name gen_ai.tool.name"
@@ -126,6 +127,9 @@ def test_metrics():
         ),
         "mcp_otel.result.size By": METHOD,
         "mcp_otel.repeated_calls {call}": TOOL,
+        "mcp_otel.auth.refusals {request}": (
+            "mcp_otel.server.name http.response.status_code mcp_otel.auth.reason"
+        ),
         "mcp_otel.listed_tools {listing}": TOOL,
         "mcp_otel.process.uptime s": "mcp_otel.server.name network.transport",
         "mcp_otel.process.starts {process}": "mcp_otel.server.name network.transport",

@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 
     from mcp_otel.calls.ending import Ending
     from mcp_otel.calls.server.bridge import Sender, Withholder
+    from mcp_otel.calls.server.loops import RecentCalls
     from mcp_otel.calls.server.tasks import Task
+    from mcp_otel.core.held_lines import HeldLines
     from mcp_otel.core.redact.arguments import Arguments
 
     Finisher = Callable[["Call", Ending, Callable[[Ending], None]], None]
@@ -70,6 +72,8 @@ class Call:
     peer: tuple[str, str, str] = (names.UNKNOWN, names.UNKNOWN, names.UNKNOWN)
     """The server, client and protocol labels."""
     client_name: str | None = None
+    among: tuple[RecentCalls, int] | None = None
+    """The latest tool calls of the same caller, and this call's digest."""
 
     # The contexts.
     served_in: tuple[Context, SpanContext] | None = None
@@ -84,6 +88,8 @@ class Call:
     """The fields that the server's code added with `mcp_otel.bind`."""
     held: list[Callable[[], None]] = field(default_factory=list)
     """The SDK's reports of a failure, kept back until it is known whether ours repeats them."""
+    held_lines: HeldLines | None = None
+    """The lines below the log level, if they are to be written should the request not succeed."""
     listener: Withholder | Sender | None = None
     logging_calls: int = 0
     logged_error: bool = False

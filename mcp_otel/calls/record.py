@@ -77,6 +77,14 @@ def start_span(
     return trace.set_span_in_context(call.span, parent)
 
 
+@guarded
+def keep_arguments(call: Call, ending: Ending) -> None:
+    """Under `MCP_OTEL_CAPTURE_CONTENT=failures`, take a failure's arguments while they are here."""
+    is_wanted = call.server.settings.capture_content == "failures"
+    if is_wanted and call.tool and ending.outcome != names.OK:
+        call.late_facts[names.TOOL_ARGUMENTS] = content(call.params.get("arguments") or {})
+
+
 def record(call: Call, ending: Ending, result: Json | None) -> None:
     """Record a request whose clock has been stopped. A client writes no closing record."""
     facts, is_server = call.late_facts, call.side == "server"

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from opentelemetry.context import Context
     from opentelemetry.trace import Span, SpanContext
 
+    from mcp_otel.core.held_lines import HeldLines
+
 Send = Callable[[str, Any, str | None], Awaitable[None]]
 """Sends `notifications/message` (level, data, logger) on one request's stream."""
 
@@ -123,6 +125,8 @@ class CallView(Protocol):
     def unwound_variables(self) -> tuple[int, dict[str, Any]] | None: ...
     @property
     def held(self) -> list[Callable[[], None]]: ...
+    @property
+    def held_lines(self) -> HeldLines | None: ...
     @property
     def listener(self) -> Listener | None: ...
     @property

@@ -218,11 +218,12 @@ PARSERS: dict[str, Callable[[object], object]] = {
     "roots": _or_none(_roots, ()),
     "caller_key": str,  # Any key is accepted, because a warning would quote it.
     "bridge": _choice("request", "session", "off", true="request", false="off"),
-    "capture_content": _choice("false", "errors", "true", true="true", false="false"),
+    "capture_content": _choice("false", "errors", "failures", "true", true="true", false="false"),
     "sampling": _choice("allow", "deny", "fallback", "provider", true="allow", false="deny"),
     "sampling_limit": _or_none(parse_rate),
     "on_deprecated": _choice("count", "error"),
     "request_log": _choice("failures", "all"),
     "untraced": _or_none(_words, ()),
     "capture_user": _boolean,
+    "debug_on_failure": _boolean,
 }

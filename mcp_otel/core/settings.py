@@ -39,6 +39,7 @@ class Settings(NamedTuple):
     request_log: str = "failures"
     untraced: tuple[str, ...] = ()
     capture_user: bool = False
+    debug_on_failure: bool = False
 
     @property
     def captures_content(self) -> bool:

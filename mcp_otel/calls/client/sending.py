@@ -10,7 +10,7 @@ from opentelemetry import context
 from opentelemetry.context import Context
 from opentelemetry.trace import SpanContext
 
-from mcp_otel.calls import record
+from mcp_otel.calls import conversation, record
 from mcp_otel.calls.call import Call, current
 from mcp_otel.calls.client import endings
 from mcp_otel.calls.client.contexts import has_span, under, within
@@ -62,6 +62,7 @@ class OutgoingCall(Call):
         server = Server(settings=outer.server.settings if outer else runtime.settings)
         super().__init__(Message(server, method, params=params))
         self.called = called
+        self._served_conversation = outer.log_fields.get(names.CONVERSATION) if outer else None
 
     async def send(self, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]) -> T:
         """Run `send` once, with this call's span current. Its result or error passes through."""
@@ -106,6 +107,7 @@ class OutgoingCall(Call):
             self._label_name(self.kind, name, ending, is_listed=is_listed)
         self.late_facts |= called.describe()
         self.server.label = called.label
+        record.keep_arguments(self, ending)
         # The parameters are let go, as a task that was started in this context may outlive it.
         self.amend(protocol=called.protocol, transport=called.transport, params={})
         record.record(self, ending, result)
@@ -125,7 +127,12 @@ class OutgoingCall(Call):
         if self.message.is_retry and (first := called.rounds.resume(self)):
             self._first_span = first.span
         attributes = {names.METHOD: self.method, **called.describe()}
-        with_span = record.start_span(self, self._parent(), attributes, [])
+        claimed, parent = conversation.pass_on(
+            self.message.meta, self._parent(), self._served_conversation
+        )
+        if claimed:
+            attributes[names.CONVERSATION] = claimed
+        with_span = record.start_span(self, parent, attributes, [])
         runtime.state(_Unanswered).calls[self] = True
         return context.set_value(_BEING_SENT, self, with_span)
 

@@ -1,18 +1,19 @@
-"""Identify a request's caller, and count the tool calls that repeat that caller's last one."""
+"""Identify a request's caller and its conversation."""
 
 import os
 from hashlib import blake2b
 
+from mcp_otel.calls import conversation
 from mcp_otel.calls.call import Call
 from mcp_otel.core import names
 from mcp_otel.core.limits import LabelLimiter
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.process import identity, keyed_hash
+from mcp_otel.process.host_process import HostProcess
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState
 from mcp_otel.telemetry.sizes import json_bytes
 
-MAX_CALLERS = 4096
 MAX_CLIENT_LABELS = 8
 _CALLER_BYTES = 6
 
@@ -23,8 +24,6 @@ class _Callers(ProcessState):
     def __init__(self) -> None:
         self.clients = LabelLimiter(MAX_CLIENT_LABELS)
         self.on_stdio = os.urandom(_CALLER_BYTES).hex()
-        self.last_calls: dict[tuple[str, str], tuple[int, int]] = {}
-        """By server and caller, least recent first: a digest of the call, and how many in a row."""
 
 
 def identify(call: Call) -> None:
@@ -49,22 +48,10 @@ def identify(call: Call) -> None:
             fields[names.CALLER] = digest[: 2 * _CALLER_BYTES]
     elif message.transport == "pipe":
         fields[names.CALLER] = callers.on_stdio
+        runtime.state(HostProcess).is_client = True
+    if claimed := conversation.id_in(message.meta, http.headers if http else None):
+        fields[names.CONVERSATION] = claimed
     if http and http.auth_client:
         fields[names.AUTH_CLIENT] = clean_name(http.auth_client)
     if http and http.subject and server.settings.capture_user:
         fields[names.USER] = clean_name(http.subject)
-
-
-def calls_in_a_row(call: Call) -> int:
-    """Count a tool call: how many the caller has now made with this tool and these arguments."""
-    if not (caller := call.log_fields.get(names.CALLER)):
-        return 1
-    params, last_calls = call.message.params, runtime.state(_Callers).last_calls
-    digest = hash(json_bytes([params.get("name"), params.get("arguments") or {}], sorts=True))
-    key = call.server.label, caller
-    last_digest, count = last_calls.pop(key, (None, 0))
-    count = count + 1 if digest == last_digest else 1
-    last_calls[key] = digest, count
-    if len(last_calls) > MAX_CALLERS:
-        del last_calls[next(iter(last_calls))]
-    return count

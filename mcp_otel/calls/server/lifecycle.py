@@ -15,7 +15,7 @@ from opentelemetry import context
 from mcp_otel.calls import name_lists
 from mcp_otel.calls.call import Call, being_served, current
 from mcp_otel.calls.ending import OK, Ending
-from mcp_otel.calls.record import record
+from mcp_otel.calls.record import keep_arguments, record
 from mcp_otel.calls.server import (
     bridge,
     callers,
@@ -23,6 +23,7 @@ from mcp_otel.calls.server import (
     deprecations,
     endings,
     error_like_results,
+    loops,
     opt_in,
     request_span,
     sessions,
@@ -30,7 +31,8 @@ from mcp_otel.calls.server import (
     tasks,
     watchdog,
 )
-from mcp_otel.core import names, protocol
+from mcp_otel.core import held_lines, names, protocol
+from mcp_otel.core.held_lines import HeldLines
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.core.request import Server
@@ -54,7 +56,7 @@ def begin(call: Call) -> None:
         call.asked_for = message.params.get("name")
     if not message.is_served_method:
         call.asked_for, call.method = call.method, names.OTHER
-    _prepare_process()
+    prepare_process()
     call.log_fields[names.METHOD] = call.method
     if message.id is not None:
         call.log_fields[names.REQUEST_ID] = clean_name(message.id)
@@ -63,7 +65,11 @@ def begin(call: Call) -> None:
     if call.task:
         _continue_task(call, call.task)
     else:
-        _measure_request(call, is_retry=is_retry)
+        _measure_request(call)
+    if call.tool:
+        loops.note_call(call, is_new=not (is_retry or call.task))
+    if call.server.settings.debug_on_failure:
+        _hold_lines(call)
     call.listener = bridge.open_for(call)
     with_span = request_span.start(call)
     call.outer = current.get(), context.get_current()
@@ -128,6 +134,9 @@ def end(call: Call, result: Json | None = None, error: BaseException | None = No
             ending = endings.of_error(call, error)
         if ending.outcome == names.CANCELLED:
             call.stack = stacks.of_cancelled(call, error)
+        if ending.outcome != names.OK:
+            _keep_evidence(call, ending)
+        loops.note_answer(call, ending, result)
         if call.held or ending.handled:
             _release_sdk_reports(call, ending)
         if ending.code == protocol.MISSING_CAPABILITY and error:
@@ -160,11 +169,12 @@ def leave(call: Call) -> None:
     if call.handed_to:  # A task's notifications may be sent in this request's name.
         call.amend(cancel_task=cancel_task)
     call.caught = call.client_error = call.refusal = call.confirm_name = None
-    call.unwound_variables = call.served_in = call.outer = call.work = None
+    call.held_lines = call.unwound_variables = call.served_in = call.outer = call.work = None
     call.variables, call.done = {}, True
 
 
-def _prepare_process() -> None:
+def prepare_process() -> None:
+    """Start the export, if this is the first thing that the process has to record."""
     if not runtime.is_serving:
         runtime.begin_serving()
         runtime.state(Export).warm_up()
@@ -173,13 +183,32 @@ def _prepare_process() -> None:
         stderr.follow()
 
 
-def _measure_request(call: Call, *, is_retry: bool) -> None:
+def _measure_request(call: Call) -> None:
     message = call.message
     call.facts[names.REQUEST_BYTES] = len(json_bytes(message.params))
     if message.client_version:
         call.facts[names.CLIENT_VERSION] = clean_name(message.client_version)
-    if call.tool and not is_retry and (repeats := callers.calls_in_a_row(call)) > 1:
-        call.facts[names.REPEATS] = repeats
+
+
+@guarded
+def _hold_lines(call: Call) -> None:
+    from mcp_otel.telemetry.logs.capture import stdlib_held
+
+    stdlib_held.install()
+    call.held_lines = HeldLines()
+
+
+@guarded
+def _keep_evidence(call: Call, ending: Ending) -> None:
+    """Keep the details that the operator wants only of a request that did not succeed."""
+    keep_arguments(call, ending)
+    if held := call.held_lines:
+        call.held_lines, lines = None, list(held.lines)
+        call.late_facts[held_lines.HELD_LINES] = len(lines)
+        if held.dropped:
+            call.late_facts[held_lines.HELD_LINES_DROPPED] = held.dropped
+        for _, write in lines:
+            write()
 
 
 @guarded

@@ -16,6 +16,8 @@ from mcp_otel.core import names
 from mcp_otel.core.record import Record
 from mcp_otel.core.redact.values import clean_attributes
 from mcp_otel.history.files.layout import SLACK_S
+from mcp_otel.process.host_process import HostProcess
+from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.records import SEVERITIES
 
 Json = dict[str, Any]
@@ -111,7 +113,10 @@ def _consecutive_groups(spans: Sequence[Any], part: Callable[[Any], object]) -> 
 
 
 def _resource(resource: Any) -> Json:
-    return {"attributes": pairs(clean_attributes(resource.attributes))}
+    attributes, host = clean_attributes(resource.attributes), runtime.state(HostProcess)
+    if host.is_client and host.name:
+        attributes[names.CLIENT_PROCESS] = host.name
+    return {"attributes": pairs(attributes)}
 
 
 def _scopes(spans: Sequence[Any]) -> list[Json]:

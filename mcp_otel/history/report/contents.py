@@ -11,13 +11,16 @@ from mcp_otel.history.files.reading import History
 from mcp_otel.history.report.cells import Table
 from mcp_otel.history.report.scan import Scan
 from mcp_otel.history.report.section import Section
+from mcp_otel.history.report.sections.conversations import Conversations
 from mcp_otel.history.report.sections.error_like_results import ErrorLikeResults
 from mcp_otel.history.report.sections.failures import Failures, LoggedErrors
 from mcp_otel.history.report.sections.llm import LlmCalls
 from mcp_otel.history.report.sections.loops import Loops
 from mcp_otel.history.report.sections.losses import LossSummary
 from mcp_otel.history.report.sections.migration import Migration
+from mcp_otel.history.report.sections.missing_evidence import MissingEvidence
 from mcp_otel.history.report.sections.never_called import NeverCalled
+from mcp_otel.history.report.sections.refusals import Refusals
 from mcp_otel.history.report.sections.servers import Servers
 from mcp_otel.history.report.sections.stalls import Stalls
 from mcp_otel.history.report.sections.stdout_faults import StdoutFaults
@@ -55,12 +58,15 @@ class Report:
         self.sections: list[Section[Any]] = [
             self.tools,
             self.failures,
+            MissingEvidence(scan),
+            Refusals(scan),
             self.unfinished,
             Stalls(scan),
             StdoutFaults(scan),
             ErrorLikeResults(scan),
             self.logged_errors,
             Loops(scan),
+            Conversations(scan),
             self.slowest_calls,
             LargestResults(scan),
             OtherRequests(self.totals),

@@ -17,7 +17,7 @@ from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import DISCOVER, METHOD_NOT_FOUND
 from mcp_otel.history.files.reading import MALFORMED_LINE_ERRORS, History
-from mcp_otel.history.otlp.items import CLIENT_KIND, Json, as_text, batches, plain
+from mcp_otel.history.otlp.items import CLIENT_KIND, ItemOrigin, Json, as_text, batches, plain
 from mcp_otel.history.report.version_1 import cause_from_reason
 from mcp_otel.history.views.requests import name_matches
 
@@ -121,6 +121,8 @@ class Scan:
         self.history, self.server, self.tool = history, server, tool
         self.servers: set[str] = set()
         """Every server that has a subscribed metric in the time range, whatever the filters."""
+        self.origin: ItemOrigin | None = None
+        """The resource and scope of the span or the record that subscribers are being given."""
         self._range_ns = history.time_range.nanoseconds
         self._on_request: list[Callable[[EndedRequest], None]] = []
         self._on_failure: list[Callable[[EndedRequest], None]] = []
@@ -181,6 +183,7 @@ class Scan:
         for origin, spans in batches(orjson.loads(line), "traces"):
             if origin.scope.get("name") != names.SCOPE:
                 continue
+            self.origin = origin
             for span in spans:
                 attributes = {pair["key"]: pair["value"] for pair in span["attributes"]}
                 end_ns = int(span["endTimeUnixNano"])
@@ -196,6 +199,7 @@ class Scan:
     def _read_logs(self, line: bytes) -> None:
         has_closing_records = _OUTCOME_KEY in line
         for origin, records in batches(orjson.loads(line), "logs"):
+            self.origin = origin
             for record in records:
                 event = record.get("body", _ABSENT).get("stringValue")
                 if (

@@ -16,6 +16,8 @@ class Printer:
     def __init__(self, filters: Filters, format: str, *, dated: bool = False) -> None:
         self._filters, self._format, self._dated = filters, format, dated
         self._connections = Connections()
+        self.by_start = bool(filters.conversation)
+        """Whether trees belong in the order in which they began, as a conversation's do."""
 
     def text(self, tree: Tree) -> str:
         """Return the text to print for a tree, which is empty if no request in it matches."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
@@ -12,6 +12,9 @@ from mcp_otel.history.otlp.items import CLIENT_KIND, SERVER_KIND, Item, Json, Lo
 from mcp_otel.history.time_range import local
 from mcp_otel.history.views.left_behind import NEVER_FINISHED_EVENT, STILL_STARTING_EVENT
 from mcp_otel.history.views.trees import Tree
+
+if TYPE_CHECKING:
+    from mcp_otel.history.conversations import Selection
 
 _FAILURES = (names.FAILED, names.CRASHED, names.CANCELLED)
 _FAILURE_EVENTS = (*names.BAD_END_EVENTS, STILL_STARTING_EVENT, NEVER_FINISHED_EVENT)
@@ -62,6 +65,7 @@ class Filters:
     slower_than_ms: float | None = None
     trace: str | None = None
     grep: str | None = None
+    conversation: "Selection | None" = None
 
     def match(self, request: RequestItems) -> bool:
         """Say whether a request passes every filter."""
@@ -73,6 +77,7 @@ class Filters:
             and (not self.failed or request.has_failed)
             and (self.slower_than_ms is None or (request.duration_ms or 0) > self.slower_than_ms)
             and head.trace_id.startswith(self.trace or "")
+            and (not self.conversation or self.conversation.includes(head))
             and (not self.grep or any(self.grep in _grep_text(item) for item in request.items))
         )
 

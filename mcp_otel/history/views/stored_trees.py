@@ -32,13 +32,16 @@ def trees_in(history: History, trace: str | None = None) -> Iterator[Tree]:
     return (tree for tree in _assembled(items) if tree.end_ns in time_range)
 
 
-def in_order(trees: Iterable[Tree], to_text: Callable[[Tree], str]) -> Iterator[str]:
+def in_order(
+    trees: Iterable[Tree], to_text: Callable[[Tree], str], *, by_start: bool = False
+) -> Iterator[str]:
     """Yield each tree's text, newest last. Trees that lack their span come in out of order."""
     places = []
     with tempfile.SpooledTemporaryFile(16 * 2**20) as spool:
         for tree in trees:
             if text := to_text(tree):
-                places.append((tree.end_ns, spool.tell(), spool.write(text.encode())))
+                time_ns = tree.roots[0].item.time_ns if by_start else tree.end_ns
+                places.append((time_ns, spool.tell(), spool.write(text.encode())))
         places.sort()
         for _, offset, length in places:
             spool.seek(offset)

@@ -22,6 +22,7 @@ from mcp_otel.proxy.relay.relay import RelayedMessage
 from mcp_otel.proxy.relay.splice import Merge
 from mcp_otel.telemetry import metrics
 from mcp_otel.telemetry.logs import bridged
+from mcp_otel.telemetry.logs.verbosity import lowest_kept
 
 _SET_LEVEL_WAIT_S = 1
 
@@ -106,7 +107,7 @@ class SessionLevel:
 
     def ask_for(self, level: int) -> None:
         """Ask for the operator's level, or this one if it is lower."""
-        level = min(level, runtime.threshold)
+        level = min(level, lowest_kept(runtime.settings))
         if level != self._level:
             self._level, self._latest_id = level, self._own_ids.new()
             self._is_set.clear()

@@ -12,7 +12,6 @@ from mcp_otel.core import protocol
 from mcp_otel.core.levels import LEVELS, NEVER, level_of_number, parse_level
 from mcp_otel.core.protocol import LOG_LEVEL_KEY, Json
 from mcp_otel.process.diagnostics import guarded
-from mcp_otel.process.runtime import runtime
 from mcp_otel.proxy.observing import answers, trace_context
 from mcp_otel.proxy.observing.answers import RelayedError, RpcError, ServerExited
 from mcp_otel.proxy.observing.peers import Peers
@@ -20,6 +19,7 @@ from mcp_otel.proxy.relay import splice
 from mcp_otel.proxy.relay.messages import JsonObject, as_line
 from mcp_otel.proxy.relay.relay import Relay, RelayedMessage, report_fault
 from mcp_otel.proxy.relay.splice import Merge
+from mcp_otel.telemetry.logs.verbosity import lowest_kept
 
 
 def follows_hosts_level(call: Call) -> bool:
@@ -158,11 +158,11 @@ class ProxiedRequest:
 
     def _additions(self, meta: Merge) -> Merge | None:
         call, message, changes = self.call, self.call.message, Merge()
-        follows_host = follows_hosts_level(call)
+        follows_host, kept = follows_hosts_level(call), lowest_kept(call.server.settings)
         if message.method == "logging/setLevel" and (
             level := parse_level(message.params.get("level"))
         ):
-            lowest = min(runtime.threshold, LEVELS[level] if follows_host else NEVER)
+            lowest = min(kept, LEVELS[level] if follows_host else NEVER)
             if lowest != LEVELS[level]:
                 changes["level"] = level_of_number(lowest)
         if self._takes_meta():
@@ -170,7 +170,7 @@ class ProxiedRequest:
             # A level that is not valid is the server's to refuse.
             is_valid = asked is None or parse_level(asked)
             if is_valid and message.method != protocol.LISTEN and not follows_host:
-                lowest = min(runtime.threshold, opt_in.threshold(call))
+                lowest = min(kept, opt_in.threshold(call))
                 meta[LOG_LEVEL_KEY] = level_of_number(lowest)
             if fallbacks.CAPABILITIES_KEY in message.meta and fallbacks.are_on(call.server):
                 declared = message.meta[fallbacks.CAPABILITIES_KEY]

@@ -42,15 +42,17 @@ def log(
         listener.withhold()
         listener = None
     is_written = number >= runtime.threshold or verbosity.wants_debug()
-    if not (is_written or listener):
+    is_held = not is_written and pipeline.is_holding(request)
+    if not (is_written or is_held or listener):
         return
 
     message = clean(event)
     name = None if logger is None else clean_name(logger)
     extra: dict[str, Any] | None = None if fields is None else clean_fields(fields)
-    if is_written:
+    if is_written or is_held:
         own = (extra or {}) | errors.describe(error) if error else extra or {}
-        pipeline.write(level, message, name or CONTEXT_LOGGER, own, request, is_copy=is_copy)
+        shown = name or CONTEXT_LOGGER
+        pipeline.write(level, message, shown, own, request, is_copy=is_copy, is_held=is_held)
     if listener:
         data = {"msg": message, "extra": extra} if wrapped or extra else message
         listener.offer(level, data, name, send)

@@ -68,10 +68,10 @@ def _log_method(level: str) -> Callable[..., None]:
         if number < runtime.threshold and number < ERROR and not verbosity.wants_debug():
             request = current.get()
             listener = request and writer.to_client and request.listener
-            if not listener:
-                return
-            if number < listener.level:
-                listener.withhold()
+            is_wanted = listener and number >= listener.level
+            if not (is_wanted or (request and request.held_lines)):
+                if listener:
+                    listener.withhold()
                 return
         if event is None:
             event = fields.pop("event", None)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from functools import partial
 from time import time_ns
 from typing import Any
 
@@ -36,10 +37,12 @@ def write(
     seen_by_application: bool = False,
     is_copy: bool = False,
     with_variables: bool = True,
+    is_held: bool = False,
 ) -> None:
     """Write a record whose parts are already redacted. The caller checks the level.
 
     `is_copy` marks another server's record, which is shown here but exported and counted there.
+    A record that `is_held` is written only if its request does not succeed.
     """
     if request and request.bound:
         fields = request.bound | fields
@@ -57,7 +60,29 @@ def write(
 
     record = Record(time_ns(), level, event, attributes, _span_of(request))
     line = render(record, console=stderr.console)
-    is_outside = request is None or request.done
+    routing = to_stderr, flush, export, seen_by_application, is_copy
+    if not is_held:
+        _send(record, line, request, *routing)
+    elif request and (held := request.held_lines):
+        held.add(len(line), partial(_send, record, line, request, *routing))
+
+
+def is_holding(request: CallView | None) -> bool:
+    """Whether the request keeps its lines below the log level, in case it fails."""
+    return bool(request and request.held_lines and not request.done)
+
+
+def _send(
+    record: Record,
+    line: bytes,
+    request: CallView | None,
+    to_stderr: bool,
+    flush: bool,
+    export: bool,
+    seen_by_application: bool,
+    is_copy: bool,
+) -> None:
+    level, is_outside = record.level, request is None or request.done
     if to_stderr:
         if is_outside and not in_flight.requests():
             stderr.follow()

@@ -6,6 +6,7 @@ import sys
 import traceback
 
 from mcp_otel.core.redact import errors
+from mcp_otel.core.settings import Settings
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.logs.capture import handlers
 from mcp_otel.telemetry.logs.capture.handlers import Role
@@ -47,6 +48,20 @@ def wants_debug() -> bool:
     if not isinstance(fastmcp, logging.Logger):
         return False
     return logging.NOTSET < fastmcp.level <= logging.DEBUG and _console_takes_debug(fastmcp)
+
+
+def follows_root(logger: logging.Logger) -> bool:
+    """Whether the logger has the root's level, and so is one that the operator may lower."""
+    if logger.name.partition(".")[0] in QUOTING_LOGGERS:
+        return False
+    while logger.parent and not logger.level:
+        logger = logger.parent
+    return logger is logging.root
+
+
+def lowest_kept(settings: Settings) -> int:
+    """Return the lowest level at which a request's lines are written, or held in case it fails."""
+    return logging.DEBUG if settings.debug_on_failure else runtime.threshold
 
 
 def is_library(record: logging.LogRecord) -> bool:

@@ -1,4 +1,4 @@
-"""Tools that a caller called again and again with the same arguments."""
+"""Tools that a caller called again and again with the same arguments, alone or in turns."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -28,6 +28,8 @@ class Loop:
     caller: str | None = None
     time: datetime | None = None
     trace_id: str | None = None
+    period: int | None = None
+    """How many calls take turns in that run."""
 
 
 class Loops(Section[Loop]):
@@ -44,12 +46,16 @@ class Loops(Section[Loop]):
         return [self._loop(target, count) for target, count in (+self._repeats).most_common()]
 
     def rows(self) -> Iterable[Row]:
-        for loop in (loop for loop in self.findings if loop.repeated_calls >= MIN_REPEATS):
+        for loop in self.findings:
+            takes_turns = (loop.period or 1) > 1
+            if loop.repeated_calls < MIN_REPEATS and not takes_turns:
+                continue
             yield {
                 "Server": cells.name(loop.server),
                 "Tool": cells.target(None, loop.tool),
                 "Repeats": cells.count(loop.repeated_calls),
                 "Longest run": cells.count(loop.longest_run),
+                "Calls in turn": cells.count(loop.period if takes_turns else None),
                 "At": cells.time(loop.time),
                 "Trace": cells.trace(loop.trace_id),
             }
@@ -71,6 +77,7 @@ class Loops(Section[Loop]):
         loop = Loop(target.server, target.tool or names.OTHER, repeats)
         if last_call := self._longest_runs.get(target):
             loop.longest_run, loop.caller = _run_length(last_call), last_call.get(names.CALLER)
+            loop.period = last_call.get(names.REPEAT_PERIOD) or 1
             loop.time, loop.trace_id = local(last_call.time_ns / 1e9), last_call.ids[0]
         return loop
 

@@ -23,7 +23,7 @@ from mcp_otel.process import keyed_hash, patch_table
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches, wrapping
 from mcp_otel.sdks.registry import is_watched
-from mcp_otel.sdks.servers.mcp import stdio, translation
+from mcp_otel.sdks.servers.mcp import authentication, stdio, translation
 from mcp_otel.sdks.servers.mcp.translation import TAG
 
 REACHED = "mcp_otel.reached"
@@ -43,6 +43,7 @@ def watch(server: Any, served: Server) -> None:
     patches.apply(patch_table.MCP_STREAMS, server, run=wrapping(partial(_run, served)))
     register_post_import_hook(_watch_http, "mcp.server.streamable_http_manager")
     register_post_import_hook(_watch_sse, "mcp.server.sse")
+    authentication.watch(served)
 
 
 def reached(call: Call, http: Any = None) -> None:

@@ -19,7 +19,7 @@ from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.logs import pipeline, verbosity
-from mcp_otel.telemetry.logs.capture import delivery, handlers, stdlib_records
+from mcp_otel.telemetry.logs.capture import delivery, handlers, stdlib_held, stdlib_records
 from mcp_otel.telemetry.logs.capture.console_text import PrintedRecord
 from mcp_otel.telemetry.logs.capture.delivery import Delivery
 from mcp_otel.telemetry.logs.capture.handlers import Role
@@ -59,13 +59,8 @@ def _operator_set_level() -> bool:
 def _is_lowered(logger: logging.Logger) -> bool:
     """Whether the logger inherits the root's level, and our threshold may lower that level."""
     is_default = type(logging.root.level) is _DefaultLevel
-    if not (runtime.settings.enabled and (is_default or _operator_set_level())):
-        return False
-    if logger.name.partition(".")[0] in verbosity.QUOTING_LOGGERS:
-        return False
-    while logger.parent and not logger.level:
-        logger = logger.parent
-    return logger is logging.root
+    may_lower = runtime.settings.enabled and (is_default or _operator_set_level())
+    return may_lower and verbosity.follows_root(logger)
 
 
 def _hook_effective_level(stock: Any) -> Any:
@@ -192,6 +187,11 @@ def _finish(
     if not (line.is_written or line.replaced or line.is_relayed):
         _write_unshown(logger, line, is_only_ours)
     _report_to_loguru(line, outer)
+    if line.record.levelno < runtime.threshold and pipeline.is_holding(line.origin.request):
+        # A console behind a queue, or one of loguru's, may still show the line.
+        may_show = line.is_relayed or line.is_in_loguru
+        if not (line.is_written or (may_show and stdlib_records.level_of(line.record))):
+            stdlib_held.hold(logger, line.record, line.origin)
 
 
 @guarded

@@ -55,6 +55,8 @@ class Origin(NamedTuple):
     failure: BaseException | None = None
     """The exception that the record is about, if the SDK made the record."""
     structured: StructuredLine | None = None
+    is_held: bool = False
+    """Whether the record is to be written only if its request does not succeed."""
 
 
 def failure_in(record: logging.LogRecord) -> BaseException | None:
@@ -76,8 +78,12 @@ def level_of(record: logging.LogRecord) -> str | None:
         if runtime.threshold > logging.DEBUG and not verbosity.wants_debug():
             return None
         level = "debug"
-    is_too_deep = getattr(_nesting, "depth", 0) >= MAX_NESTING
-    return None if LEVELS[level] < verbosity.floor() or is_too_deep else level
+    return None if LEVELS[level] < verbosity.floor() or is_too_deep() else level
+
+
+def is_too_deep() -> bool:
+    """Whether this thread is writing as many records, one inside another, as it may."""
+    return getattr(_nesting, "depth", 0) >= MAX_NESTING
 
 
 def event_of(record: logging.LogRecord) -> object:
@@ -169,6 +175,7 @@ def _write(
             export=not is_local_only,
             with_variables=not structured,  # structlog's processors may have dropped some.
             seen_by_application=origin.is_exported,
+            is_held=origin.is_held,
             is_copy=is_log_handler(record.funcName, record.pathname),
         )
     finally:

@@ -1,0 +1,53 @@
+"""The settings that would have recorded more of the failures in the report."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mcp_otel.core import held_lines, names
+from mcp_otel.history.report import cells
+from mcp_otel.history.report.cells import Row
+from mcp_otel.history.report.scan import EndedRequest, Scan
+from mcp_otel.history.report.section import Section
+
+_ARGUMENTS = "MCP_OTEL_CAPTURE_CONTENT=failures", "their redacted arguments"
+_DEBUG_LINES = "MCP_OTEL_DEBUG_ON_FAILURE=true", "their lines below the log level"
+
+
+@dataclass(slots=True)
+class UnusedSetting:
+    """A setting, and the number of one server's tool calls that it would have told more of."""
+
+    server: str
+    setting: str
+    would_record: str
+    calls: int
+
+
+class MissingEvidence(Section[UnusedSetting]):
+    key, title = "missing_evidence", "To learn more of the next failure"
+
+    def __init__(self, scan: Scan) -> None:
+        self._calls: Counter[tuple[str, str, str]] = Counter()
+        scan.on_failure(self._add)
+
+    def find(self) -> list[UnusedSetting]:
+        return [UnusedSetting(*key, calls) for key, calls in sorted(self._calls.items())]
+
+    def rows(self) -> Iterable[Row]:
+        for found in self.findings:
+            yield {
+                "Server": cells.name(found.server),
+                "Calls": cells.count(found.calls),
+                "Setting": cells.name(found.setting),
+                "Would have recorded": cells.prose(found.would_record),
+            }
+
+    def _add(self, request: EndedRequest) -> None:
+        if request.is_duplicate or request.target.tool in (None, names.OTHER):
+            return
+        if names.TOOL_ARGUMENTS not in request.attributes:
+            self._calls[request.target.server, *_ARGUMENTS] += 1
+        # A rejected call never reached the tool's code, so it would have had no lines.
+        if request.outcome != names.REJECTED and held_lines.HELD_LINES not in request.attributes:
+            self._calls[request.target.server, *_DEBUG_LINES] += 1
