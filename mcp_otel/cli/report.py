@@ -25,6 +25,7 @@ def main(argv: list[str]) -> int:
     with terminal.progress("reading the history") as progress:
         history = selection.open_history(options, progress)
         report = Report(history, options.server, options.tool, selection.history_words(options))
+        report.unrecorded = selection.unrecorded(options, history)
         document = render(report, format)
     if options.output:
         write(document, options.output)

@@ -93,7 +93,7 @@ def open_history(
             f"--since ({local(since_s):%Y-%m-%d %H:%M:%S}) is not before --until "
             f"({local(until_s):%Y-%m-%d %H:%M:%S}). A day stands for the midnight that begins it."
         )
-    folder = named_folder(options) or recording.default_folder()
+    folder = _named_folder(options) or recording.default_folder()
     try:
         return History(folder, TimeRange(since_s, until_s), progress)
     except OSError as error:
@@ -102,7 +102,13 @@ def open_history(
         ) from None
 
 
-def named_folder(options: argparse.Namespace) -> Path | None:
+def unrecorded(options: argparse.Namespace, history: History) -> list[str]:
+    """Return a sentence for each selected, wrapped server whose calls do not reach the history."""
+    is_default = _named_folder(options) is None
+    return recording.missing_from(history.folder, options.server, is_default=is_default)
+
+
+def _named_folder(options: argparse.Namespace) -> Path | None:
     """Return the folder that `--dir` or `MCP_OTEL_HISTORY` names, if either does."""
     setting = resolve(environ=os.environ).settings.history
     return options.dir or (folder_of(setting) if isinstance(setting, str) else None)

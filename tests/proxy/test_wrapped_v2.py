@@ -43,4 +43,4 @@ def test_todays_launcher_and_proxy_serve_them(home, name):
 
     done = subprocess.run([*words, *show], env=env, input="", capture_output=True, text=True)
 
-    assert done.stderr == "session notes\n"
+    assert done.stderr.splitlines()[0] == "session notes"

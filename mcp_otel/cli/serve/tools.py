@@ -101,6 +101,7 @@ def _no_progress(done: int, total: int) -> None:
 
 def _report(options: argparse.Namespace) -> str:
     report = Report(selection.open_history(options, _no_progress), options.server, options.tool)
+    report.unrecorded = selection.unrecorded(options, report.history)
     advice = "To see them, name a server or a tool, or give a later `since`."
     return answer(cut_to(quoted(text.render(report)), MAX_QUOTED_CHARACTERS, advice))
 

@@ -37,7 +37,7 @@ def render(report: Report) -> str:
         script=script,
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         scope=report.scope,
-        notes=[*report.notes, *notices.skipped(report.history.skipped)],
+        notes=[*report.unrecorded, *report.notes, *notices.skipped(report.history.skipped)],
         health=health.lines(report.servers.findings, 110),
         figures={} if report.notes else _figures(report),
         charts=charts(report),

@@ -23,6 +23,7 @@ def render(report: Report, only: Container[str] | None = None) -> str:
     width = max(60, shutil.get_terminal_size((120, 24)).columns)
     summary = report.notes or [f"{report.scope}: {_summary(report)}"]
     blocks = [[line for sentence in summary for line in _wrapped(sentence, width)]]
+    blocks[0][:0] = report.unrecorded  # These name files, so they are not broken into lines.
     blocks[0] += health.lines(report.servers.findings, min(width, 100))
     for sentence in notices.skipped(report.history.skipped):
         blocks[0] += _wrapped(sentence, width)

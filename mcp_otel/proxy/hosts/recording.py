@@ -60,12 +60,15 @@ def default_folder() -> Path:
     return next((folder for folder in folders if folder and folder.exists()), own)
 
 
-def missing_from(folder: Path, *, is_default: bool) -> list[str]:
-    """Return a sentence for each wrapped entry whose calls a reader of `folder` would miss."""
+def missing_from(folder: Path, only: str | None, *, is_default: bool) -> list[str]:
+    """Return a sentence for each wrapped entry whose calls a reader of `folder` would miss.
+
+    `only` is a server's name in lower case. A folder that the user named concerns only its writers.
+    """
     sentences = []
     for path, server in _wrapped_servers():
         own_folder, name = history_folder(server), f"{server.name} (in {path})"
-        if not is_default and own_folder != folder:
+        if only not in (None, server.name.casefold()) or not (is_default or own_folder == folder):
             continue
         if reason := why_not_recorded(server):
             sentences.append(f"{name} is not being recorded: {reason}.")
