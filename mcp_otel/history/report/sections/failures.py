@@ -15,7 +15,13 @@ from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import DISCOVER
 from mcp_otel.core.text import counted
-from mcp_otel.history.otlp.items import EXCEPTION_MESSAGE, EXCEPTION_TYPE, as_text, plain
+from mcp_otel.history.otlp.items import (
+    EXCEPTION_MESSAGE,
+    EXCEPTION_TYPE,
+    STACKTRACE,
+    as_text,
+    plain,
+)
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.health import FAILED_REQUESTS, Note
@@ -110,6 +116,10 @@ class _GroupedByReason(Section[FailureGroup]):
         """Return the item's group, with its times and its example brought up to date."""
         groups, reason = self._groups[item.target, outcome], reason[:MAX_REASON_CHARACTERS]
         pattern, shape = _patterns(reason)
+        name = as_text(item.get(names.UNSERVED_NAME) or "")
+        if name and item.target.method != names.OTHER:  # Each unknown tool has its own group.
+            pattern = shape = f"{name}\n{shape}"
+            reason = reason if name in reason else f"{name}: {reason}"
         if pattern not in groups:
             self._variants[item.target, outcome, shape] += len(groups) < MAX_GROUPS
             if self._variants[item.target, outcome, shape] > MAX_QUOTED_VARIANTS:
@@ -199,7 +209,9 @@ class LoggedErrors(_GroupedByReason):
             return
         event = as_text(plain(log.source["body"]) or "")
         details = (as_text(log.get(key) or "") for key in (EXCEPTION_TYPE, EXCEPTION_MESSAGE))
-        parts = event, *(detail for detail in details if detail not in event)
+        # The event of a stack that the proxy folded already sums up the details.
+        is_folded_stack = log.get("logger") == "stderr" and STACKTRACE in log.attributes
+        parts = event, *(one for one in details if not (is_folded_stack or one in event))
         self._group_for(log, None, ": ".join(filter(None, parts))).records += 1
 
 
