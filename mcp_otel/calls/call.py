@@ -67,6 +67,8 @@ class Call:
     """While the name is not known, an adapter calls this when it sees the SDK find the name."""
     arguments: Arguments | None = None
     """The arguments that redaction hides in other text, unless content is captured."""
+    sent_arguments: Json | None = None
+    """A tool's arguments as they came, since its handler may add or take out names."""
 
     # Who asks.
     peer: tuple[str, str, str] = (names.UNKNOWN, names.UNKNOWN, names.UNKNOWN)

@@ -50,7 +50,7 @@ def test_tools_are_counted_by_outcome_with_the_worst_first(folder, command):
     assert tools[3] | {"outcomes": None} == {
         **{"server": "shop", "method": "tools/call", "tool": "find", "calls": 20, "outcomes": None},
         **{"p50_ms": 10, "p95_ms": 19, "max_ms": 20, "handled_failures": 0},
-        **{"result_p50_bytes": 1000, "result_max_bytes": 2000},
+        **{"result_p50_bytes": 1000, "result_max_bytes": 2000, "definition_bytes": None},
     }
 
 

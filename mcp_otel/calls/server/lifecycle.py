@@ -17,6 +17,7 @@ from mcp_otel.calls.call import Call, being_served, current
 from mcp_otel.calls.ending import OK, Ending
 from mcp_otel.calls.record import keep_arguments, record
 from mcp_otel.calls.server import (
+    argument_mistakes,
     bridge,
     callers,
     catalog,
@@ -101,8 +102,8 @@ def take_result(call: Call, result: Json) -> list[str]:
         call.confirm_name()
     if kind := name_lists.LISTS.get(call.method):
         listed = catalog.of(call.server).learn(kind, result)
-        for name in listed if kind == "tools" else ():
-            metrics.count(names.LISTED_TOOLS, (call.server.label, clean_name(name)))
+        if kind == "tools" and kind in result:
+            catalog.of(call.server).definitions.take_page(call, listed, result.get("nextCursor"))
     elif call.method in name_lists.RESOURCE_LISTS:
         catalog.of(call.server).resources.learn(call.method, result)
     elif call.method == "initialize":
@@ -186,6 +187,8 @@ def prepare_process() -> None:
 def _measure_request(call: Call) -> None:
     message = call.message
     call.facts[names.REQUEST_BYTES] = len(json_bytes(message.params))
+    if call.tool and isinstance(sent := message.params.get("arguments") or {}, dict):
+        call.sent_arguments = sent.copy()
     if message.client_version:
         call.facts[names.CLIENT_VERSION] = clean_name(message.client_version)
 
@@ -235,6 +238,9 @@ def _record(call: Call, ending: Ending, result: Json | None) -> None:
             tasks.forget(task)
     elif ending is not OK:
         call.interim = None
+    sent, call.sent_arguments = call.sent_arguments, None
+    if sent is not None and call.interim != "input_required" and not call.is_rejected_early:
+        argument_mistakes.note(call, sent, ending, result)
     if names.OTHER in (call.method, call.tool, call.prompt):
         call.late_facts[names.UNSERVED_NAME] = clean_name(call.asked_for)
     if ending is OK and result and call.tool and call.server.settings.capture_content != "false":

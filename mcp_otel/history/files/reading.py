@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import math
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -72,6 +73,7 @@ class History:
         ]
         self.last_written_s = max((file.end_s for file in data), default=None)
         self._files = [file for file in data if overlaps(file, *time_range)]
+        self._data = data
         self.is_all_in_range = all(
             time_range.since_s <= file.start_s and file.end_s <= time_range.until_s for file in data
         )
@@ -83,7 +85,14 @@ class History:
         self._done, self._total = 0, sum(file.size for file in chosen)
         return chosen
 
-    def lines(self, file: HistoryFile) -> Iterator[bytes]:
+    def earlier_files(self, signal: str) -> list[HistoryFile]:
+        """Return a signal's files from before the time range, newest first."""
+        since_s = self.time_range.since_s
+        earlier = (file for file in self._data if not overlaps(file, since_s, math.inf))
+        chosen = [file for file in earlier if file.signal == signal]
+        return sorted(chosen, key=lambda file: -file.end_s)
+
+    def lines(self, file: HistoryFile, *, shows_progress: bool = True) -> Iterator[bytes]:
         """Yield a file's lines, as far as it can be read."""
         try:
             with _open(file.path) as stream:
@@ -94,7 +103,7 @@ class History:
             if file.path.name not in self.skipped.damaged_files:
                 self.skipped.damaged_files.append(file.path.name)
         self._done += file.size
-        if self._progress:
+        if self._progress and shows_progress:
             self._progress(self._done, self._total)
 
     @contextmanager

@@ -9,8 +9,12 @@ from mcp_otel.core import names
 from mcp_otel.core.text import counted, one_line
 from mcp_otel.history.files.reading import History
 from mcp_otel.history.report.cells import Table
+from mcp_otel.history.report.listings import Listings
 from mcp_otel.history.report.scan import Scan
 from mcp_otel.history.report.section import Section
+from mcp_otel.history.report.sections.argument_mistakes import ArgumentMistakes
+from mcp_otel.history.report.sections.changes import Changes
+from mcp_otel.history.report.sections.context_cost import ContextCost
 from mcp_otel.history.report.sections.conversations import Conversations
 from mcp_otel.history.report.sections.error_like_results import ErrorLikeResults
 from mcp_otel.history.report.sections.failures import Failures, LoggedErrors
@@ -48,12 +52,14 @@ class Report:
         self.history, self.server, self.tool = history, server, tool
         scan = Scan(history, server, tool)
         self.totals = RequestTotals(scan)
-        self.tools = Tools(self.totals)
+        listings = Listings(scan)
+        self.tools = Tools(self.totals, listings)
         self.failures = Failures(scan)
         self.unfinished = Unfinished(scan)
         self.logged_errors = LoggedErrors(scan, self.failures)
         self.slowest_calls = SlowestCalls(scan)
         self.llm = LlmCalls(scan)
+        never_called = NeverCalled(scan, self.totals, self.unfinished, listings)
         # The sections are shown in this order. Those above have a name because other code reads it.
         self.sections: list[Section[Any]] = [
             self.tools,
@@ -65,12 +71,15 @@ class Report:
             StdoutFaults(scan),
             ErrorLikeResults(scan),
             self.logged_errors,
+            Changes(scan, listings),
+            ArgumentMistakes(scan),
             Loops(scan),
             Conversations(scan),
             self.slowest_calls,
             LargestResults(scan),
             OtherRequests(self.totals),
-            NeverCalled(scan, self.totals, self.unfinished),
+            ContextCost(listings, self.totals, never_called),
+            never_called,
             self.llm,
             Migration(scan, self.totals),
         ]

@@ -91,6 +91,8 @@ class MetricPoint:
     time_ns: int
     labels: dict[str, str]
     source: Json
+    version: str
+    """The `service.version` of the process that wrote it, or an empty text."""
 
     @property
     def target(self) -> RequestTarget:
@@ -128,6 +130,7 @@ class Scan:
         self._on_failure: list[Callable[[EndedRequest], None]] = []
         self._on_log: list[tuple[int, Callable[[ScannedItem], None]]] = []
         self._on_event: dict[object, list[Callable[[ScannedItem], None]]] = {}
+        self._on_log_line: list[Callable[[bytes], None]] = []
         self._min_severity = math.inf
         self._on_metric: defaultdict[str, list[_MetricSubscriber]] = defaultdict(list)
         self._selected_target = cache(self._select_target)
@@ -148,6 +151,10 @@ class Scan:
     def on_event(self, event: str, handle: Callable[[ScannedItem], None]) -> None:
         """Subscribe to this package's own log records with this event, at any level."""
         self._on_event.setdefault(event, []).append(handle)
+
+    def on_log_line(self, handle: Callable[[bytes], None]) -> None:
+        """Subscribe to the stored lines of log records, whatever the time range and the filters."""
+        self._on_log_line.append(handle)
 
     def on_metric(
         self,
@@ -197,6 +204,8 @@ class Scan:
                     )
 
     def _read_logs(self, line: bytes) -> None:
+        for handle in self._on_log_line:
+            handle(line)
         has_closing_records = _OUTCOME_KEY in line
         for origin, records in batches(orjson.loads(line), "logs"):
             self.origin = origin
@@ -260,16 +269,19 @@ class Scan:
 
     def _read_metrics(self, line: bytes) -> None:
         for origin, metrics in batches(orjson.loads(line), "metrics"):
+            version = origin.version
             for metric in metrics:
                 if subscribers := self._on_metric.get(metric["name"]):
                     data = metric.get("sum") or metric["exponentialHistogram"]
                     for source in data["dataPoints"]:
-                        self._read_point(source, origin.service, subscribers)
+                        self._read_point(source, origin.service, version, subscribers)
 
-    def _read_point(self, source: Json, service: str, subscribers: list[_MetricSubscriber]) -> None:
+    def _read_point(
+        self, source: Json, service: str, version: str, subscribers: list[_MetricSubscriber]
+    ) -> None:
         labels = {pair["key"]: str(pair["value"]["stringValue"]) for pair in source["attributes"]}
         time_ns = int(source["timeUnixNano"])
-        point = MetricPoint(labels.get(names.SERVER, service), time_ns, labels, source)
+        point = MetricPoint(labels.get(names.SERVER, service), time_ns, labels, source, version)
         for handle, since_ns, server in subscribers:
             if since_ns <= time_ns < self._range_ns.stop:
                 self.servers.add(point.server)

@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from mcp_otel.core import names
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
+from mcp_otel.history.report.listings import Listings
 from mcp_otel.history.report.scan import MetricPoint, RequestTarget, Scan
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.report.sections.unfinished import Unfinished
@@ -30,25 +32,37 @@ class UncalledTools:
 class NeverCalled(Section[UncalledTools]):
     key, title = "never_called", "Tools that were never called"
 
-    def __init__(self, scan: Scan, totals: RequestTotals, unfinished: Unfinished) -> None:
+    def __init__(
+        self, scan: Scan, totals: RequestTotals, unfinished: Unfinished, listings: Listings
+    ) -> None:
         self._tool, self._totals, self._unfinished = scan.tool, totals.by_target, unfinished
+        self._listings = listings
         self._listed: defaultdict[str, set[str]] = defaultdict(set)
+        self._begun: set[RequestTarget] = set()
         # A server lists its tools when it starts, which may be before the time range.
         scan.on_metric(names.LISTED_TOOLS, self._add, earlier_too=True)
+        # A call that stops at a question or at a task's handle is never counted as ended.
+        scan.on_metric(names.IN_FLIGHT, lambda point: self._begun.add(point.target))
+        scan.on_request(lambda request: self._begun.add(request.target))
 
-    def find(self) -> list[UncalledTools]:
+    @cached_property
+    def called(self) -> defaultdict[str, set[str | None]]:
+        """For each server that had a request, the tools of which a call began."""
         called: defaultdict[str, set[str | None]] = defaultdict(set)
-        for target, totals in self._totals.items():
-            if totals.outcomes:
-                called[target.server].add(target.tool)
+        ended = (target for target, totals in self._totals.items() if totals.outcomes)
+        for target in (*ended, *self._begun):
+            called[target.server].add(target.tool)
         for call in self._unfinished.findings:
             called[call.server].add(call.tool)
+        return called
+
+    def find(self) -> list[UncalledTools]:
         found = []
-        for server in sorted(called):
+        for server, called in sorted(self.called.items()):
             listed = self._listed[server] - {names.OTHER}
-            tools = sorted(
-                tool for tool in listed - called[server] if name_matches(tool, self._tool)
-            )
+            if self._listings.is_whole(server):  # This leaves out tools that have been removed.
+                listed = set(self._listings.sizes[server])
+            tools = sorted(tool for tool in listed - called if name_matches(tool, self._tool))
             if tools:
                 found.append(UncalledTools(server, tools, len(listed), self._list_bytes(server)))
         return found

@@ -12,6 +12,7 @@ from mcp_otel.core import names
 from mcp_otel.core.protocol import HANDSHAKE
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
+from mcp_otel.history.report.listings import Listings
 from mcp_otel.history.report.percentiles import Percentiles
 from mcp_otel.history.report.scan import TOOL_CALL, MetricPoint, RequestTarget, Scan
 from mcp_otel.history.report.section import Section
@@ -40,6 +41,8 @@ class Usage:
     result_p50_bytes: int | None
     result_max_bytes: int | None
     handled_failures: int
+    definition_bytes: int | None = None
+    """The size of the tool's definition, as it was last listed."""
 
 
 @dataclass(slots=True)
@@ -104,9 +107,13 @@ class RequestTotals:
 class Tools(Section[Usage]):
     key, title = "tools", "Tools"
     totals: RequestTotals
+    listings: Listings
 
     def find(self) -> list[Usage]:
-        return [usage for usage in self.totals.usages if usage.method == TOOL_CALL]
+        tools = [usage for usage in self.totals.usages if usage.method == TOOL_CALL]
+        for usage in tools:
+            usage.definition_bytes = self.listings.sizes.get(usage.server, {}).get(usage.tool or "")
+        return tools
 
     def rows(self) -> Iterable[Row]:
         return map(_row, self.findings)
@@ -172,4 +179,5 @@ def _row(usage: Usage) -> Row:
         "p95": cells.duration(usage.p95_ms),
         "Result": cells.size(usage.result_p50_bytes),
         "Largest": cells.size(usage.result_max_bytes),
+        "Definition": cells.size(usage.definition_bytes),
     }

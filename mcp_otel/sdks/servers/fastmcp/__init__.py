@@ -10,7 +10,7 @@ from typing import Any
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, NonRecordingSpan, NoOpTracer, Span
 
 from mcp_otel.calls.call import Call, current
-from mcp_otel.calls.server import deprecations, to_client
+from mcp_otel.calls.server import catalog, deprecations, to_client
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.core.request import SdkErrors, Server
@@ -94,6 +94,7 @@ def _watch_look_ups(server: Any, served: Server) -> None:
     if hasattr(server, "_tool_manager"):
         if patches.apply(patch_table.FASTMCP2_LOOK_UPS, server, **look_ups):
             served.is_registered = partial(_is_in_manager, server)
+            served.input_schema = partial(_schema_in_manager, server)
         translation.watch_resources(server, served)
     elif patches.check(patch_table.FASTMCP3_REGISTRY, server):
         served.is_registered = partial(_is_local, server)
@@ -104,6 +105,10 @@ def _is_in_manager(server: Any, kind: str, name: str) -> bool:
     return name in (
         server._tool_manager._tools if kind == "tools" else server._prompt_manager._prompts
     )
+
+
+def _schema_in_manager(server: Any, name: str) -> object:
+    return getattr(server._tool_manager._tools.get(name), "parameters", None)
 
 
 def _is_local(server: Any, kind: str, name: str) -> bool:
@@ -119,10 +124,16 @@ def _local_resources(server: Any) -> Iterator[str]:
 
 async def _look_up(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
     found, call = await wrapped(*args, **kwargs), current.get()
-    confirm = found is not None and args and call and call.confirm_name
+    if found is None or not (args and call):
+        return found
+    name = str(call.message.params.get("name"))
+    is_asked_for = name == args[0]
     # A mounted server is asked for the name without its prefix.
-    if confirm and call and str(call.message.params.get("name")).endswith(str(args[0])):
-        confirm()
+    if call.confirm_name and name.endswith(str(args[0])):
+        is_asked_for = True
+        call.confirm_name()
+    if is_asked_for and call.tool and (schema := getattr(found, "parameters", None)):
+        catalog.of(call.server).note_schema(name, schema)
     return found
 
 
