@@ -170,7 +170,7 @@ def test_attributes_of_our_own():
         "repeat_period repeats request.bytes result.bytes result.reads_as_error result.type round "
         "sampling.answered_by sampling.cost_priority sampling.hint_matched "
         "sampling.include_context sampling.intelligence_priority sampling.model_hints "
-        "sampling.provider_reason sampling.speed_priority server.ended_by server.last_said "
-        "server.name server.step signal stderr.possibly_of_another_call stdout.fault stop.reason "
-        "task.id unserved.name"
+        "sampling.provider_reason sampling.speed_priority server.cut_short server.ended_by "
+        "server.last_said server.name server.program server.step signal "
+        "stderr.possibly_of_another_call stdout.fault stop.reason task.id unserved.name"
     )

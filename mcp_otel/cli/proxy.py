@@ -45,7 +45,7 @@ def main(argv: list[str]) -> int:
             advice = "A host often has a short PATH, so give the program's full path."
         problem = f"cannot start {command[0]!r}: {error.strerror}. {advice}"
         print(f"mcp-otel proxy: {problem}", file=sys.stderr)
-        _record_failed_launch(command, name, error)
+        note_failed_launch(command, name, error)
         return 127 if isinstance(error, FileNotFoundError) else 126
 
     try:
@@ -94,7 +94,8 @@ def _guess_server_name(command: list[str]) -> str:
     return name
 
 
-def _record_failed_launch(command: list[str], name: str | None, error: OSError) -> None:
+def note_failed_launch(command: list[str], name: str | None, error: OSError) -> None:
+    """Record a server's command that could not be run."""
     with suppress(ImportError):  # The message on stderr and the exit status matter more.
         from mcp_otel import entry
 

@@ -5,6 +5,7 @@ import sys
 from contextlib import suppress
 
 from mcp_otel.core.command_error import CommandError
+from mcp_otel.core.protocol import PROXY_VARIABLE
 from mcp_otel.process.streams.descriptors import address
 
 _USAGE = """\
@@ -64,6 +65,10 @@ def main(argv: list[str]) -> int:
         if command[0].endswith(".py"):
             problem += " Name the interpreter too, as in `mcp-otel run -- python server.py`."
         print(f"mcp-otel run: {problem}", file=sys.stderr)
+        if PROXY_VARIABLE not in os.environ:  # The proxy quotes that line itself.
+            from mcp_otel.cli.proxy import note_failed_launch
+
+            note_failed_launch(command, None, error)
         return 127 if isinstance(error, FileNotFoundError) else 126
 
 

@@ -12,7 +12,6 @@ from typing import Any
 
 from mcp_otel.core import names
 from mcp_otel.core.record import Record
-from mcp_otel.core.server_ends import PROGRAM
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState
@@ -35,7 +34,7 @@ class Start:
             names.STEP: self.step,
             names.DURATION_MS: round((perf_counter() - self.began_s) * 1000, 1),
             names.LAST_SAID: self.last_said,
-            PROGRAM: self._program if self.is_name_a_guess else "",
+            names.PROGRAM: self._program if self.is_name_a_guess else "",
         }
         return {key: value for key, value in fields.items() if value != ""}
 
@@ -49,7 +48,7 @@ class Start:
         """Record that the server is ready."""
         self.set_waiting(False)
         self.step, self.last_said = names.SERVING, ""
-        self.note(names.STARTED_EVENT, {PROGRAM: self._program})
+        self.note(names.STARTED_EVENT, {names.PROGRAM: self._program})
 
     def note(self, event: str, fields: dict[str, Any]) -> None:
         """Write a routine record, whatever the log level. Its fields are already redacted."""

@@ -6,7 +6,6 @@ import shlex
 import pytest
 
 from mcp_otel.core import names
-from mcp_otel.core.server_ends import PROGRAM
 from mcp_otel.history.report.sections import failures
 from tests.history.made import Made, report_of
 
@@ -82,8 +81,8 @@ def test_starts_that_fail_alike_are_counted_and_a_good_one_ends_the_trouble(fold
 
 def test_a_server_that_failed_before_it_had_a_name_recovers_under_its_name(folder):
     with Made(folder, "server") as nameless, Made(folder) as shop:
-        exits(nameless, "ImportError", ago=900, **{PROGRAM: "ab"})
-        starts(shop, ago=800, **{PROGRAM: "ab"})
+        exits(nameless, "ImportError", ago=900, **{names.PROGRAM: "ab"})
+        starts(shop, ago=800, **{names.PROGRAM: "ab"})
 
     assert [(one.server, one.state) for one in report_of(folder).servers] == [("shop", "working")]
 

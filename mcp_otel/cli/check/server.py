@@ -10,8 +10,7 @@ from mcp_otel.cli.check.diagnosis import why_unreachable
 from mcp_otel.cli.check.http import HttpConnection
 from mcp_otel.cli.check.report import CheckReport
 from mcp_otel.core.protocol import MODERN
-from mcp_otel.core.text import counted
-from mcp_otel.proxy.relay.launch import ending
+from mcp_otel.core.text import counted, exit_phrase
 
 
 def check_server(options: CheckOptions, variables: dict[str, str], report: CheckReport) -> bool:
@@ -137,7 +136,7 @@ class _StdioCheck(_ServerCheck):
         elif exit.after_s > HOST_EXIT_TIMEOUT_S:
             self._report.fail(f"slow exit: {exit.after_s:.1f} s after stdin closed. {deadline}")
         elif exit.status:
-            self._report.fail(f"it {ending(exit.status)} instead of shutting down cleanly")
+            self._report.fail(f"it {exit_phrase(exit.status)} instead of shutting down cleanly")
             self._quote_stderr()
         else:
             self._report.ok(f"it exited {exit.after_s:.1f} s after stdin closed")
@@ -145,7 +144,7 @@ class _StdioCheck(_ServerCheck):
     def report_no_answer(self, no_answer: NoAnswer) -> None:
         exit = self._process.close_input() if no_answer.cause == "ended" else None
         self.end()
-        how = ending(exit.status) if exit else "closed its stdout"
+        how = exit_phrase(exit.status) if exit else "closed its stdout"
         otherwise = f"it {how} before answering {no_answer.method}"
         self._report_no_answer(no_answer, "serves stdio and flushes", otherwise)
         self._quote_stderr()

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mcp_otel.core import names
-from mcp_otel.core.server_ends import PROGRAM
 from mcp_otel.core.text import one_line
 from mcp_otel.history.otlp.items import (
     EXCEPTION_MESSAGE,
@@ -31,7 +30,7 @@ _CONNECTION_KEYS = (
     *(names.CLIENT_ADDRESS, names.SERVER_ADDRESS, names.SERVER_PORT),
 )
 # These attributes say nothing that a person needs. JSON has them.
-_ROUTINE_KEYS = (names.CAUSE, PROGRAM)
+_ROUTINE_KEYS = (names.CAUSE, names.PROGRAM)
 MAX_CONNECTIONS = 1000
 
 

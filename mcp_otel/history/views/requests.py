@@ -43,7 +43,10 @@ class RequestItems(NamedTuple):
         if self.outcome is not None:
             return self.outcome in _FAILURES
         if isinstance(self.head, Log):
-            return _is_closing(self.head)
+            fields = self.head.attributes
+            # A death in mid-call is told by the request that it cut short.
+            is_told = fields.get(names.STEP) == names.SERVING and names.CUT_SHORT in fields
+            return _is_closing(self.head) and not (is_told or is_ordinary_end(fields))
         is_cancelled = self.head.attributes.get(names.ERROR_TYPE) == names.CANCELLED
         return self.head.error is not None and not is_cancelled
 
@@ -85,6 +88,11 @@ class Filters:
 def name_matches(name: object, wanted: str | None) -> bool:
     """Say whether a name passes a filter, ignoring case. Every name passes a filter of None."""
     return wanted is None or (isinstance(name, str) and name.strip().casefold() == wanted)
+
+
+def is_ordinary_end(fields: Json) -> bool:
+    """Say whether a server's exit, whatever its status, only followed the host's goodbye."""
+    return (fields.get(names.STEP), fields.get(names.ENDED_BY)) == (names.SERVING, names.BY_HOST)
 
 
 def requests_in(tree: Tree) -> Iterator[RequestItems]:

@@ -11,7 +11,8 @@ from mcp_otel.calls.server.endings import RemoteError
 from mcp_otel.core import protocol
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import Json
-from mcp_otel.proxy.relay import launch, splice
+from mcp_otel.core.text import exit_phrase
+from mcp_otel.proxy.relay import splice
 from mcp_otel.proxy.relay.messages import JsonObject, as_line, member
 
 UNEXPLAINED_CRASH = "The tool raised an exception, and the server printed no stack for it."
@@ -50,7 +51,7 @@ class ServerExited(RemoteError):
     """The server's process ended with a request unanswered."""
 
     def __init__(self, status: int) -> None:
-        super().__init__(f"The server {launch.ending(status)}.")
+        super().__init__(f"The server {exit_phrase(status)}.")
         self.cause = Cause.SERVER_KILLED if status < 0 else Cause.SERVER_EXITED
 
 

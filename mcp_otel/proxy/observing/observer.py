@@ -7,10 +7,9 @@ from typing import Any
 from mcp_otel.calls import name_lists
 from mcp_otel.calls.call import Call
 from mcp_otel.calls.server import catalog, fallbacks, lifecycle, opt_in, serving, tasks
-from mcp_otel.core import protocol
+from mcp_otel.core import names, protocol
 from mcp_otel.core.levels import NEVER
 from mcp_otel.core.protocol import Json
-from mcp_otel.core.server_ends import CUT_SHORT
 from mcp_otel.process import proxy_announcement
 from mcp_otel.process.runtime import runtime
 from mcp_otel.proxy.observing import answers, log_notifications
@@ -167,7 +166,7 @@ class Observer:
                 for call in self._deferred.values():
                     await _record_ended(call, death)
             if fields:
-                fields |= {CUT_SHORT: cut_short} if cut_short else {}
+                fields |= {names.CUT_SHORT: cut_short} if cut_short else {}
                 self._output.record_exit(status, self._peers.idle(), fields)
         elif not self._is_instrumented:
             for call in self._deferred.values():

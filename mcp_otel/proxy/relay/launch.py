@@ -136,8 +136,3 @@ def exit_as(status: int) -> None:
             set_handler(-status, signal.SIG_DFL)
         signal.raise_signal(-status)
     _exit(128 - status if status < 0 else status)
-
-
-def ending(status: int) -> str:
-    """Describe an exit status, as the rest of a sentence that begins "The server"."""
-    return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"

@@ -8,7 +8,6 @@ from typing import Any
 from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import HANDSHAKE
-from mcp_otel.core.server_ends import PROGRAM, is_ordinary_end
 from mcp_otel.core.text import counted
 from mcp_otel.history.otlp.items import Json, attributes_of
 from mcp_otel.history.report import cells, health
@@ -22,7 +21,7 @@ from mcp_otel.history.report.sections.usage import WORK_METHODS
 from mcp_otel.history.report.server_ends import ServerEnd, end_of, is_first_handshake
 from mcp_otel.history.time_range import local
 from mcp_otel.history.views import left_behind
-from mcp_otel.history.views.requests import name_matches
+from mcp_otel.history.views.requests import is_ordinary_end, name_matches
 
 _SECOND_NS = 10**9
 _FAULTS = (names.CRASHED, names.FAILED)
@@ -117,7 +116,7 @@ class Servers(Section[Health]):
     def _add_start(self, record: ScannedItem) -> None:
         timeline = self._timelines[record.target.server]
         timeline.started = max(timeline.started, record.time_ns)
-        self._names_by_program[record.get(PROGRAM)] = record.target.server
+        self._names_by_program[record.get(names.PROGRAM)] = record.target.server
 
     def _add_end(self, record: ScannedItem) -> None:
         fields = attributes_of(record.source)
@@ -133,7 +132,7 @@ class Servers(Section[Health]):
             with scan.history.skipping_a_torn_line():
                 end = end_of(server, time_ns, fields)
                 # A server that failed before it gave its name may have given it in another start.
-                name = self._names_by_program.get(fields.get(PROGRAM, ""), server)
+                name = self._names_by_program.get(fields.get(names.PROGRAM, ""), server)
                 self._timelines[name].ends.append(end)
         for call in self._unfinished.findings:
             timeline = self._timelines[call.server]

@@ -11,6 +11,7 @@ from mcp_otel.core import names
 from mcp_otel.core.levels import ERROR, LEVELS
 from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.redact.values import clean_name, clean_text, is_redacting
+from mcp_otel.core.text import exit_phrase
 from mcp_otel.process.runtime import runtime
 from mcp_otel.proxy.observing.output import parsing
 from mcp_otel.proxy.observing.output.evidence import Evidence, Owners, Weight
@@ -20,7 +21,6 @@ from mcp_otel.proxy.observing.output.late_endings import LateEndings
 from mcp_otel.proxy.observing.output.parsing import ParsedLine
 from mcp_otel.proxy.observing.output.stacks import Stack, StackFolder
 from mcp_otel.proxy.observing.output.stdout_faults import StdoutFaults, quote_of_invalid
-from mcp_otel.proxy.relay.launch import ending
 from mcp_otel.telemetry.logs import pipeline
 
 MAX_LAST_LINES, MAX_LAST_LINE_CHARACTERS = 40, 500
@@ -164,7 +164,7 @@ class OutputRecorder:
         """Write the record of a server that ended when nobody had asked it to."""
         last = (clean_text(line.rstrip(), MAX_LAST_LINE_CHARACTERS) for line in self._last_lines)
         fields = {
-            names.ENDING_REASON: f"The server {ending(status)}.",
+            names.ENDING_REASON: f"The server {exit_phrase(status)}.",
             names.EXIT_CODE: status,
             **start,
             "stderr": "\n".join(last),
