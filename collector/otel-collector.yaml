@@ -54,6 +54,9 @@ processors:
             where resource.attributes["mcp_otel.metrics.paired"] != nil
       - context: datapoint
         statements:
+          # A counter may be an integer in one point and a float in the next, which do not add up.
+          - set(datapoint.value_double, Double(datapoint.value_int))
+            where metric.type == METRIC_DATA_TYPE_SUM and datapoint.value_double == 0.0
           # By a sender's slow clock, the first point could be stale before the second is read.
           - set(datapoint.time, Now()) where resource.attributes["mcp_otel.metrics.paired"] != nil
 

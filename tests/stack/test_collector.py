@@ -1,15 +1,17 @@
 """The Collector's configuration under raw OTLP, at rates that real servers would not reach."""
 
 import re
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
 
-from tests.stack.programs import Otelcol, Prometheus, free_port, wait_until
+from tests.stack.programs import Otelcol, Prometheus, free_port, run, wait_until
 from tests.stack.queries import find
 from tests.support.collector import Collector
+from tests.support.process import bare_environment
 
 DELTA, CUMULATIVE = 1, 2
 
@@ -131,3 +133,28 @@ def test_what_was_accepted_outlives_the_collector(otelcol, backend_port, end):
 
     assert sorted((record.body for record in backend.logs), key=int) == sent
     assert sorted((span.name for span in backend.spans), key=int) == sent
+
+
+def test_the_applications_own_instruments_are_merged_too(otelcol):
+    program = """if True:
+        import mcp_otel
+        from opentelemetry import metrics
+        mcp_otel.setup()
+        meter = metrics.get_meter("app")
+        for value in (1, 900.5):
+            meter.create_counter("rows").add(value)
+            meter.create_histogram("wait").record(value)
+            meter.create_up_down_counter("open").add(1)
+            mcp_otel.flush(30)
+    """
+    env = bare_environment() | {"OTEL_EXPORTER_OTLP_ENDPOINT": otelcol.endpoint}
+    for _ in range(2):
+        run(sys.executable, "-c", program, env=env)
+
+    def totals():
+        return sorted(
+            re.findall(r"^(rows_total|wait_count|open)\{.*\} (.*)", otelcol.metrics(), re.M)
+        )
+
+    expected = [("open", "2"), ("rows_total", "1803"), ("wait_count", "4")]
+    wait_until(lambda: totals() == expected, "one total of each", timeout_s=30)

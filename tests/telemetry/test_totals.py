@@ -1,5 +1,7 @@
 """Cumulative totals, sent as pairs of points, and the counters that show a process's life."""
 
+import subprocess
+import sys
 import time
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from mcp_otel.core import names
 from mcp_otel.telemetry.export import pairs
 from mcp_otel.telemetry.export.pairs import Pairs
+from tests.support.process import environment
 
 KEY = (names.DROPPED.name, ())
 TOOLS = """
@@ -85,3 +88,17 @@ def test_our_totals_and_the_applications_begin_at_zero_and_outlast_idle_interval
     assert collector.total(names.STARTS.name, stdio) == 1
     assert collector.totals_by(names.STOPS.name, names.STOP_REASON) == {"exited": 1}
     assert collector.total(names.UPTIME.name, stdio) > 0.3
+
+
+@pytest.mark.parametrize(
+    ("end", "stops"), [("raise KeyError('DATABASE_URL')", {"crashed": 1}), ("pass", {})]
+)
+def test_a_crash_before_any_request_is_counted_and_a_mere_import_is_not(collector, end, stops):
+    made = "import mcp_otel, mcp.server; mcp_otel.instrument(mcp.server.MCPServer('s'))"
+    env = environment(OTEL_EXPORTER_OTLP_ENDPOINT=collector.endpoint)
+
+    subprocess.run([sys.executable, "-c", f"{made}; {end}"], env=env, capture_output=True)
+
+    assert collector.totals_by(names.STOPS.name, names.STOP_REASON) == stops
+    assert collector.total(names.STARTS.name, {names.SERVER: "s"}) == len(stops)
+    assert bool(collector.headers) == bool(stops)

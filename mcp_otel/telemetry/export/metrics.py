@@ -111,13 +111,11 @@ def _delta_metric(metric: names.Metric, series: _Series, start_ns: int, end_ns: 
 
 
 def _paired_metric(metric: names.Metric, series: _Series, pairs: Pairs) -> Any:
-    points = []
+    points: list[Any] = []
     for labels, total in series.items():
         size, zero = (total.count, _EMPTY) if metric.buckets else (total, 0)
-        for point in pairs.points((metric.name, labels), size, total, zero):
-            # The Collector takes an integer and a float for two series.
-            alike = point if metric.buckets else point._replace(amount=type(total)(point.amount))
-            points.append(_point(metric, labels, alike))
+        paired = pairs.points((metric.name, labels), size, total, zero)
+        points += (_point(metric, labels, point) for point in paired)
     return _metric(metric, points, AggregationTemporality.CUMULATIVE)
 
 
@@ -147,24 +145,24 @@ def _paired_scope(scope: Any, pairs: Pairs) -> Any:
     """Pair the totals of the SDK's instruments. Gauges and up-down counters stay as they are."""
     found = []
     for metric in scope.metrics:
-        data, points = metric.data, []
+        data = metric.data
         if isinstance(data, export.Gauge) or not getattr(data, "is_monotonic", True):
             found.append(metric)
             continue
+        points: list[Any] = []
         for total in data.data_points:
             key = metric.name, (scope.scope, metric.unit, repr(total.attributes))
             size = total.value if isinstance(data, export.Sum) else total.count
-            for start_ns, end_ns, amount, has_exemplars in pairs.points(
-                key, size, total, _zero(total)
-            ):
-                changes = {"start_time_unix_nano": start_ns, "time_unix_nano": end_ns}
-                if isinstance(data, export.Sum):
-                    changes["value"] = type(size)(amount.value)
-                exemplars = amount.exemplars if has_exemplars else []
-                points.append(replace(amount, **changes, exemplars=exemplars))
+            points += map(_their_point, pairs.points(key, size, total, _zero(total)))
         if points:
             found.append(replace(metric, data=replace(data, data_points=points)))
     return replace(scope, metrics=found)
+
+
+def _their_point(point: Point) -> Any:
+    times = {"start_time_unix_nano": point.start_ns, "time_unix_nano": point.end_ns}
+    exemplars = point.amount.exemplars if point.has_exemplars else []
+    return replace(point.amount, **times, exemplars=exemplars)
 
 
 def _zero(point: Any) -> Any:
