@@ -131,6 +131,10 @@ def test_metrics():
             "mcp_otel.server.name http.response.status_code mcp_otel.auth.reason"
         ),
         "mcp_otel.listed_tools {listing}": TOOL,
+        "mcp_otel.definition.size By": TOOL,
+        "mcp_otel.argument_mistakes {mistake}": (
+            f"{TOOL} mcp_otel.argument.name mcp_otel.argument.mistake"
+        ),
         "mcp_otel.process.uptime s": "mcp_otel.server.name network.transport",
         "mcp_otel.process.starts {process}": "mcp_otel.server.name network.transport",
         "mcp_otel.process.stops {process}": (
@@ -162,15 +166,16 @@ def test_attributes_of_our_own():
     own = [text for text in values if isinstance(text, str) and text.startswith("mcp_otel.")]
     assert " ".join(sorted(text.removeprefix("mcp_otel.") for text in own)) == (
         "answer.characters argument.mistake argument.name arguments.ignored arguments.invalid "
-        "audit auth.client_id auth.reason blocked_ms bridge.opt_in bridge.outcome caller cause "
-        "client.name client.process client.version duration_ms elicitation.outcome "
-        "exception.root_cause feature host.edited host.flags host.hook host.model host.outcome "
-        "host.server llm.cost_usd llm.flags llm.model llm.outcome llm.profile llm.source log.level "
-        "ongoing outcome overdue peer.name process.servers prompt.characters prompt.sha256 reason "
-        "repeat_period repeats request.bytes result.bytes result.reads_as_error result.type round "
-        "sampling.answered_by sampling.cost_priority sampling.hint_matched "
-        "sampling.include_context sampling.intelligence_priority sampling.model_hints "
-        "sampling.provider_reason sampling.speed_priority server.cut_short server.ended_by "
-        "server.last_said server.name server.program server.step signal "
-        "stderr.possibly_of_another_call stdout.fault stop.reason task.id unserved.name"
+        "arguments.omitted audit auth.client_id auth.reason blocked_ms bridge.opt_in "
+        "bridge.outcome caller cause client.name client.process client.version duration_ms "
+        "elicitation.outcome exception.root_cause feature host.edited host.flags host.hook "
+        "host.model host.outcome host.server listing.digests listing.whole llm.cost_usd llm.flags "
+        "llm.model llm.outcome llm.profile llm.source log.level ongoing outcome overdue peer.name "
+        "process.servers prompt.characters prompt.sha256 reason repeat_period repeats "
+        "request.bytes result.bytes result.reads_as_error result.type round sampling.answered_by "
+        "sampling.cost_priority sampling.hint_matched sampling.include_context "
+        "sampling.intelligence_priority sampling.model_hints sampling.provider_reason "
+        "sampling.speed_priority server.cut_short server.ended_by server.last_said server.name "
+        "server.program server.step server.version signal stderr.possibly_of_another_call "
+        "stdout.fault stop.reason task.id unserved.name"
     )
