@@ -100,7 +100,8 @@ def _no_progress(done: int, total: int) -> None:
 
 
 def _report(options: argparse.Namespace) -> str:
-    report = Report(selection.open_history(options, _no_progress), options.server, options.tool)
+    history = selection.open_history(options, _no_progress)
+    report = Report(history, options.server, options.tool, selection.history_words(options))
     report.unrecorded = selection.unrecorded(options, report.history)
     advice = "To see them, name a server or a tool, or give a later `since`."
     return answer(cut_to(quoted(text.render(report)), MAX_QUOTED_CHARACTERS, advice))

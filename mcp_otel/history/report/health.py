@@ -2,10 +2,10 @@
 
 import shlex
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from itertools import product
+from itertools import islice, product
 
 from mcp_otel.core.text import one_line, printable
 
@@ -91,20 +91,23 @@ def lines(servers: Sequence[Health], width: int = 100) -> list[str]:
     plans = [(notes, MAX_EVIDENCE_CHARACTERS, all_commands) for notes in range(MAX_NOTES, 3, -1)]
     commands_to_try = range(max(all_commands, min_commands), min_commands - 1, -1)
     plans += product((3, 2, 1), (MAX_EVIDENCE_CHARACTERS, _SHORT_EVIDENCE), commands_to_try)
-    for max_notes, max_evidence, commands in plans:
-        found = []
-        for place, health in enumerate(notable):
-            found += _server_lines(health, width, max_notes, max_evidence)
-            if health.command and place < commands:
-                found.append(f"  $ {health.command}")
-        if len(found) + len(last) <= SCREEN_LINES:
-            break
-    return found + last
+    room = max(0, SCREEN_LINES - len(last))
+    fitting = (plan for plan in plans if not any(islice(_lines(notable, width, *plan), room, None)))
+    return [*_lines(notable, width, *next(fitting, plans[-1])), *last]
 
 
 def clock(time: datetime) -> str:
     """Format a time, with its day unless that is today."""
     return f"{time:%H:%M:%S}" if time.date() == date.today() else f"{time:%b %d %H:%M}"
+
+
+def _lines(
+    servers: list[Health], width: int, max_notes: int, max_evidence: int, commands: int
+) -> Iterator[str]:
+    for place, health in enumerate(servers):
+        yield from _server_lines(health, width, max_notes, max_evidence)
+        if health.command and place < commands:
+            yield f"  $ {health.command}"
 
 
 def _server_lines(health: Health, width: int, max_notes: int, max_evidence: int) -> list[str]:

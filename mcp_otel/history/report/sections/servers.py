@@ -1,8 +1,10 @@
 """Judge each server's health, from its starts, its ends and its latest requests."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any
 
 from mcp_otel.core import names
@@ -24,6 +26,7 @@ from mcp_otel.history.views import left_behind
 from mcp_otel.history.views.requests import is_ordinary_end, name_matches
 
 _SECOND_NS = 10**9
+_time = attrgetter("time_ns")
 _FAULTS = (names.CRASHED, names.FAILED)
 
 
@@ -165,7 +168,7 @@ class Servers(Section[Health]):
 
 def _judge_ends(timeline: _Timeline) -> tuple[str, Note | None, list[Note]]:
     """Return the state that a server's ends give it, the cause, and notes on ends that are past."""
-    ends = sorted(_with_requests_cut_short(timeline), key=lambda end: end.time_ns)
+    ends = sorted(_with_requests_cut_short(timeline), key=_time)
     if not ends:
         return health.WORKING, None, []
     last, alive_ns = ends[-1], max([timeline.started, *timeline.last_ok.values()])
@@ -184,9 +187,12 @@ def _judge_ends(timeline: _Timeline) -> tuple[str, Note | None, list[Note]]:
 
 def _with_requests_cut_short(timeline: _Timeline) -> list[ServerEnd]:
     """Return the ends, each naming the request that it cut short, so that it is told once."""
-    ends = list(timeline.ends)
+    recorded = sorted(timeline.ends, key=_time)
+    ends = list(recorded)
     for request in timeline.cut_short:
-        end = min(ends, key=lambda end: abs(end.time_ns - request.time_ns), default=None)
+        place = bisect(recorded, request.time_ns, key=_time)
+        near = recorded[max(0, place - 1) : place + 1] + ends[-1:]
+        end = min(near, key=lambda end: abs(end.time_ns - request.time_ns), default=None)
         if (
             end is None or abs(end.time_ns - request.time_ns) > _SECOND_NS
         ):  # The log level or a filter has kept the end's own record out.
