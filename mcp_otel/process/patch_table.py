@@ -70,6 +70,12 @@ STDLIB_LOGGING = Feature(
         "logging:Handler.handle(record)",
     ),
 )
+STDLIB_HELD_LINES = Feature(
+    "Python",
+    "MCP_OTEL_DEBUG_ON_FAILURE holds no stdlib lines",
+    ("logging:Logger.isEnabledFor(level)",),
+    ("logging:Logger.debug(msg, args, kwargs)",),
+)
 
 # structlog.
 STRUCTLOG_LINES = Feature(
@@ -200,6 +206,14 @@ _HTTP_LOSS = "an HTTP request that it turns away itself goes unrecorded"
 MCP_HTTP = Feature("mcp", _HTTP_LOSS, (f"{_MANAGER}.handle_request(scope, receive, send)",))
 MCP_PRIVATE_HTTP = Feature(
     "mcp", _HTTP_LOSS, (f"{_MANAGER}._handle_request(scope, receive, send)",)
+)
+_REQUIRE_AUTH = "RequireAuthMiddleware.__call__(scope, receive, send)"
+_AUTH_LOSS = "requests that its authentication refuses go unrecorded"
+MCP_AUTHENTICATION = Feature(
+    "mcp", _AUTH_LOSS, (f"mcp.server.auth.middleware.bearer_auth:{_REQUIRE_AUTH}",)
+)
+FASTMCP_AUTHENTICATION = Feature(
+    "fastmcp", _AUTH_LOSS, (f"fastmcp.server.auth.middleware:{_REQUIRE_AUTH}",)
 )
 MCP_SSE = Feature(
     "mcp",

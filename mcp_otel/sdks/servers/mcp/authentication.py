@@ -20,16 +20,8 @@ _LINKS = ("app", "session_manager", "_mcp_server", "_lowlevel_server")
 """The attributes that lead from the middleware to its low-level server, in one SDK or another."""
 _MAX_STEPS = 50
 _FEATURES = {
-    "mcp.server.auth.middleware.bearer_auth": patch_table.Feature(
-        "mcp",
-        "refusals go unrecorded",
-        ("mcp.server.auth.middleware.bearer_auth:RequireAuthMiddleware.__call__(scope)",),
-    ),
-    "fastmcp.server.auth.middleware": patch_table.Feature(
-        "fastmcp",
-        "refusals go unrecorded",
-        ("fastmcp.server.auth.middleware:RequireAuthMiddleware.__call__(scope)",),
-    ),
+    "mcp.server.auth.middleware.bearer_auth": patch_table.MCP_AUTHENTICATION,
+    "fastmcp.server.auth.middleware": patch_table.FASTMCP_AUTHENTICATION,
 }
 
 _servers: WeakSet[Server] = WeakSet()

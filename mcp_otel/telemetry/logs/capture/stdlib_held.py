@@ -20,15 +20,12 @@ from mcp_otel.telemetry.logs.capture import handlers, stdlib_records
 from mcp_otel.telemetry.logs.capture.handlers import Role
 from mcp_otel.telemetry.logs.capture.stdlib_records import Origin
 
-_FEATURE = patch_table.Feature(
-    "Python", "no stdlib line is held", ("logging:Logger.isEnabledFor(level)",)
-)
 _LOGGING_FILE = logging.getLogger.__code__.co_filename
 
 
 def install() -> None:
     """Start to see the lines that loggers turn down. A second call does nothing."""
-    patches.apply(_FEATURE, isEnabledFor=_hook_is_enabled)
+    patches.apply(patch_table.STDLIB_HELD_LINES, isEnabledFor=_hook_is_enabled)
 
 
 def _hook_is_enabled(stock: Any) -> Any:
