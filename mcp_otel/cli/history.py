@@ -37,11 +37,15 @@ def main(argv: list[str]) -> int:
 
 def open_history(options: argparse.Namespace, filters: Filters, progress: Progress) -> History:
     """Open the files that may hold what the options ask for."""
-    return selection.open_history(options, progress, whole=bool(filters.trace))
+    return selection.open_history(
+        options, progress, whole=bool(filters.trace or filters.conversation)
+    )
 
 
 def find_trees(history: History, filters: Filters) -> Iterator[Tree]:
     """Yield the trees among which are those that pass the filters."""
+    if filters.conversation:
+        filters.conversation.locate(history)
     return trees_in(history, filters.trace)
 
 
@@ -50,7 +54,7 @@ def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mcp-otel history",
         description="Find single requests in the history on disk and print them as trees, newest "
-        "last. --trace searches all of the history, unless --since is given.",
+        "last. --trace and --conversation search all of the history, unless --since is given.",
         epilog="example: mcp-otel history --since yesterday --tool search --failed",
     )
     selection.add_history_options(parser)
@@ -70,7 +74,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _print(trees: Iterable[Tree], printer: Printer) -> bool:
-    return sum(map(sys.stdout.write, in_order(trees, printer.text))) > 0
+    return sum(map(sys.stdout.write, in_order(trees, printer.text, by_start=printer.by_start))) > 0
 
 
 def _follow(

@@ -10,6 +10,7 @@ from pathlib import Path
 from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.settings import clean, resolve
 from mcp_otel.core.text import one_line
+from mcp_otel.history.conversations import Selection
 from mcp_otel.history.files.layout import folder_of
 from mcp_otel.history.files.reading import History, Progress
 from mcp_otel.history.time_range import DAY_S, TimeRange, local, parse_time
@@ -54,6 +55,9 @@ def add_filter_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--trace", type=_trace, metavar="ID", help="a trace id, or its beginning")
     parser.add_argument(
+        "--conversation", type=_name, metavar="ID", help="only this conversation, as in `report`"
+    )
+    parser.add_argument(
         "--grep",
         type=str.casefold,
         metavar="TEXT",
@@ -77,6 +81,7 @@ def filters(options: argparse.Namespace) -> Filters:
         options.slower_than,
         options.trace,
         options.grep,
+        Selection(options.conversation) if options.conversation else None,
     )
 
 

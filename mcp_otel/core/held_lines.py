@@ -22,6 +22,3 @@ class HeldLines:
         while len(self.lines) > MAX_LINES or (self._bytes > MAX_BYTES and len(self.lines) > 1):
             self._bytes -= self.lines.popleft()[0]
             self.dropped += 1
-
-
-HELD_LINES, HELD_LINES_DROPPED = "mcp_otel.held_lines", "mcp_otel.held_lines_dropped"

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from mcp_otel.core import held_lines, names
+from mcp_otel.core import names
 from tests.history.made import report_of
 from tests.support.process import SERVERS, Process
 
@@ -34,6 +34,8 @@ def talking(row, launch, tmp_path):
 
 def assert_claims_and_loops_are_recognised(host, collector, folder):
     with host:
+        for text, n in (("fine-argument", 1), ("order 7", 0)):
+            host.call("detailed", text=text, n=n, meta={"threadId": "details"})
         for meta in CLAIMS.values():
             host.call("same", meta=meta)
         for _ in range(4):
@@ -62,12 +64,11 @@ def assert_claims_and_loops_are_recognised(host, collector, folder):
 
 def test_a_hosts_id_names_the_conversation_and_its_loops(talking, collector, revision, tmp_path):
     host = talking(revision=revision)
-    host.call("detailed", text="private-argument", meta={"threadId": "by default"})
     assert_claims_and_loops_are_recognised(host, collector, tmp_path)
 
     assert [line.get(names.CONVERSATION) for line in host.logged("working")] == list(CLAIMS)
-    assert host.logged("request failed")[0][names.CONVERSATION] == "by default"
-    assert b"private-argument" not in collector.raw
+    assert host.logged("request failed")[0][names.CONVERSATION] == "details"
+    assert b"order 7" not in collector.raw
     assert b"from get_logger" not in collector.raw
 
 
@@ -87,8 +88,8 @@ def test_a_failure_alone_has_details_and_a_backend_gets_the_id(talking, collecto
     assert [log.body for log in held] == ["from ctx", "from get_logger", "from stdlib"]
     assert {log.span_id for log in held} == {crashed.span_id}
     assert (
-        crashed.attributes[held_lines.HELD_LINES],
-        fine.attributes.get(held_lines.HELD_LINES),
+        crashed.attributes[names.HELD_LINES],
+        fine.attributes.get(names.HELD_LINES),
     ) == (
         3,
         None,
@@ -111,12 +112,10 @@ def test_a_failure_alone_has_details_and_a_backend_gets_the_id(talking, collecto
 def test_the_proxy_sees_the_same_on_the_wire(talking, collector, revision, tmp_path):
     proxy = (sys.executable, "-m", "mcp_otel", "proxy", "--")
     host = talking(*proxy, revision=revision, UNMODIFIED="1", **DETAILS)
-    host.call("detailed", text="fine-argument", n=1, meta={"threadId": "details"})
-    host.call("detailed", text="order 7", meta={"threadId": "details"})
     assert_claims_and_loops_are_recognised(host, collector, tmp_path)
 
     _, failed = collector.named("tools/call detailed")
-    assert json.loads(failed.attributes[names.TOOL_ARGUMENTS]) == {"text": "order 7"}
+    assert json.loads(failed.attributes[names.TOOL_ARGUMENTS]) == {"text": "order 7", "n": 0}
     assert [log.span_id for log in collector.logs if log.body == "from ctx"] == [failed.span_id]
     assert b"fine-argument" not in collector.raw
 

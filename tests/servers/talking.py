@@ -9,7 +9,9 @@ import itertools
 import logging
 import os
 import sys
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from importlib.metadata import version
 
 from flavours import FLAVOURS
 from mcp import ClientSession, StdioServerParameters
@@ -92,7 +94,8 @@ def protected(name):
         class Provider(Verifier, InMemoryOAuthProvider):
             load_access_token = Verifier.verify_token
 
-        provider = Provider("http://127.0.0.1", required_scopes=["read"])
+        url_keyword = "issuer_url" if version("fastmcp") == "2.10.0" else "base_url"
+        provider = Provider(**{url_keyword: "http://127.0.0.1"}, required_scopes=["read"])
         return build(name, auth=provider).http(True, False)
     if flavour == "high":
         from mcp.server.auth.settings import AuthSettings
@@ -116,7 +119,15 @@ def serve_http():
     from starlette.routing import Mount
 
     mounts = [Mount(f"/{each}", protected(each)) for each in ("unused", name)]
-    uvicorn.run(Starlette(routes=mounts), fd=int(fd[0]), access_log=False)
+
+    @asynccontextmanager
+    async def lifespan(_):
+        async with AsyncExitStack() as stack:
+            for app in (mount.app for mount in mounts if flavour != "low"):
+                await stack.enter_async_context(app.router.lifespan_context(app))
+            yield
+
+    uvicorn.run(Starlette(routes=mounts, lifespan=lifespan), fd=int(fd[0]), access_log=False)
 
 
 if fd:

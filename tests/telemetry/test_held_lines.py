@@ -2,7 +2,7 @@
 
 import pytest
 
-from mcp_otel.core import held_lines
+from mcp_otel.core import names
 
 TOOLS = """
 import logging
@@ -61,8 +61,8 @@ def test_held_lines_are_masked_bounded_and_kept_from_handlers(server, tmp_path, 
     ]
     assert (held[0]["shelf"], held[2]["tenant"]) == (3, "acme")
     _, many, large = host.logged("request failed")
-    assert (many[held_lines.HELD_LINES], many[held_lines.HELD_LINES_DROPPED]) == (200, 800)
-    assert 0 < large[held_lines.HELD_LINES] < 70
+    assert (many[names.HELD_LINES], many[names.HELD_LINES_DROPPED]) == (200, 800)
+    assert 0 < large[names.HELD_LINES] < 70
     own = (tmp_path / "own.log").read_text().splitlines()
     assert own[:2] == ["its console turns it down", "debug is enabled: False"]
     assert not any(line.startswith("line ") for line in own)

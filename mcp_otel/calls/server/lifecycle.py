@@ -32,7 +32,7 @@ from mcp_otel.calls.server import (
     tasks,
     watchdog,
 )
-from mcp_otel.core import held_lines, names, protocol
+from mcp_otel.core import names, protocol
 from mcp_otel.core.held_lines import HeldLines
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact.values import clean_name
@@ -207,9 +207,9 @@ def _keep_evidence(call: Call, ending: Ending) -> None:
     keep_arguments(call, ending)
     if held := call.held_lines:
         call.held_lines, lines = None, list(held.lines)
-        call.late_facts[held_lines.HELD_LINES] = len(lines)
+        call.late_facts[names.HELD_LINES] = len(lines)
         if held.dropped:
-            call.late_facts[held_lines.HELD_LINES_DROPPED] = held.dropped
+            call.late_facts[names.HELD_LINES_DROPPED] = held.dropped
         for _, write in lines:
             write()
 

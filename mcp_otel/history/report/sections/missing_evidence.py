@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from mcp_otel.core import held_lines, names
+from mcp_otel.core import names
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.scan import EndedRequest, Scan
@@ -49,5 +49,5 @@ class MissingEvidence(Section[UnusedSetting]):
         if names.TOOL_ARGUMENTS not in request.attributes:
             self._calls[request.target.server, *_ARGUMENTS] += 1
         # A rejected call never reached the tool's code, so it would have had no lines.
-        if request.outcome != names.REJECTED and held_lines.HELD_LINES not in request.attributes:
+        if request.outcome != names.REJECTED and names.HELD_LINES not in request.attributes:
             self._calls[request.target.server, *_DEBUG_LINES] += 1
