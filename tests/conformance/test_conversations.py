@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import signal
 import socket
 import sys
@@ -60,6 +61,7 @@ def assert_claims_and_loops_are_recognised(host, collector, folder):
     assert calls.items() >= {"from-code": 1, "paging": 8, "stuck": 8}.items()
     (without_id,) = (each for each in report.conversations if each.grouped_by != "conversation_id")
     assert (without_id.grouped_by, without_id.calls) == ("host_process", 1)
+    assert f"-{os.getpid()}-" in without_id.id
 
 
 def test_a_hosts_id_names_the_conversation_and_its_loops(talking, collector, revision, tmp_path):
@@ -110,7 +112,8 @@ def test_a_failure_alone_has_details_and_a_backend_gets_the_id(talking, collecto
 
 @pytest.mark.only(where=lambda row: row.flavour == "high")
 def test_the_proxy_sees_the_same_on_the_wire(talking, collector, revision, tmp_path):
-    proxy = (sys.executable, "-m", "mcp_otel", "proxy", "--")
+    shell = ("/bin/sh", "-c", '"$@"; exit', "launcher")
+    proxy = (*shell, sys.executable, "-m", "mcp_otel", "proxy", "--")
     host = talking(*proxy, revision=revision, UNMODIFIED="1", **DETAILS)
     assert_claims_and_loops_are_recognised(host, collector, tmp_path)
 
