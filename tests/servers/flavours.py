@@ -186,7 +186,7 @@ class Low:
         return kind.model_validate(fields)
 
     def listed(self):
-        schema = {"type": "object", "properties": {"n": {"type": "integer"}}}
+        schema = {"type": "object", "properties": {"n": {"type": "integer"}, "text": {}}}
         return [{"name": name, "inputSchema": schema} for name in self.tools]
 
     def read(self, uri):
