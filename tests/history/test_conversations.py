@@ -9,7 +9,7 @@ import sys
 import pytest
 from opentelemetry.sdk.resources import Resource
 
-from mcp_otel.core import held_lines, names
+from mcp_otel.core import names
 from mcp_otel.history import conversations
 from mcp_otel.process import host_process
 from tests.history.made import Made, report_of
@@ -106,7 +106,7 @@ def test_only_the_newest_conversations_are_kept(folder, command, monkeypatch):
     [
         ({}, [True, True]),
         ({names.TOOL_ARGUMENTS: "{}"}, [False, True]),
-        ({names.TOOL_ARGUMENTS: "{}", held_lines.HELD_LINES: 0}, [False, False]),
+        ({names.TOOL_ARGUMENTS: "{}", names.HELD_LINES: 0}, [False, False]),
     ],
 )
 def test_the_report_names_the_setting_for_missing_evidence(folder, command, evidence, named):
