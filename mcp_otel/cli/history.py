@@ -46,7 +46,7 @@ def find_trees(history: History, filters: Filters) -> Iterator[Tree]:
     """Yield the trees among which are those that pass the filters."""
     if filters.conversation:
         filters.conversation.locate(history)
-    return trees_in(history, filters.trace)
+    return trees_in(history, filters)
 
 
 def parser() -> argparse.ArgumentParser:

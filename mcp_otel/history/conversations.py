@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from mcp_otel.core import names
 from mcp_otel.history.files.reading import History
-from mcp_otel.history.otlp.items import Item, ItemOrigin, attributes_of
+from mcp_otel.history.otlp.items import Item, ItemOrigin, text_attribute
 from mcp_otel.history.report.scan import EndedRequest, Scan
 
 BY_ID, BY_SESSION, BY_HOST_PROCESS = "conversation_id", "session", "host_process"
@@ -21,6 +21,7 @@ MAX_SERVERS = 50
 
 # A host lists and pings by itself, so other methods neither make a conversation nor prolong one.
 _CALLS = frozenset({"tools/call", "prompts/get", "resources/read"})
+_KEY_ATTRIBUTES = (names.CONVERSATION, names.SESSION, names.TRANSPORT)
 _TIME_IN_ID = "%Y%m%dT%H%M%SZ"
 _HOST_AND_TIME = re.compile(r"(.+-\d+)-(\d{8}t\d{6}z)")
 
@@ -73,6 +74,8 @@ class Grouping:
         self._count = 0
         self._origin: ItemOrigin | None = None
         self._host: str | None = None
+        self._last: Conversation | None = None
+        self._last_source: tuple[object, ...] = ()
         scan.on_request(self._add)
 
     def newest_first(self) -> list[Conversation]:
@@ -85,17 +88,32 @@ class Grouping:
             return
         if (origin := self._scan.origin) is not self._origin:
             self._origin, self._host = origin, _host_of(origin)
-        key = _key_of(request.get, self._host)
-        if not key or (self._only_host and key != (BY_HOST_PROCESS, self._only_host)):
-            return
-        is_last_part = request.get(names.RESULT_TYPE) in (None, "complete")
-        new = Conversation(
-            *(key, request.time_ns - int(request.duration_ms * 1e6), request.time_ns),
-            calls=int(is_last_part),
-            not_ok=int(request.outcome != names.OK),
-            servers={request.target.server},
-            client=request.get(names.CLIENT),
+        stored, start_ns = request.attributes, request.time_ns - int(request.duration_ms * 1e6)
+        is_last_part = (
+            names.RESULT_TYPE not in stored or request.get(names.RESULT_TYPE) == "complete"
         )
+        calls, not_ok = int(is_last_part), int(request.outcome != names.OK)
+        # Most calls only prolong the conversation of the one before, which needs no search.
+        source = (self._host, request.target.server, *map(stored.get, _KEY_ATTRIBUTES))
+        last = self._last
+        if (
+            last
+            and source == self._last_source
+            and last.start_ns <= start_ns <= last.end_ns + PAUSE_NS
+        ):
+            last.end_ns = max(last.end_ns, request.time_ns)
+            last.calls, last.not_ok = last.calls + calls, last.not_ok + not_ok
+            return
+        key = _key_of(request.get, self._host)
+        if key and (not self._only_host or key == (BY_HOST_PROCESS, self._only_host)):
+            servers, client = {request.target.server}, request.get(names.CLIENT)
+            self._last_source = source
+            self._insert(
+                Conversation(key, start_ns, request.time_ns, calls, not_ok, servers, client)
+            )
+
+    def _insert(self, new: Conversation) -> None:
+        key = new.key
         of_key = self._by_key.setdefault(key, [])
         pause_ns = PAUSE_NS if key.grouped_by == BY_HOST_PROCESS else 2**64
         # The list is in order of time, and a call may join the conversations on both its sides.
@@ -105,12 +123,13 @@ class Grouping:
             new, self._count = of_key.pop(place), self._count - 1
         of_key.insert(place, new)
         self._count += 1
+        self._last = new if new is of_key[-1] else None  # It has no later one to grow into.
         if self._count > MAX_CONVERSATIONS:
             self._drop_older_half()
 
     def _drop_older_half(self) -> None:
         kept = self.newest_first()[: MAX_CONVERSATIONS // 2]
-        self._by_key, self._count, self.is_cut = {}, len(kept), True
+        self._by_key, self._count, self.is_cut, self._last = {}, len(kept), True, None
         for conversation in reversed(kept):
             self._by_key.setdefault(conversation.key, []).append(conversation)
 
@@ -161,5 +180,4 @@ def _key_of(attribute: Callable[[str], Any], host: str | None) -> Key | None:
 
 
 def _host_of(origin: ItemOrigin | None) -> str | None:
-    host = origin and attributes_of(origin.resource).get(names.CLIENT_PROCESS)
-    return str(host) if host else None
+    return (origin and text_attribute(origin.resource, names.CLIENT_PROCESS)) or None

@@ -14,12 +14,14 @@ from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 
+from mcp_otel.core import names
 from mcp_otel.history.files import layout, liveness
 from mcp_otel.history.files.layout import SLACK_S, STATE, HistoryFile, compressed
 from mcp_otel.history.time_range import TimeRange, local
 
 MAX_LINE_BYTES = 16 * 2**20
 _BUFFER_BYTES = 2**18
+_OWN_LOGGER = orjson.dumps({"stringValue": names.SCOPE})
 MALFORMED_LINE_ERRORS = (
     ValueError,
     TypeError,
@@ -64,12 +66,12 @@ class History:
         self.skipped = Skipped(newer_files=sorted(newer), foreign_files=sorted(foreign))
         if (pruned_s := layout.pruned_until_s(folder)) > time_range.since_s:
             self.skipped.pruned_until = local(pruned_s)
-        names = {file.path.name for file in self._all}
+        listed = {file.path.name for file in self._all}
         data = [
             file
             for file in self._all
             if file.path.suffix == ".gz"
-            or (file.path.suffix == ".jsonl" and compressed(file.path).name not in names)
+            or (file.path.suffix == ".jsonl" and compressed(file.path).name not in listed)
         ]
         self.last_written_s = max((file.end_s for file in data), default=None)
         self._files = [file for file in data if overlaps(file, *time_range)]
@@ -144,6 +146,16 @@ class History:
                     line = stream.readline(_BUFFER_BYTES)
             elif not line.isspace():
                 yield line.removeprefix(codecs.BOM_UTF8)
+
+
+def looks_whole(line: bytes) -> bool:
+    """Say whether a line begins and ends as a whole one does, so that it may be passed over."""
+    return line.startswith(b"{") and line.endswith(b"]}]}]}\n")
+
+
+def has_own_record(line: bytes) -> bool:
+    """Say whether a line may hold a record of this package's own logger, without parsing it."""
+    return _OWN_LOGGER in line
 
 
 def overlaps(file: HistoryFile, since_s: float, until_s: float) -> bool:

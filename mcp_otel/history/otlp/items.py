@@ -35,7 +35,7 @@ class ItemOrigin(NamedTuple):
     @property
     def version(self) -> str:
         """The resource's `service.version`, or an empty text."""
-        return _text_attribute(self.resource, "service.version")
+        return text_attribute(self.resource, "service.version")
 
 
 @dataclass(slots=True, eq=False)
@@ -91,7 +91,7 @@ def batches(document: Json, signal: str) -> Iterator[tuple[ItemOrigin, list[Json
     resources, scopes, items = KEYS[signal]
     for by_resource in document[resources]:
         resource = by_resource.get("resource", {})
-        service = _text_attribute(resource, "service.name") or names.UNKNOWN
+        service = text_attribute(resource, "service.name") or names.UNKNOWN
         for by_scope in by_resource.get(scopes, ()):
             yield ItemOrigin(service, resource, by_scope.get("scope", {})), by_scope.get(items, [])
 
@@ -144,7 +144,7 @@ def attributes_of(owner: Json, key: str = "attributes") -> Json:
     return {str(pair.get("key", "")): plain(pair.get("value", {})) for pair in owner.get(key, ())}
 
 
-def _text_attribute(owner: Json, key: str) -> str:
+def text_attribute(owner: Json, key: str) -> str:
     """Return one attribute if it is text, without reading the others."""
     for pair in owner.get("attributes", ()):
         if pair.get("key") == key:

@@ -5,6 +5,7 @@ The scan sees every stored item, so it decodes an attribute only when a subscrib
 
 import gc
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +17,12 @@ import orjson
 from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import DISCOVER, METHOD_NOT_FOUND
-from mcp_otel.history.files.reading import MALFORMED_LINE_ERRORS, History
+from mcp_otel.history.files.reading import (
+    MALFORMED_LINE_ERRORS,
+    History,
+    has_own_record,
+    looks_whole,
+)
 from mcp_otel.history.otlp.items import CLIENT_KIND, ItemOrigin, Json, as_text, batches, plain
 from mcp_otel.history.report.version_1 import cause_from_reason
 from mcp_otel.history.views.requests import name_matches
@@ -26,6 +32,8 @@ NO_REASON = "(no reason was recorded)"
 
 _SAMPLED_FLAG = 1
 _OUTCOME_KEY = names.OUTCOME.encode()
+_WARNING_SEVERITY = 13
+_WARNING = re.compile(rb'"severityNumber":(?![1-9],|1[0-2],)')
 _CLOSING_EVENT_PREFIX = "request "
 _ABSENT: Json = {}
 
@@ -207,6 +215,9 @@ class Scan:
         for handle in self._on_log_line:
             handle(line)
         has_closing_records = _OUTCOME_KEY in line
+        is_routine = not (has_closing_records or has_own_record(line) or _WARNING.search(line))
+        if is_routine and self._min_severity >= _WARNING_SEVERITY and looks_whole(line):
+            return
         for origin, records in batches(orjson.loads(line), "logs"):
             self.origin = origin
             for record in records:

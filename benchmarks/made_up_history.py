@@ -1,0 +1,40 @@
+"""Make a large history from copies of a real server's, each with its own ids, time and name."""
+
+import gzip
+import os
+import re
+from pathlib import Path
+
+from mcp_otel.history.files import layout
+
+STEP_S = 1000
+"""A copy is moved back by a multiple of this, which changes only the first digits of a time."""
+SERVERS = 10
+
+
+def write_copies(source: Path, folder: Path, *, processes: int, repeats: int, days: int) -> None:
+    """Spread processes of ten servers over `days`. Each has `repeats` copies of the source."""
+    folder.mkdir()
+    files = [
+        (file, gzip.decompress(file.path.read_bytes())) for file in layout.listing(source).files
+    ]
+    steps_between = days * 86_400 / STEP_S / (processes // SERVERS)
+    for process in range(processes):
+        first_step = int(process // SERVERS * steps_between)
+        steps = range(first_step + repeats - 1, first_step - 1, -1)
+        for number, (file, text) in enumerate(files):
+            named = text.replace(b'"bench"', b'"server-%d"' % (process % SERVERS))
+            copies = (
+                _moved(named, file, step, process * repeats + step - first_step) for step in steps
+            )
+            start_s, end_s = file.start_s - steps[0] * STEP_S, file.end_s - steps[-1] * STEP_S
+            name = layout.data_name(start_s, f"{process:012x}", number, file.signal)
+            path = layout.compressed(folder / name)
+            path.write_bytes(gzip.compress(b"".join(copies), 3))
+            os.utime(path, (end_s, end_s))
+
+
+def _moved(text: bytes, file: layout.HistoryFile, steps: int, copy: int) -> bytes:
+    for digits in range(int(file.start_s) // STEP_S - 1, int(file.end_s) // STEP_S + 1):
+        text = text.replace(b'Nano":"%d' % digits, b'Nano":"%d' % (digits - steps))
+    return re.sub(rb'"traceId":"....', b'"traceId":"%04x' % copy, text)
