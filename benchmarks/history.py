@@ -1,7 +1,5 @@
 """`python -m benchmarks.history`: what the history costs to write, to keep and to report on."""
 
-import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,19 +10,21 @@ from statistics import median
 import psutil
 
 from benchmarks.contestants import heading, row, spread
+from benchmarks.made_up_history import write_copies
 from benchmarks.receiver import Receiver
 from tests.support.process import StdioHost, environment
 
 CALLS, LINES = 10_000, 3
 """Of each server. A larger history is made of copies of theirs."""
 _SERVER = [sys.executable, Path(__file__).with_name("server.py"), "mcp-otel"]
-_PARSE_ALONE = """
-import gc, gzip, pathlib, sys, orjson
-gc.disable()
-for path in pathlib.Path(sys.argv[1]).iterdir():
-    for line in gzip.decompress(path.read_bytes()).splitlines():
-        orjson.loads(line)
-"""
+_SLOW_CALLS = 20
+_COMMANDS = (
+    "report --since 30d",
+    "report",
+    "history --since 30d --failed",
+    "history --since 30d --slower-than 1s",
+    "history --trace 0001aaaa",
+)
 # A child's peak memory starts from its parent's, so the parent has to be small.
 _MEASURED = """
 import resource, subprocess, sys
@@ -38,7 +38,7 @@ def main(rounds: int = 3) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         written = Path(scratch, "written")
         _writing(written)
-        _reading(written, Path(scratch, "copies"), rounds)
+        _reading(written, Path(scratch), rounds)
 
 
 def _writing(folder: Path) -> None:
@@ -73,25 +73,31 @@ def _writing(folder: Path) -> None:
     print(f"On disk: {size / CALLS:.0f} bytes a call")
 
 
-def _reading(written: Path, folder: Path, rounds: int) -> None:
-    heading("Reading", "Calls", "Command", "CPU s", "Over parsing alone", "Peak MB")
-    folder.mkdir()
-    report = [sys.executable, "-m", "mcp_otel", "report", "--dir", str(folder)]
-    commands = {
-        "gzip and orjson alone": [sys.executable, "-c", _PARSE_ALONE, str(folder)],
-        "report": report,
-        "report --format html": [*report, "--format", "html"],
+def _reading(written: Path, scratch: Path, rounds: int) -> None:
+    """A month of ten servers. In the last history each call is alone, and so has its own lines."""
+    with StdioHost(_SERVER, {"MCP_OTEL_HISTORY": str(scratch / "slow")}) as host:
+        for _ in range(_SLOW_CALLS):
+            host.call("work", lines=LINES)
+            time.sleep(0.9)
+    histories = {
+        "100,000 calls in bursts": (written, 10, 1),
+        "1,000,000 calls in bursts": (written, 100, 1),
+        "100,000 single calls": (scratch / "slow", 250, 20),
     }
-    for calls, repeats in ((100_000, rounds), (1_000_000, 1)):
-        for copy in range(calls // CALLS):
-            for path in written.iterdir():
-                shutil.copy2(path, folder / re.sub(r"Z-\w{12}", f"Z-{copy:012}", path.name))
-        runs = [{name: _run(words) for name, words in commands.items()} for _ in range(repeats)]
-        assert f"{calls:,} tool calls" in runs[0]["report"][0]
-        for name in commands:
-            ratios = [run[name][1] / run["gzip and orjson alone"][1] for run in runs]
-            cpu_s, peak_mb = median(run[name][1] for run in runs), runs[0][name][2]
-            row(f"{calls:,}", name, f"{cpu_s:.1f}", f"{median(ratios):.2f}", f"{peak_mb:.0f}")
+    columns = []
+    for title, (source, processes, repeats) in histories.items():
+        folder = scratch / title
+        write_copies(source, folder, processes=processes, repeats=repeats, days=29)
+        cells = []
+        for words in _COMMANDS:
+            command = [sys.executable, "-m", "mcp_otel", *words.split(), "--dir", str(folder)]
+            runs = [_run(command) for _ in range(rounds if processes == 10 else 1)]
+            assert words != _COMMANDS[0] or f"{title.split()[0]} tool calls" in runs[0][0]
+            cells.append(f"{median(run[1] for run in runs):.1f} s, {runs[0][2]:.0f} MB")
+        columns.append(cells)
+    heading("Reading a month: CPU time and peak memory", "Command", *histories)
+    for words, *cells in zip(_COMMANDS, *columns, strict=True):
+        row(f"`{words}`", *cells)
 
 
 def _run(command: list[str]) -> tuple[str, float, float]:

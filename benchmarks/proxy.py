@@ -13,6 +13,7 @@ from statistics import median
 
 import psutil
 
+from benchmarks import targets
 from benchmarks.contestants import heading, row, spread
 from benchmarks.receiver import Receiver
 from tests.support.process import environment
@@ -75,8 +76,8 @@ def main(rounds: int) -> None:
         before_s = {name: sum(process.cpu_times()[:2]) for name, process in usage.items()}
         trips = [_round_trips(hosts) for _ in range(rounds)]
 
-        columns = ("Round trip ms", "Over bare", "First answer, over bare", "CPU µs a call", "MB")
-        heading("Behind the proxy", "Contestant", *columns)
+        columns = ("Round trip ms", "Over bare", "First answer, over bare", "CPU µs a call")
+        heading("Behind the proxy", "Contestant", *columns, "MB", "Private MB")
         for name, process in usage.items():
             cpu_s = sum(process.cpu_times()[:2]) - before_s[name]
             row(
@@ -86,7 +87,13 @@ def main(rounds: int) -> None:
                 spread([start[name] / start["bare"] for start in starts]),
                 f"{cpu_s / (rounds * _TURNS * _CALLS) * 1e6:.0f}",
                 f"{process.memory_info().rss / 1e6:.0f}",
+                f"{process.memory_full_info().uss / 1e6:.0f}",
             )
+            if name != "bare":
+                ratios = [trip[name] / trip["bare"] for trip in trips]
+                targets.report(f"Round trip over direct, {name}", ratios, limit=1.4)
+                memory_mb = process.memory_info().rss / 1e6
+                targets.report(f"Memory in MB, {name}", [memory_mb], limit=32, digits=1)
         for host in hosts.values():
             host.process.communicate()
     requests = hosts["bare"].calls + len(starts) + 2  # Each start lists the tools.
