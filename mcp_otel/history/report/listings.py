@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import orjson
@@ -11,6 +12,8 @@ from mcp_otel.history.otlp.items import Json, attributes_of, batches
 from mcp_otel.history.report.scan import Scan
 from mcp_otel.history.views.requests import name_matches
 
+MAX_EARLIER_FILES = 8
+"""How many of a server's files from before the time range are searched for its listing."""
 _MARK = names.LISTING.encode()
 
 
@@ -46,21 +49,11 @@ class Listings:
     @cached_property
     def by_server(self) -> dict[str, list[Listing]]:
         """The listings, oldest first, from the last whole one before the time range if any."""
-        history = self._scan.history
-        since_ns = history.time_range.nanoseconds.start
-        running = {file.process for file in history.files("metrics")}
-        listed = set(self._found)
-        for file in history.earlier_files("logs"):
-            has_baseline = (
-                any(each.is_whole and each.time_ns < since_ns for each in self._found[server])
-                for server in listed
-            )
-            # A process that is still at work listed its tools when it started.
-            if file.process in running or not all(has_baseline):
-                for line in history.lines(file, shows_progress=False):
-                    with history.skipping_a_torn_line():
-                        self._read(line)
-        active = listed | self._scan.servers
+        active = {
+            *self._found,
+            *(s for s in self._scan.servers if name_matches(s, self._scan.server)),
+        }
+        self._read_earlier_files(active)
         return {server: sorted(found) for server, found in self._found.items() if server in active}
 
     @cached_property
@@ -79,6 +72,35 @@ class Listings:
     def is_whole(self, server: str) -> bool:
         """Whether all of a server's tools are known, as a client has listed them to the end."""
         return any(listing.is_whole for listing in self.by_server.get(server, ()))
+
+    def _read_earlier_files(self, servers: set[str]) -> None:
+        """Find each server's last whole listing before the time range, in a few of its files."""
+        history = self._scan.history
+        files = history.earlier_files("logs")
+        running = {file.process for file in history.files("metrics")}
+        # A process that is still at work listed its tools when it started, however long ago.
+        first_files = {file.process: file for file in files if file.process in running}.values()
+        files_left = dict.fromkeys(servers, MAX_EARLIER_FILES)
+        for file in files:
+            if not (lacking := [server for server in servers if not self._has_baseline(server)]):
+                return
+            is_first = file in first_files
+            if not (is_first or any(files_left[server] > 0 for server in lacking)):
+                continue
+            lines = history.lines(file, shows_progress=False)
+            first_line = next(lines, b"")
+            named = [server for server in lacking if orjson.dumps(server)[1:-1] in first_line]
+            if is_first or any(files_left[server] > 0 for server in named):
+                files_left |= {server: files_left[server] - 1 for server in named}
+                for line in chain([first_line], lines):
+                    with history.skipping_a_torn_line():
+                        self._read(line)
+
+    def _has_baseline(self, server: str) -> bool:
+        since_ns = self._scan.history.time_range.nanoseconds.start
+        return any(
+            each.is_whole and each.time_ns < since_ns for each in self._found.get(server, ())
+        )
 
     def _read(self, line: bytes) -> None:
         if _MARK not in line:
