@@ -10,6 +10,7 @@ from typing import Any
 
 from mcp_otel.calls.server.configuration import configure
 from mcp_otel.core.protocol import PROXY_VARIABLE
+from mcp_otel.core.redact import errors
 from mcp_otel.core.request import SdkErrors, Server, current
 from mcp_otel.process.diagnostics import warn_once
 from mcp_otel.process.runtime import runtime
@@ -66,6 +67,7 @@ def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool) 
     if not served:
         return None
     served.sdk_errors = sdk_errors
+    errors.sdk_packages.add(adapter.__name__.rpartition(".")[2])
     served.is_named_in_code |= not by_run
     if PROXY_VARIABLE in os.environ:
         from mcp_otel.process import proxy_announcement

@@ -227,7 +227,7 @@ def _is_our_work(stack: Stack) -> bool:
     """Whether a stack is in our own work, or in an import that we or the SDK put off until now."""
     for caller, place in pairwise(stack):
         if place.package in ("importlib", "_frozen_importlib"):
-            return caller.package in stacks.SDK_PACKAGES
+            return stacks.is_sdk_or_ours(caller.package)
         is_catching_up = place.module == __name__
         if caller.module in _OUR_WAITS and not is_catching_up:
             return True

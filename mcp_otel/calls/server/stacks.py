@@ -14,6 +14,7 @@ from types import FrameType, TracebackType
 from typing import NamedTuple
 
 from mcp_otel.calls.call import Call, current
+from mcp_otel.core.redact.errors import sdk_packages
 from mcp_otel.core.redact.values import clean_text
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.telemetry import in_flight
@@ -24,8 +25,7 @@ MAX_BRANCHES = 3
 MAX_IN_FLIGHT_FOR_BRANCHES = 100
 """Finding a request's branches takes a look at every task, so a busier server does without."""
 _MAX_LINE_CHARACTERS = 200
-SDK_PACKAGES = frozenset({"mcp", "mcp_types", "fastmcp", "fastmcp_tasks", "docket", "mcp_otel"})
-_PLUMBING = SDK_PACKAGES | {"asyncio", "anyio", "trio", "threading", "concurrent", "contextlib"}
+_CONCURRENCY = {"asyncio", "anyio", "trio", "threading", "concurrent", "contextlib"}
 _DISPATCHERS = ("asyncio.events", "concurrent.futures.thread", "anyio._backends.", "trio._threads")
 """The modules that run a function in the context of the request that asked for it."""
 _DISPATCHING_FUNCTIONS = ("_run", "run", "_run_job", "worker_fn")
@@ -152,12 +152,12 @@ def _place(frame: FrameType, line: int | None) -> Place:
 
 def has_servers_code(stack: Stack) -> bool:
     """Whether a stack has more in it than the SDK, the event loop and our own code."""
-    return any(place.package not in _PLUMBING for place in stack)
+    return any(not _is_plumbing(place.package) for place in stack)
 
 
 def _shown(stack: Stack) -> str:
     """Keep the innermost place whoever's it is, as it says what the code waits for."""
-    places = (*(place for place in stack[:-1] if place.package not in _PLUMBING), stack[-1])
+    places = (*(place for place in stack[:-1] if not _is_plumbing(place.package)), stack[-1])
     if (extra := len(places) - MAX_FRAMES) <= 0:
         return _lines(places)
     half = MAX_FRAMES // 2
@@ -171,3 +171,12 @@ def _lines(places: Stack) -> str:
         if source := traceback.FrameSummary(place.file, place.line, place.function).line:
             text += f"    {clean_text(source, _MAX_LINE_CHARACTERS)}\n"
     return text
+
+
+def is_sdk_or_ours(package: str) -> bool:
+    """Whether a top-level package is this one or an SDK."""
+    return package == "mcp_otel" or package in sdk_packages
+
+
+def _is_plumbing(package: str) -> bool:
+    return package in _CONCURRENCY or is_sdk_or_ours(package)

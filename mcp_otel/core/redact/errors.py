@@ -19,7 +19,8 @@ _MAX_FRAMES = 50
 _MAX_CHAINED_ERRORS = 32
 _VALIDATOR_MODULES = ("pydantic", "jsonschema", "anyio.")
 """The validation libraries, and anyio, which runs them in a thread for a sync function."""
-_SDK_PACKAGES = ("mcp", "mcp_types", "fastmcp", "fastmcp_tasks", "docket")
+sdk_packages = {"mcp", "mcp_types", "fastmcp", "fastmcp_tasks", "docket"}
+"""The packages whose code is an SDK's. Another SDK is added when its adapter attaches a server."""
 _PROVIDER_CLIENTS = (
     *("openai.", "anthropic.", "google.genai.", "pydantic_ai.", "litellm.", "groq.", "mistralai."),
     *("cohere.", "ollama."),
@@ -34,8 +35,8 @@ QUOTING_LIBRARIES = (
 
 @lru_cache(maxsize=1024)
 def is_sdk_file(path: str) -> bool:
-    """Whether a source file belongs to `mcp`, `fastmcp` or what runs its tasks."""
-    packages = map(sys.modules.get, _SDK_PACKAGES)
+    """Whether a source file belongs to an SDK, or to what runs its tasks."""
+    packages = map(sys.modules.get, tuple(sdk_packages))
     folders = (folder for package in packages for folder in getattr(package, "__path__", ()))
     return path.startswith(tuple(folder + os.sep for folder in folders))
 
