@@ -77,6 +77,15 @@ def test_many_requests_give_the_newest_and_say_how_many_were_left_out(host):
     assert last.startswith(f"Left out: {300 - shown} older of the 300 that match.")
 
 
+def test_a_long_range_is_not_read_if_its_last_day_fills_the_answer(host):
+    busy, quiet = (
+        ask(host, "find_requests", since="30d", server=name) for name in ("docs", "shop")
+    )
+
+    assert busy[-2].startswith("Left out, and not counted: all before")
+    assert not any("not counted" in line for line in quiet)
+
+
 def test_a_long_trace_keeps_its_cause_and_both_ends(host, traces):
     lines = ask(host, "get_trace", trace=traces["long"][:12].upper())
 

@@ -3,7 +3,7 @@
 import argparse
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -19,9 +19,11 @@ from mcp_otel.cli.serve.answers import MAX_QUOTED_CHARACTERS, answer, cut_to, qu
 from mcp_otel.core import names
 from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.text import counted, one_line
+from mcp_otel.history.files.reading import History
 from mcp_otel.history.otlp.items import Span
 from mcp_otel.history.report import text
 from mcp_otel.history.report.contents import Report
+from mcp_otel.history.time_range import DAY_S, TimeRange, local
 from mcp_otel.history.views import notices
 from mcp_otel.history.views.printing import Printer
 from mcp_otel.history.views.requests import Filters, RequestItems, requests_in
@@ -110,8 +112,18 @@ def _report(options: argparse.Namespace) -> str:
 def _requests(options: argparse.Namespace) -> str:
     filters = selection.filters(options)
     history = history_command.open_history(options, filters, _no_progress)
-    causes, newest, found = _search(history_command.find_trees(history, filters), filters)
-    remarks = notices.skipped(history.skipped)
+    remarks, found = [], 0
+    if last_day := _last_day(history, filters):
+        causes, newest, found = _search(last_day, filters)
+    if last_day and found >= MAX_TREES:
+        since = local(last_day.time_range.since_s)
+        history, remarks = (
+            last_day,
+            [f"Left out, and not counted: all before {since:%Y-%m-%d %H:%M}."],
+        )
+    else:
+        causes, newest, found = _search(history, filters)
+    remarks += notices.skipped(history.skipped)
     if not found:
         return answer(
             "", remarks + notices.nothing_found(history, is_filtered=filters != Filters())
@@ -140,11 +152,20 @@ def _requests(options: argparse.Namespace) -> str:
     return answer(quotation, remarks)
 
 
-def _search(trees: Iterable[Tree], filters: Filters) -> tuple[Counter[str], list[Tree], int]:
+def _last_day(history: History, filters: Filters) -> History | None:
+    """Return the end of a long time range, which may fill an answer and spare reading the rest."""
+    is_quick = filters.failed or filters.slower_than_ms is not None
+    since_s, until_s = history.time_range.since_s, history.time_range.shown_until_s
+    if is_quick or filters.trace or filters.conversation or until_s - since_s < 2 * DAY_S:
+        return None
+    return History(history.folder, TimeRange(until_s - DAY_S, until_s))
+
+
+def _search(history: History, filters: Filters) -> tuple[Counter[str], list[Tree], int]:
     """Return the causes of the matching requests, their newest trees, and the count of trees."""
     causes, found = Counter[str](), 0
     newest: list[tuple[int, int, Tree]] = []
-    for tree in trees:
+    for tree in history_command.find_trees(history, filters):
         if not (matching := list(filter(filters.match, requests_in(tree)))):
             continue
         found += 1
