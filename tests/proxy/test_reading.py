@@ -42,7 +42,7 @@ def test_lines_lose_no_byte_however_they_are_cut(chunks):
     "line, expected",
     [
         (b"ERROR: plain\r\n", ("info", "ERROR: plain", None, {})),
-        (b"\x1b[32mgreen\x1b[0m \xff", ("info", "green \ufffd", None, {})),
+        (b"\x1b[32mgreen\x1b[0m \xff", ("info", "green \\xff", None, {})),
         (b'{"level":"WARN","msg":"slog","n":1}', ("warning", "slog", None, {"n": 1})),
         (b'{"level":"ERROR+2","msg":"slog"}', ("error", "slog", None, {})),
         (b'{"level":30,"msg":"pino"}', ("info", "pino", None, {})),

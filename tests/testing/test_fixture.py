@@ -116,7 +116,8 @@ def test_a_run_that_does_not_use_the_plugin_imports_only_its_front(project):
         def test_modules():
             heavy = ("mcp", "opentelemetry", "structlog", "orjson", "wrapt", "pydantic")
             loaded = sorted(name for name in sys.modules if name.startswith(heavy))
-            assert loaded == ["mcp_otel", "mcp_otel.api", "mcp_otel.testing"]
+            front = ["", ".api", ".core", ".core.version", ".testing"]
+            assert loaded == [f"mcp_otel{name}" for name in front]
         """
     )
     project.run().assert_outcomes(passed=1)
