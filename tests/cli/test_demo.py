@@ -149,7 +149,17 @@ def test_the_traffic_is_varied(traffic):
     assert seen(names.LLM_CALLS, names.LLM_SOURCE) == {"sampling", "provider"}
     assert seen(names.LLM_CALLS, names.LLM_OUTCOME) == {"answered", "declined", "over_budget"}
     assert seen(names.LOG_RECORDS, names.LEVEL) >= {"info", "warning", "error"}
-    assert seen(names.OPERATION_DURATION, names.SERVER) == {"demo-shop", "demo-kiosk"}
+    assert seen(names.OPERATION_DURATION, names.SERVER) == {
+        "demo-shop",
+        "demo-kiosk",
+        "demo-billing",
+    }
+    assert seen(names.AUTH_REFUSALS, names.AUTH_REASON) == {
+        "no_token",
+        "invalid_token",
+        "insufficient_scope",
+    }
+    assert seen(names.ARGUMENT_MISTAKES, names.MISTAKE) == {"missing", "wrong", "unknown"}
     assert {span.status for span in traffic.named("tools/call refund")} == {"UNSET", "ERROR"}
     assert names.AUDIT_LOGGER in {record.attributes["logger"] for record in traffic.logs}
 

@@ -4,43 +4,22 @@ The agent runs in its own process, because `mcp_otel.setup` takes over a process
 """
 
 import asyncio
-import os
 import random
-import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from mcp import Client, MCPError
 from mcp.types import ElicitRequestParams, ElicitResult
 
 import mcp_otel
-from mcp_otel.cli.demo.client import connect, failure, fake_model, server_stderr
-from mcp_otel.cli.demo.workload import PROMPT_INJECTION_REVIEW, deployment, send_requests, tool
+from mcp_otel.cli.demo.background import end_of_input
+from mcp_otel.cli.demo.client import connect, fake_model
+from mcp_otel.cli.demo.workload import PROMPT_INJECTION_REVIEW, send_requests, tool
 from mcp_otel.host import guard_sampling
 
 _LOOP_CALLS = 25
 _HUNG_CALL_TIMEOUT_S = 600  # The hung call must last long enough to fire its alert.
-
-
-@contextmanager
-def running_agent(variables: Mapping[str, str]) -> Iterator[None]:
-    """Run the agent during the block. It stops when its stdin closes, so it cannot outlive us."""
-    own = {**deployment("staging", "1.6.0-rc1"), "OTEL_SERVICE_NAME": "demo-agent"}
-    with server_stderr() as stderr:
-        with subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            env={**os.environ, **variables, **own},
-            stdin=subprocess.PIPE,
-            stderr=stderr,
-        ) as agent:
-            try:
-                yield
-            finally:
-                agent.communicate()
-        if agent.returncode:
-            raise failure("agent", stderr)
 
 
 async def _repeat_one_call(client: Client) -> None:
@@ -85,14 +64,7 @@ async def _main(stopped: threading.Event) -> None:
         await asyncio.wait([hanging])
 
 
-def _set_at_end_of_input(stopped: threading.Event) -> None:
-    os.read(sys.stdin.fileno(), 1)
-    stopped.set()
-
-
 if __name__ == "__main__":
     mcp_otel.setup()
-    input_ended = threading.Event()
-    threading.Thread(target=_set_at_end_of_input, args=[input_ended], daemon=True).start()
     with suppress(KeyboardInterrupt):
-        asyncio.run(_main(input_ended))
+        asyncio.run(_main(end_of_input()))

@@ -1,8 +1,9 @@
-"""Send varied traffic from short-lived stdio servers, so that every dashboard panel has data."""
+"""Send varied traffic from stdio servers and an HTTP one, so that every panel has data."""
 
 import asyncio
 import math
 import os
+import secrets
 import sys
 import time
 from contextlib import suppress
@@ -19,7 +20,7 @@ from mcp.types import (
 )
 
 from mcp_otel.cli.check.probe import probe
-from mcp_otel.cli.demo.agent import running_agent
+from mcp_otel.cli.demo.background import running
 from mcp_otel.cli.demo.client import connect, fake_model, server_stderr
 from mcp_otel.cli.demo.environment import ENDPOINT
 from mcp_otel.cli.demo.provider import fake_provider
@@ -42,10 +43,10 @@ _COMMON_REQUESTS = [tool("find_order", order_id=7), tool("find_order", order_id=
 _NEW_HOST_REQUESTS: list[Request] = [
     *_COMMON_REQUESTS,
     tool("refund", order_id=8),
-    tool("refund", order_id=9),
-    tool("pay", tenant="acme", cents=1999),
+    tool("refund", order_id=9, in_conversation=True),
+    tool("pay", tenant="acme", cents=1999, in_conversation=True),
     tool("pay", tenant="globex", cents=450),
-    tool("check_stock", item="kettle"),
+    tool("check_stock", item="kettle", in_conversation=True),
     tool("sales_report"),
     tool("print_label", order_id=8),
     tool("summarize", review="It works.", withContext=True),  # The SDK ignores the unknown name.
@@ -91,8 +92,12 @@ def send_traffic(endpoint: str, duration_s: float | None) -> int:
     until = "until Ctrl-C" if duration_s is None else f"for {duration_s:g} s"
     print(f"Sending made-up traffic to {one_line(masked_url(endpoint))} {until}.")
 
+    agent = variables | deployment("staging", "1.6.0-rc1")
+    # With a key of its own, the demo makes none in the user's state folder.
+    key = {"MCP_OTEL_CALLER_KEY": secrets.token_hex(32)}
+    billing = variables | deployment("production", "2.1.0") | key
     requests = 0
-    with suppress(KeyboardInterrupt), running_agent(variables):
+    with suppress(KeyboardInterrupt), running("agent", agent), running("billing", billing):
         while not requests or time.monotonic() < deadline_s:
             for refusal in refusals:
                 _warn(refusal)
