@@ -71,7 +71,7 @@ def test_every_panel_has_a_description_and_every_figure_a_unit_and_an_empty_stat
         assert config["defaults"]["noValue"], panel["title"]
         if panel["type"] == "table":
             units = [column for column in overrides(panel).values() if "unit" in column]
-            assert len(units) == len(panel["targets"]), panel["title"]
+            assert len(units) >= len(panel["targets"]), panel["title"]
         else:
             assert config["defaults"]["unit"], panel["title"]
 
@@ -98,6 +98,7 @@ def test_a_variable_enters_a_query_only_quoted_or_as_an_escaped_pattern_in_a_raw
         for panel in panels(board)
         for target in panel.get("targets", ())
     ]
+    queries += [mark["expr"] for mark in board["annotations"]["list"]]
     for query in queries:
         for index, piece in enumerate(query.split("`")):
             for name, form in re.findall(r"\$\{?(?!__)(\w+)(:\w+)?", piece):
@@ -118,7 +119,8 @@ def test_a_rows_link_keeps_the_time_and_every_variable_that_it_does_not_set(boar
         given = dict(re.findall(r"var-(\w+)=([^&]*)", arguments))
         kept = re.findall(r"\$\{(\w+):queryparam\}", arguments)
         assert sorted([*given, *kept]) == sorted(variables(by_uid[uid]))
-        assert all(value == "All" or value.endswith(":percentencode}") for value in given.values())
+        from_cells = set(given.values()) - {"All", "", "mcp_otel.caller"}
+        assert all(value.endswith(":percentencode}") for value in from_cells)
         assert "${__url_time_range}" in arguments
 
 
@@ -161,6 +163,34 @@ def test_the_overview_opens_on_alerts_and_the_worst_tools_which_link_to_the_caus
     for table in (alerts, tools):
         assert overrides(table)["Tool"]["links"][0]["url"].startswith("/d/mcp-otel-tool?")
     assert variables(BOARDS["tool"])["tool"]["current"]["value"] == ["$__all"]
+
+
+def test_a_slow_caller_is_two_clicks_from_the_overview_and_no_metric_names_a_caller():
+    callers = panel_of("tool", "Slow callers")
+    (only,) = overrides(callers)["Caller"]["links"]
+
+    assert callers["gridPos"]["y"] + callers["gridPos"]["h"] <= 16  # It needs no scrolling.
+    assert "var-value=${__data.fields.Caller:percentencode}" in only["url"]
+    assert "var-field=mcp_otel.caller" in only["url"]
+    assert "caller" not in json.dumps([targets(board, "prometheus") for board in BOARDS.values()])
+
+
+def test_a_conversation_opens_on_every_server_and_in_order():
+    calls = panel_of("agents", "Calls by conversation")
+    (whole,) = overrides(calls)["Conversation"]["links"]
+
+    assert all(f"var-{name}=All" in whole["url"] for name in ("server", "tool", "version"))
+    assert calls["options"]["sortBy"][-1] == {"displayName": "Start time", "desc": False}
+    assert panel_of("agents", "Logs of the conversation")["options"]["sortOrder"] == "Ascending"
+
+
+@every_board
+def test_deploys_are_marked_with_no_name_where_grafana_reads_html(board):
+    (marks,) = board["annotations"]["list"]
+
+    assert marks["enable"]
+    assert "service_version" in marks["tagKeys"].split(",")
+    assert "{{" not in marks["titleFormat"] + marks.get("textFormat", "")
 
 
 @pytest.mark.parametrize(

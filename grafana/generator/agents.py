@@ -1,15 +1,15 @@
 """What agents do to a server, and what they see of it."""
 
-from grafana_foundation_sdk.builders import table
+from grafana_foundation_sdk.builders import logs, table
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from mcp_otel.core import names
 from mcp_otel.core.names import CALLED_SERVER, ELICITATION_OUTCOME, METHOD, SERVER, TOOL
 
-from . import calls
+from . import calls, traces
 from .alerts import LOOP_REPEATS
 from .layout import page
-from .panels import BYTES, RATIO, SECONDS, bars, counts, graph
+from .panels import BYTES, RATIO, RECORD, SECONDS, bars, counts, graph, log_lines
 from .promql import (
     ENVIRONMENT,
     NOT_REJECTED,
@@ -24,10 +24,11 @@ from .promql import (
     present,
     quantile,
 )
-from .selection import selected
+from .selection import chosen, records, selected
 from .tables import Column, breakdown, coloured
 
 _LARGE_BYTES = 100_000  # Some 25,000 tokens.
+_BYTES_PER_TOKEN = 4  # As in the report.
 _SERVER, _TOOL = (ENVIRONMENT, SERVER), (ENVIRONMENT, SERVER, TOOL)
 # Of all clients, like the repeats and listings that they are set beside.
 _CALLS = selected(names.OPERATION_DURATION, tool=True, client=False).where(TOOL_CALLS)
@@ -39,7 +40,7 @@ def _loops() -> table.Panel:
     total = nonzero(count(_CALLS, _TOOL))
     return breakdown(
         "Loops",
-        "Calls with the same tool and arguments as their caller's last one.",
+        "Calls that repeated their caller's last one, or a loop of two or three.",
         _TOOL,
         [
             Column("Repeats", repeats, settings=coloured(orange=LOOP_REPEATS)),
@@ -52,13 +53,63 @@ def _loops() -> table.Panel:
 def _unused() -> table.Panel:
     listed = nonzero(count(selected(names.LISTED_TOOLS, tool=True), _TOOL))
     called = nonzero(at_most(_CALLS, _TOOL, look_back="5m"))
+    begun = nonzero(count(selected(names.IN_FLIGHT, tool=True), _TOOL))
     return breakdown(
         "Unused tools",
         "Tools that were listed in the time range and never called. Every conversation pays for "
         "their descriptions.",
         _TOOL,
-        [Column("Times listed", f"{listed} unless {called}")],
+        [Column("Times listed", f"{listed} unless {called} unless {begun}")],
         empty="No listed tool went uncalled",
+    )
+
+
+def _definitions() -> table.Panel:
+    listed = nonzero(count(selected(names.LISTED_TOOLS, tool=True), _TOOL))
+    size = f"({nonzero(count(selected(names.DEFINITION_SIZE, tool=True), _TOOL))}) / ({listed})"
+    results = selected(names.RESULT_SIZE, tool=True).where(TOOL_CALLS)
+    return breakdown(
+        "Cost of definitions",
+        "The mean size of each tool's definition as JSON, which every conversation pays for, "
+        f"beside its use. The estimate is {_BYTES_PER_TOKEN} bytes a token.",
+        _TOOL,
+        [
+            Column("Definition", size, BYTES),
+            Column("Tokens (estimate)", f"round({size} / {_BYTES_PER_TOKEN})"),
+            Column("Times listed", listed),
+            Column("Calls", f"{or_zero(count(_CALLS, _TOOL), listed)} and {listed}"),
+            Column("Mean result", f"{mean(results, _TOOL)} and {listed}", BYTES),
+        ],
+        empty="No tool was listed",
+        width=24,
+    )
+
+
+def _argument_mistakes() -> table.Panel:
+    by = (*_TOOL, names.ARGUMENT, names.MISTAKE)
+    return breakdown(
+        "Argument mistakes",
+        f"Arguments that were missing, wrong or unknown. {names.OTHER} stands for the names that "
+        "a tool does not declare, which are in the traces below.",
+        by,
+        [Column("Times", nonzero(count(selected(names.ARGUMENT_MISTAKES, tool=True), by)))],
+        empty="No mistake was recorded",
+        width=24,
+    )
+
+
+def _conversation_logs() -> logs.Panel:
+    # A label that no record has matches only while no conversation is given.
+    one = " or ".join(
+        chosen(name, "conversation") for name in (names.CONVERSATION, "no_such_label")
+    )
+    return log_lines(
+        "Logs of the conversation",
+        "The newest 200 records of the selected conversation, or else of any, in order.",
+        records(present(names.CONVERSATION), one, chosen(TOOL, "tool")),
+        RECORD,
+        height=10,
+        oldest_first=True,
     )
 
 
@@ -102,7 +153,7 @@ def build() -> Dashboard:
     return page(
         "agents",
         "MCP agents",
-        "Loops, result sizes, unused tools, elicitation, and the view from the client's side.",
+        "Loops, the cost of context, argument mistakes, conversations, and the client's side.",
         [
             _loops(),
             _sizes(
@@ -122,6 +173,7 @@ def build() -> Dashboard:
                 "Listings",
                 tool=False,
             ),
+            _definitions(),
             bars(
                 "Repeated calls",
                 "When the loops were.",
@@ -129,6 +181,12 @@ def build() -> Dashboard:
                 empty="No repeat was recorded",
                 width=24,
             ),
+            "Arguments",
+            _argument_mistakes(),
+            traces.unknown_arguments(),
+            "Conversations",
+            traces.conversations(),
+            _conversation_logs(),
             "People and sessions",
             breakdown(
                 "Elicitation",

@@ -1,4 +1,4 @@
-"""What the dashboards share: variables, links to one another, and numbered panels."""
+"""What the dashboards share: variables, links, marks at deploys, and numbered panels."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import dashboard
 
+from . import deploys
 from .selection import variables
 
 _TAG = "mcp-otel"
@@ -57,6 +58,7 @@ def page(
         .refresh(refresh)
         .tooltip(dashboard.DashboardCursorSync.CROSSHAIR)
         .link(others)
+        .annotation(deploys.marks())
     )
     for number, panel in enumerate(panels, 1):
         if isinstance(panel, str):

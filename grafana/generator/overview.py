@@ -6,7 +6,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from mcp_otel.core import names
 from mcp_otel.core.names import METHOD, SERVER, TOOL
 
-from . import calls, health
+from . import calls, health, stalls
 from .calls import ALL_CLIENTS, NO_REQUESTS
 from .layout import page
 from .panels import RATIO, RECORD, SECONDS, bars, counts, graph, legend, log_lines, number
@@ -17,6 +17,7 @@ from .promql import (
     RANGE,
     STEP,
     TOOL_CALLS,
+    count,
     equals,
     filled,
     label,
@@ -93,6 +94,20 @@ def _in_flight() -> table.Panel:
     )
 
 
+def _refusals() -> table.Panel:
+    by = (ENVIRONMENT, SERVER, names.AUTH_REASON, names.HTTP_STATUS)
+    return breakdown(
+        "Refused by authentication",
+        f"HTTP requests that got a 401 or 403, and so are in no other count. {names.NO_TOKEN} is "
+        "how OAuth discovery begins, and no sign of a fault.",
+        by,
+        [Column("Requests", nonzero(count(selected(names.AUTH_REFUSALS), by)))],
+        empty="No refusal was recorded",
+        width=13,
+        height=6,
+    )
+
+
 def _requests(title: str, about: str, by: tuple[str, ...], *matchers: str) -> table.Panel:
     requests = selected(names.OPERATION_DURATION).where(*matchers)
     handled = calls.handled_failures(
@@ -130,6 +145,8 @@ def build() -> Dashboard:
                 TOOL_CALLS,
             ),
             *calls.headline(tool=False),
+            stalls.blocked_loop(tool=False, width=11),
+            _refusals(),
             calls.outcomes(requests),
             graph(
                 "Error ratio by server",

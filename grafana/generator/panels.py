@@ -130,9 +130,12 @@ def counts(series: Series, *by: str) -> dict[str, str]:
     return {legend(*by): nonzero(count(series, by, STEP))}
 
 
-def log_lines(title: str, about: str, logql: str, line: str, height: int = 12) -> logs.Panel:
+def log_lines(
+    title: str, about: str, logql: str, line: str, height: int = 12, *, oldest_first: bool = False
+) -> logs.Panel:
     """The newest records, each as the template `line`. A line's details link to its trace."""
     query = log_query(f"{logql} | line_format `{line}`").max_lines(200)
+    order = common.LogsSortOrder
     return (
         framed(logs.Panel(), title, about, 24, height)
         .datasource(LOKI)
@@ -140,7 +143,7 @@ def log_lines(title: str, about: str, logql: str, line: str, height: int = 12) -
         .show_time(True)
         .wrap_log_message(True)
         .enable_log_details(True)
-        .sort_order(common.LogsSortOrder.DESCENDING)
+        .sort_order(order.ASCENDING if oldest_first else order.DESCENDING)
     )
 
 
@@ -164,6 +167,7 @@ RECORD = (
     f"{{{{with {first_of(names.TOOL, names.METHOD)}}}}} {{{{.}}}}{{{{end}}}}: {{{{__line__}}}}"
     f"{{{{with {CAUSE}}}}}: {{{{.}}}}{{{{end}}}}"
     + f"{{{{if not .{names.ENDING_REASON}}}}}{pairs({'exception': EXCEPTION_TYPE})}{{{{end}}}}"
+    + pairs({"reason": names.AUTH_REASON, "blocked_ms": names.BLOCKED_MS})
     + pairs({"outcome": names.OUTCOME, "flags": names.LLM_FLAGS, "caller": names.CALLER})
     + f"{{{{if ne .{FIELD} .{label(names.CALLER)}}}}}{pairs({'field': FIELD})}{{{{end}}}}"
 )

@@ -1,5 +1,6 @@
 """Did the last release cause it? Each version of a server beside the others."""
 
+from grafana_foundation_sdk.builders import table
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from mcp_otel.core import names
@@ -15,16 +16,43 @@ from .promql import (
     TOOL_CALLS,
     VERSION,
     count,
+    equals,
     first_sample,
     mean,
     nonzero,
+    or_zero,
+    present,
     quantile,
 )
 from .selection import selected
-from .tables import Column, breakdown
+from .tables import Column, breakdown, coloured
 
 _NO_CALLS = "No tool calls"
 _RELEASE = (ENVIRONMENT, SERVER, VERSION)
+
+
+def _processes() -> table.Panel:
+    alive = count(selected(names.UPTIME).where(present(SERVER)), _RELEASE)
+    starts, stops = selected(names.STARTS), selected(names.STOPS)
+    crashes = stops.where(equals(names.STOP_REASON, names.CRASHED))
+    started, stopped, crashed = (
+        or_zero(count(series, _RELEASE), alive) for series in (starts, stops, crashes)
+    )
+    return breakdown(
+        "Processes by version",
+        "A process that is killed counts no stop, so many more starts than stops mean a crash "
+        "loop. A process has its service's name here, whichever tool or client is selected.",
+        _RELEASE,
+        [
+            Column("Starts", started),
+            Column("Stops", stopped),
+            Column("Crashes", crashed, settings=coloured(red=1)),
+            Column("Time alive", nonzero(alive), SECONDS),
+        ],
+        empty="No process has reported",
+        width=24,
+        sorted_by=("Crashes", "Starts"),
+    )
 
 
 def build() -> Dashboard:
@@ -55,7 +83,7 @@ def build() -> Dashboard:
             ),
             bars(
                 "Calls by version",
-                "When each version took over.",
+                "When each version took over. Every graph has a mark at each deploy.",
                 counts(requests, *line),
                 empty=_NO_CALLS,
             ),
@@ -93,6 +121,7 @@ def build() -> Dashboard:
                 width=24,
                 sorted_by=["Errors"],
             ),
+            _processes(),
         ],
         since="24h",
         refresh="5m",

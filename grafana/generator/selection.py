@@ -14,6 +14,7 @@ PROMETHEUS, LOKI, TEMPO = (
 )
 OLDER_ENVIRONMENT = "deployment.environment"
 FIELD = "chosen_field"  # The label that `records` gives the value of the field in "Field".
+NO_BACKTICK = r"`[^\x60]+`"  # Matches the values that a link may give to a variable.
 
 
 def pattern(variable: str) -> str:
@@ -53,7 +54,9 @@ def selected(metric: Metric, *, tool: bool = False, client: bool = True) -> Seri
 
 def records(*filters: str, server: str = names.SERVER, line: str = "") -> str:
     """LogQL for the selected records of mcp-otel. A shared Loki has other programs' too."""
-    value = '{{index . (regexReplaceAll "[^A-Za-z0-9]" ${field:doublequote} "_")}}'
+    value = 'index . (regexReplaceAll "[^A-Za-z0-9]" ${field:doublequote} "_")'
+    # A link gives this value to a variable, so it must have no backtick.
+    value = "{{" + value + r' | replace "\x60" "_"}}'
     stages = (
         f"{{service_name=~{pattern('service')}}}" + (f' |~ "{line}"' if line else ""),
         equals("scope_name", names.SCOPE),
@@ -85,26 +88,28 @@ def record_counts() -> str:
     return nonzero(summed(both, [names.LEVEL]))
 
 
-def server_spans(condition: str) -> str:
-    """TraceQL for the newest selected requests that meet a condition."""
+def span_matches(variable: str, *attributes: str) -> str:
+    """In TraceQL, match what a variable has selected in any of these attributes."""
+    # No pattern matches a missing attribute, so the empty string stands for one.
+    tests = (f"{attribute} =~ {pattern(variable)}" for attribute in (*attributes, '""'))
+    return f"({' || '.join(tests)})"
 
-    def matching(variable: str, *attributes: str) -> str:
-        # In TraceQL no pattern matches a missing attribute, so the empty string stands for one.
-        tests = (f"{attribute} =~ {pattern(variable)}" for attribute in (*attributes, '""'))
-        return f"({' || '.join(tests)})"
 
+def server_spans(condition: str, *attributes: str) -> str:
+    """TraceQL for the newest selected requests that meet a condition, with these attributes too."""
     field = "span.${field:doublequote}"
     conditions = (
         "kind = server",
         f"span.{names.SERVER} =~ {pattern('server')}",
-        matching("tool", f"span.{names.TOOL}"),
-        matching("environment", f"resource.{ENVIRONMENT}", f"resource.{OLDER_ENVIRONMENT}"),
-        matching("version", f"resource.{VERSION}"),
-        matching("client", f"span.{names.CLIENT}"),
-        matching("value", field),
+        span_matches("tool", f"span.{names.TOOL}"),
+        span_matches("environment", f"resource.{ENVIRONMENT}", f"resource.{OLDER_ENVIRONMENT}"),
+        span_matches("version", f"resource.{VERSION}"),
+        span_matches("client", f"span.{names.CLIENT}"),
+        span_matches("value", field),
         condition,
     )
-    shown = f"name, statusMessage, span.{names.OUTCOME}, span.{names.CALLER}, {field}"
+    wanted = (f"span.{name}" for name in (names.OUTCOME, names.CALLER, *attributes))
+    shown = ", ".join(("name", "statusMessage", *wanted, field))
     return f"{{ {' && '.join(conditions)} }} | select({shown}) with (most_recent=true)"
 
 
@@ -127,6 +132,7 @@ def variables() -> list[dashboard.VariableModel]:
         .description("Show only the logs and traces in which the field has this value.")
         .default_value(""),
         parts.TextBoxVariable("trace").label("Trace id").default_value(""),
+        parts.TextBoxVariable("conversation").label("Conversation").default_value(""),
         parts.CustomVariable("slow")
         .label("Slower than")
         .values("10ms,100ms,500ms,1s,5s,30s")

@@ -5,17 +5,16 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from grafana_foundation_sdk.builders import common as options
-from grafana_foundation_sdk.builders import table, tempo
+from grafana_foundation_sdk.builders import table
 from grafana_foundation_sdk.models import dashboard
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
-from grafana_foundation_sdk.models.tempo import SearchTableType
 
 from mcp_otel.core import names
 
 from .layout import link
 from .panels import COUNT, EXCEPTION_TYPE, framed, log_query, metric_query, properties, ref_id
 from .promql import ENVIRONMENT, RANGE, VERSION, label, summed
-from .selection import FIELD, LOKI, OLDER_ENVIRONMENT, PROMETHEUS, TEMPO, server_spans
+from .selection import FIELD, LOKI, PROMETHEUS
 
 _STEPS = 500  # For the subqueries that find when something was first or last seen.
 _TEXT_PX = 100
@@ -32,6 +31,10 @@ _HEADINGS = {
     names.CALLED_SERVER: ("Server", 120),
     names.HOST_SERVER: ("Server", 120),
     names.TOOL: ("Tool", 140),
+    names.ARGUMENT: ("Argument", 140),
+    names.MISTAKE: ("Mistake", 90),
+    names.AUTH_REASON: ("Reason", 140),
+    names.HTTP_STATUS: ("Status", 70),
     names.METHOD: ("Method", 140),
     names.CLIENT: ("Client", 120),
     names.PROTOCOL: ("Revision", _TEXT_PX),
@@ -57,7 +60,7 @@ _ROW_VARIABLES = {
     "tool": names.TOOL,
 }
 
-_Settings = Mapping[str, object]
+Settings = Mapping[str, object]
 
 
 class Column(NamedTuple):
@@ -66,10 +69,10 @@ class Column(NamedTuple):
     heading: str
     expression: str
     unit: str = COUNT
-    settings: _Settings = MappingProxyType({})
+    settings: Settings = MappingProxyType({})
 
 
-def coloured(**least: float) -> _Settings:
+def coloured(**least: float) -> Settings:
     """Colour a cell from these values up. Below them it stays plain, and never turns green."""
     steps = [{"color": colour, "value": value} for colour, value in least.items()]
     return {
@@ -92,14 +95,14 @@ def breakdown(
     width: int = 12,
     height: int = 8,
     sorted_by: Sequence[str] = (),
-    formulas: Mapping[str, _Settings] = {},
+    formulas: Mapping[str, Settings] = {},
 ) -> table.Panel:
     """A row for each combination of the attributes in `by`, the highest first.
 
     A tool, or else a server, opens the tool's page for its row. `formulas` replace a query's field
     with one that Grafana calculates.
     """
-    panel = _table(title, about, empty, width, height, sorted_by or [columns[0].heading])
+    panel = new_table(title, about, empty, width, height, sorted_by or [columns[0].heading])
     panel.datasource(PROMETHEUS).max_data_points(_STEPS)
     opens = None
     if names.SERVER in by:
@@ -121,7 +124,7 @@ def breakdown(
         panel.with_transformation(
             dashboard.DataTransformerConfig("calculateField", options=settings)
         )
-    return panel.with_transformation(_arranged(headings, ["Time", *formulas]))
+    return panel.with_transformation(arranged(headings, ["Time", *formulas]))
 
 
 def log_counts(
@@ -137,59 +140,30 @@ def log_counts(
 ) -> table.Panel:
     """How many records there are for the commonest combinations of the attributes in `by`."""
     totals = f"topk(50, {summed(f'count_over_time({logql} [{RANGE}])', by)})"
-    panel = _table(title, about, empty, width, 7, [heading])
+    panel = new_table(title, about, empty, width, 7, [heading])
     headings = _text_columns(panel, by, opens) | {"Value #A": heading}
     _number_column(panel, Column(heading, totals))
     return (
         panel.datasource(LOKI)
         .with_target(log_query(totals).query_type("instant"))
-        .with_transformation(_arranged(headings, ["Time"]))
+        .with_transformation(arranged(headings, ["Time"]))
     )
 
 
-def spans(title: str, about: str, condition: str, *, empty: str) -> table.Panel:
-    """The newest requests that meet a condition, with the reason, the caller and the trace."""
-    query = (
-        tempo.Dataquery()
-        .ref_id("A")
-        .datasource(TEMPO)
-        .query_type("traceql")
-        .query(server_spans(condition))
-        .table_type(SearchTableType.SPANS)
-        .limit(50)
-    )
-    logs = link("Logs of this trace", "tool", {"trace": "traceIdHidden"})
-    shown: dict[str, tuple[str, _Settings]] = {
-        "Start time": ("Start time", {"custom.width": 180}),
-        "Span ID": ("Trace", {"custom.width": 160}),
-        "Name": ("Request", {"custom.width": 210, "links": [logs]}),
-        "Duration": ("Duration", {"custom.width": 100, "unit": "ns"}),
-        names.OUTCOME: ("Outcome", {"custom.width": 100}),
-        "statusMessage": ("Reason", {"custom.minWidth": 280, "custom.inspect": True}),
-        names.CALLER: ("Caller", {"custom.width": 160}),
-    }
-    # Tempo adds a column for each attribute in the query. That of the chosen field stays.
-    unwanted = [
-        *("Trace Service", "Trace Name", "kind", "status", names.ERROR_TYPE, names.SERVER),
-        *(names.TOOL, names.CLIENT, ENVIRONMENT, OLDER_ENVIRONMENT, VERSION),
-    ]
-    about += (
-        " The trace's id opens it, and the request's name shows its logs below. A search omits "
-        "the last 30 seconds."
-    )
-    panel = _table(title, about, empty, 24, 8, ["Start time"]).datasource(TEMPO).with_target(query)
-    for heading, settings in shown.values():
-        panel.override_by_name(heading, properties({"noValue": "", **settings}))
-    hidden = {"custom.hideFrom.viz": True, "custom.hidden": True}  # The second is for Grafana 11.
-    panel.override_by_name("traceIdHidden", properties(hidden))
-    headings = {field: heading for field, (heading, _) in shown.items()}
-    return panel.with_transformation(_arranged(headings, unwanted))
-
-
-def _table(
-    title: str, about: str, empty: str, width: int, height: int, sorted_by: Sequence[str]
+def new_table(
+    title: str,
+    about: str,
+    empty: str,
+    width: int,
+    height: int,
+    sorted_by: Sequence[str],
+    *,
+    descending: bool = True,
 ) -> table.Panel:
-    order = [options.TableSortByFieldState().display_name(name).desc(True) for name in sorted_by]
+    """A table that has no query yet."""
+    order = [
+        options.TableSortByFieldState().display_name(name).desc(descending) for name in sorted_by
+    ]
     return framed(table.Panel(), title, about, width, height).no_value(empty).sort_by([*order])
 
 
@@ -223,7 +197,7 @@ def _heading_px(heading: str) -> int:
     return max(80, 7 * len(heading) + 36)
 
 
-def _arranged(
+def arranged(
     headings: Mapping[str, str], unwanted: Sequence[str]
 ) -> dashboard.DataTransformerConfig:
     """Show these fields first, in this order, under these headings."""

@@ -5,7 +5,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from mcp_otel.core import names
 from mcp_otel.core.names import ERROR_TYPE, OUTCOME, TOOL
 
-from . import calls
+from . import calls, stalls, traces
 from .calls import ALL_CLIENTS
 from .layout import link, page
 from .panels import BYTES, CAUSE, EXCEPTION_TYPE, RECORD, SECONDS, graph, log_lines, number
@@ -22,7 +22,7 @@ from .promql import (
     quantile,
 )
 from .selection import FIELD, chosen, records, selected
-from .tables import Column, breakdown, log_counts, spans
+from .tables import Column, breakdown, log_counts
 
 _NO_CALLS = "No calls"
 _THIS_TOOL = chosen(TOOL, "tool")
@@ -46,7 +46,7 @@ def build() -> Dashboard:
     return page(
         "tool",
         "MCP tool",
-        "Why a tool fails or is slow: reasons, callers, traces and logs.",
+        "Why a tool fails or is slow: reasons, callers, traces, logs and stacks.",
         [
             *calls.headline(tool=True),
             log_counts(
@@ -70,12 +70,19 @@ def build() -> Dashboard:
                 width=8,
                 opens=(FIELD, link("Only this value", "tool", {"value": "Value"})),
             ),
-            spans(
+            traces.slow_callers(),
+            traces.spans(
                 "Failed calls",
                 "The newest 50 traces with a request that failed or crashed.",
                 f'span.{ERROR_TYPE} != ""'
                 f' && !(span.{OUTCOME} =~ "{names.REJECTED}|{names.CANCELLED}")',
                 empty="No failed calls",
+            ),
+            traces.spans(
+                "Slow calls",
+                "The newest 50 traces with a request above the 'Slower than' limit.",
+                traces.SLOW,
+                empty="No call was that slow",
             ),
             log_lines(
                 "Logs",
@@ -103,12 +110,6 @@ def build() -> Dashboard:
                 },
                 unit="none",
                 empty="None recorded",
-            ),
-            spans(
-                "Slow calls",
-                "The newest 50 traces with a request above the 'Slower than' limit.",
-                "duration > ${slow}",
-                empty="No call was that slow",
             ),
             number(
                 "Mean latency",
@@ -150,5 +151,8 @@ def build() -> Dashboard:
                 "Records",
                 empty="No exception was logged",
             ),
+            "Stalls",
+            stalls.blocked_loop(tool=True, width=24),
+            stalls.stacks(),
         ],
     )

@@ -106,8 +106,16 @@ def queries_of(boards):
                 )
 
 
+def deploys_of(board):
+    """The query of the marks, which is the same on every page."""
+    (marks,) = board["annotations"]["list"]
+    tags = set(marks["tagKeys"].split(","))
+    query = ("prometheus", marks["expr"], True, tags, PANEL_WIDTH_PX, variables_of(board))
+    return Query("overview", marks["name"], "", *query)
+
+
 BOARDS = read_boards(ROOT)
-ALL = list(queries_of(BOARDS))
+ALL = [*queries_of(BOARDS), deploys_of(BOARDS["overview"])]
 PROMQL, LOGQL, TRACEQL = (
     [query for query in ALL if query.source == source] for source in ("prometheus", "loki", "tempo")
 )

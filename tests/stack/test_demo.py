@@ -3,10 +3,12 @@
 import math
 import sys
 import time
+from collections import defaultdict
 from types import SimpleNamespace
 
 import pytest
 
+from mcp_otel.core import names
 from tests.stack import logs, queries
 from tests.stack.parsers import parse_traceql
 from tests.stack.programs import Otelcol, Prometheus, run
@@ -90,6 +92,51 @@ def test_a_bound_field_tells_whose_calls_fail_and_selects_their_logs(demo):
 
     assert set(logs.counts(tenants, demo.logs)) == {("globex",)}
     assert {entry["labels"]["tenant"] for entry in logs.lines(lines, demo.logs)} == {"globex"}
+
+
+def test_a_stall_is_shown_with_its_tool_and_its_stack(demo):
+    blocked = demo.prometheus.totals(queries.find("overview/Blocked event loop/Blocked for"), TOOL)
+    query = queries.find("tool/Stacks of stalls")
+
+    assert max(blocked, key=blocked.get) == ("print_label",)
+    for tool, source in (("print_label", "time.sleep(0.6)"), ("track_parcel", "Event().wait()")):
+        first, *stack = logs.lines(query.text(tool=tool), demo.logs)[0]["line"].splitlines()
+        assert first.startswith(f"demo-shop {tool}: ")
+        assert any(source in line for line in stack)
+
+
+def test_each_version_is_marked_once_however_often_it_starts(demo):
+    rows = demo.prometheus.rows(queries.find("overview/Deploys"), demo.ended, server="demo-shop")
+
+    assert {row["metric"]["service_version"]: len(row["values"]) for row in rows} == {
+        "1.4.0": 1,
+        "1.5.0": 1,
+        "1.6.0-rc1": 1,
+    }
+
+
+def test_a_conversation_spans_servers_and_its_id_selects_only_its_records(demo):
+    servers = defaultdict(set)
+    for span in (span for span in demo.spans if names.CONVERSATION in span.attributes):
+        servers[span.attributes[names.CONVERSATION]].add(span.attributes.get(names.SERVER))
+    query = queries.find("agents/Logs of the conversation")
+
+    def shown(**choice):
+        lines = logs.lines(query.text(**choice), demo.logs)
+        return {entry["labels"]["gen_ai_conversation_id"] for entry in lines}
+
+    assert {"demo-shop", "demo-billing"} in servers.values()
+    assert shown(conversation=min(shown())) == {min(shown())}
+    assert shown(conversation="demo-chat") == set()
+
+
+def test_a_value_that_a_link_selects_has_no_backtick_and_still_finds_its_records(demo):
+    failed = next(record for record in demo.logs if record.body == "request failed")
+    odd = SimpleNamespace(**vars(failed) | {"attributes": {**failed.attributes, "tenant": "a`b"}})
+    tenants = queries.find("tool/Errors by $field/Errors").text(field="tenant")
+
+    assert set(logs.counts(tenants, [odd])) == {("a_b",)}
+    assert logs.lines(queries.find("tool/Logs").text(field="tenant", value="a_b"), [odd])
 
 
 @pytest.mark.parametrize(
