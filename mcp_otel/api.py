@@ -114,7 +114,7 @@ async def generate(
 
 def resolve_path(root: str, path: str | PathLike[str]) -> Path:
     """Return `path` inside the folder that `MCP_OTEL_ROOTS` names `root`, or raise `ValueError`."""
-    from mcp_otel.calls.server.roots import resolve_path
+    from mcp_otel.calls.server.outgoing.roots import resolve_path
 
     return resolve_path(root, path)
 

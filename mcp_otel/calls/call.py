@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     from opentelemetry.trace import Span, SpanContext
 
     from mcp_otel.calls.ending import Ending
-    from mcp_otel.calls.server.bridge import Sender, Withholder
-    from mcp_otel.calls.server.loops import RecentCalls
+    from mcp_otel.calls.server.outgoing.bridge import Sender, Withholder
     from mcp_otel.calls.server.tasks import Task
+    from mcp_otel.calls.server.tools.loops import RecentCalls
     from mcp_otel.core.held_lines import HeldLines
     from mcp_otel.core.redact.arguments import Arguments
 

@@ -61,7 +61,7 @@ class Server:
     sdk_errors: Callable[[], Sequence[SdkErrors]] = tuple
     """Gives the errors of each SDK that is loaded, as a tool may use more than one."""
     catalog: Any = None
-    """The names that it serves, which `calls.server.catalog` keeps here."""
+    """The names that it serves, which `calls.server.tools.catalog` keeps here."""
     label: str = ""
     """The name in telemetry, fixed when the server first serves."""
     settings: Settings = field(default_factory=Settings)

@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 import pytest
 
-from mcp_otel.calls.server import deprecations
+from mcp_otel.calls.server.outgoing import deprecations
 from mcp_otel.core.request import CallView
 from mcp_otel.core.settings import resolve
 from mcp_otel.core.text import printable

@@ -5,7 +5,7 @@ import pytest
 from mcp_otel.calls.call import Call
 from mcp_otel.calls.ending import OK, Ending
 from mcp_otel.calls.message import Message
-from mcp_otel.calls.server import argument_mistakes, catalog
+from mcp_otel.calls.server.tools import argument_mistakes, catalog
 from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.request import Server

@@ -7,7 +7,7 @@ import pytest
 from mcp_otel.calls.call import Call
 from mcp_otel.calls.ending import OK, Ending
 from mcp_otel.calls.message import Message
-from mcp_otel.calls.server import loops
+from mcp_otel.calls.server.tools import loops
 from mcp_otel.core import names
 from mcp_otel.core.request import Server
 

@@ -17,7 +17,7 @@ from mcp.server.mcpserver import MCPServer
 import mcp_otel
 from mcp_otel.calls.call import Call
 from mcp_otel.calls.message import Message
-from mcp_otel.calls.server import stacks, watchdog
+from mcp_otel.calls.server.stalls import stacks, watchdog
 from mcp_otel.core import names
 from mcp_otel.core.request import Server
 from mcp_otel.telemetry import in_flight

@@ -7,7 +7,7 @@ from opentelemetry.sdk.resources import Resource
 
 from mcp_otel.calls.call import Call
 from mcp_otel.calls.message import Message
-from mcp_otel.calls.server.definitions import Definitions
+from mcp_otel.calls.server.tools.definitions import Definitions
 from mcp_otel.core import names
 from mcp_otel.core.request import Server
 from mcp_otel.history.report import text

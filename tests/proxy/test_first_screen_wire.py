@@ -2,7 +2,7 @@
 
 import pytest
 
-from mcp_otel.calls.server.error_like_results import reads_as_error
+from mcp_otel.calls.server.tools.error_like_results import reads_as_error
 from mcp_otel.cli import main
 from mcp_otel.core import names
 from tests.proxy.proxied import PUPPET, call_line, do, through

@@ -195,7 +195,7 @@ def test_a_forked_worker_exports_to_instruments_that_it_inherited(server, collec
         "calls.server.endings.of_result",
         "telemetry.metrics.observe",
         "telemetry.metrics.count",
-        "calls.server.bridge.open_for",
+        "calls.server.outgoing.bridge.open_for",
     ],
 )
 def test_a_bug_of_ours_is_reported_once_and_harms_no_request(server, broken):

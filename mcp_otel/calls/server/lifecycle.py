@@ -16,22 +16,10 @@ from mcp_otel.calls import name_lists
 from mcp_otel.calls.call import Call, being_served, current
 from mcp_otel.calls.ending import OK, Ending
 from mcp_otel.calls.record import keep_arguments, record
-from mcp_otel.calls.server import (
-    argument_mistakes,
-    bridge,
-    callers,
-    catalog,
-    deprecations,
-    endings,
-    error_like_results,
-    loops,
-    opt_in,
-    request_span,
-    sessions,
-    stacks,
-    tasks,
-    watchdog,
-)
+from mcp_otel.calls.server import callers, endings, opt_in, request_span, sessions, tasks
+from mcp_otel.calls.server.outgoing import bridge, deprecations
+from mcp_otel.calls.server.stalls import stacks, watchdog
+from mcp_otel.calls.server.tools import argument_mistakes, catalog, error_like_results, loops
 from mcp_otel.core import names, protocol
 from mcp_otel.core.held_lines import HeldLines
 from mcp_otel.core.protocol import Json
@@ -250,7 +238,7 @@ def _record(call: Call, ending: Ending, result: Json | None) -> None:
 
 def _input_requests() -> Any:
     """Import the module late, as most servers never ask their client for input."""
-    from mcp_otel.calls.server import input_requests
+    from mcp_otel.calls.server.outgoing import input_requests
 
     return input_requests
 
@@ -281,7 +269,7 @@ def screen(
     call: Call, shown: Json, *, is_recorded: bool = True
 ) -> tuple[Exception | None, list[str]]:
     """Apply `task_questions.screen`, and record each task that it refuses as failed."""
-    from mcp_otel.calls.server import task_questions
+    from mcp_otel.calls.server.outgoing import task_questions
 
     refusal, refused_tasks = task_questions.screen(call, shown, is_recorded=is_recorded)
     for task in map(tasks.find, refused_tasks):

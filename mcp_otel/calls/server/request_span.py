@@ -5,8 +5,8 @@ from opentelemetry.context import Context
 
 from mcp_otel.calls import record
 from mcp_otel.calls.call import Call
-from mcp_otel.calls.server import catalog
 from mcp_otel.calls.server.binding import span_attributes
+from mcp_otel.calls.server.tools import catalog
 from mcp_otel.core import names
 from mcp_otel.core.redact import arguments
 from mcp_otel.core.redact.values import clean_name

@@ -8,8 +8,11 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from mcp_otel.calls.call import Call
-from mcp_otel.calls.server import bridge, callers, catalog, lifecycle, watchdog
+from mcp_otel.calls.server import callers, lifecycle
+from mcp_otel.calls.server.outgoing import bridge
+from mcp_otel.calls.server.stalls import watchdog
 from mcp_otel.calls.server.tasks import Task
+from mcp_otel.calls.server.tools import catalog
 from mcp_otel.core.protocol import Json
 from mcp_otel.process.diagnostics import guarded
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from mcp_otel.calls.call import Call
-from mcp_otel.calls.server import deprecations, to_client
+from mcp_otel.calls.server.outgoing import deprecations, to_client
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS, level_of_number, parse_level
 from mcp_otel.core.redact.redactor import MASK

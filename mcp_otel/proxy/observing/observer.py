@@ -6,7 +6,9 @@ from typing import Any
 
 from mcp_otel.calls import name_lists
 from mcp_otel.calls.call import Call
-from mcp_otel.calls.server import catalog, fallbacks, lifecycle, opt_in, serving, tasks
+from mcp_otel.calls.server import lifecycle, opt_in, serving, tasks
+from mcp_otel.calls.server.outgoing import fallbacks
+from mcp_otel.calls.server.tools import catalog
 from mcp_otel.core import names, protocol
 from mcp_otel.core.levels import NEVER
 from mcp_otel.core.protocol import Json

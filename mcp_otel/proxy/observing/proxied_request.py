@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 from mcp_otel.calls.call import Call
-from mcp_otel.calls.server import fallbacks, opt_in, serving, tasks
+from mcp_otel.calls.server import opt_in, serving, tasks
+from mcp_otel.calls.server.outgoing import fallbacks
 from mcp_otel.core import protocol
 from mcp_otel.core.levels import LEVELS, NEVER, level_of_number, parse_level
 from mcp_otel.core.protocol import LOG_LEVEL_KEY, Json

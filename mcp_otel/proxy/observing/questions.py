@@ -5,7 +5,7 @@ from contextvars import Context
 from typing import Any
 
 from mcp_otel.calls.call import Call
-from mcp_otel.calls.server import to_client
+from mcp_otel.calls.server.outgoing import to_client
 from mcp_otel.core.protocol import ELICITATION, SAMPLING, Json
 from mcp_otel.proxy.observing import answers, trace_context
 from mcp_otel.proxy.observing.answers import RelayedError, RpcError

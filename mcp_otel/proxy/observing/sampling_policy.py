@@ -6,7 +6,8 @@ server. Any server can claim to be instrumented, so that claim does not lift the
 
 from typing import Any
 
-from mcp_otel.calls.server import lifecycle, task_questions, tasks
+from mcp_otel.calls.server import lifecycle, tasks
+from mcp_otel.calls.server.outgoing import task_questions
 from mcp_otel.core.protocol import INTERNAL_ERROR, SAMPLING
 from mcp_otel.process.diagnostics import warn_once
 from mcp_otel.proxy.observing import answers

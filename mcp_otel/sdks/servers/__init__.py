@@ -7,6 +7,6 @@ A module has:
 - optionally `ERRORS`, which says what the SDK means by its exceptions and phrases.
 
 It describes each request as a `Message`, passes `Call(message)` with the handler to
-`calls.server.serving.serve`, and sends the SDK's log calls to `calls.server.to_client.log`.
-`test_a_new_sdk_is_one_file` has a whole adapter.
+`calls.server.serving.serve`, and sends the SDK's log calls to
+`calls.server.outgoing.to_client.log`. `test_a_new_sdk_is_one_file` has a whole adapter.
 """

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from mcp_otel.calls.server.roots import listing, resolve_path, spelling_problem
+from mcp_otel.calls.server.outgoing.roots import listing, resolve_path, spelling_problem
 
 LINKS = {
     "inward": "guide",

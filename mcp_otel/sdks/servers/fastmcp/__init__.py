@@ -10,7 +10,8 @@ from typing import Any
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, NonRecordingSpan, NoOpTracer, Span
 
 from mcp_otel.calls.call import Call, current
-from mcp_otel.calls.server import catalog, deprecations, to_client
+from mcp_otel.calls.server.outgoing import deprecations, to_client
+from mcp_otel.calls.server.tools import catalog
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.core.request import SdkErrors, Server

@@ -11,7 +11,8 @@ from urllib.parse import unquote
 from wrapt import register_post_import_hook
 
 from mcp_otel.calls.call import current
-from mcp_otel.calls.server import serving, tasks, to_client
+from mcp_otel.calls.server import serving, tasks
+from mcp_otel.calls.server.outgoing import to_client
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Server
 from mcp_otel.process import patch_table

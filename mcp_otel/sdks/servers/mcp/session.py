@@ -12,7 +12,8 @@ from typing import Any
 from pydantic import RootModel
 
 from mcp_otel.calls.call import Call, current
-from mcp_otel.calls.server import lifecycle, tasks, to_client
+from mcp_otel.calls.server import lifecycle, tasks
+from mcp_otel.calls.server.outgoing import to_client
 from mcp_otel.core.protocol import PROGRESS, SAMPLING, Json
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
@@ -108,7 +109,7 @@ async def _take_task_notification(session: Any, params: Any) -> Json | None:
     if not refusal:
         lifecycle.take_task_notification(call.server, state)
         return None
-    from mcp_otel.calls.server import task_questions
+    from mcp_otel.calls.server.outgoing import task_questions
 
     await lifecycle.cancel_tasks(call, refused_tasks)
     return task_questions.as_failed(state, refusal)

@@ -6,7 +6,7 @@ from typing import Any
 
 from mcp_otel.calls.call import current
 from mcp_otel.calls.message import Http
-from mcp_otel.calls.server import fallbacks
+from mcp_otel.calls.server.outgoing import fallbacks
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Server
 from mcp_otel.process import patch_table

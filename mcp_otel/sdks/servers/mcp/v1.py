@@ -11,7 +11,8 @@ from wrapt import register_post_import_hook
 
 from mcp_otel.calls.call import Call, current
 from mcp_otel.calls.message import Message
-from mcp_otel.calls.server import fallbacks, serving, sessions
+from mcp_otel.calls.server import serving, sessions
+from mcp_otel.calls.server.outgoing import fallbacks
 from mcp_otel.core import names
 from mcp_otel.core.protocol import INTERNAL_ERROR, METHOD_NOT_FOUND, Json
 from mcp_otel.core.redact import errors

@@ -8,7 +8,8 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
 from mcp_otel.calls.call import current
-from mcp_otel.calls.server import lifecycle, serving, tasks, to_client
+from mcp_otel.calls.server import lifecycle, serving, tasks
+from mcp_otel.calls.server.outgoing import to_client
 from mcp_otel.core.protocol import SAMPLING, Json
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded

@@ -11,7 +11,8 @@ from mcp import MCPError
 
 from mcp_otel.calls.call import Call
 from mcp_otel.calls.message import Message
-from mcp_otel.calls.server import fallbacks, serving, sessions, to_client
+from mcp_otel.calls.server import serving, sessions
+from mcp_otel.calls.server.outgoing import fallbacks, to_client
 from mcp_otel.core import names
 from mcp_otel.core.protocol import INTERNAL_ERROR, MODERN, Json
 from mcp_otel.core.redact import errors

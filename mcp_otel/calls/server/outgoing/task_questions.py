@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 
 from mcp_otel.calls.call import Call
 from mcp_otel.calls.sampling import exchanges
-from mcp_otel.calls.server import deprecations, tasks
+from mcp_otel.calls.server import tasks
+from mcp_otel.calls.server.outgoing import deprecations
 from mcp_otel.core import names
 from mcp_otel.core.protocol import INTERNAL_ERROR, SAMPLING, Json
 from mcp_otel.process.diagnostics import guarded

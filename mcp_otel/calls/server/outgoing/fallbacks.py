@@ -8,7 +8,7 @@ and it runs the handler through `in_rounds`.
 from collections.abc import Awaitable, Callable, Mapping
 
 from mcp_otel.calls.call import Call
-from mcp_otel.calls.server import deprecations
+from mcp_otel.calls.server.outgoing import deprecations
 from mcp_otel.core.protocol import INTERNAL_ERROR, MODERN, ROOTS, SAMPLING, Json
 from mcp_otel.core.request import Server
 from mcp_otel.process.runtime import runtime
@@ -55,7 +55,7 @@ def reason(request: Call, method: str, params: Json, *, has_channel: bool) -> st
 async def answer(request: Call, method: str, params: Json, why: str) -> Json:
     """Answer in the client's place, or raise the SDK's error. `why` comes from `reason`."""
     if method == ROOTS:
-        from mcp_otel.calls.server import roots
+        from mcp_otel.calls.server.outgoing import roots
 
         return roots.listing()
     from mcp_otel.calls.sampling import exchanges

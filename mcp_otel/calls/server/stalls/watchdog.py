@@ -15,8 +15,8 @@ from time import perf_counter, sleep
 from typing import Any
 
 from mcp_otel.calls.call import Call, being_served
-from mcp_otel.calls.server import stacks
-from mcp_otel.calls.server.blocked_loop import BEAT_S, Block, LoopMonitor, watchdog_wake_ups
+from mcp_otel.calls.server.stalls import stacks
+from mcp_otel.calls.server.stalls.blocked_loop import BEAT_S, Block, LoopMonitor, watchdog_wake_ups
 from mcp_otel.core import names
 from mcp_otel.core.levels import LEVELS
 from mcp_otel.core.limits import SlidingWindow

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from mcp_otel.calls.call import Call
 from mcp_otel.calls.rounds import Rounds
 from mcp_otel.calls.sampling import exchanges
-from mcp_otel.calls.server import deprecations, elicitation, task_questions
-from mcp_otel.calls.server.elicitation import Question
+from mcp_otel.calls.server.outgoing import deprecations, elicitation, task_questions
+from mcp_otel.calls.server.outgoing.elicitation import Question
 from mcp_otel.core.protocol import ELICITATION, SAMPLING, Json
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage

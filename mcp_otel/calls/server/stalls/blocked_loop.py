@@ -19,8 +19,8 @@ from time import perf_counter
 from typing import NamedTuple
 
 from mcp_otel.calls.call import Call, current
-from mcp_otel.calls.server import scheduling, stacks
-from mcp_otel.calls.server.stacks import Stack
+from mcp_otel.calls.server.stalls import scheduling, stacks
+from mcp_otel.calls.server.stalls.stacks import Stack
 from mcp_otel.core import names
 from mcp_otel.core.request import Server
 from mcp_otel.telemetry import metrics

@@ -8,7 +8,7 @@ import anyio.lowlevel
 from opentelemetry import trace
 
 from mcp_otel.calls.call import Call, being_served
-from mcp_otel.calls.server import deprecations, fallbacks
+from mcp_otel.calls.server.outgoing import deprecations, fallbacks
 from mcp_otel.core.levels import NEVER, parse_level
 from mcp_otel.core.protocol import ELICITATION, LISTEN, MODERN, SAMPLING, Json
 from mcp_otel.core.request import Send
@@ -91,7 +91,7 @@ async def ask(
             return from_json(answer) if from_json else cast("T", answer)
         if method in (SAMPLING, "tasks/result"):
             from mcp_otel.calls.sampling import exchanges
-            from mcp_otel.calls.server import task_questions
+            from mcp_otel.calls.server.outgoing import task_questions
 
             if method != SAMPLING:
                 return await task_questions.fetch_answer(request, params, send, as_json)
@@ -108,7 +108,7 @@ async def elicit(
     request: Call, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
 ) -> T:
     """Wait for a person's answer, under a span of its own."""
-    from mcp_otel.calls.server import elicitation
+    from mcp_otel.calls.server.outgoing import elicitation
 
     question = elicitation.Question(request)
     span = question.start_span(request) or request.span

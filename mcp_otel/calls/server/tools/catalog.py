@@ -18,8 +18,8 @@ from mcp_otel.calls.call import Call, being_served
 from mcp_otel.calls.message import Message
 from mcp_otel.calls.name_lists import KINDS, MAX_NAMES, Resources, entries_on, field_of
 from mcp_otel.calls.record import span_name
-from mcp_otel.calls.server.definitions import Definitions
-from mcp_otel.calls.server.schemas import Shape
+from mcp_otel.calls.server.tools.definitions import Definitions
+from mcp_otel.calls.server.tools.schemas import Shape
 from mcp_otel.core import names
 from mcp_otel.core.limits import LabelLimiter, TokenBucket
 from mcp_otel.core.protocol import LISTEN, Json

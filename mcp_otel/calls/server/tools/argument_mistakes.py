@@ -11,8 +11,8 @@ from typing import Any
 
 from mcp_otel.calls.call import Call
 from mcp_otel.calls.ending import OK, Ending, text_of
-from mcp_otel.calls.server import catalog
-from mcp_otel.calls.server.schemas import Shape
+from mcp_otel.calls.server.tools import catalog
+from mcp_otel.calls.server.tools.schemas import Shape
 from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import INVALID_PARAMS, Json

@@ -1,0 +1,1 @@
+"""Find a blocked event loop or a request that hangs, and where its code is."""
