@@ -45,29 +45,29 @@ class _RateLimits(ProcessState):
 class Exchange:
     """One request for a completion. It keeps a summary of the prompt, not the prompt."""
 
-    def __init__(self, request: Call, params: Json | None) -> None:
+    def __init__(self, call: Call, params: Json | None) -> None:
         """`params` is None if another process sent the request, and this one sees its answer."""
-        self._capture = request.server.settings.captures_content
+        self._capture = call.server.settings.captures_content
         self._prompt = summarize_request(params, self._capture) if params else Summary({}, {})
         self._start_ns = time_ns() if params else None
         self._started_s = perf_counter()
-        self._requesting_span = request.span.get_span_context()
+        self._requesting_span = call.span.get_span_context()
         self._span: Span = INVALID_SPAN
         if names.LLM_FLAGS in self._prompt.audit:
-            metrics.count(names.LLM_FLAGGED_PROMPTS, (request.server.label, request.tool))
+            metrics.count(names.LLM_FLAGGED_PROMPTS, (call.server.label, call.tool))
 
     @guarded
-    def start_span(self, request: Call) -> Span:
-        """Start the span under `request`, dated from when the server asked."""
+    def start_span(self, call: Call) -> Span:
+        """Start the span under `call`, dated from when the server asked."""
         attributes = {
             names.OPERATION: "chat",
             names.PROVIDER: "mcp",
             names.LLM_SOURCE: "sampling",
-            names.SERVER: request.server.label,
+            names.SERVER: call.server.label,
             **self._prompt.span,
         }
-        parent = None if request is current.get() else trace.set_span_in_context(request.span)
-        elsewhere = self._requesting_span != request.span.get_span_context()
+        parent = None if call is current.get() else trace.set_span_in_context(call.span)
+        elsewhere = self._requesting_span != call.span.get_span_context()
         links = [Link(self._requesting_span)] if elsewhere else []
         self._span = spans.tracer().start_span(
             "chat", parent, SpanKind.CLIENT, attributes, links, self._start_ns
@@ -77,14 +77,14 @@ class Exchange:
     @guarded
     def finish(
         self,
-        request: Call,
+        call: Call,
         outcome: str,
         result: Json | None = None,
         error: BaseException | None = None,
     ) -> None:
         """End the span, count the exchange and write its audit record."""
         if self._span is INVALID_SPAN:
-            self.start_span(request)
+            self.start_span(call)
         span, hints = self._span, self._prompt.span.get(names.MODEL_HINTS, [])
         answered = summarize_result(result, hints, self._capture) if result else Summary({}, {})
         answered_by = {names.ANSWERED_BY: "client"} if outcome in _CLIENT_OUTCOMES else {}
@@ -95,8 +95,8 @@ class Exchange:
 
         model = answered.span.get(names.RESPONSE_MODEL)
         labels = usage.CallLabels(
-            request.server.label,
-            request.tool,
+            call.server.label,
+            call.tool,
             "sampling",
             "mcp",
             usage.model_label("sampling", model),
@@ -104,7 +104,7 @@ class Exchange:
         waited_s = perf_counter() - self._started_s if self._start_ns and result else None
         usage.count_call(labels, outcome, waited_s, trace.set_span_in_context(span))
         details = self._prompt.audit | answered.audit | answered_by
-        audit.write(outcome, model, request.client_name, details, request)
+        audit.write(outcome, model, call.client_name, details, call)
 
     @property
     def attributes(self) -> Json:
@@ -114,7 +114,7 @@ class Exchange:
     @guarded
     def finish_by_provider(
         self,
-        request: Call,
+        call: Call,
         outcome: str,
         result: Json | None,
         model: str | None,
@@ -124,22 +124,22 @@ class Exchange:
         details = {**self._prompt.audit, **audit_fields}
         if result:
             details |= summarize_result(result, [], self._capture).audit
-            labels = request.server.label, request.tool, audit_fields[names.PROVIDER_REASON]
+            labels = call.server.label, call.tool, audit_fields[names.PROVIDER_REASON]
             metrics.count(names.SAMPLING_BY_PROVIDER, labels)
-        audit.write(outcome, model, request.client_name, details, request)
+        audit.write(outcome, model, call.client_name, details, call)
 
     @guarded
-    def abandon(self, request: Call) -> None:
+    def abandon(self, call: Call) -> None:
         """Audit a prompt whose answer never reached this process."""
-        audit.write("unanswered", None, request.client_name, self._prompt.audit, request)
+        audit.write("unanswered", None, call.client_name, self._prompt.audit, call)
 
 
 begin = guarded(Exchange)
 
 
-def refusal(request: Call) -> tuple[str, Exception] | None:
+def refusal(call: Call) -> tuple[str, Exception] | None:
     """Apply the operator's policy to a new exchange. Return an outcome and error if refused."""
-    server = request.server
+    server = call.server
     limit = server.settings.sampling_limit
     if server.settings.sampling == "deny" or (limit and not limit.events):
         why = "MCP_OTEL_SAMPLING or MCP_OTEL_SAMPLING_LIMIT denies sampling to this server."
@@ -156,7 +156,7 @@ def refusal(request: Call) -> tuple[str, Exception] | None:
 
 
 async def ask(
-    request: Call,
+    call: Call,
     params: Json,
     send: Callable[[], Awaitable[T]],
     as_json: Callable[[T], Json],
@@ -167,69 +167,69 @@ async def ask(
     `defers` takes the exchange over if the client's result is only a task's handle.
     """
     await keyed_hash.ready()
-    if not (exchange := _begin_if_allowed(request, params)):
+    if not (exchange := _begin_if_allowed(call, params)):
         return await send()
-    token = context.attach(trace.set_span_in_context(exchange.start_span(request) or request.span))
+    token = context.attach(trace.set_span_in_context(exchange.start_span(call) or call.span))
     try:
         result = await send()
     except BaseException as error:
-        exchange.finish(request, outcome_of(request, error), error=error)
+        exchange.finish(call, outcome_of(call, error), error=error)
         raise
     else:
         answer = guarded(as_json)(result)
-        if not (answer and defers(request, exchange, answer)):
-            exchange.finish(request, "answered", answer)
+        if not (answer and defers(call, exchange, answer)):
+            exchange.finish(call, "answered", answer)
         return result
     finally:
         context.detach(token)
 
 
-async def ask_provider(request: Call, params: Json, why: str) -> Json:
+async def ask_provider(call: Call, params: Json, why: str) -> Json:
     """Let the server's own model answer, if the policy allows. A failure is the SDK's error."""
     await keyed_hash.ready()
-    exchange = _begin_if_allowed(request, params)
+    exchange = _begin_if_allowed(call, params)
     answered_by = {names.ANSWERED_BY: "provider", names.PROVIDER_REASON: why}
     attributes = exchange.attributes if exchange else {}
     completion, result = own_model.new_completion(params, {**attributes, **answered_by}), None
     try:
-        with _as_current(request):
+        with _as_current(call):
             result = await completion.answer_sampling()
     finally:
         if exchange:
             audit_fields = answered_by | completion.audit
             exchange.finish_by_provider(
-                request, completion.outcome, result, completion.model, audit_fields
+                call, completion.outcome, result, completion.model, audit_fields
             )
     if result is None:
-        raise request.server.error(INTERNAL_ERROR, completion.failure)
+        raise call.server.error(INTERNAL_ERROR, completion.failure)
     return result
 
 
-def note_unsupported(request: Call, params: Json | None = None) -> None:
+def note_unsupported(call: Call, params: Json | None = None) -> None:
     """Record an exchange that the SDK gave up on because the client does not offer sampling."""
-    if exchange := begin(request, params):
-        exchange.finish(request, "unsupported")
+    if exchange := begin(call, params):
+        exchange.finish(call, "unsupported")
 
 
-def note_refused(request: Call, params: Json, outcome: str, error: Exception) -> None:
+def note_refused(call: Call, params: Json, outcome: str, error: Exception) -> None:
     """Record an exchange that the operator's policy kept from the client."""
-    if exchange := begin(request, params):
-        exchange.finish(request, outcome, error=error)
+    if exchange := begin(call, params):
+        exchange.finish(call, outcome, error=error)
 
 
-def _begin_if_allowed(request: Call, params: Json) -> Exchange | None:
-    if refused := refusal(request):
-        note_refused(request, params, *refused)
+def _begin_if_allowed(call: Call, params: Json) -> Exchange | None:
+    if refused := refusal(call):
+        note_refused(call, params, *refused)
         raise refused[1]
-    return begin(request, params)
+    return begin(call, params)
 
 
 @contextmanager
-def _as_current(request: Call) -> Iterator[None]:
+def _as_current(call: Call) -> Iterator[None]:
     """Make a request current, because a server may ask from a task outside its context."""
     outer = current.get()
-    parent = context.get_current() if outer is request else trace.set_span_in_context(request.span)
-    current.set(request)
+    parent = context.get_current() if outer is call else trace.set_span_in_context(call.span)
+    current.set(call)
     token = context.attach(parent)
     try:
         yield
@@ -238,14 +238,12 @@ def _as_current(request: Call) -> Iterator[None]:
         current.set(outer)
 
 
-def outcome_of(request: Call, error: BaseException) -> str:
+def outcome_of(call: Call, error: BaseException) -> str:
     """Return the outcome of an exchange that ended with this error."""
     code = code_of(error)
-    if type(error).__name__ == "NoBackChannelError" or (
-        code and request.message.protocol >= MODERN
-    ):
-        pipeline.log("error", _NO_BACK_CHANNEL, names.SCOPE, {}, request)
+    if type(error).__name__ == "NoBackChannelError" or (code and call.message.protocol >= MODERN):
+        pipeline.log("error", _NO_BACK_CHANNEL, names.SCOPE, {}, call)
         return "no_back_channel"
     if code == DECLINED:
         return "declined"
-    return "unsupported" if code is not None and not request.message.can_sample else "error"
+    return "unsupported" if code is not None and not call.message.can_sample else "error"

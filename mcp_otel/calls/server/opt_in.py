@@ -19,30 +19,30 @@ class OptIn(NamedTuple):
     source: Literal["request", "session"]
 
 
-def of(request: Call) -> OptIn | None:
+def of(call: Call) -> OptIn | None:
     """Return the opt-in that covers a request, or None if its client gets no log messages."""
-    mode, arrival = request.server.settings.bridge, request.message
-    if mode == "off" or request.method == LISTEN:  # A subscription's stream may carry no logs.
+    mode, message = call.server.settings.bridge, call.message
+    if mode == "off" or call.method == LISTEN:  # A subscription's stream may carry no logs.
         return None
-    if level := parse_level(arrival.meta.get(LOG_LEVEL_KEY)):
+    if level := parse_level(message.meta.get(LOG_LEVEL_KEY)):
         return OptIn(level, "request")
-    session = arrival.session
-    if mode == "session" and session and session.log_level and arrival.protocol < MODERN:
+    session = message.session
+    if mode == "session" and session and session.log_level and message.protocol < MODERN:
         return OptIn(session.log_level, "session")
     return None
 
 
-def threshold(request: Call) -> int:
+def threshold(call: Call) -> int:
     """Return the number of the lowest level that a request's client gets, or `NEVER`."""
-    asked = of(request)
+    asked = of(call)
     return LEVELS[asked.level] if asked else NEVER
 
 
-def note_set_level(request: Call) -> None:
+def note_set_level(call: Call) -> None:
     """Remember the level of a `logging/setLevel` that succeeded."""
-    if session := request.message.session:
-        session.log_level = parse_level(request.message.params.get("level"))
-    if request.server.settings.bridge == "request":
+    if session := call.message.session:
+        session.log_level = parse_level(call.message.params.get("level"))
+    if call.server.settings.bridge == "request":
         warn_once(
             "a client sent logging/setLevel, which is no opt-in under MCP_OTEL_BRIDGE=request. "
             "To send log notifications to such clients, set MCP_OTEL_BRIDGE=session."

@@ -52,7 +52,7 @@ class Peers:
             revision, client = meta[f"{META}protocolVersion"], meta.get(f"{META}clientInfo")
             self._learn_client(revision, client, meta.get(f"{META}clientCapabilities"), None)
         latest = self._latest
-        arrival = Message(
+        message = Message(
             self.server,
             method,
             body["id"],
@@ -66,7 +66,7 @@ class Peers:
             transport="pipe",
             is_served_method=method in self._methods,
         )
-        return Call(arrival)
+        return Call(message)
 
     def learn(self, handshake: Call, result: Json) -> None:
         """Take in the server's answer to `initialize` or `server/discover`."""

@@ -25,11 +25,11 @@ class Questions:
         self._answers: dict[Any, asyncio.Future[JsonObject]] = {}
         self._tasks: dict[asyncio.Task[None], Any] = {}
 
-    async def ask(self, message: RelayedMessage, request: Call, context: Context | None) -> None:
+    async def ask(self, message: RelayedMessage, call: Call, context: Context | None) -> None:
         """Pass a request of the server's on, or answer it, as part of the host's given call."""
         if len(self._tasks) >= MAX_OPEN_QUESTIONS:
             next(iter(self._tasks)).cancel()
-        task = asyncio.create_task(self._ask(message, request), context=context and context.copy())
+        task = asyncio.create_task(self._ask(message, call), context=context and context.copy())
         self._tasks[task] = message.body["id"]
         task.add_done_callback(self._tasks.pop)
         await asyncio.sleep(0)
@@ -54,7 +54,7 @@ class Questions:
             task.cancel()
         await asyncio.sleep(0)
 
-    async def _ask(self, message: RelayedMessage, request: Call) -> None:
+    async def _ask(self, message: RelayedMessage, call: Call) -> None:
         body = message.body
         method, params = body["method"], member(body, "params", dict)
 
@@ -70,7 +70,7 @@ class Questions:
 
         outcome: Json | RpcError
         try:
-            outcome = await to_client.ask(request, method, params, send, lambda result: result)
+            outcome = await to_client.ask(call, method, params, send, lambda result: result)
         except RelayedError:
             return
         except RpcError as refusal:

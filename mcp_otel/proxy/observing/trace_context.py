@@ -34,7 +34,7 @@ def carrier(context: Context | None = None) -> Merge:
 
 
 @guarded
-def choose(request: Call) -> tuple[Callable[[], None], Merge] | None:
+def choose(call: Call) -> tuple[Callable[[], None], Merge] | None:
     """Choose the ids of a request's span before it starts.
 
     Return a function that gives those ids to this thread's next span, and their `_meta` members.
@@ -43,14 +43,14 @@ def choose(request: Call) -> tuple[Callable[[], None], Merge] | None:
     generator = getattr(tracer, "id_generator", None)
     if (
         not (generator and hasattr(generator, "given"))
-        or request.method in request.server.settings.untraced
+        or call.method in call.server.settings.untraced
     ):
         return None
-    context = spans.propagated(request.message.meta, Context())[0]
+    context = spans.propagated(call.message.meta, Context())[0]
     parent = trace.get_current_span(context).get_span_context()
     trace_id = parent.trace_id if parent.is_valid else generator.generate_trace_id()
     # The standard samplers go by the parent and the trace id, so they will decide the same again.
-    sampling = tracer.sampler.should_sample(context, trace_id, request.method)
+    sampling = tracer.sampler.should_sample(context, trace_id, call.method)
     flags = (parent.trace_flags & _RANDOM_ID) if parent.is_valid else _RANDOM_ID
     flags = TraceFlags(flags | sampling.decision.is_sampled())
     ids = SpanContext(trace_id, generator.generate_span_id(), False, flags, sampling.trace_state)

@@ -20,14 +20,14 @@ from mcp_otel.telemetry import metrics
 BURST, PER_SECOND = 1000, 100
 
 
-def open_for(request: Call) -> "Withholder | Sender":
+def open_for(call: Call) -> "Withholder | Sender":
     """Return the object that takes a request's log messages for its client."""
-    asked, send = opt_in.of(request), request.message.send
+    asked, send = opt_in.of(call), call.message.send
     if not (asked and send):
-        is_off = request.server.settings.bridge == "off"
-        return Withholder(request, "off" if is_off else "not_requested")
-    metrics.count(names.BRIDGE_OPT_INS, (*request.peer, asked.source))
-    return Sender(request, asked.level, send)
+        is_off = call.server.settings.bridge == "off"
+        return Withholder(call, "off" if is_off else "not_requested")
+    metrics.count(names.BRIDGE_OPT_INS, (*call.peer, asked.source))
+    return Sender(call, asked.level, send)
 
 
 async def _try_send(send: Send, level: str, data: Any, logger: str | None) -> bool:
@@ -45,9 +45,9 @@ class Withholder:
 
     __slots__ = ("_peer", "_reason", "_withheld", "level")
 
-    def __init__(self, request: Call, reason: str) -> None:
+    def __init__(self, call: Call, reason: str) -> None:
         self.level = NEVER
-        self._peer, self._reason, self._withheld = request.peer, reason, 0
+        self._peer, self._reason, self._withheld = call.peer, reason, 0
 
     def offer(self, level: str, data: Any, logger: str | None, send: Send | None = None) -> None:
         """Count the message as withheld."""
@@ -83,12 +83,12 @@ class Sender:
     Any thread may offer a message, but only the request's event loop sends it.
     """
 
-    def __init__(self, request: Call, level: str, send: Send) -> None:
-        withholder = self._withholder = Withholder(request, "below_level")
+    def __init__(self, call: Call, level: str, send: Send) -> None:
+        withholder = self._withholder = Withholder(call, "below_level")
         self.withhold, self._count = withholder.withhold, withholder.count
         self.level = LEVELS[level]
         self._notice_level = max(level, "warning", key=LEVELS.__getitem__)
-        self._wraps_messages = request.server.wraps_messages
+        self._wraps_messages = call.server.wraps_messages
         self._send: Send | None = send
         self._queue: deque[tuple[Send, str, Any, str | None]] = deque()
         self._rate_limit = TokenBucket(BURST, PER_SECOND)

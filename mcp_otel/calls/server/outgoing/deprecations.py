@@ -22,41 +22,41 @@ ADVICE = {
 
 
 @guarded
-def count(request: Call, feature: str) -> None:
+def count(call: Call, feature: str) -> None:
     """Count one use of a deprecated feature."""
-    metrics.count(names.DEPRECATED_USES, (*request.peer, feature))
+    metrics.count(names.DEPRECATED_USES, (*call.peer, feature))
     for notify in runtime.sinks.on_deprecated_use:
-        notify(request, feature)
+        notify(call, feature)
 
 
-def use(request: Call, feature: str) -> Exception | None:
+def use(call: Call, feature: str) -> Exception | None:
     """Count a use by the server's code, and return the error to raise if it is not allowed."""
-    count(request, feature)
+    count(call, feature)
     # Outside a request there is nothing to fail but the server itself.
-    if request.done or not (error := refusal(request, feature)):
+    if call.done or not (error := refusal(call, feature)):
         return None
-    request.refusal = error
+    call.refusal = error
     return error
 
 
-def refusal(request: Call, feature: str) -> Exception | None:
+def refusal(call: Call, feature: str) -> Exception | None:
     """Return the error for a use of this feature, if the operator does not allow it."""
-    if request.server.settings.on_deprecated != "error":
+    if call.server.settings.on_deprecated != "error":
         return None
     title, advice = ADVICE[feature]
-    return request.server.error(
+    return call.server.error(
         INTERNAL_ERROR,
         f"This server used {title}, which MCP 2026-07-28 deprecates, and "
         f"MCP_OTEL_ON_DEPRECATED=error makes that a failure. {advice}.",
     )
 
 
-def use_in_asking(request: Call, method: str, params: Json) -> Exception | None:
+def use_in_asking(call: Call, method: str, params: Json) -> Exception | None:
     """Call `use` for each deprecated feature in a request from the server to its client."""
     error = None
     if params.get("includeContext") in ("thisServer", "allServers"):
-        error = use(request, "include_context")
+        error = use(call, "include_context")
     if feature := _SENT_BY_SERVER.get(method):
-        error = use(request, feature)
+        error = use(call, feature)
     # Sampling spends the client's money, so it is refused outside a request too.
-    return error or (refusal(request, "sampling") if method == SAMPLING else None)
+    return error or (refusal(call, "sampling") if method == SAMPLING else None)

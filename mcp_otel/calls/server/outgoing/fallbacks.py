@@ -34,16 +34,16 @@ def widened(server: Server, capabilities: object) -> Json:
     return shown
 
 
-def reason(request: Call, method: str, params: Json, *, has_channel: bool) -> str | None:
+def reason(call: Call, method: str, params: Json, *, has_channel: bool) -> str | None:
     """Return why the server answers this question itself, or None if the client is to."""
-    mode = request.server.settings.sampling
+    mode = call.server.settings.sampling
     if method == SAMPLING and mode == "provider":
         return "policy"
     if (method, mode) != (SAMPLING, "fallback") and not (
         method == ROOTS and runtime.settings.roots
     ):
         return None
-    capabilities = _client_capabilities(request)
+    capabilities = _client_capabilities(call)
     if capabilities is None or not has_channel:
         return "no_back_channel"
     offer = capabilities.get(method.partition("/")[0])
@@ -52,7 +52,7 @@ def reason(request: Call, method: str, params: Json, *, has_channel: bool) -> st
     return "unsupported" if offer is None else None
 
 
-async def answer(request: Call, method: str, params: Json, why: str) -> Json:
+async def answer(call: Call, method: str, params: Json, why: str) -> Json:
     """Answer in the client's place, or raise the SDK's error. `why` comes from `reason`."""
     if method == ROOTS:
         from mcp_otel.calls.server.outgoing import roots
@@ -60,73 +60,71 @@ async def answer(request: Call, method: str, params: Json, why: str) -> Json:
         return roots.listing()
     from mcp_otel.calls.sampling import exchanges
 
-    return await exchanges.ask_provider(request, params, why)
+    return await exchanges.ask_provider(call, params, why)
 
 
-async def in_rounds(request: Call, call: Callable[[Json], Awaitable[Json]]) -> Json:
+async def in_rounds(call: Call, handler: Callable[[Json], Awaitable[Json]]) -> Json:
     """Call the handler, and call it again with our answers for as long as it asks for them.
 
     If it also has questions for the client, ours wait for the retry that brings those answers.
     """
-    params = request.message.params
-    ours, request.kept_questions = request.kept_questions, None
+    params = call.message.params
+    ours, call.kept_questions = call.kept_questions, None
     for _ in range(MAX_ROUNDS + 1):
         if ours:
-            answers = {name: await _answer_in_result(request, *ours[name]) for name in ours}
+            answers = {name: await _answer_in_result(call, *ours[name]) for name in ours}
             params = {**params, "inputResponses": {**_responses(params), **answers}}
-        result = await call(params)
+        result = await handler(params)
         if result.get("resultType") != "input_required":
             return result
-        ours, theirs = _split_questions(request, _as_object(result.get("inputRequests")))
+        ours, theirs = _split_questions(call, _as_object(result.get("inputRequests")))
         if not ours:
             return result
         if theirs:
-            request.kept_questions = ours
+            call.kept_questions = ours
             return {**result, "inputRequests": theirs}
         params = {key: params[key] for key in params.keys() - {"inputResponses", "requestState"}}
         if result.get("requestState") is not None:
             params["requestState"] = result["requestState"]
     why = f"The server still asked for sampling or roots after {MAX_ROUNDS} rounds of answers."
-    raise request.server.error(INTERNAL_ERROR, why)
+    raise call.server.error(INTERNAL_ERROR, why)
 
 
-def refuse_if_deprecated(request: Call, method: str, params: Json) -> None:
+def refuse_if_deprecated(call: Call, method: str, params: Json) -> None:
     """Count what is deprecated in a question, and raise the SDK's error if it is not allowed."""
-    if refusal := deprecations.use_in_asking(request, method, params):
+    if refusal := deprecations.use_in_asking(call, method, params):
         if method == SAMPLING:
             from mcp_otel.calls.sampling import exchanges
 
-            exchanges.note_refused(request, params, "denied", refusal)
+            exchanges.note_refused(call, params, "denied", refusal)
         raise refusal
 
 
-async def _answer_in_result(request: Call, method: str, params: Json, why: str) -> Json:
-    refuse_if_deprecated(request, method, params)
-    return await answer(request, method, params, why)
+async def _answer_in_result(call: Call, method: str, params: Json, why: str) -> Json:
+    refuse_if_deprecated(call, method, params)
+    return await answer(call, method, params, why)
 
 
-def _split_questions(
-    request: Call, questions: Json
-) -> tuple[dict[str, tuple[str, Json, str]], Json]:
+def _split_questions(call: Call, questions: Json) -> tuple[dict[str, tuple[str, Json, str]], Json]:
     ours, theirs = {}, {}
     for name, asked in questions.items():
         method, params = (
             str(_as_object(asked).get("method")),
             _as_object(_as_object(asked).get("params")),
         )
-        if why := reason(request, method, params, has_channel=True):
+        if why := reason(call, method, params, has_channel=True):
             ours[name] = method, params, why
         else:
             theirs[name] = asked
     return ours, theirs
 
 
-def _client_capabilities(request: Call) -> Json | None:
+def _client_capabilities(call: Call) -> Json | None:
     """Return the client's capabilities, or None for a stateless server of an older revision."""
-    arrival = request.message
-    if CAPABILITIES_KEY in arrival.meta and arrival.protocol >= MODERN:
-        return _as_object(arrival.meta[CAPABILITIES_KEY])
-    return arrival.session.capabilities if arrival.session else None
+    message = call.message
+    if CAPABILITIES_KEY in message.meta and message.protocol >= MODERN:
+        return _as_object(message.meta[CAPABILITIES_KEY])
+    return message.session.capabilities if message.session else None
 
 
 def _responses(params: Json) -> Json:

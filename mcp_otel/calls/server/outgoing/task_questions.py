@@ -37,7 +37,7 @@ _NO_PROVIDER = (
 class _TaskSampling:
     """The sampling requests of one task, by their keys in `inputRequests`."""
 
-    request: Call
+    call: Call
     digests: dict[str, bytes] = field(default_factory=dict)
     unanswered: dict[str, exchanges.Exchange] = field(default_factory=dict)
     refusal: str | None = None
@@ -46,7 +46,7 @@ class _TaskSampling:
         for key in keys:
             self.digests.pop(key, None)
             if exchange := self.unanswered.pop(key, None):
-                exchange.abandon(self.request)
+                exchange.abandon(self.call)
 
 
 class _SamplingTasks(ProcessState):
@@ -69,7 +69,7 @@ class _SamplingTasks(ProcessState):
 
 
 def screen(
-    request: Call, shown: Json, *, is_recorded: bool = True
+    call: Call, shown: Json, *, is_recorded: bool = True
 ) -> tuple[Exception | None, list[str]]:
     """Apply the policy to a result, or to a notification's params, on its way to the client.
 
@@ -77,57 +77,57 @@ def screen(
     time. Without `is_recorded`, only a refusal leaves a record.
     """
     refusal, refused_tasks = None, []
-    polled = request.message.params.get("taskId") if request.method.startswith("tasks/") else None
+    polled = call.message.params.get("taskId") if call.method.startswith("tasks/") else None
     for task_id, state in states_in(shown, polled):
         if not (samplings := samplings_in(state)):
             continue
-        asked = _sampling_of(request, task_id)
+        asked = _sampling_of(call, task_id)
         was_refused = asked.refusal is not None
         if not was_refused:
             _apply_policy(asked, samplings, is_recorded)
         if asked.refusal:
-            refusal = request.server.error(INTERNAL_ERROR, asked.refusal)
+            refusal = call.server.error(INTERNAL_ERROR, asked.refusal)
             refused_tasks += [task_id] if task_id is not None and not was_refused else []
         if task_id is None:  # Without a task id, no answer can ever be matched to the request.
             asked.abandon(*asked.unanswered)
     return refusal, refused_tasks
 
 
-def take_answer(request: Call, key: str, answer: Json) -> None:
-    """Finish the exchange that `request` answers, which another process may have begun."""
-    task_id = request.message.params.get("taskId")
-    asked = runtime.state(_SamplingTasks).by_task.get((request.server.label, str(task_id)))
+def take_answer(call: Call, key: str, answer: Json) -> None:
+    """Finish the exchange that `call` answers, which another process may have begun."""
+    task_id = call.message.params.get("taskId")
+    asked = runtime.state(_SamplingTasks).by_task.get((call.server.label, str(task_id)))
     exchange = asked.unanswered.pop(key, None) if asked else None
-    if asked and not exchange and (refused := exchanges.refusal(request)):
+    if asked and not exchange and (refused := exchanges.refusal(call)):
         asked.refusal = _message_of(refused[1])  # A question that is answered again counts again.
-    answering = _with_tool(request, asked.request.tool if asked else None)
-    (exchange or exchanges.Exchange(request, None)).finish(answering, "answered", answer)
+    answering = _with_tool(call, asked.call.tool if asked else None)
+    (exchange or exchanges.Exchange(call, None)).finish(answering, "answered", answer)
 
 
 @guarded
-def defers(request: Call, exchange: exchanges.Exchange, result: Json) -> bool:
+def defers(call: Call, exchange: exchanges.Exchange, result: Json) -> bool:
     """If the client answers with a task's handle, keep the exchange open for `fetch_answer`."""
     if task_id := tasks.id_in(result):
-        asked = _sampling_of(request, _CLIENT_TASK_PREFIX + task_id)
+        asked = _sampling_of(call, _CLIENT_TASK_PREFIX + task_id)
         asked.abandon("")
         asked.unanswered[""] = exchange
     return bool(task_id)
 
 
 async def fetch_answer(
-    request: Call, params: Json, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
+    call: Call, params: Json, send: Callable[[], Awaitable[T]], as_json: Callable[[T], Json]
 ) -> T:
     """Send `tasks/result` to the client, and finish the exchange that waited for that task."""
-    key = request.server.label, f"{_CLIENT_TASK_PREFIX}{params.get('taskId')}"
+    key = call.server.label, f"{_CLIENT_TASK_PREFIX}{params.get('taskId')}"
     asked = runtime.state(_SamplingTasks).by_task.pop(key, None)
     if not (asked and (exchange := asked.unanswered.get(""))):
         return await send()
     try:
         result = await send()
     except BaseException as error:
-        exchange.finish(asked.request, exchanges.outcome_of(request, error), error=error)
+        exchange.finish(asked.call, exchanges.outcome_of(call, error), error=error)
         raise
-    exchange.finish(asked.request, "answered", guarded(as_json)(result))
+    exchange.finish(asked.call, "answered", guarded(as_json)(result))
     return result
 
 
@@ -163,7 +163,7 @@ def samplings_in(state: Json) -> dict[str, Json]:
 
 
 def _apply_policy(asked: _TaskSampling, samplings: dict[str, Json], is_recorded: bool) -> None:
-    request, new = asked.request, {}
+    call, new = asked.call, {}
     refused: tuple[str, Exception] | None = None
     for key, params in samplings.items():
         digest = hashlib.sha256(json_bytes(params, sorts=True)).digest()
@@ -171,42 +171,42 @@ def _apply_policy(asked: _TaskSampling, samplings: dict[str, Json], is_recorded:
             asked.abandon(key)
             asked.digests[key], new[key] = digest, params
             if is_recorded:
-                deprecations.use_in_asking(request, SAMPLING, params)
-            refused = refused or _refusal(request)
+                deprecations.use_in_asking(call, SAMPLING, params)
+            refused = refused or _refusal(call)
     asked.refusal = refused and _message_of(refused[1])
     for key, params in new.items():
         if refused:
-            exchanges.note_refused(request, params, *refused)
-        elif is_recorded and (exchange := exchanges.begin(request, params)):
+            exchanges.note_refused(call, params, *refused)
+        elif is_recorded and (exchange := exchanges.begin(call, params)):
             asked.unanswered[key] = exchange
     closed = [key for key in asked.digests if key not in samplings]
     asked.abandon(*closed[:-MAX_QUESTIONS])
 
 
-def _refusal(request: Call) -> tuple[str, Exception] | None:
-    if error := deprecations.refusal(request, "sampling"):
+def _refusal(call: Call) -> tuple[str, Exception] | None:
+    if error := deprecations.refusal(call, "sampling"):
         return "denied", error
-    if request.server.settings.sampling == "provider":
-        return "denied", request.server.error(INTERNAL_ERROR, _NO_PROVIDER)
-    return exchanges.refusal(request)
+    if call.server.settings.sampling == "provider":
+        return "denied", call.server.error(INTERNAL_ERROR, _NO_PROVIDER)
+    return exchanges.refusal(call)
 
 
-def _sampling_of(request: Call, task_id: str | None) -> _TaskSampling:
-    known, key = runtime.state(_SamplingTasks), (request.server.label, str(task_id))
+def _sampling_of(call: Call, task_id: str | None) -> _TaskSampling:
+    known, key = runtime.state(_SamplingTasks), (call.server.label, str(task_id))
     if task_id is not None and key in known.by_task:
         return known.by_task[key]
     task = tasks.find(task_id)
-    asked = _TaskSampling(remembered(_with_tool(request, task.tool if task else None)))
+    asked = _TaskSampling(remembered(_with_tool(call, task.tool if task else None)))
     if task_id is not None:
         known.by_task[key] = asked
         known.expire(tasks.MAX_TASKS)
     return asked
 
 
-def remembered(request: Call) -> Call:
+def remembered(call: Call) -> Call:
     """Return a copy that is small enough to keep, for the audit record that is written later."""
-    kept = copy(request)
-    kept.message = request.message._replace(
+    kept = copy(call)
+    kept.message = call.message._replace(
         params={}, send=None, list_page=None, cancel_task=None, http=None
     )
     kept.listener = kept.confirm_name = kept.asked_for = kept.outer = None
@@ -214,12 +214,12 @@ def remembered(request: Call) -> Call:
     return kept
 
 
-def _with_tool(request: Call, tool: str | None) -> Call:
+def _with_tool(call: Call, tool: str | None) -> Call:
     """Return the call with its task's tool, which a poll lacks and the audit record needs."""
     if tool:
-        request = copy(request)
-        request.tool, request.log_fields = tool, {**request.log_fields, names.TOOL: tool}
-    return request
+        call = copy(call)
+        call.tool, call.log_fields = tool, {**call.log_fields, names.TOOL: tool}
+    return call
 
 
 def _message_of(refusal: Any) -> str:

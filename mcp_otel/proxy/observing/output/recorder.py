@@ -160,7 +160,7 @@ class OutputRecorder:
             line = line._replace(level=level, fields=line.fields | fault)
         _log(line._replace(logger=line.logger or origin.stream), origin.call)
 
-    def record_exit(self, status: int, request: Call, start: dict[str, Any]) -> None:
+    def record_exit(self, status: int, call: Call, start: dict[str, Any]) -> None:
         """Write the record of a server that ended when nobody had asked it to."""
         last = (clean_text(line.rstrip(), MAX_LAST_LINE_CHARACTERS) for line in self._last_lines)
         fields = {
@@ -169,7 +169,7 @@ class OutputRecorder:
             **start,
             "stderr": "\n".join(last),
         }
-        pipeline.log("error", names.EXITED_EVENT, names.SCOPE, fields, request)
+        pipeline.log("error", names.EXITED_EVENT, names.SCOPE, fields, call)
 
 
 def _log(line: ParsedLine, call: Call | None) -> None:
