@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from mcp_otel.core.command_error import CommandError
 from mcp_otel.proxy.hosts import handover
-from mcp_otel.proxy.relay.launch import ServerProcess, exit_as
+from mcp_otel.proxy.relay.launch import RelayedProcess, exit_as
 
 _USAGE = """\
 usage: mcp-otel proxy [--name NAME] -- CMD [ARG ...]
@@ -38,7 +38,7 @@ def main(argv: list[str]) -> int:
     name, command = _options(argv)
     name = handover.receive(os.environ) or name
     try:
-        child = ServerProcess(command, name)
+        child = RelayedProcess(command, name)
     except OSError as error:
         advice = "After --, give the program and its arguments as separate words."
         if isinstance(error, FileNotFoundError) and not re.search(r"[\s/\\]", command[0]):
@@ -106,7 +106,7 @@ def note_failed_launch(command: list[str], name: str | None, error: OSError) -> 
             record_failed_launch(command[0], known_as, error, is_guess=name is None)
 
 
-async def _relay(child: ServerProcess, name: str | None, program: str) -> None:
+async def _relay(child: RelayedProcess, name: str | None, program: str) -> None:
     from mcp_otel import entry
     from mcp_otel.process.runtime import runtime
     from mcp_otel.proxy.relay.relay import Relay, report_fault

@@ -11,7 +11,7 @@ from mcp_otel.migrate import guide
 from mcp_otel.migrate.analysis.contexts import ContextAnalysis
 from mcp_otel.migrate.analysis.module import Module
 from mcp_otel.migrate.analysis.project import Project
-from mcp_otel.migrate.analysis.servers import Servers
+from mcp_otel.migrate.analysis.servers import ProjectServers
 from mcp_otel.migrate.editing.rewrites import PlannedRewrite, edits_with_import
 from mcp_otel.migrate.files.diff import FileChange
 from mcp_otel.migrate.files.discovery import FileFinder
@@ -99,7 +99,7 @@ class _ProjectRun:
         self.changes: list[FileChange] = []
         self._project, self._options = project, options
         self._contexts = ContextAnalysis(project)
-        self._servers = Servers(self._contexts)
+        self._servers = ProjectServers(self._contexts)
         self._findings: list[Finding] = []
         self._importers: list[Module] = []
         self._first_module: Module | None = None

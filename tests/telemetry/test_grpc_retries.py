@@ -13,7 +13,7 @@ from google.rpc.status_pb2 import Status
 from mcp_otel.cli.check.probe import probe
 from mcp_otel.telemetry.export.otlp.http_transport import retry_after_s
 from mcp_otel.telemetry.export.otlp.options import read_options
-from mcp_otel.telemetry.export.otlp.sender import Sender
+from mcp_otel.telemetry.export.otlp.sender import OtlpSender
 from mcp_otel.telemetry.export.targets import target
 from tests.telemetry.test_answers import ONLY_LOGS, TOOLS
 
@@ -70,7 +70,9 @@ def backend():
 
 def judged(backend, refusal):
     backend.refusals.append(refusal)
-    with closing(Sender(read_options("logs", f"http://{backend.address}", "grpc", {}))) as sender:
+    with closing(
+        OtlpSender(read_options("logs", f"http://{backend.address}", "grpc", {}))
+    ) as sender:
         result = sender.send(b"")
     assert result.status == refusal[0]
     return result.is_retryable, result.retry_after_s

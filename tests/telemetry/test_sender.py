@@ -19,7 +19,7 @@ import urllib3
 from opentelemetry.instrumentation.utils import is_http_instrumentation_enabled
 
 from mcp_otel.telemetry.export.otlp.options import read_options
-from mcp_otel.telemetry.export.otlp.sender import Sender
+from mcp_otel.telemetry.export.otlp.sender import OtlpSender
 from tests.cli.test_check_settings import certificate  # noqa: F401
 from tests.support.process import environment
 
@@ -70,7 +70,7 @@ def listening(status=200, reply=b"", pem=None):
 
 def send(url, protocol="http/protobuf", times=1, environ=(), **options):
     named = {f"OTEL_EXPORTER_OTLP_{name.upper()}": value for name, value in options.items()}
-    with closing(Sender(read_options("logs", url, protocol, named | dict(environ)))) as sender:
+    with closing(OtlpSender(read_options("logs", url, protocol, named | dict(environ)))) as sender:
         return [sender.send(BODY) for _ in range(times)][-1]
 
 

@@ -14,7 +14,7 @@ from mcp_otel.cli.check.diagnosis import address_of, explain_export
 from mcp_otel.telemetry.export.otlp.messages import REQUESTS
 from mcp_otel.telemetry.export.otlp.options import SenderOptions, parse_headers, read_options
 from mcp_otel.telemetry.export.otlp.results import DELTA_ADVICE, ExportResult, result_of_error
-from mcp_otel.telemetry.export.otlp.sender import MALFORMED, Sender
+from mcp_otel.telemetry.export.otlp.sender import MALFORMED, OtlpSender
 from mcp_otel.telemetry.export.targets import Target, option
 
 _TIMEOUT_S = 5
@@ -64,7 +64,7 @@ def _problem(signal: str, target: Target, environ: Mapping[str, str], body: byte
     if problem := _unusable_option(options, environ):
         return problem
     try:
-        sender = Sender(replace(options, timeout_s=_TIMEOUT_S))
+        sender = OtlpSender(replace(options, timeout_s=_TIMEOUT_S))
     except Exception as error:  # A credential provider is another package's code.
         return f"{result_of_error(error).problem}."
     with closing(sender):

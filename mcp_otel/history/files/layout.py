@@ -43,7 +43,7 @@ class HistoryFile(NamedTuple):
     size: int
 
 
-class Listing(NamedTuple):
+class FolderContents(NamedTuple):
     """A folder's files, oldest first, and the names of those that this version cannot read."""
 
     files: list[HistoryFile]
@@ -75,9 +75,9 @@ def compressed(path: Path) -> Path:
     return path.with_name(f"{path.name}.gz")
 
 
-def listing(folder: Path) -> Listing:
+def listing(folder: Path) -> FolderContents:
     """Classify a folder's entries by their names. A symbolic link counts as a foreign file."""
-    found = Listing([], [], [])
+    found = FolderContents([], [], [])
     for entry in _entries(folder):
         with suppress(FileNotFoundError):  # Its writer has just compressed it, or it was pruned.
             if file := _file(entry):

@@ -14,7 +14,7 @@ from mcp_otel.history.otlp.decode import request_of
 from mcp_otel.history.otlp.items import Item, Span
 from mcp_otel.telemetry.export.otlp.options import read_options
 from mcp_otel.telemetry.export.otlp.results import ExportResult, NetworkError, backoff_s
-from mcp_otel.telemetry.export.otlp.sender import Sender
+from mcp_otel.telemetry.export.otlp.sender import OtlpSender
 from mcp_otel.telemetry.export.targets import masked_url, read
 
 BATCH_BYTES = 2**20
@@ -62,7 +62,7 @@ class Replay:
         for signal in self.tallies:
             options = read_options(signal, f"{self._url}/v1/{signal}", "http/protobuf", environ)
             try:
-                self._senders[signal] = Sender(replace(options, timeout_s=_TIMEOUT_S))
+                self._senders[signal] = OtlpSender(replace(options, timeout_s=_TIMEOUT_S))
             except LookupError as error:
                 raise ValueError(f"{error}.") from None
 

@@ -14,7 +14,7 @@ _PEER_NAME = re.compile(r"(^|_)(session|connection)$")
 
 
 @dataclass(frozen=True)
-class Feature:
+class DeprecatedFeature:
     """A deprecated or removed part of the protocol, and the names by which code uses it."""
 
     rule: str

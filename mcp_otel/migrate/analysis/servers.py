@@ -21,7 +21,7 @@ Server = Defined
 """A server is identified by the call that builds it, which is its `node`."""
 
 
-class Servers:
+class ProjectServers:
     """The project's servers, and which of them still need `instrument`."""
 
     def __init__(self, contexts: ContextAnalysis) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from mcp_otel.migrate.analysis.module import Module
-from mcp_otel.migrate.analysis.servers import Server, Servers
+from mcp_otel.migrate.analysis.servers import ProjectServers, Server
 from mcp_otel.migrate.editing.rewrites import PlannedRewrite
 from mcp_otel.migrate.files.source import Edit
 from mcp_otel.migrate.findings import Finding, Status
@@ -18,7 +18,7 @@ _UNTIL_THEN = (
 )
 
 
-def plan(servers: Servers, module: Module) -> Iterator[PlannedRewrite]:
+def plan(servers: ProjectServers, module: Module) -> Iterator[PlannedRewrite]:
     """Yield a rewrite for each server in this file that needs `instrument`."""
     for server in servers.to_instrument:
         call = server.node
@@ -31,7 +31,7 @@ def plan(servers: Servers, module: Module) -> Iterator[PlannedRewrite]:
             yield PlannedRewrite(call, finding, partial(_edits, module, call))
 
 
-def advise(servers: Servers, done: set[ast.AST], fallback: Module) -> Iterator[Finding]:
+def advise(servers: ProjectServers, done: set[ast.AST], fallback: Module) -> Iterator[Finding]:
     """Yield advice for each server that needs `instrument` and whose call is not in `done`."""
     for server in servers.to_instrument:
         if server.node not in done:

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterator
 
 from mcp_otel.migrate.analysis.contexts import ContextAnalysis
-from mcp_otel.migrate.analysis.features import Feature
+from mcp_otel.migrate.analysis.features import DeprecatedFeature
 from mcp_otel.migrate.analysis.module import Module, last_name
 from mcp_otel.migrate.findings import Finding, Status
 
-_FEATURE = Feature(
+_FEATURE = DeprecatedFeature(
     "ping",
     "`ping` is gone from protocol 2026-07-28. Use `server/discover`, or an HTTP health route, "
     "to see whether a server is alive",

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mcp_otel.migrate.analysis.contexts import ContextAnalysis, ContextKind
-from mcp_otel.migrate.analysis.features import Feature
+from mcp_otel.migrate.analysis.features import DeprecatedFeature
 from mcp_otel.migrate.analysis.module import Module, last_name
 from mcp_otel.migrate.findings import Finding, Status
 
-_ELICITATION = Feature(
+_ELICITATION = DeprecatedFeature(
     "elicitation",
     "on 2026-07-28 a server cannot ask mid-call, so this fails there. Return the question: with "
     "a resolver that returns `Elicit`, or in an `InputRequiredResult`",
@@ -20,12 +20,12 @@ _ELICITATION = Feature(
     unique_methods={"send_elicit_complete"},
     types={"UrlElicitationRequiredError", "elicit_with_validation"},
 )
-_SERVER_REQUEST = Feature(
+_SERVER_REQUEST = DeprecatedFeature(
     "server-request",
     "on 2026-07-28 a server sends no requests, so this fails there. Return an "
     "`InputRequiredResult`",
 )
-_CHANGES = Feature(
+_CHANGES = DeprecatedFeature(
     "change-notification",
     "on 2026-07-28 this notification is dropped. Also publish the change to "
     "`subscriptions/listen`, as `ctx.notify_tools_changed()` and its relatives do",
@@ -34,7 +34,7 @@ _CHANGES = Feature(
         "send_resource_updated",
     },
 )
-_SUBSCRIBE = Feature(
+_SUBSCRIBE = DeprecatedFeature(
     "subscribe",
     "`resources/subscribe` and `resources/unsubscribe` are gone from 2026-07-28. Clients use "
     "`subscriptions/listen`, and the server calls `ctx.notify_resource_updated(uri)`",
@@ -43,32 +43,32 @@ _SUBSCRIBE = Feature(
     keywords={"on_subscribe_resource", "on_unsubscribe_resource"},
     wire_names={"resources/subscribe", "resources/unsubscribe"},
 )
-_HANDSHAKE = Feature(
+_HANDSHAKE = DeprecatedFeature(
     "handshake",
     "2026-07-28 has no `initialize`, so this never runs there. Do the work in the server's "
     "lifespan, or for each request",
     types={"InitializedNotification", "InitializeRequest"},
     wire_names={"notifications/initialized"},
 )
-_SESSION = Feature(
+_SESSION = DeprecatedFeature(
     "session-state",
     "2026-07-28 has no session, so what is kept under one lasts for one request there. Give the "
     "client a handle to pass back, or keep it under the verified user",
     wire_names={"mcp-session-id", "Mcp-Session-Id", "MCP-Session-Id", "MCP-Session-ID"},
 )
-_RESUMPTION = Feature(
+_RESUMPTION = DeprecatedFeature(
     "resumption",
     "a stream cannot be resumed on 2026-07-28. Make the call safe to repeat, or return a handle "
     "that the client polls",
     unique_methods={"close_sse_stream", "close_standalone_sse_stream"},
 )
-_TASKS = Feature(
+_TASKS = DeprecatedFeature(
     "tasks",
     "the experimental tasks are gone from 2026-07-28 and from mcp 2.x. Do the work in the call "
     "and report progress, or use the tasks extension",
     wire_names={"tasks/result", "tasks/list"},
 )
-_NOT_FOUND = Feature(
+_NOT_FOUND = DeprecatedFeature(
     "not-found-code",
     "2026-07-28 has no error -32002. A resource that is not found is -32602 there",
 )
@@ -89,8 +89,10 @@ def find(contexts: ContextAnalysis, module: Module) -> Iterator[Finding]:
             yield replace(feature.finding(module, node), status=Status.ADVICE)
 
 
-def _other_uses(contexts: ContextAnalysis, module: Module) -> Iterator[tuple[Feature, ast.AST]]:
-    """Yield the uses that a `Feature`'s lists of names cannot describe."""
+def _other_uses(
+    contexts: ContextAnalysis, module: Module
+) -> Iterator[tuple[DeprecatedFeature, ast.AST]]:
+    """Yield the uses that a `DeprecatedFeature`'s lists of names cannot describe."""
 
     def is_context(node: ast.expr) -> bool:
         kind = contexts.classify(module, node).kind

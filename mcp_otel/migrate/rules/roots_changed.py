@@ -1,8 +1,8 @@
 """Audit uses of the notification that the client's roots have changed."""
 
-from mcp_otel.migrate.analysis.features import Feature
+from mcp_otel.migrate.analysis.features import DeprecatedFeature
 
-find = Feature(
+find = DeprecatedFeature(
     "roots-changed",
     "`notifications/roots/list_changed` is gone from protocol 2026-07-28. Take the path with "
     "each request instead of keeping a list",

@@ -1,8 +1,8 @@
 """Audit requests for the client's model."""
 
-from mcp_otel.migrate.analysis.features import Feature
+from mcp_otel.migrate.analysis.features import DeprecatedFeature
 
-FEATURE = Feature(
+FEATURE = DeprecatedFeature(
     "sampling",
     "sampling is deprecated. Call `mcp_otel.generate`; --sampling rewrites a plain `ctx.sample`. "
     "Until then, set MCP_OTEL_SAMPLING=fallback, or ask through `InputRequiredResult`",

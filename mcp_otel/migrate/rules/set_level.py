@@ -1,8 +1,8 @@
 """Audit handlers and senders of `logging/setLevel`."""
 
-from mcp_otel.migrate.analysis.features import Feature
+from mcp_otel.migrate.analysis.features import DeprecatedFeature
 
-find = Feature(
+find = DeprecatedFeature(
     "set-level",
     "`logging/setLevel` is gone from protocol 2026-07-28. Delete this: the operator sets "
     "MCP_OTEL_LOG_LEVEL, and a client puts `io.modelcontextprotocol/logLevel` in each request",

@@ -4,12 +4,12 @@ import os
 from contextlib import suppress
 from threading import Thread
 
-from mcp_otel.proxy.relay.launch import ServerProcess
+from mcp_otel.proxy.relay.launch import RelayedProcess
 
 _DRAIN_S = 2  # A child of the server may hold its streams open.
 
 
-def copy_until_exit(child: ServerProcess) -> int:
+def copy_until_exit(child: RelayedProcess) -> int:
     """Copy all three streams, and return the server's status."""
     stdin, stderr = child.process.stdin, child.process.stderr
     assert stdin is not None and stderr is not None

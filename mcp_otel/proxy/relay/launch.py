@@ -20,7 +20,7 @@ _FORWARDED_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGU
 MAX_SHUTDOWN_S = 10
 
 
-class ServerProcess:
+class RelayedProcess:
     """The server, in the process group that the host gave us.
 
     What the host does to that group thus reaches the server's children as it would without us,

@@ -13,7 +13,7 @@ from typing import IO, Any, Protocol
 
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.proxy.relay import lines, splice
-from mcp_otel.proxy.relay.launch import ServerProcess
+from mcp_otel.proxy.relay.launch import RelayedProcess
 from mcp_otel.proxy.relay.messages import JsonObject
 from mcp_otel.proxy.relay.pipes import PipeReader, PipeWriter
 
@@ -84,7 +84,7 @@ class RelayObserver(Protocol):
 class Relay:
     """Connects this process's standard streams to the server's. Build it on the running loop."""
 
-    def __init__(self, child: ServerProcess) -> None:
+    def __init__(self, child: RelayedProcess) -> None:
         self._child, process = child, child.process
         with open(os.devnull, "r+b") as null:  # noqa: PTH123
             host_input, host_output = _take_over(0, null.fileno()), _take_over(1, 2)

@@ -18,7 +18,7 @@ from mcp_otel.telemetry.export.otlp.results import (
     backoff_s,
     result_of_error,
 )
-from mcp_otel.telemetry.export.otlp.sender import Sender
+from mcp_otel.telemetry.export.otlp.sender import OtlpSender
 from mcp_otel.telemetry.export.pacing import paced
 from mcp_otel.telemetry.export.sdk_loader import SdkLoader
 from mcp_otel.telemetry.export.targets import Target, masked_url, origin_of
@@ -136,7 +136,7 @@ class SignalExporter(Generic[T]):
             METRICS: encoding.encode_metrics,
         }
         encode, target = encoders[self._signal], self._target
-        sender = Sender(read_options(self._signal.otlp, target.endpoint, target.protocol))
+        sender = OtlpSender(read_options(self._signal.otlp, target.endpoint, target.protocol))
         return lambda batch: self._send_with_retries(sender, encode(batch))
 
     def _console_exporter(self) -> Callable[[Any], ExportResult]:
@@ -177,7 +177,7 @@ class SignalExporter(Generic[T]):
         except Exception as error:  # A module or a credential provider cannot be loaded, say.
             return result_of_error(error)
 
-    def _send_with_retries(self, sender: Sender, body: bytes) -> ExportResult:
+    def _send_with_retries(self, sender: OtlpSender, body: bytes) -> ExportResult:
         deadline, failures = monotonic() + sender.options.timeout_s, 0
         while True:
             self._queue.sending()

@@ -27,7 +27,7 @@ class _Asked(NamedTuple):
             exchange.abandon(self.call)
 
 
-class _Unanswered(ProcessState):
+class _OpenRounds(ProcessState):
     stage = Stage.WAITING_FOR_CLIENTS
     is_per_test = True
 
@@ -64,13 +64,13 @@ def suspend(call: Call, result: Json) -> None:
         return
 
     kept = _Asked(task_questions.remembered(call), samplings, questions)
-    for given_up in runtime.state(_Unanswered).rounds.suspend(call, result, kept, _scope(call)):
+    for given_up in runtime.state(_OpenRounds).rounds.suspend(call, result, kept, _scope(call)):
         given_up.abandon()
 
 
 def resume(call: Call) -> None:
     """Take note of a retry, and finish each sampling exchange and question that it answers."""
-    earlier = runtime.state(_Unanswered).rounds.resume(call, _scope(call))
+    earlier = runtime.state(_OpenRounds).rounds.resume(call, _scope(call))
     completions, replies = _answers_with("model", call), _answers_with("action", call)
     if earlier is None:  # A task asked, or another process did.
         for name, answer in list(completions.items())[:MAX_ANSWERS]:

@@ -32,7 +32,7 @@ class RecentCalls:
     """How many calls in a row have been the same as the call two before, and three before."""
 
 
-class _Callers(ProcessState):
+class _RecentCallers(ProcessState):
     is_per_test = True
 
     def __init__(self) -> None:
@@ -46,7 +46,7 @@ def note_call(call: Call, *, is_new: bool) -> None:
     caller, conversation = fields.get(names.CALLER), fields.get(names.CONVERSATION)
     if not (caller or conversation):
         return
-    callers, key = runtime.state(_Callers).recent, (call.server.label, caller, conversation)
+    callers, key = runtime.state(_RecentCallers).recent, (call.server.label, caller, conversation)
     recent = callers[key] = callers.pop(key) if key in callers else RecentCalls()
     if len(callers) > MAX_CALLERS:
         del callers[next(iter(callers))]

@@ -15,7 +15,7 @@ from mcp_otel.history.time_range import local
 
 
 @dataclass(slots=True)
-class Refusal:
+class RefusalCount:
     """One server's refusals for one reason."""
 
     server: str
@@ -26,15 +26,15 @@ class Refusal:
     last_seen: datetime
 
 
-class Refusals(Section[Refusal]):
+class Refusals(Section[RefusalCount]):
     key, title = "refusals", "Refused by authentication"
 
     def __init__(self, scan: Scan) -> None:
-        self._found: dict[tuple[str, int, str], Refusal] = {}
+        self._found: dict[tuple[str, int, str], RefusalCount] = {}
         if not scan.tool:  # A refused request is never read, so it has no tool.
             scan.on_metric(names.AUTH_REFUSALS, self._add)
 
-    def find(self) -> list[Refusal]:
+    def find(self) -> list[RefusalCount]:
         found = self._found.values()
         return sorted(found, key=lambda each: (each.reason == names.NO_TOKEN, -each.count))
 
@@ -64,7 +64,7 @@ class Refusals(Section[Refusal]):
     def _add(self, point: MetricPoint) -> None:
         key = point.server, int(point.labels[names.HTTP_STATUS]), point.labels[names.AUTH_REASON]
         time = local(point.time_ns / 1e9)
-        refusal = self._found.setdefault(key, Refusal(*key, 0, time, time))
+        refusal = self._found.setdefault(key, RefusalCount(*key, 0, time, time))
         refusal.count += point.count
         refusal.first_seen = min(refusal.first_seen, time)
         refusal.last_seen = max(refusal.last_seen, time)

@@ -15,7 +15,7 @@ from mcp_otel.process.diagnostics import guarded
 QUIET_S, MAX_WAIT_S = 0.1, 0.5
 
 
-class _Waiting(NamedTuple):
+class _LateEnding(NamedTuple):
     call: Call
     has_failed: bool
     record: Callable[[], None]
@@ -27,7 +27,7 @@ class LateEndings:
 
     def __init__(self, catch_up: Callable[[], None]) -> None:
         self._catch_up = catch_up
-        self._waiting: deque[_Waiting] = deque()
+        self._waiting: deque[_LateEnding] = deque()
         self._last_line_s = 0.0
         self._timer: asyncio.TimerHandle | None = None
 
@@ -36,7 +36,7 @@ class LateEndings:
 
     def add(self, call: Call, record: Callable[[], None], *, has_failed: bool) -> None:
         """Call `record` once stderr is quiet."""
-        self._waiting.append(_Waiting(call, has_failed, record, perf_counter()))
+        self._waiting.append(_LateEnding(call, has_failed, record, perf_counter()))
         self._set_timer()
 
     def note_line(self) -> None:

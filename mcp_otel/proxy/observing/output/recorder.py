@@ -20,7 +20,7 @@ from mcp_otel.proxy.observing.output.folded_lines import FoldedLines
 from mcp_otel.proxy.observing.output.late_endings import LateEndings
 from mcp_otel.proxy.observing.output.parsing import ParsedLine
 from mcp_otel.proxy.observing.output.stacks import Stack, StackFolder
-from mcp_otel.proxy.observing.output.stdout_faults import StdoutFaults, quote_of_invalid
+from mcp_otel.proxy.observing.output.stdout_faults import StdoutWarnings, quote_of_invalid
 from mcp_otel.telemetry.logs import pipeline
 
 MAX_LAST_LINES, MAX_LAST_LINE_CHARACTERS = 40, 500
@@ -44,7 +44,7 @@ class OutputRecorder:
         self._stacks = StackFolder(self._write_plain, self._write_stack)
         self._evidence = Evidence()
         self._endings = LateEndings(self._flush_lines)
-        self._faults = StdoutFaults()
+        self._faults = StdoutWarnings()
         self._owners: Owners = frozenset()
         self._is_closed = False
 

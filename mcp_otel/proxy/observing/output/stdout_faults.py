@@ -9,7 +9,7 @@ WARN_EVERY_S = 60
 _READ_BYTES, _QUOTED_CHARACTERS = 4096, 40
 
 
-class StdoutFaults:
+class StdoutWarnings:
     """Allows one warning a minute for each kind of fault."""
 
     def __init__(self) -> None:

@@ -74,7 +74,7 @@ def _watch_sse(_: Any) -> None:
 async def _run(served: Server, run: Any, _: Any, args: Any, kwargs: Any) -> Any:
     """Wraps a low-level server's `run`."""
     if len(args) >= 2 and is_watched(served):
-        watcher = _Connection(served)
+        watcher = _WatchedConnection(served)
         args = (
             _WatchedStream(args[0], watcher.read),
             _WatchedStream(args[1], watcher.written),
@@ -133,7 +133,7 @@ class _WatchedStream:
         await self._stream.send(item)
 
 
-class _Connection:
+class _WatchedConnection:
     def __init__(self, served: Server) -> None:
         self._served, self._waiting = served, _waiting.setdefault(served, {})
 

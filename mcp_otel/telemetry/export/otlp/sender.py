@@ -22,7 +22,7 @@ class _Transport(Protocol):
     def close(self) -> None: ...
 
 
-class Sender:
+class OtlpSender:
     """One signal's connection to its endpoint. Building it imports the protocol's library."""
 
     def __init__(self, options: SenderOptions) -> None:
