@@ -19,7 +19,7 @@ _COMMANDS = {
     "serve": "offer the history to an agent, as a read-only MCP server",
     "demo": "run a real client against a real server and show the telemetry",
     "tail": "receive OTLP/HTTP on loopback and print each request as a tree",
-    "check": "show the settings, try the endpoint, or test a server",
+    "check": "try the servers of a host's file, one server, or the settings and endpoint",
     "migrate": "rewrite ctx.* log calls and list the other deprecated uses",
     "stack": "write the Collector, Prometheus, Loki, Tempo and Grafana files",
 }

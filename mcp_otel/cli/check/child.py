@@ -1,5 +1,6 @@
 """Run a stdio server for `check`. Every wait on the server has a deadline."""
 
+import errno
 import os
 import queue
 import shutil
@@ -8,19 +9,19 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from io import BufferedReader
+from pathlib import Path
 from typing import IO, NamedTuple, cast
-
-from mcp_otel.core.command_error import CommandError
 
 MAX_LINE_BYTES = 16 * 2**20
 HOST_EXIT_TIMEOUT_S = 2
 """How long the official clients wait after closing stdin, and again after SIGTERM."""
 EXIT_WAIT_S = 5
+ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _DRAIN_TIMEOUT_S = 1
-_MAX_STDERR_BYTES = 2**14
+_MAX_STDERR_BYTES = 2**17
 
 
 class Exit(NamedTuple):
@@ -34,32 +35,18 @@ class ServerProcess:
     """A server process. Calls `on_line` for each line of stdout, and `on_end` after the last.
 
     Whatever `on_line` returns is written to stdin. A line longer than `MAX_LINE_BYTES` arrives in
-    pieces, the first of which is over that size.
+    pieces, the first of which is over that size. A command that cannot be run raises `OSError`.
     """
 
     def __init__(
         self,
         command: list[str],
-        variables: dict[str, str],
+        env: Mapping[str, str],
+        cwd: Path | None,
         on_line: Callable[[bytes], bytes | None],
         on_end: Callable[[], None],
     ) -> None:
-        try:
-            self._process = subprocess.Popen(
-                # Windows finds `npx.cmd` from `npx` only through `which`.
-                [shutil.which(command[0]) or command[0], *command[1:]],
-                env=os.environ | variables,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                # A new session lets `end` signal a launcher's children too.
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise CommandError(
-                f"cannot start {command[0]!r}: {error.strerror}. After --, give the program and "
-                "its arguments as separate words, as in: -- python server.py"
-            ) from None
+        self._process = _start(command, env, cwd)
         self._on_line, self._on_end = on_line, on_end
         self._input: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._stderr = b""
@@ -71,17 +58,19 @@ class ServerProcess:
     @property
     def stderr(self) -> str:
         """The last part of what the server wrote to stderr."""
-        return self._stderr.decode(errors="replace")
+        text = self._stderr.decode(errors="replace")
+        # A line that has lost its start may show a secret without its name.
+        return text.partition("\n")[2] if len(self._stderr) == _MAX_STDERR_BYTES else text
 
     def send(self, line: bytes) -> None:
         """Queue a line, so that a server that does not read cannot block the caller."""
         self._input.put(line)
 
-    def close_input(self) -> Exit | None:
-        """Close stdin as a host does. Return None if the server has not exited in `EXIT_WAIT_S`."""
+    def close_input(self, wait_s: float = EXIT_WAIT_S) -> Exit | None:
+        """Close stdin as a host does. Return None if the server has not exited in `wait_s`."""
         closed_s = time.monotonic()
         self._input.put(None)
-        if not self._exited.wait(EXIT_WAIT_S):
+        if not self._exited.wait(wait_s):
             return None
         return Exit(self._process.returncode, time.monotonic() - closed_s)
 
@@ -129,6 +118,29 @@ class ServerProcess:
         with cast(BufferedReader, self._process.stderr) as stderr:
             while data := stderr.read1():
                 self._stderr = (self._stderr + data)[-_MAX_STDERR_BYTES:]
+
+
+def _start(
+    command: list[str], env: Mapping[str, str], cwd: Path | None
+) -> "subprocess.Popen[bytes]":
+    program = os.path.expanduser(command[0])  # noqa: PTH111  Path's can raise.
+    # Windows finds `npx.cmd` from `npx` only through `which`.
+    found = shutil.which(program, path=os.pathsep.join(os.get_exec_path(env))) or program
+    try:
+        return subprocess.Popen(
+            [found if sys.platform == "win32" else program, *command[1:]],
+            env=env,
+            cwd=cwd,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            # A new session lets `end` signal a launcher's children too.
+            start_new_session=True,
+        )
+    except OSError as error:
+        if error.errno != errno.ENOEXEC or sys.platform == "win32":
+            raise
+    return _start(["/bin/sh", found, *command[1:]], env, cwd)  # Node does this without a `#!`.
 
 
 def start_thread(job: Callable[[], None]) -> threading.Thread:

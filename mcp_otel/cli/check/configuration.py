@@ -11,6 +11,7 @@ from mcp_otel.cli.check.report import CheckReport
 from mcp_otel.core.redact.redactor import MASK, Redactor
 from mcp_otel.core.setting_values import show
 from mcp_otel.core.settings import Resolution, Settings, misspelt, variable
+from mcp_otel.proxy.hosts import recording
 from mcp_otel.telemetry.export import variables
 from mcp_otel.telemetry.export.targets import SIGNALS, masked_url, read, target
 
@@ -56,6 +57,14 @@ def show_sdks(report: CheckReport) -> None:
     report.table([*rows, ("Python", platform.python_version(), sys.executable)])
     if not any(map(found.get, _SDKS)):
         report.fail(f"no MCP SDK is installed here. Install {' or '.join(_SDKS)}.")
+
+
+def show_unrecorded(report: CheckReport) -> None:
+    """Name the entries that this user has wrapped, and that leave no history."""
+    if sentences := recording.unrecorded():
+        report.section("Wrapped servers")
+        for sentence in sentences:
+            report.note(sentence)
 
 
 def check_export(settings: Settings, environ: Mapping[str, str], report: CheckReport) -> None:

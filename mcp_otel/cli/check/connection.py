@@ -7,12 +7,15 @@ import itertools
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from mcp_otel.cli.check.child import MAX_LINE_BYTES, ServerProcess
 from mcp_otel.cli.check.parsing import parse_message
 from mcp_otel.proxy.relay.messages import JsonObject, as_line
 
+EMPTY_LINE = "(an empty line)"
 _MAX_SAMPLES = 3
 _MAX_SAMPLE_BYTES = 4096
 _MAX_ANSWERS = 1000
@@ -35,14 +38,15 @@ class NoAnswer(Exception):
 class LineSamples:
     """A count of the lines of one kind, and the start of the first few."""
 
+    limit: int = _MAX_SAMPLES
     count: int = 0
     samples: list[str] = field(default_factory=list)
 
     def add(self, line: bytes) -> None:
         self.count += 1
-        if len(self.samples) < _MAX_SAMPLES:
+        if len(self.samples) < self.limit:
             text = line[:_MAX_SAMPLE_BYTES].rstrip(b"\r\n").decode(errors="backslashreplace")
-            self.samples.append(text if text.strip() else "(an empty line)")
+            self.samples.append(text if text.strip() else EMPTY_LINE)
 
 
 class Connection(ABC):
@@ -75,6 +79,10 @@ class Connection(ABC):
 
     def notify(self, method: str) -> None:
         self._send({"method": method})
+
+    def interrupt(self) -> None:
+        """Stop waiting for answers. Any thread may call this."""
+        self._stop("it was interrupted")
 
     @abstractmethod
     def end(self) -> None:
@@ -140,11 +148,19 @@ class Connection(ABC):
 
 
 class StdioConnection(Connection):
-    """A connection to a server that it starts, with `variables` added to our environment."""
+    """A connection to a server that it starts."""
 
-    def __init__(self, command: list[str], variables: dict[str, str], timeout_s: float) -> None:
+    def __init__(
+        self,
+        command: list[str],
+        env: Mapping[str, str],
+        timeout_s: float,
+        cwd: Path | None = None,
+        junk_samples: int = _MAX_SAMPLES,
+    ) -> None:
         super().__init__(timeout_s)
-        self.process = ServerProcess(command, variables, self._on_line, lambda: self._stop("ended"))
+        self.junk.limit = junk_samples
+        self.process = ServerProcess(command, env, cwd, self._on_line, lambda: self._stop("ended"))
 
     def end(self) -> None:
         self.process.end()

@@ -20,7 +20,7 @@ _NEEDS_INPUT = "it asks the client for input, and this check has none to give"
 
 
 class CheckOptions(NamedTuple):
-    """The options of `check`. It has a `command`, a `url`, or neither."""
+    """The options of `check`. It has a `command`, a `url`, a host's `file`, or none."""
 
     command: list[str]
     url: str
@@ -28,6 +28,7 @@ class CheckOptions(NamedTuple):
     timeout_s: float
     tool: str | None
     arguments: JsonObject
+    file: str = ""
 
 
 class RevisionNotSupported(Exception):

@@ -42,6 +42,8 @@ class HttpConnection(Connection):
         """Each tool's input schema, which may mark arguments that are also sent as headers."""
         self._url, self._user_headers, self._explain = url, headers, explain
         self._session: dict[str, str] = {}
+        self.denied_with: int | None = None
+        """The status with which the server asked for other credentials, if it did."""
 
     def request(self, method: str, params: JsonObject, *, opted_in: bool = False) -> JsonObject:
         response = super().request(method, params, opted_in=opted_in)
@@ -90,6 +92,7 @@ class HttpConnection(Connection):
     def _read_response(self, response: requests.Response) -> None:
         status, kind = response.status_code, response.headers.get("Content-Type", "").lower()
         if status in (401, 403):
+            self.denied_with = status
             raise _FatalResponse(
                 f"HTTP {status}. It wants other credentials; give them with --header NAME:VALUE"
             )

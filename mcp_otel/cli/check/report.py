@@ -1,7 +1,8 @@
 """Print the output of `mcp-otel check`. Every line is redacted and escaped here."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from urllib.parse import parse_qsl, urlsplit
 
 from mcp_otel.core.redact.redactor import MASK, Redactor
 from mcp_otel.core.text import counted, one_line
@@ -15,9 +16,7 @@ class CheckReport:
     """Prints each finding at once, and counts the problems."""
 
     def __init__(self, redactor: Redactor, secrets: Iterable[str] = ()) -> None:
-        self._redactor = redactor
-        # Masking a very short value, such as a version number, would garble the report's own text.
-        self._secrets = [secret for secret in secrets if len(secret) >= _MIN_SECRET_LENGTH]
+        self._redactor, self._secrets = redactor, list(secrets)
         self._problems = 0
         self._gap = ""
 
@@ -64,6 +63,20 @@ class CheckReport:
         return one_line(self._redacted(text), _MAX_CHARACTERS)
 
     def _redacted(self, text: str) -> str:
-        for secret in self._secrets:
+        return self._redactor.text(without(self._secrets, text))
+
+
+def without(secrets: Iterable[str], text: str) -> str:
+    """Mask values that are known to be secret, whatever their shape."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        # Masking a very short value, such as a version number, would garble the report's own text.
+        if len(secret) >= _MIN_SECRET_LENGTH:
             text = re.sub(rf"(?<![\w-]){re.escape(secret)}(?![\w-])", MASK, text)
-        return self._redactor.text(text)
+    return text
+
+
+def credentials(url: str, headers: Mapping[str, str]) -> list[str]:
+    """Return the credentials in the headers and the URL, which the server may echo."""
+    parts = urlsplit(url)
+    values = [*headers.values(), parts.password or "", *dict(parse_qsl(parts.query)).values()]
+    return [value.split()[-1] for value in values if value.strip()]

@@ -1,5 +1,6 @@
 """Act as a host to a server, once in each protocol era, and report what the server got wrong."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 
@@ -9,6 +10,7 @@ from mcp_otel.cli.check.conversation import LEGACY, CheckOptions, Conversation, 
 from mcp_otel.cli.check.diagnosis import why_unreachable
 from mcp_otel.cli.check.http import HttpConnection
 from mcp_otel.cli.check.report import CheckReport
+from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.protocol import MODERN
 from mcp_otel.core.text import counted, exit_phrase
 
@@ -118,10 +120,14 @@ class _StdioCheck(_ServerCheck):
         self, options: CheckOptions, variables: dict[str, str], report: CheckReport
     ) -> None:
         super().__init__(options, report)
-        self.connection = connection = StdioConnection(
-            options.command, variables, options.timeout_s
-        )
-        self._process = connection.process
+        try:
+            connection = StdioConnection(options.command, os.environ | variables, options.timeout_s)
+        except OSError as error:
+            raise CommandError(
+                f"cannot start {options.command[0]!r}: {error.strerror}. After --, give the "
+                "program and its arguments as separate words, as in: -- python server.py"
+            ) from None
+        self.connection, self._process = connection, connection.process
 
     def finish_and_report(self, conversation: Conversation) -> None:
         exit = self._process.close_input()

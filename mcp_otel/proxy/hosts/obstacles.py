@@ -12,6 +12,11 @@ from mcp_otel.proxy.hosts.entries import Entry, lookup
 from mcp_otel.proxy.hosts.syntax import Document, HostFileError
 
 _WINDOWS_COMMAND = re.compile(r"[a-z]:[\\/].*|.*\.(cmd|bat)|(cmd|wsl|powershell)(\.exe)?", re.I)
+_OUR_PROGRAM = re.compile(r"mcp[-_]otel(\.exe|\[[\w,]*\])?((@|==)[\w.]+)?$", re.IGNORECASE)
+_OUR_COMMANDS = {
+    "proxy": "it is behind the proxy already",
+    "serve": "it runs `mcp-otel serve`, whose calls would fill the history that it reads",
+}
 # Any other address may hold a key, so it is not printed.
 _PLAIN_URL = re.compile(r"https?://[\w.:-]+(/(mcp|sse|api|v\d+))*/?", re.ASCII)
 
@@ -68,8 +73,8 @@ def _of_host(entry: Entry) -> str | None:
 def _of_command(entry: Entry) -> str | None:
     words = entry.words
     for word, following in pairwise(words):
-        if following == "proxy" and re.search(r"mcp[-_]otel(\.exe)?$", word, re.IGNORECASE):
-            return "it is behind the proxy already"
+        if following in _OUR_COMMANDS and _OUR_PROGRAM.search(word):
+            return _OUR_COMMANDS[following]
     if sys.platform != "win32" and _WINDOWS_COMMAND.fullmatch(words[0]):
         return "its command is for a host on Windows; run wrap there"
     # Hosts quote only the arguments that have a space.

@@ -24,8 +24,8 @@ def why_not_recorded(server: HostServer) -> str | None:
     if not server.is_wrapped or server.is_disabled:
         return None
     program, script = server.launcher[0], server.launcher[-1]
-    if not launcher.word_count(server.launcher):  # Version 1 has no fallback.
-        if not shutil.which(program):
+    if not launcher.word_count(server.launcher):
+        if has_lost_its_proxy(server):
             return f"it cannot start, because {program} is gone. {_REMEDY}"
     elif (python := server.env.get(handover.PYTHON_VARIABLE)) is None:
         if not shutil.which(script, path=server.env.get("PATH")):
@@ -37,6 +37,12 @@ def why_not_recorded(server: HostServer) -> str | None:
     if history_folder(server) is None:
         return "its own MCP_OTEL_HISTORY or MCP_OTEL_ENABLED turns the history off"
     return None
+
+
+def has_lost_its_proxy(server: HostServer) -> bool:
+    """Whether an entry of version 1, which has no fallback, names a program that is gone."""
+    is_version_1 = server.is_wrapped and not launcher.word_count(server.launcher)
+    return is_version_1 and not shutil.which(server.launcher[0])
 
 
 def history_folder(server: HostServer) -> Path | None:
@@ -70,11 +76,21 @@ def missing_from(folder: Path, only: str | None, *, is_default: bool) -> list[st
         own_folder, name = history_folder(server), f"{server.name} (in {path})"
         if only not in (None, server.name.casefold()) or not (is_default or own_folder == folder):
             continue
-        if reason := why_not_recorded(server):
-            sentences.append(f"{name} is not being recorded: {reason}.")
+        if sentence := _not_recorded(path, server):
+            sentences.append(sentence)
         elif own_folder and own_folder.resolve() != folder.resolve():
             sentences.append(f"{name} is recorded in {own_folder}. Read that with --dir.")
     return [one_line(sentence, 1000) for sentence in sentences]
+
+
+def unrecorded() -> list[str]:
+    """Return a sentence for each wrapped entry of this user's that leaves no history."""
+    return list(filter(None, (_not_recorded(path, server) for path, server in _wrapped_servers())))
+
+
+def _not_recorded(path: Path, server: HostServer) -> str | None:
+    reason = why_not_recorded(server)
+    return reason and f"{server.name} (in {path}) is not being recorded: {reason}."
 
 
 def _wrapped_servers() -> Iterator[tuple[Path, HostServer]]:

@@ -37,6 +37,9 @@ class HostServer(NamedTuple):
     """What the entry adds to the host's environment: its pass-through list, `envFile` and `env`."""
     cwd: Path
     url: str | None
+    headers: dict[str, str]
+    is_sse: bool
+    """Whether it uses the HTTP transport that came before Streamable HTTP."""
     is_remote: bool
     """Whether it is an HTTP server, or is started on another machine."""
     is_disabled: bool
@@ -74,11 +77,14 @@ def _server(path: Path, document: Document, entry: Entry, environ: Mapping[str, 
     unresolved = []
 
     def value_of(found: re.Match[str]) -> str:
-        value = variables.get(found["name"] or found["bare"])
+        name = found["name"] or found["bare"]
+        value = variables.get(name)
         if not value and found["default"] is not None:
             return found["default"]
         if value is None and "{env:" not in found[0]:
-            unresolved.append(found[0])
+            # A program such as mcp-remote fills in the entry's own variables by itself.
+            if found[0] in str(entry.env.get(name, found[0])):
+                unresolved.append(found[0])
             return found[0]
         return value or ""
 
@@ -97,6 +103,13 @@ def _server(path: Path, document: Document, entry: Entry, environ: Mapping[str, 
             unresolved.append(f"envFile {values['envFile']}")
     env |= {name: expand(value) for name, value in entry.env.items() if value is not None}
 
+    headers = {name: expand(value) for name, value in _table(values, "headers", "http_headers")}
+    for header, name in _table(values, "env_http_headers"):  # This key and the next are Codex's.
+        headers |= {header: environ[str(name)]} if str(name) in environ else {}
+    if name := values.get("bearer_token_env_var"):
+        headers["Authorization"] = f"Bearer {environ.get(str(name), '')}"
+        unresolved += [] if str(name) in environ else [f"${name}"]
+
     count = entry.added_word_count if entry.record else 0
     switches = values if entry.command_field == "command" else lookup(document.data, entry.key[:-1])
     return HostServer(
@@ -105,11 +118,20 @@ def _server(path: Path, document: Document, entry: Entry, environ: Mapping[str, 
         env=env,
         cwd=place(values.get("cwd") or "."),
         url=entry.url and expand(entry.url),
+        headers=headers,
+        is_sse=str(values.get("type")).strip().lower() == "sse"
+        or bool(re.search(r"/sse/?(\?|$)", entry.url or "")),
         is_remote=entry.url is not None or obstacles.where_it_runs(entry) is not None,
         is_disabled=switches.get("disabled") is True or switches.get("enabled") is False,
         launcher=entry.words[:count],
         unresolved=unresolved,
     )
+
+
+def _table(values: dict[str, Any], *keys: str) -> list[tuple[str, Any]]:
+    return [
+        pair for key in keys if isinstance(values.get(key), dict) for pair in values[key].items()
+    ]
 
 
 def _text(value: Any) -> str:

@@ -92,15 +92,17 @@ def record_failed_launch(program: str, name: str, error: OSError, *, is_guess: b
     identity.note_instrumented(Server(Exception, given_name=name))
     start = Start(lambda: clean_name(name), names.LAUNCH)
     start.is_name_a_guess = is_guess
-    start.fail(names.NOT_STARTED_EVENT, {names.ENDING_REASON: clean_text(_why(program, error))})
+    reason = why_not_run(program, error, os.get_exec_path(), "the host's PATH")
+    start.fail(names.NOT_STARTED_EVENT, {names.ENDING_REASON: clean_text(reason)})
 
 
-def _why(program: str, error: OSError) -> str:
+def why_not_run(program: str, error: OSError, folders: list[str], path_name: str) -> str:
+    """Say why a program could not be run. It was looked for in `folders`, called `path_name`."""
+    path = os.pathsep.join(folders)
     if not isinstance(error, FileNotFoundError):
         return f"{program!r}: {error.strerror}"
-    if found := shutil.which(program):
+    if found := shutil.which(program, path=path):
         return f"{found!r} exists, but the interpreter that it names does not"
     if " " in program or "/" in program or "\\" in program:
         return f"{program!r}: {error.strerror}"
-    path = os.pathsep.join(os.get_exec_path())
-    return f"{program!r} is not on the host's PATH, so give its full path. PATH={path}"
+    return f"{program!r} is not on {path_name}, so give its full path. PATH={path}"

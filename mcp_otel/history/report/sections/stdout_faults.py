@@ -21,6 +21,11 @@ _WHAT_IT_WROTE = {
 }
 
 
+def summary_of(fault: str) -> str:
+    """Word a kind of fault for the health lines."""
+    return f"it wrote {_WHAT_IT_WROTE[fault]} to stdout, which a host may choke on"
+
+
 @dataclass(slots=True)
 class StdoutFault:
     """The latest example of one kind of fault."""
@@ -48,9 +53,8 @@ class StdoutFaults(Section[StdoutFault]):
 
     def health_notes(self) -> Iterable[Note]:
         for found in self.findings:
-            summary = f"it wrote {_WHAT_IT_WROTE[found.fault]} to stdout, which a host may choke on"
             shown_by = ("history", "--grep", found.fault)
-            yield Note(found.server, summary, found.quote, found.time, shown_by)
+            yield Note(found.server, summary_of(found.fault), found.quote, found.time, shown_by)
 
     def _add(self, log: ScannedItem) -> None:
         if (fault := str(log.get(names.STDOUT_FAULT))) in _WHAT_IT_WROTE:

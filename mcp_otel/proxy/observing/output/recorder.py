@@ -37,7 +37,8 @@ class _Origin(NamedTuple):
 class OutputRecorder:
     """Records the lines that are not JSON-RPC, after the relay has passed them on."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_logging: bool = True) -> None:
+        self._is_logging = is_logging
         self._last_lines: deque[str] = deque(maxlen=MAX_LAST_LINES)
         self._streams: defaultdict[str, FoldedLines] = defaultdict(FoldedLines)
         self._arguments: defaultdict[str, FoldedArguments] = defaultdict(FoldedArguments)
@@ -152,7 +153,7 @@ class OutputRecorder:
         self._write(ParsedLine("error", stack.summary, None, fields), origin)
 
     def _write(self, line: ParsedLine, origin: _Origin) -> None:
-        if line.event == "" and not line.fields:
+        if not self._is_logging or (line.event == "" and not line.fields):
             return
         pipeline.note_level(line.level, origin.call)
         if origin.stream == "stdout" and (fault := self._faults.warning_fields(names.NOT_JSON_RPC)):
