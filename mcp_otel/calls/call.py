@@ -207,6 +207,10 @@ class Call:
         """Take the redacted lines that the server wrote while other calls were in flight too."""
         self.late_facts[names.SHARED_LINES] = lines
 
+    def note_failed_start(self) -> None:
+        """Take note that the request ended with a failed start, which has its own record."""
+        self.late_facts[names.STEP] = names.HANDSHAKE
+
     def note_unserved(self) -> None:
         """Take the server's word that it has no tool or prompt of this name."""
         self.is_unserved = True

@@ -30,6 +30,12 @@ def fails_to_start(host, *_):
     host.popen.wait(DEADLINE_S)
 
 
+def leaves_when_the_output_ends(host, *_):
+    host.send("initialize")
+    host.wait_for(lambda: host.gone)
+    host.stop()
+
+
 def waits_until(ending):
     def play(host, folder, name):
         host.send("initialize")
@@ -75,6 +81,7 @@ DESKTOP = {
     "chat": ("login", waits_until(None), "never_started", "Please log in"),
     "office": ("refusal", is_refused, "never_started", "the licence has expired"),
     "notes": ("mid-call", dies_in_a_call, "died", "TypeError: object of type 'NoneType'"),
+    "shop": ("hang-up", leaves_when_the_output_ends, "never_started", "no token, so goodbye"),
     "slow": ("hang", is_cancelled, "working", "Request timed out"),
     "untidy": ("untidy", works_until(None), "working", None),
     "fine": ("none", works_until(signal.SIGTERM), "working", None),
@@ -125,6 +132,7 @@ def test_the_first_screen_quotes_the_cause_and_its_command_shows_it(desktop, com
     "name, words",
     [
         ("weather", "exited with status 1 after"),
+        ("shop", "exited with status 0 after"),
         ("memory", "'npx' is not on the host's PATH"),
         ("drive", "was stopped after"),
         ("mail", "was killed after"),
@@ -144,6 +152,15 @@ def test_a_death_in_mid_call_is_one_ending(desktop, command):
     assert [(failure.tool, failure.count) for failure in report.failures] == [("search", 1)]
     assert (report.unfinished, report.logged_errors, report.servers[0].notes) == ([], [], [])
     assert [json.loads(line)["tool"] for line in out.splitlines()] == ["search"]
+
+
+@pytest.mark.parametrize("name", ["weather", "sqlite", "shop", "drive", "mail", "office"])
+def test_a_failed_start_is_listed_once_with_its_cause(desktop, command, name):
+    out = command("history", "--dir", desktop[0], "--server", name, "--failed", "--format=json")[1]
+
+    [listed] = map(json.loads, out.splitlines())
+
+    assert DESKTOP[name][-1] in listed["reason"]
 
 
 def test_a_start_and_an_end_that_went_well_are_in_the_history_and_not_on_stderr(desktop, command):

@@ -13,6 +13,11 @@ elif trouble == "import":
 elif trouble == "usage":
     print("usage: server DATABASE", file=sys.stderr)
     sys.exit(0)
+elif trouble == "hang-up":
+    print("no token, so goodbye", file=sys.stderr, flush=True)
+    os.close(1)
+    sys.stdin.read()
+    sys.exit(0)
 elif trouble == "login":
     print("Please log in at the address in your browser", file=sys.stderr, flush=True)
     time.sleep(120)

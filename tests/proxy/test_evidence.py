@@ -130,6 +130,12 @@ def test_calls_that_crash_together_take_the_stacks_in_turn(puppet, collector):
         ([], ""),
         (["a", "b", "c", "d"], "b | c | d"),
         (["could not read it", "a", "Please log in"], "could not read it | Please log in"),
+        (["Enter code AB-CD", *(f"poll {n}..." for n in range(9))], "Enter code AB-CD | poll 8..."),
+        (
+            [f"npm error {words}" for words in ("code E404", "", "no vault", "a", "b", "see log")],
+            "npm error code E404 | npm error no vault | npm error a",
+        ),
+        (["ok", "word " * 39 + "end", "so"], f"ok | {'word ' * 39}end | so"),
         ([f"token={KEY}"], "token=[REDACTED]"),
     ],
 )
@@ -139,6 +145,16 @@ def test_what_a_server_last_said(lines, said):
         evidence.add_line(line, frozenset())
 
     assert evidence.last_said() == said
+
+
+def test_a_start_is_one_event_however_long_it_waits(monkeypatch):
+    monkeypatch.setattr("mcp_otel.proxy.observing.output.evidence._SAME_EVENT_S", 1e-9)
+    evidence = Evidence()
+    for line in "Please log in", "waiting":
+        evidence.add_line(line, frozenset())
+
+    assert evidence.last_said(is_starting=True) == "Please log in | waiting"
+    assert evidence.last_said() == "waiting"
 
 
 def test_a_banner_gets_one_warning(puppet, collector):

@@ -30,6 +30,9 @@ SUMMARIES = {
     "node_logged": "TypeError: Cannot read properties of null (reading 'x')",
     "node_module": "Error: Cannot find module 'left-pad' Require stack: - /tmp/app/a.js"
     " (code MODULE_NOT_FOUND)",
+    "node_event": "Error: listen EADDRINUSE: address already in use 127.0.0.1:38739",
+    "node_memory": "FATAL ERROR: Reached heap limit Allocation failed"
+    " - JavaScript heap out of memory",
     "go_panic": "panic: runtime error: invalid memory address or nil pointer dereference",
     "go_fatal": "fatal error: all goroutines are asleep - deadlock!",
     "rust_panic": "panic: API_KEY must be set: NotPresent",

@@ -20,7 +20,6 @@ from mcp_otel.core import names
 from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.text import counted, one_line
 from mcp_otel.history.files.reading import History
-from mcp_otel.history.otlp.items import Span
 from mcp_otel.history.report import text
 from mcp_otel.history.report.contents import Report
 from mcp_otel.history.time_range import DAY_S, TimeRange, local
@@ -178,14 +177,12 @@ def _search(history: History, filters: Filters) -> tuple[Counter[str], list[Tree
 
 
 def _cause_of(request: RequestItems) -> str | None:
-    head = request.head
-    error = head.error if isinstance(head, Span) else None
-    if not (reason := error or head.attributes.get(names.ENDING_REASON)):
+    if not (reason := request.reason):
         return None
-    attributes = head.attributes
+    attributes = request.head.attributes
     what = attributes.get(names.UNSERVED_NAME) or attributes.get(names.TOOL)
     who = f"{request.server} {what or attributes.get(names.METHOD, '')}".strip()
-    return f"{one_line(who)} {request.outcome or 'failed'}: {one_line(str(reason), 500)}"
+    return f"{one_line(who)} {request.outcome or 'failed'}: {one_line(reason, 500)}"
 
 
 def _tool_error(message: str) -> Exception:

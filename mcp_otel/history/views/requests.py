@@ -41,7 +41,8 @@ class RequestItems(NamedTuple):
     def has_failed(self) -> bool:
         """Whether a request failed, crashed or was cut off, or a server did not start or died."""
         if self.outcome is not None:
-            return self.outcome in _FAILURES
+            # A request that ended with a failed start is told by the record of that start.
+            return self.outcome in _FAILURES and names.STEP not in self.head.attributes
         if isinstance(self.head, Log):
             fields = self.head.attributes
             # A death in mid-call is told by the request that it cut short.
@@ -49,6 +50,16 @@ class RequestItems(NamedTuple):
             return _is_closing(self.head) and not (is_told or is_ordinary_end(fields))
         is_cancelled = self.head.attributes.get(names.ERROR_TYPE) == names.CANCELLED
         return self.head.error is not None and not is_cancelled
+
+    @property
+    def reason(self) -> str | None:
+        """Why it did not end well. For a server's end, that includes what the server last said."""
+        if isinstance(self.head, Span) and self.head.error:
+            return self.head.error
+        closing = (item for item in self.items if isinstance(item, Log) and _is_closing(item))
+        fields = next(closing, self.head).attributes
+        parts = (fields.get(names.ENDING_REASON), fields.get(names.LAST_SAID))
+        return " | ".join(dict.fromkeys(as_text(part) for part in parts if part)) or None
 
     @property
     def duration_ms(self) -> float | None:
@@ -123,7 +134,6 @@ def json_line(request: RequestItems) -> str:
     """Return a request as one line of JSON, in which nothing is cut or left out."""
     head, attributes = request.head, request.head.attributes
     logs = [item for item in request.items if isinstance(item, Log)]
-    reasons = (log.attributes.get(names.ENDING_REASON) for log in logs if _is_closing(log))
     document = {
         "time": _iso_time(request.items[0]),
         "server": request.server,
@@ -132,7 +142,7 @@ def json_line(request: RequestItems) -> str:
         "side": "client" if isinstance(head, Span) and head.kind == CLIENT_KIND else "server",
         "outcome": request.outcome,
         "result_type": attributes.get(names.RESULT_TYPE),
-        "reason": (isinstance(head, Span) and head.error) or next(reasons, None),
+        "reason": request.reason,
         "duration_ms": request.duration_ms,
         "trace_id": head.trace_id or None,
         "spans": [_span_json(item) for item in request.items if isinstance(item, Span)],

@@ -158,6 +158,9 @@ class Observer:
         fields = self._start.end(
             status, was_asked=was_asked, has_host_left=has_host_left, had_work=had_work
         )
+        if not self._start.is_over:
+            for call in [*self._deferred.values(), *(each.call for each in self._awaited.values())]:
+                call.note_failed_start()
         if not was_asked:
             for proxied in list(self._awaited.values()):
                 proxied.settle(death)

@@ -23,7 +23,7 @@ class ServerStart:
     """The server has started once it answers a request with a result."""
 
     def __init__(
-        self, server: Server, is_named: bool, launched_s: float, last_said: Callable[[], str]
+        self, server: Server, is_named: bool, launched_s: float, last_said: Callable[[bool], str]
     ) -> None:
         def name() -> str:
             return server.label or clean_name(server.given_name)
@@ -33,14 +33,19 @@ class ServerStart:
         self._is_awaited = False
         self._timer: asyncio.TimerHandle | None = None
 
+    @property
+    def is_over(self) -> bool:
+        """Whether the server has given a result."""
+        return self._start.step == names.SERVING
+
     def take_request(self) -> None:
         """Note that the host is waiting for the server."""
-        if self._start.step != names.SERVING:
+        if not self.is_over:
             self._set_awaited(True)
 
     def take_response(self, *, is_result: bool, is_instrumented: bool) -> None:
         """Note an answer. An instrumented server has recorded its own start."""
-        if self._start.step != names.SERVING:
+        if not self.is_over:
             self._set_awaited(False)
             if is_result and is_instrumented:
                 self._start.step = names.SERVING
@@ -50,7 +55,7 @@ class ServerStart:
 
     def take_line(self) -> None:
         """Note a line of output, which may say what the server is waiting for."""
-        if self._start.step != names.SERVING:
+        if not self.is_over:
             if self._timer:
                 self._timer.cancel()
             self._timer = asyncio.get_running_loop().call_later(_QUIET_S, self._listen)
@@ -61,17 +66,17 @@ class ServerStart:
         """Record the end, or return the fields for its record if the server exited unasked."""
         start, is_awaited = self._start, self._is_awaited
         self._set_awaited(False)
-        start.last_said = self._last_said()
+        start.last_said = self._last_said(not self.is_over)
         fields: dict[str, Any] = {names.EXIT_CODE: status}
         if was_asked and is_awaited:
             reason = "The host stopped the server, which had not answered."
             fields |= {names.ENDING_REASON: reason, names.ENDED_BY: names.BY_HOST}
             start.fail(names.NOT_STARTED_EVENT, fields)
-        elif was_asked or (start.step == names.SERVING and not (status or had_work)):
+        elif was_asked or (self.is_over and not (status or had_work)):
             start.note(names.STOPPED_EVENT, fields)
         else:
             fields = start.fields()
-            is_idle = start.step == names.SERVING and not had_work
+            is_idle = self.is_over and not had_work
             if is_idle and (has_host_left or status in _REQUESTS_TO_END):
                 fields[names.ENDED_BY] = names.BY_HOST
             return fields
@@ -83,7 +88,7 @@ class ServerStart:
 
     @guarded
     def _listen(self) -> None:
-        self._start.last_said = self._last_said()
+        self._start.last_said = self._last_said(not self.is_over)
 
 
 @guarded

@@ -96,7 +96,7 @@ class Relay:
         self.to_host = PipeWriter(host_output, self._from_server.close)
         self.to_server = PipeWriter(_detach_fd(process.stdin), self._from_host.close)
         self.has_host_left = False
-        """Whether the host had closed our input by the time that the server exited."""
+        """Whether the host had closed our input before the server or its output ended."""
         self._observer: Any = None
         self._edges: tuple[bytes, bytes] | None = None
         self._has_exited = asyncio.Event()
@@ -121,8 +121,10 @@ class Relay:
         )
         errors = loop.create_task(self._relay_stderr())
 
-        status = await exited
+        # A host that sees the server's output end closes our input, which is no request to end.
+        await asyncio.wait((exited, downward), return_when=asyncio.FIRST_COMPLETED)
         self.has_host_left = upward.done()
+        status = await exited
         was_asked = self._child.was_signalled or (self.has_host_left and status == 0)
         self._has_exited.set()
         self._from_server.expect_end()

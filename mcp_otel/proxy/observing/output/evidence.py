@@ -2,8 +2,11 @@
 
 import re
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import chain, groupby, pairwise
+from operator import attrgetter
 from time import perf_counter
 
 from mcp_otel.calls.call import Call
@@ -27,6 +30,7 @@ _TROUBLE = re.compile(
     r"|(?:authentication|authorization) required)",
     re.IGNORECASE,
 )
+_NUMBERS_AND_DOTS = re.compile(r"[0-9.]+")
 _DEATHS = (Cause.SERVER_EXITED, Cause.SERVER_KILLED)
 
 
@@ -77,16 +81,20 @@ class Evidence:
             is_error = "ERROR" in line[: row.start] or "CRITICAL" in line[: row.start]
             self.add(row.text, owners, Weight.ERROR if is_error else Weight.PLAIN)
 
-    def last_said(self) -> str:
-        """Return the last error and the last line, else the last few lines, of no answered call."""
+    def last_said(self, *, is_starting: bool = False) -> str:
+        """Return the last error and the last line, else the last few lines, of no answered call.
+
+        A start is one event however long it takes, so its earlier lines count too.
+        """
         remarks = [
             remark
             for remark in self._remarks
             if not remark.owners or not all(map(_was_answered, remark.owners))
         ]
-        latest = [each for each in remarks if remarks[-1].time_s - each.time_s < _SAME_EVENT_S]
-        chosen = _most_telling(latest)
-        after = latest[-1:] if chosen and latest[-1].text != chosen[-1].text else []
+        if not is_starting:
+            remarks = [one for one in remarks if remarks[-1].time_s - one.time_s < _SAME_EVENT_S]
+        chosen = _most_telling(remarks)
+        after = [last for last in remarks[-1:] if last.rank < chosen[-1].rank]
         return " | ".join(map(_quote, filter(None, (chosen, after))))
 
     def explain(self, call: Call, ending: Ending) -> Ending:
@@ -134,14 +142,33 @@ def _likeliest(remarks: list[_Remark]) -> list[_Remark]:
 
 
 def _most_telling(remarks: list[_Remark]) -> list[_Remark]:
-    """Return the last stack, else the last few errors, else the last few lines."""
+    """Return the last stack, else the last few errors, else the last few lines.
+
+    A line that is repeated, as by a server that polls, counts once. An error of many lines begins
+    with its cause and ends with advice, so its first lines are chosen.
+    """
     top = max((remark.rank for remark in remarks), default=Weight.PLAIN)
-    chosen = [remark for remark in remarks if remark.rank is top]
-    return chosen[-1:] if top is Weight.STACK else chosen[-_FEW_LINES:]
+    runs = [list(run) for rank, run in groupby(remarks, attrgetter("rank")) if rank is top]
+    if top is Weight.STACK:
+        return runs[-1][-1:]
+    if top is Weight.ERROR and len(last_error := _distinct(runs[-1])) > _FEW_LINES:
+        return last_error[:_FEW_LINES]
+    return _distinct(chain(*runs))[-_FEW_LINES:]
+
+
+def _distinct(remarks: Iterable[_Remark]) -> list[_Remark]:
+    """Keep the latest of the lines that differ only in numbers, and no bare start of another."""
+    latest = {_NUMBERS_AND_DOTS.sub("#", remark.text.strip()): remark for remark in remarks}
+    starts = {text for text, following in pairwise(sorted(latest)) if following.startswith(text)}
+    kept = (remark for text, remark in latest.items() if text not in starts)
+    return sorted(kept, key=attrgetter("time_s"))
 
 
 def _quote(remarks: list[_Remark]) -> str:
     if remarks and remarks[0].weight is Weight.STACK:
         return remarks[0].text
     texts = dict.fromkeys(" ".join(errors.reason_text(each.text).split()) for each in remarks)
-    return " | ".join(clean_text(text, _MAX_QUOTE // len(texts)) for text in texts)
+    share = _MAX_QUOTE // max(1, len(texts))
+    spare = sum(max(0, share - len(text)) for text in texts)
+    limit = share + spare // max(1, sum(len(text) > share for text in texts))
+    return " | ".join(clean_text(text, limit) for text in texts)

@@ -100,10 +100,10 @@ class OutputRecorder:
         self._is_closed = True
         self.flush()
 
-    def last_said(self) -> str:
+    def last_said(self, is_starting: bool = False) -> str:
         """Return the server's last error, else its last few lines, redacted and on one line."""
         self._flush_lines()
-        return self._evidence.last_said()
+        return self._evidence.last_said(is_starting=is_starting)
 
     def remember(self, line: bytes) -> None:
         """Keep a line without recording it, to quote if the server dies."""

@@ -9,7 +9,8 @@ MIN_COLUMN = 8
 """A traceback that is indented this far stands in the column of a Rich log."""
 PYTHON_HEADING = re.compile(r"[ +|│╭┌─-]*+(?:Exception Group )?Traceback \(most")
 PYTHON_LINK = re.compile(r"The above exception was|During handling of the above")
-FRAME = re.compile(r"\s++at \S")
+FRAME = re.compile(r"\s++at \S|-+ Native stack trace| ?[0-9]+: (?:0x[0-9a-f]+|[0-9A-F]{16}) ")
+"""A frame of Node or Java, or a native one, which Node prints when it runs out of memory."""
 SOURCE_PLACE = re.compile(r"(?:file:|node:|/|\[eval|[A-Za-z]:\\).*:[0-9]+\Z")
 """Node begins an uncaught error with the place, the line of source and a row of carets."""
 CARETS = re.compile(r"\s*+[~^]++\Z")
@@ -17,13 +18,13 @@ GO_HEADING = re.compile(r"(?:^|(?<=http: ))(panic|fatal error|SIG[A-Z]+)(?: serv
 RUST_HEADING = re.compile(r"thread '.{0,200}?' (?:\([0-9]+\) )?panicked at (.*)")
 
 _SYNTAX_ERROR_PLACE = re.compile(r'  File ".*", line [0-9]+\Z')
-_NAMES_AN_ERROR = re.compile(r"(?:Error|Exception)\b|^error: ")
+_NAMES_AN_ERROR = re.compile(r"(?:Error|Exception)\b|^(?:error|FATAL ERROR): ")
 _LOG_RECORD = re.compile(
     r"\s*+(?:\[?[0-9]{2,4}[-/:][0-9]{2}[-/:]|\[?(?:DEBUG|INFO|WARN|WARNING|ERROR|CRITICAL)\b)"
 )
 _MESSAGE_GOES_ON = re.compile(r"\[SQL|\[parameters|\(Background|For more info|DETAIL:|HINT:")
-_PROVES_FRAMES = re.compile(r"\s++at \S|\s*+Caused by:|Stack backtrace:")
-_FOLLOWS_FRAMES = re.compile(r"\s|[}\]]\Z|Node\.js v")
+_PROVES_FRAMES = re.compile(rf"{FRAME.pattern}|\s*+Caused by:|Stack backtrace:")
+_FOLLOWS_FRAMES = re.compile(r"\s|[}\]]\Z|Node\.js v|Emitted 'error' event")
 _PROVES_GO = re.compile(r"goroutine [0-9]+ |runtime stack:")
 _FOLLOWS_GO = re.compile(r"\t|\S+\(.*\)\Z|created by |exit status |\.\.\.|[a-z0-9]+ +0x")
 _FOLLOWS_RUST = re.compile(r"\s|stack backtrace:|note: ")
