@@ -221,6 +221,15 @@ def test_claude_desktop_s_servers_lack_the_shell_s_variables(tmp_path):
     assert "KeyError: 'KEY'" in told(run("check", path, KEY="set"), "a")
 
 
+def test_an_accent_reaches_the_server_in_an_ascii_locale(tmp_path):
+    source = "assert os.fsencode(os.environ['CITY']) == b'Malm\\xc3\\xb6'; serve()"
+    path = host_file(tmp_path, a=entry(source, env={"CITY": "Malmö"}))
+
+    done = run("check", path, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+
+    assert told(done, "working") == "a"
+
+
 @pytest.mark.parametrize(
     "text, sentence",
     [(None, "No such file"), ('{\n"mcpServers": {"a": }}', "line 2"), ("{}", "lists no server")],

@@ -88,8 +88,10 @@ class Trial:
             return HttpConnection(server.url, server.headers, timeout_s, explain)
         turned_off = f"{handover.HISTORY_VARIABLE}=false"
         command = [_HISTORY_IN_A_COMMAND.sub(turned_off, word) for word in server.command]
-        env = self.env | _UNRECORDED
-        return StdioConnection(command, env, timeout_s, server.cwd, _MAX_JUNK_LINES)
+        env = {name: _as_utf_8(value) for name, value in (self.env | _UNRECORDED).items()}
+        return StdioConnection(
+            list(map(_as_utf_8, command)), env, timeout_s, server.cwd, _MAX_JUNK_LINES
+        )
 
     def _why_not_run(self, error: OSError | ValueError) -> str:
         if not isinstance(error, OSError):
@@ -132,6 +134,11 @@ class Trial:
         if cause in known:
             return Outcome(state, f"{summary} {known[cause]}")
         return Outcome(state, summary, cause)
+
+
+def _as_utf_8(text: str) -> str:
+    """Return text that reaches a process as UTF-8, as a host's does, whatever our locale."""
+    return os.fsdecode(text.encode(errors="surrogateescape"))
 
 
 class _Findings(CheckReport):

@@ -6,8 +6,10 @@ from tests.proxy.unwrapped.twice import run_twice
 
 
 @pytest.fixture
-def twice(tmp_path):
-    """Gives the direct run of a server and the wrapped one."""
+def twice(tmp_path, monkeypatch):
+    """Gives the direct run of a server and the wrapped one. `wrap` writes to a scratch home."""
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home/state"))
     return partial(run_twice, tmp_path)
 
 
