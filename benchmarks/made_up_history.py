@@ -9,21 +9,22 @@ from mcp_otel.history.files import layout
 
 STEP_S = 1000
 """A copy is moved back by a multiple of this, which changes only the first digits of a time."""
-SERVERS = 10
 
 
-def write_copies(source: Path, folder: Path, *, processes: int, repeats: int, days: int) -> None:
-    """Spread processes of ten servers over `days`. Each has `repeats` copies of the source."""
+def write_copies(
+    source: Path, folder: Path, *, processes: int, repeats: int, days: int, servers: int = 10
+) -> None:
+    """Spread processes of `servers` over `days`. Each has `repeats` copies of the source."""
     folder.mkdir()
     files = [
         (file, gzip.decompress(file.path.read_bytes())) for file in layout.listing(source).files
     ]
-    steps_between = days * 86_400 / STEP_S / (processes // SERVERS)
+    steps_between = days * 86_400 / STEP_S / (processes // servers)
     for process in range(processes):
-        first_step = int(process // SERVERS * steps_between)
+        first_step = int(process // servers * steps_between)
         steps = range(first_step + repeats - 1, first_step - 1, -1)
         for number, (file, text) in enumerate(files):
-            named = text.replace(b'"bench"', b'"server-%d"' % (process % SERVERS))
+            named = text.replace(b'"bench"', b'"server-%d"' % (process % servers))
             copies = (
                 _moved(named, file, step, process * repeats + step - first_step) for step in steps
             )

@@ -97,6 +97,8 @@ def record(call: Call, ending: Ending, result: Json | None) -> None:
         facts[names.ROUND] = call.round
     if call.round or call.task or call.interim:
         facts[names.RESULT_TYPE] = call.interim or "complete"
+    if is_server and call.duration_s != call.elapsed_s:  # The span's length is not the call's.
+        facts[names.DURATION_MS] = round(call.duration_s * 1000, 3)
     if is_server and result is not None and result is not protocol.UNREAD:
         facts[names.RESULT_BYTES] = result_size(result)
 

@@ -37,11 +37,10 @@ def main(argv: list[str]) -> int:
 
 
 def require_html_packages() -> None:
-    """Raise `CommandError` if the packages that draw the HTML report are missing."""
-    if not (find_spec("jinja2") and find_spec("matplotlib")):
+    """Raise `CommandError` if the package that writes the HTML report is missing."""
+    if not find_spec("jinja2"):
         raise CommandError(
-            "the page needs jinja2 and matplotlib. Install mcp-otel with its `report` extra, "
-            "mcp-otel[report]."
+            "the page needs jinja2. Install mcp-otel with its `report` extra, mcp-otel[report]."
         )
 
 

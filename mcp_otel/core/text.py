@@ -4,6 +4,7 @@ import re
 
 # This matches controls, line separators, overrides of text direction, and lone surrogates.
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_RIGHT_TO_LEFT = "[\u0590-\u08ff\u200f\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff]"
 
 
 def printable(text: str) -> str:
@@ -19,6 +20,11 @@ def cut(text: str, limit: int) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     """Make someone else's text safe to print inside a line."""
     return printable(cut(text, limit))
+
+
+def in_order(text: str) -> str:
+    """End right-to-left text with a left-to-right mark, or it swaps places with what follows."""
+    return text if text.isascii() or not re.search(_RIGHT_TO_LEFT, text) else f"{text}\u200e"
 
 
 def exit_phrase(status: int) -> str:

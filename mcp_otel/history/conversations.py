@@ -155,6 +155,11 @@ class Selection:
         return key is not None and key.name.casefold() == self._wanted
 
 
+def key_of_call(request: EndedRequest, origin: ItemOrigin | None) -> Key | None:
+    """Return the key of the conversation that a request is in, if it is in one."""
+    return _key_of(request.get, _host_of(origin)) if request.target.method in _CALLS else None
+
+
 def _find_by_host(history: History, wanted: str) -> Conversation | None:
     """Find a conversation by any time in it, as a report's range may have cut off its start."""
     if not (parts := _HOST_AND_TIME.fullmatch(wanted)):

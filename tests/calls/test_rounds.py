@@ -4,6 +4,7 @@ import pytest
 
 from mcp_otel.calls.rounds import MAX_WAITING
 from mcp_otel.core import names
+from tests.history.made import report_of
 from tests.support.host import ANSWER, LEGACY, MODERN
 
 TOOLS = """
@@ -67,6 +68,15 @@ def test_two_rounds_are_two_spans_one_chat_and_one_call(server, collector):
     assert collector.total(names.OPERATION_DURATION.name, {names.TOOL: "ask"}) == 1
     assert collector.totals_by(names.DEPRECATED_USES.name, names.FEATURE) == {"sampling": 1}
     assert audited(host) == ["answered"]
+
+
+def test_the_reports_slowest_call_agrees_with_its_percentiles(server, tmp_path):
+    with server(TOOLS, MCP_OTEL_HISTORY=str(tmp_path / "history"), **SAMPLES) as host:
+        retry(host, host.call("ask", text="2+2?").result)
+
+    report = report_of(tmp_path / "history")
+    [call], [tool] = report.slowest_calls, report.tools
+    assert (call.duration_ms, call.rounds) == (pytest.approx(tool.p95_ms, rel=0.02), 2)
 
 
 def test_the_same_tool_on_an_old_connection_is_one_chat(server, collector):

@@ -73,7 +73,7 @@ def test_the_wheel_has_every_file_of_the_package_and_of_the_stack(wheel):
         ),
     }
 
-    assert {"mcp_otel/py.typed", "mcp_otel/history/report/page.html"} <= wanted
+    assert {"mcp_otel/py.typed", "mcp_otel/history/report/page/page.html"} <= wanted
     with zipfile.ZipFile(wheel) as archive:
         assert wanted - set(archive.namelist()) == set()
 

@@ -310,7 +310,7 @@ def test_a_mistake_gets_a_sentence(command, arguments, sentence):
 
 
 def test_the_page_names_its_extra_if_that_is_missing(command, monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    monkeypatch.setitem(sys.modules, "jinja2", None)
 
     status, _, err = command("report", "--format", "html")
 

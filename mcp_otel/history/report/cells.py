@@ -4,10 +4,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from mcp_otel.core import names
-from mcp_otel.core.text import one_line
+from mcp_otel.core.text import in_order, one_line, printable
 from mcp_otel.history.views import formatting
 
-MAX_NAME_CHARACTERS = 60
+MAX_NAME_CHARACTERS = 200
 
 
 class Cell(NamedTuple):
@@ -19,6 +19,9 @@ class Cell(NamedTuple):
     is_quantity: bool = False
     is_prose: bool = False
     span_id: str | None = None
+    is_name: bool = False
+    parts: tuple[str, ...] = ()
+    """The names in a cell that lists several."""
 
 
 Row = dict[str, Cell]
@@ -41,8 +44,17 @@ class Table(NamedTuple):
 
 
 def name(text: object) -> Cell:
-    """Return a cell for a name that a server or a client chose."""
-    return Cell("" if text is None else one_line(str(text), MAX_NAME_CHARACTERS))
+    """Return a cell for a name that a server or a client chose. Names often differ at an end."""
+    whole, half = "" if text is None else str(text), MAX_NAME_CHARACTERS // 2
+    shown = whole if len(whole) <= MAX_NAME_CHARACTERS else f"{whole[:half]}…{whole[-half:]}"
+    return Cell(printable(shown), is_name=True)
+
+
+def name_list(texts: list[str], limit: int = 3) -> Cell:
+    """Return a cell for several names, which shows the first few."""
+    parts = tuple(name(text).text for text in texts)
+    more = f" and {len(parts) - limit:,} more" if len(parts) > limit else ""
+    return Cell(", ".join(map(in_order, parts[:limit])) + more, is_name=True, parts=parts)
 
 
 def target(method: str | None, tool: str | None) -> Cell:
@@ -89,4 +101,4 @@ def outcome(word: str | None) -> Cell:
 
 def trace(trace_id: str | None, span_id: str | None = None) -> Cell:
     """Return a cell for a trace id. The page links it to the span's waterfall, if there is one."""
-    return name(trace_id)._replace(span_id=span_id or "")
+    return name(trace_id)._replace(span_id=span_id or "", is_name=False)

@@ -1,5 +1,7 @@
 """The list of the report's sections, and the report that they make."""
 
+import re
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,6 +37,8 @@ from mcp_otel.history.time_range import local
 from mcp_otel.history.views import notices
 from mcp_otel.history.views.requests import terminal_safe_json
 
+_COMMAND = re.compile(r"(?<=`)mcp-otel ((?:history|report)[^`]*)")
+
 
 class Report:
     """A report on a history's time range. The `server` and `tool` filters are in lower case.
@@ -50,6 +54,7 @@ class Report:
         options: Sequence[str] = (),
     ) -> None:
         self.history, self.server, self.tool = history, server, tool
+        self._options = options
         scan = Scan(history, server, tool)
         self.totals = RequestTotals(scan)
         listings = Listings(scan)
@@ -58,6 +63,7 @@ class Report:
         self.unfinished = Unfinished(scan)
         self.logged_errors = LoggedErrors(scan, self.failures)
         self.slowest_calls = SlowestCalls(scan)
+        self.conversations = Conversations(scan)
         self.llm = LlmCalls(scan)
         never_called = NeverCalled(scan, self.totals, self.unfinished, listings)
         # The sections are shown in this order. Those above have a name because other code reads it.
@@ -74,7 +80,7 @@ class Report:
             Changes(scan, listings),
             ArgumentMistakes(scan),
             Loops(scan),
-            Conversations(scan),
+            self.conversations,
             self.slowest_calls,
             LargestResults(scan),
             OtherRequests(self.totals),
@@ -87,7 +93,7 @@ class Report:
         self.losses = LossSummary(scan, self.totals, self.failures, self.unfinished)
         scan.run()
         self.since = local(history.time_range.since_s)
-        self.until = local(max([history.time_range.shown_until_s, *self.totals.timeline]))
+        self.until = local(max(history.time_range.shown_until_s, self.totals.timeline.last_s))
         self.notes = self._why_empty(scan.servers)
         self.unrecorded: list[str] = []
         """Sentences on servers that should be in this history and are not. The caller adds them."""
@@ -99,10 +105,13 @@ class Report:
         times = f"{self.since:%Y-%m-%d %H:%M} to {self.until:%Y-%m-%d %H:%M %Z}"
         return ", ".join([times, *(f"{kind} {one_line(name)}" for kind, name in filters if name)])
 
-    def tables(self, max_rows: int) -> list[Table]:
-        """Return the tables that have rows."""
-        tables = (section.table(max_rows) for section in self.sections)
-        return [table for table in tables if table.rows]
+    def command(self, *words: str) -> str:
+        """Return an `mcp-otel` command that reads the same folder and time range."""
+        return one_line(shlex.join(["mcp-otel", *words, *self._options]), 2000)
+
+    def table(self, section: Section[Any]) -> Table:
+        """Return a section's table, with all of its rows."""
+        return Table(section.title, self._with_options(section.note()), list(section.rows()))
 
     def as_dict(self) -> dict[str, object]:
         """Return the report by its JSON keys, which are public."""
@@ -122,15 +131,18 @@ class Report:
         options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
         return terminal_safe_json(orjson.dumps(self.as_dict(), option=options))
 
+    def _with_options(self, note: str) -> str:
+        return _COMMAND.sub(lambda found: self.command(*found[1].split()), note)
+
     def _why_empty(self, servers: set[str]) -> list[str]:
         """Return sentences that explain an empty report, or none if it has content."""
         if self.totals.usages:
             return []
         if self.totals.sent_by_clients:
             return [
-                f"Clients sent {counted(self.totals.sent_by_clients, 'request')}, which `mcp-otel "
-                "history` shows. The report counts what servers answered, and none of those keeps "
-                "its history here."
+                f"Clients sent {counted(self.totals.sent_by_clients, 'request')}, which "
+                f"`{self.command('history')}` shows. The report counts what servers answered, and "
+                "none of those keeps its history here."
             ]
         sections = (self.servers, self.failures, self.unfinished, self.llm, self.logged_errors)
         if any(section.findings for section in sections):

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import islice, product
 
-from mcp_otel.core.text import one_line, printable
+from mcp_otel.core.text import in_order, one_line, printable
+from mcp_otel.history.report import cells
 
 NEVER_STARTED, DIED, FAILING, WORKING = STATES = ("never_started", "died", "failing", "working")
 """The worst comes first."""
@@ -16,7 +17,6 @@ SCREEN_LINES = 23
 """A screen of 24 lines, less the report's heading."""
 MAX_NOTES = 8
 MAX_EVIDENCE_CHARACTERS = 600
-_MAX_NAME_CHARACTERS = 60
 _SHORT_EVIDENCE = 170
 _FEW_SERVERS = 4
 _TIME_PHRASES = {DIED: " at {}", FAILING: " since {}"}
@@ -96,6 +96,22 @@ def lines(servers: Sequence[Health], width: int = 100) -> list[str]:
     return [*_lines(notable, width, *next(fitting, plans[-1])), *last]
 
 
+def sentences(health: Health, max_notes: int) -> list[tuple[str, Note]]:
+    """Return what is said of a server, each sentence with the note whose evidence follows it."""
+    head = f"{_name(health)}: {health.state.replace('_', ' ')}"
+    if health.since:
+        head += _TIME_PHRASES.get(health.state, " ({})").format(clock(health.since))
+    notes = health.notes[:max_notes]
+    if health.cause:
+        notes.insert(0, Note(health.server, health.summary or "", health.evidence or ""))
+    found: list[tuple[str, Note]] = []
+    for note in notes:
+        lead = "also," if found else f"{head}:" if health.cause else f"{head}, but"
+        when = f" ({clock(note.time)})" if note.time else ""
+        found.append((f"{lead} {in_order(one_line(note.summary, 500))}{when}", note))
+    return found
+
+
 def clock(time: datetime) -> str:
     """Format a time, with its day unless that is today."""
     return f"{time:%H:%M:%S}" if time.date() == date.today() else f"{time:%b %d %H:%M}"
@@ -111,21 +127,9 @@ def _lines(
 
 
 def _server_lines(health: Health, width: int, max_notes: int, max_evidence: int) -> list[str]:
-    head = f"{_name(health)}: {health.state.replace('_', ' ')}"
-    if health.since:
-        head += _TIME_PHRASES.get(health.state, " ({})").format(clock(health.since))
-    told = [
-        (f"{note.summary}{f' ({clock(note.time)})' if note.time else ''}", note.evidence)
-        for note in health.notes[:max_notes]
-    ]
-    if health.cause:
-        told.insert(0, (health.summary or "", health.evidence or ""))
     found: list[str] = []
-    for summary, evidence in told:
-        lead = "also," if found else f"{head}:" if health.cause else f"{head}, but"
-        found += _quoting(
-            f"{lead} {summary}", _cut(evidence, max_evidence), width, "  " if found else ""
-        )
+    for text, note in sentences(health, max_notes):
+        found += _quoting(text, _cut(note.evidence, max_evidence), width, "  " if found else "")
     if more := len(health.notes[max_notes:]):
         mark = f"  (and {more:,} more below)"
         found[-1:] = [found[-1] + mark] if len(found[-1] + mark) <= width else [found[-1], mark]
@@ -134,7 +138,7 @@ def _server_lines(health: Health, width: int, max_notes: int, max_evidence: int)
 
 def _quoting(summary: str, evidence: str, width: int, indent: str) -> list[str]:
     """Put the evidence after the summary if it fits there whole, or else on lines of its own."""
-    found = _wrapped(one_line(summary, 500) + (":" if evidence else ""), width, indent)
+    found = _wrapped(summary + (":" if evidence else ""), width, indent)
     quote = printable(evidence)
     if quote and len(found[-1]) + len(quote) + 3 <= width:
         found[-1] += f' "{quote}"'
@@ -158,4 +162,4 @@ def _wrapped(text: str, width: int, indent: str) -> list[str]:
 
 
 def _name(health: Health) -> str:
-    return one_line(health.server, _MAX_NAME_CHARACTERS)
+    return in_order(cells.name(health.server).text)

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from mcp_otel.history.report.cells import Row, Table
+from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.health import Note
 
 Finding = TypeVar("Finding")
@@ -33,7 +33,10 @@ class Section(ABC, Generic[Finding]):
         """Return the rows of the table. A section with no rows is not shown."""
 
     def note(self) -> str:
-        """Return a sentence to show with the table, if it needs one."""
+        """Return a sentence to show with the table, if it needs one.
+
+        A command in backticks is given the options that select the same history.
+        """
         return ""
 
     def health_notes(self) -> Iterable[Note]:
@@ -44,11 +47,6 @@ class Section(ABC, Generic[Finding]):
     def findings(self) -> list[Finding]:
         """The result of `find`, computed once."""
         return self.find()
-
-    def table(self, max_rows: int) -> Table:
-        """Return the table, cut to `max_rows`."""
-        rows = list(self.rows())
-        return Table(self.title, self.note(), rows[:max_rows], len(rows[max_rows:]))
 
 
 @dataclass(slots=True)

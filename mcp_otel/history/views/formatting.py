@@ -1,6 +1,7 @@
 """Format values for display: on one line, cut to a limit, and with control characters escaped."""
 
 import re
+from itertools import groupby
 
 import orjson
 
@@ -12,7 +13,13 @@ MAX_MESSAGE_CHARACTERS = 2_000
 MAX_VALUE_CHARACTERS = 500
 MAX_FIELDS = 128
 MAX_TRACEBACK_LINES = 7
+MAX_CAUSES = 3
 
+_PYTHON_LINE = re.compile(r'Traceback \(most recent call last\)|^[ |]*File ".*", line \d')
+_CAUSE_LINK = re.compile(
+    r"^[ \t|]*(The above exception was the direct cause|During handling of the above exception"
+    r"|Caused by:|\[cause\]:)"
+)
 _NEEDS_NO_QUOTES = re.compile(r'[^\s"=]+')
 
 
@@ -30,12 +37,29 @@ def traceback(attributes: Json, max_lines: int = MAX_TRACEBACK_LINES) -> list[st
     text = str(attributes.get(STACKTRACE) or "").rstrip()
     # Python underlines the failing expression with ~ and ^, and those lines are left out.
     lines = [line for line in text.split("\n") if line.strip(" ~^\r")]
-    if (extra := len(lines) - max_lines) > 1:
-        # Python ends a traceback with the failing frame; most other languages start with it.
-        mark = [f"…[{counted(extra, 'line')}]"]
-        is_python = "Traceback (most recent call last)" in text
-        lines = mark + lines[extra:] if is_python else lines[:max_lines] + mark
-    return [one_line(line.rstrip(), MAX_VALUE_CHARACTERS) for line in lines]
+    shown = short_traceback(lines, max_lines)
+    return [one_line(line.rstrip(), MAX_VALUE_CHARACTERS) for line in shown]
+
+
+def short_traceback(lines: list[str], max_lines: int) -> list[str]:
+    """Keep `max_lines` at the failing frame, and a few of the root cause and of other causes."""
+    if len(lines) - max_lines <= 1:
+        return lines
+    # Python ends a traceback with the failing frame and puts causes first. Most others do not.
+    is_python = any(map(_PYTHON_LINE.search, lines))
+    numbers = range(len(lines))
+    kept = set(numbers[-max_lines:] if is_python else numbers[:max_lines])
+    links = [number for number in numbers if _CAUSE_LINK.search(lines[number])]
+    for link in (links if is_python else links[::-1])[:MAX_CAUSES]:
+        frame = link
+        if is_python:
+            frame = next((n for n in numbers[link::-1] if _PYTHON_LINE.search(lines[n])), 0)
+        kept |= {link, *numbers[frame : min(frame + 4, link) if is_python else frame + 2]}
+    shown = []
+    for is_kept, run in groupby(numbers, kept.__contains__):
+        part = [lines[number] for number in run]
+        shown += part if is_kept or len(part) == 1 else [f"…[{counted(len(part), 'line')}]"]
+    return shown
 
 
 def stack(attributes: Json, max_lines: int = MAX_TRACEBACK_LINES) -> list[str]:

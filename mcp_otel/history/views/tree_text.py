@@ -6,7 +6,7 @@ Every line starts with a time or with the tree's own marks, so text cannot forge
 import shutil
 from collections.abc import Iterator
 
-from mcp_otel.core.text import one_line
+from mcp_otel.core.text import in_order, one_line
 from mcp_otel.history.otlp.items import Span
 from mcp_otel.history.time_range import local
 from mcp_otel.history.views import formatting
@@ -51,9 +51,11 @@ def render(
 def _lines(entry: OutlineEntry, lead: str, gutter: str, width: int) -> Iterator[str]:
     if isinstance(item := entry.item, Span):
         outcome = "" if entry.error is None else f"  ERROR {entry.error}".rstrip()
-        line = f"{lead}{entry.text}  {formatting.duration(item.duration_ns / 1e6)}{outcome}"
+        line = (
+            f"{lead}{in_order(entry.text)}  {formatting.duration(item.duration_ns / 1e6)}{outcome}"
+        )
     else:
-        line = f"{lead}[{one_line(item.level, 20)}] {entry.text}"
+        line = f"{lead}[{one_line(item.level, 20)}] {in_order(entry.text)}"
     gap = "  "
     for word in entry.fields:
         if len(line) + len(gap) + len(word) > width:

@@ -50,7 +50,7 @@ class Conversations(Section[ConversationSummary]):
                 "Conversation": Cell(one_line(found.id, 200)),  # An id is of use only if whole.
                 "Grouped by": cells.name(_GROUPED_BY[found.grouped_by]),
                 "Client": cells.name(found.client),
-                "Servers": cells.name(", ".join(found.servers)),
+                "Servers": cells.name_list(found.servers),
                 "Calls": cells.count(found.calls),
                 "Not OK": cells.count(found.not_ok),
                 "First seen": cells.time(found.first_seen),

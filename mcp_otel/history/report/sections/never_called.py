@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mcp_otel.core import names
+from mcp_otel.core.text import in_order
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.listings import Listings
@@ -77,7 +78,7 @@ class NeverCalled(Section[UncalledTools]):
                 "Never called": cells.count(len(uncalled.tools)),
                 "Listed": cells.count(uncalled.listed),
                 "Size of the list": cells.size(uncalled.list_bytes),
-                "Tools": cells.prose(", ".join(uncalled.tools), 2000),
+                "Tools": cells.prose(", ".join(map(in_order, uncalled.tools)), 2000),
             }
 
     def _add(self, point: MetricPoint) -> None:

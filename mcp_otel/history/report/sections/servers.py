@@ -74,6 +74,8 @@ class Servers(Section[Health]):
         self._timelines: defaultdict[str, _Timeline] = defaultdict(_Timeline)
         self._names_by_program: dict[object, str] = {}
         self._end_records: list[tuple[str, int, Json]] = []
+        self.last_ends: dict[str, Json] = {}
+        """The fields of each server's latest record of a bad end, once `findings` is read."""
         scan.on_request(self._add_request)
         scan.on_metric(names.OPERATION_DURATION, self._add_point)
         scan.on_event(names.STARTED_EVENT, self._add_start)
@@ -131,12 +133,13 @@ class Servers(Section[Health]):
         for log in left_behind.starts(scan.history) if scan.tool is None else ():
             if name_matches(server := log.attributes[names.SERVER], scan.server):
                 self._end_records.append((server, log.time_ns, log.attributes))
-        for server, time_ns, fields in self._end_records:
+        for server, time_ns, fields in sorted(self._end_records, key=lambda record: record[1]):
             with scan.history.skipping_a_torn_line():
                 end = end_of(server, time_ns, fields)
                 # A server that failed before it gave its name may have given it in another start.
                 name = self._names_by_program.get(fields.get(names.PROGRAM, ""), server)
                 self._timelines[name].ends.append(end)
+                self.last_ends[name] = fields
         for call in self._unfinished.findings:
             timeline = self._timelines[call.server]
             if call.ending == KILLED:

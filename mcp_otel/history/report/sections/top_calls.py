@@ -27,6 +27,7 @@ class TopCall(Example):
     outcome: str
     duration_ms: float
     result_bytes: int | None
+    rounds: int | None
 
 
 @dataclass(order=True, slots=True)
@@ -60,6 +61,7 @@ class _TopCalls(Section[TopCall]):
                 "Server": cells.name(call.server),
                 "Request": cells.target(call.method, call.tool),
                 "Duration": cells.duration(call.duration_ms),
+                "Rounds": cells.count(call.rounds),
                 "Result": cells.size(call.result_bytes),
                 "Outcome": cells.outcome(None if call.outcome == names.OK else call.outcome),
                 "At": cells.time(call.time),
@@ -68,14 +70,16 @@ class _TopCalls(Section[TopCall]):
 
     def _keep(self, request: EndedRequest, rank: float) -> None:
         heap = self._heaps[request.target]
-        # A request that only starts a task is left out, because the task has a span of its own.
-        if request.target.method not in WORK_METHODS or request.get(names.RESULT_TYPE) == "task":
+        # A call counts once, at the end of its last round or of its task.
+        is_final = request.get(names.RESULT_TYPE) in (None, "complete")
+        if request.target.method not in WORK_METHODS or not is_final:
             return
         call = TopCall(
             *(*request.target, local(request.time_ns / 1e9), *request.ids),
             outcome=request.outcome,
-            duration_ms=round(request.duration_ms, 3),
-            result_bytes=request.get(names.RESULT_BYTES) if _has_final_result(request) else None,
+            duration_ms=round(_duration_ms(request), 3),
+            result_bytes=request.get(names.RESULT_BYTES),
+            rounds=request.get(names.ROUND),
         )
         heapq.heappush(heap, _Ranked(rank, request.time_ns, call))
         if len(heap) > MAX_CALLS_PER_TOOL:
@@ -91,8 +95,9 @@ class SlowestCalls(_TopCalls):
         return call.duration_ms >= SLOW_MS
 
     def _add(self, request: EndedRequest) -> None:
-        if request.duration_ms >= 0 and request.duration_ms > self._rank_to_beat[request.target]:
-            self._keep(request, request.duration_ms)
+        duration_ms = _duration_ms(request)
+        if duration_ms >= 0 and duration_ms > self._rank_to_beat[request.target]:
+            self._keep(request, duration_ms)
 
 
 class LargestResults(_TopCalls):
@@ -104,10 +109,11 @@ class LargestResults(_TopCalls):
     def _add(self, request: EndedRequest) -> None:
         stored = request.attributes.get(names.RESULT_BYTES)
         size = int(stored["intValue"]) if stored else -1
-        if size > self._rank_to_beat[request.target] and _has_final_result(request):
+        if size > self._rank_to_beat[request.target]:
             self._keep(request, size)
 
 
-def _has_final_result(request: EndedRequest) -> bool:
-    """A result that asks the client for more input is not final."""
-    return request.get(names.RESULT_TYPE) in (None, "complete")
+def _duration_ms(request: EndedRequest) -> float:
+    """Return the time that the percentiles count: all rounds, and no wait for a person."""
+    is_stated = names.DURATION_MS in request.attributes
+    return float(request.get(names.DURATION_MS)) if is_stated else request.duration_ms

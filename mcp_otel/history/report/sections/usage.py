@@ -16,14 +16,13 @@ from mcp_otel.history.report.listings import Listings
 from mcp_otel.history.report.percentiles import Percentiles
 from mcp_otel.history.report.scan import TOOL_CALL, MetricPoint, RequestTarget, Scan
 from mcp_otel.history.report.section import Section
+from mcp_otel.history.report.timeline import Timeline
 from mcp_otel.history.time_range import DAY_S
 from mcp_otel.history.views.requests import name_matches
 
 WORST_FIRST = (names.CRASHED, names.FAILED, names.CANCELLED, names.REJECTED)
 WORK_METHODS = (TOOL_CALL, "resources/read", "prompts/get")
 """The methods that run the server's own code."""
-
-_OUTCOME_INDEX = {outcome: index for index, outcome in enumerate(names.OUTCOMES)}
 
 
 @dataclass(slots=True)
@@ -62,8 +61,7 @@ class RequestTotals:
         self._tool = scan.tool
         self.by_target: defaultdict[RequestTarget, TargetTotals] = defaultdict(TargetTotals)
         """The totals of every target, including those that the tool filter leaves out."""
-        self.timeline: dict[int, list[int]] = {}
-        """For each second that had tool calls, their counts in the order of `names.OUTCOMES`."""
+        self.timeline = Timeline()
         self.days: defaultdict[str, set[int]] = defaultdict(set)
         """For each server, the days in UTC on which it had requests."""
         self.sent_by_clients = 0
@@ -84,13 +82,15 @@ class RequestTotals:
 
     def _add_requests(self, point: MetricPoint) -> None:
         target, count, outcome = point.target, point.count, point.labels[names.OUTCOME]
-        index, totals = _OUTCOME_INDEX[outcome], self.by_target[target]
+        if outcome not in names.OUTCOMES:
+            raise ValueError(outcome)
+        totals = self.by_target[target]
         totals.seconds.add(point.source, count)
         totals.outcomes[outcome] += count
         second = point.time_ns // 10**9
         self.days[target.server].add(second // DAY_S)
         if target.method == TOOL_CALL and name_matches(target.tool, self._tool):
-            self.timeline.setdefault(second, [0] * len(names.OUTCOMES))[index] += count
+            self.timeline.add(target, second, outcome, count)
 
     def _add_sizes(self, point: MetricPoint) -> None:
         self.by_target[point.target].sizes.add(point.source, point.count)
