@@ -93,6 +93,8 @@ def build() -> Dashboard:
                 RECORD,
                 height=10,
             ),
+            stalls.stacks(),
+            stalls.blocked_loop(tool=True, width=24),
             calls.outcomes(requests),
             graph(
                 "Latency",
@@ -129,7 +131,7 @@ def build() -> Dashboard:
             ),
             number(
                 "Repeated calls",
-                f"Calls that were the same as their caller's last one. {ALL_CLIENTS}",
+                f"Calls that repeated their caller's last one, or a short loop. {ALL_CLIENTS}",
                 or_zero(count(repeats), count(sizes)),
                 empty="None recorded",
                 width=8,
@@ -151,8 +153,5 @@ def build() -> Dashboard:
                 "Records",
                 empty="No exception was logged",
             ),
-            "Stalls",
-            stalls.blocked_loop(tool=True, width=24),
-            stalls.stacks(),
         ],
     )

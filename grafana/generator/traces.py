@@ -22,7 +22,7 @@ _START = "Start time"
 # Each field's heading and settings.
 _Columns = Mapping[str, tuple[str, Settings]]
 _REQUEST: _Columns = {
-    _START: (_START, {"custom.width": 180}),
+    _START: (_START, {"custom.width": 200}),
     "Span ID": ("Trace", {"custom.width": 160}),
     "Name": (
         "Request",
@@ -109,7 +109,9 @@ def slow_callers() -> table.Panel:
         "Select a caller for its traces and logs. A busy caller has more of every kind, so lower "
         f"the limit to compare the means. {_LAG}"
     )
-    panel = new_table("Slow callers", about, "No call was that slow", 24, 6, ["Slow calls"])
+    panel = new_table(
+        "Slow callers", about, "No known caller had so slow a call", 24, 6, ["Slow calls"]
+    )
     panel.with_transformation(
         dashboard.DataTransformerConfig("groupBy", options={"fields": fields})
     )

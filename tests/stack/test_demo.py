@@ -98,7 +98,7 @@ def test_a_stall_is_shown_with_its_tool_and_its_stack(demo):
     blocked = demo.prometheus.totals(queries.find("overview/Blocked event loop/Blocked for"), TOOL)
     query = queries.find("tool/Stacks of stalls")
 
-    assert max(blocked, key=blocked.get) == ("print_label",)
+    assert blocked[("print_label",)] > 0.5
     for tool, source in (("print_label", "time.sleep(0.6)"), ("track_parcel", "Event().wait()")):
         first, *stack = logs.lines(query.text(tool=tool), demo.logs)[0]["line"].splitlines()
         assert first.startswith(f"demo-shop {tool}: ")
