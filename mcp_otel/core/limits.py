@@ -1,7 +1,8 @@
-"""Rate limiters, and a limit on the distinct values of a metric label."""
+"""Limits on a rate, on the distinct values of a metric label, and on a dictionary's size."""
 
 from collections import deque
 from time import monotonic
+from typing import Any
 
 from mcp_otel.core.names import OTHER
 from mcp_otel.core.setting_values import Rate
@@ -60,3 +61,9 @@ class LabelLimiter:
                 return OTHER
             self._seen.add(name)
         return name
+
+
+def drop_oldest(entries: dict[Any, Any], keep: int) -> None:
+    """Remove the entries that were added first, until at most `keep` are left."""
+    while len(entries) > keep:
+        entries.pop(next(iter(entries)), None)  # Another thread may have removed it.

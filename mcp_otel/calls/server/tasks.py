@@ -16,6 +16,7 @@ from opentelemetry import context, trace
 from mcp_otel.calls.call import Call
 from mcp_otel.calls.message import Message
 from mcp_otel.core import protocol
+from mcp_otel.core.limits import drop_oldest
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.request import Server
 from mcp_otel.process.diagnostics import guarded
@@ -103,8 +104,7 @@ def remember(task: Task, task_id: str) -> None:
     task.id = task_id
     if not task.has_ended:
         by_id[task_id] = task
-    if len(by_id) > MAX_TASKS:
-        del by_id[next(iter(by_id))]
+    drop_oldest(by_id, MAX_TASKS)
 
 
 def forget(task: Task) -> None:
@@ -166,8 +166,7 @@ def keep_early_end(state: Json) -> None:
     task_id, early = state.get("taskId"), runtime.state(_Tasks).early_ends
     if isinstance(task_id, str) and state.get("status") in _ENDED and not find(task_id):
         early[task_id] = perf_counter(), state
-        if len(early) > MAX_EARLY_ENDS:
-            del early[next(iter(early))]
+        drop_oldest(early, MAX_EARLY_ENDS)
 
 
 def early_end(task: Task) -> Json | None:

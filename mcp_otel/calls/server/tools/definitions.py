@@ -10,7 +10,7 @@ from typing import Any
 
 from mcp_otel.calls.call import Call
 from mcp_otel.core import names
-from mcp_otel.core.limits import TokenBucket
+from mcp_otel.core.limits import TokenBucket, drop_oldest
 from mcp_otel.core.record import Record
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.process.runtime import runtime
@@ -59,8 +59,7 @@ class Definitions:
         if earlier is None or len(earlier) + len(page) > MAX_TOOLS:
             self._write(call, dict(islice(page.items(), MAX_TOOLS)), is_whole=False)
         elif next_cursor:
-            if len(self._open) >= MAX_OPEN_LISTINGS:
-                del self._open[next(iter(self._open))]
+            drop_oldest(self._open, MAX_OPEN_LISTINGS - 1)
             self._open[str(next_cursor)] = earlier | page
             if not earlier:  # Many clients never ask for a second page.
                 self._write(call, page, is_whole=False)

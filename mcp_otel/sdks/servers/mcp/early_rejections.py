@@ -18,6 +18,7 @@ from mcp_otel.calls.call import Call, being_served
 from mcp_otel.calls.message import Message
 from mcp_otel.calls.server import binding, lifecycle, serving
 from mcp_otel.core import protocol
+from mcp_otel.core.limits import drop_oldest
 from mcp_otel.core.request import Server
 from mcp_otel.process import keyed_hash, patch_table
 from mcp_otel.process.diagnostics import guarded
@@ -149,8 +150,7 @@ class _WatchedConnection:
             _note_cancellation(self._served, fields.get("params"), session_id)
         elif method and "id" in fields:
             self._waiting[fields["id"]] = self, item
-            if len(self._waiting) > MAX_WAITING:
-                del self._waiting[next(iter(self._waiting))]
+            drop_oldest(self._waiting, MAX_WAITING)
 
     @guarded
     def written(self, item: Any) -> None:

@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from mcp_otel.core.levels import level_of_number
+from mcp_otel.core.limits import drop_oldest
 from mcp_otel.core.request import current
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
@@ -159,8 +160,7 @@ def _handler_to_run(handler: Any, record: dict[str, Any], call: _LoguruCall) -> 
         return handlers.copy_with(handler, _enqueue=False, _sink=call)
     if handler._enqueue and type(handler._sink).__name__ != "FileSink" and (line := call.line()):
         _enqueued[_record_key(record)] = line
-        while len(_enqueued) > MAX_ENQUEUED:
-            _enqueued.pop(next(iter(_enqueued)), None)
+        drop_oldest(_enqueued, MAX_ENQUEUED)
     return handler
 
 

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from mcp_otel.core.levels import level_of_number
+from mcp_otel.core.limits import drop_oldest
 from mcp_otel.core.redact import errors
 from mcp_otel.core.request import current
 from mcp_otel.process import patch_table
@@ -171,8 +172,7 @@ def _route(logger: logging.Logger, record: logging.LogRecord, is_only_ours: bool
         if origin.failure and not line.replaced:
             _write_unshown(logger, line, is_only_ours)
         _relayed[_record_key(record)] = None if line.is_written else line.origin
-        while len(_relayed) > MAX_RELAYED:
-            _relayed.pop(next(iter(_relayed)), None)
+        drop_oldest(_relayed, MAX_RELAYED)
         line.is_relayed = True
     return line
 
