@@ -8,9 +8,10 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import Context
 from time import monotonic
 from typing import Generic, NamedTuple, TypeVar
+
+from mcp_otel.process.threads import background_thread
 
 T = TypeVar("T")
 
@@ -112,9 +113,7 @@ class BatchQueue(Generic[T]):
         """Start the thread, which `put` otherwise does. Python 3.12 starts none during exit."""
         with self._lock:
             if self._thread is None:
-                self._thread = threading.Thread(
-                    target=Context().run, args=(self._run,), name=self._name, daemon=True
-                )
+                self._thread = background_thread(self._name, self._run)
                 try:
                     self._thread.start()
                 except RuntimeError:

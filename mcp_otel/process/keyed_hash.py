@@ -9,13 +9,13 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from contextvars import Context
 from pathlib import Path
 from time import monotonic
 
 from mcp_otel.process.diagnostics import guarded, warn_once
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState
+from mcp_otel.process.threads import background_thread
 
 _MAX_WAIT_S = 2.0
 _SECRET_BYTES = 64
@@ -34,8 +34,7 @@ class _MachineSecret(ProcessState):
         """Start loading, unless that is done, and return whether to wait for the secret."""
         if self.value is None and self._loader is None and runtime.settings.enabled:
             self._deadline = monotonic() + _MAX_WAIT_S
-            load = (self._load,)
-            loader = threading.Thread(target=Context().run, args=load, name="mcp-otel", daemon=True)
+            loader = background_thread("mcp-otel", self._load)
             loader.start()
             self._loader = loader
         return self.value is None and monotonic() < self._deadline

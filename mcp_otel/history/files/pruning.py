@@ -5,12 +5,12 @@ import os
 import threading
 import time
 from contextlib import suppress
-from contextvars import Context
 from pathlib import Path
 
 from mcp_otel.history.files import layout, liveness
 from mcp_otel.history.files.layout import SLACK_S, STATE, HistoryFile
 from mcp_otel.history.files.segments import compress, open_private
+from mcp_otel.process.threads import background_thread
 
 _SETTLED_S = 60
 """A newer file that has no state file may belong to a process that is starting or ending."""
@@ -40,9 +40,7 @@ class Pruner:
         is_due = self._written > self._room / 10 or time.monotonic() - self._pruned_s > _INTERVAL_S
         if self._written and is_due and not (self._thread and self._thread.is_alive()):
             self._written, self._pruned_s = 0, time.monotonic()
-            thread = threading.Thread(
-                target=Context().run, args=(self._prune,), name="mcp-otel-pruning", daemon=True
-            )
+            thread = background_thread("mcp-otel-pruning", self._prune)
             try:
                 thread.start()
                 self._thread = thread

@@ -8,7 +8,6 @@ import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from contextvars import Context
 from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -17,6 +16,7 @@ from mcp_otel.llm.money.replies import ProviderReply
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage
+from mcp_otel.process.threads import background_thread
 
 if TYPE_CHECKING:
     from mcp_otel.llm.money.price_list import Cost
@@ -38,9 +38,7 @@ def prepare() -> None:
     if _loader is None and _is_installed():
         _loading = True
         runtime.state(_PriceLoading)
-        _loader = loader = threading.Thread(
-            target=Context().run, args=(_load,), name="mcp-otel-prices", daemon=False
-        )
+        _loader = loader = background_thread("mcp-otel-prices", _load, daemon=False)
         try:
             loader.start()
         except RuntimeError:  # Python 3.12 starts no thread during exit.

@@ -2,7 +2,6 @@
 
 import threading
 from contextlib import suppress
-from contextvars import Context
 from importlib import import_module
 from time import monotonic, sleep
 from typing import Any
@@ -14,6 +13,7 @@ from mcp_otel.process.diagnostics import guarded, warn_once
 from mcp_otel.process.log_suppression import suppress_logs
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage
+from mcp_otel.process.threads import background_thread
 from mcp_otel.telemetry import in_flight, records
 from mcp_otel.telemetry.export import global_providers, logs, variables
 from mcp_otel.telemetry.export.metric_export import MetricExport
@@ -65,8 +65,7 @@ class Export(ProcessState):
         if self._exporters and not self._is_warm:
             self._is_warm = True
             self._metrics.bypass_instruments()
-            load = (self._load_when_quiet,)
-            thread = threading.Thread(target=Context().run, args=load, name="mcp-otel", daemon=True)
+            thread = background_thread("mcp-otel", self._load_when_quiet)
             thread.start()
             self._warm_up_thread = thread
 

@@ -8,7 +8,6 @@ import asyncio
 import threading
 from collections import defaultdict
 from contextlib import suppress
-from contextvars import Context
 from functools import partial
 from queue import SimpleQueue
 from time import perf_counter, sleep
@@ -26,6 +25,7 @@ from mcp_otel.process import batch_queue
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage
+from mcp_otel.process.threads import background_thread
 from mcp_otel.telemetry import in_flight
 from mcp_otel.telemetry.logs import pipeline
 
@@ -60,9 +60,7 @@ class _Watchdog(ProcessState):
         if self._thread:
             self._wake_ups.put(None)
             return
-        self._thread = threading.Thread(
-            target=Context().run, args=(self._run,), name="mcp-otel-watchdog", daemon=True
-        )
+        self._thread = background_thread("mcp-otel-watchdog", self._run)
         with suppress(RuntimeError):  # Python 3.12 starts no thread during exit.
             self._thread.start()
 
