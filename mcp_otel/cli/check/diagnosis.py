@@ -5,12 +5,12 @@ from urllib.parse import urlsplit
 import requests
 
 from mcp_otel.cli.check.port import diagnose_port
+from mcp_otel.core.redact import errors
 from mcp_otel.telemetry.export.otlp.options import SenderOptions
 from mcp_otel.telemetry.export.otlp.results import (
     DELTA_ADVICE,
     ExportResult,
     NetworkError,
-    causes,
 )
 from mcp_otel.telemetry.export.targets import masked_url, origin_of
 
@@ -51,7 +51,7 @@ def why_unreachable(url: str, error: BaseException) -> str:
         return f"the request did not get through. {_PROXY}"
     if isinstance(error, ValueError):
         return "the address or a header is malformed."
-    cause = causes(error)[-1]
+    *_, cause = errors.chain(error)
     if "CERTIFICATE_VERIFY_FAILED" in str(cause):
         return "its certificate is not trusted. For a private authority, set REQUESTS_CA_BUNDLE."
     if isinstance(cause, ConnectionRefusedError):

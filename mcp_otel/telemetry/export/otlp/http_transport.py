@@ -12,6 +12,7 @@ from urllib.parse import urljoin, urlsplit
 
 from urllib3 import exceptions
 
+from mcp_otel.core.redact import errors
 from mcp_otel.telemetry.export.otlp.http_clients import Response, open_client
 from mcp_otel.telemetry.export.otlp.options import USER_AGENT, SenderOptions
 from mcp_otel.telemetry.export.otlp.results import (
@@ -20,7 +21,6 @@ from mcp_otel.telemetry.export.otlp.results import (
     ExportResult,
     NetworkError,
     bounded_delay_s,
-    causes,
     result_of_error,
     result_of_success,
 )
@@ -127,7 +127,7 @@ def retry_after_s(header: str) -> float | None:
 
 
 def _result_of_network_error(error: Exception) -> ExportResult:
-    chain = causes(error)
+    chain = list(errors.chain(error))
     root = chain[-1]
     if any(isinstance(cause, exceptions.ProxyError) for cause in chain):
         kind = NetworkError.PROXY

@@ -95,9 +95,3 @@ def result_of_success(
 def result_of_error(error: BaseException) -> ExportResult:
     """Describe an exception that trying again will not mend, such as an unreadable certificate."""
     return ExportResult(False, f"{type(error).__name__}: {error}"[:300])
-
-
-def causes(error: BaseException) -> list[BaseException]:
-    """Return an exception and those behind it, with the root cause last."""
-    cause = error.__cause__ or error.__context__
-    return [error, *causes(cause)] if cause else [error]
