@@ -83,7 +83,6 @@ class Collection:
             ours = [_delta_metric(*each, start_ns, end_ns) for each in recent.series.items()]
         scopes.append(export.ScopeMetrics(SCOPE, [m for m in ours if m.data.data_points], ""))
         scopes = [scope for scope in scopes if scope.metrics]
-        # All scopes share one entry, because the encoder keeps only the last entry of a resource.
         data = export.MetricsData([export.ResourceMetrics(about, scopes, about.schema_url)])
         return data, sum(1 for _ in _points(data))
 

@@ -17,9 +17,6 @@ from mcp_otel.process import identity
 class _ProcessResource(Resource):
     """A resource that names its service late, as the first request may follow the first span."""
 
-    # The encoders hash the resource for each record, and the stock hash serialises it as JSON.
-    __hash__ = object.__hash__
-
     @property
     def attributes(self) -> Any:
         found = dict(super().attributes)
@@ -42,11 +39,7 @@ class _ProcessResource(Resource):
         return self
 
 
-class _Scope(InstrumentationScope):
-    __hash__ = object.__hash__  # The encoder hashes it for each record.
-
-
-SCOPE = _Scope(names.SCOPE)
+SCOPE = InstrumentationScope(names.SCOPE)
 _FIRST_PID = os.getpid()
 
 
