@@ -48,17 +48,12 @@ def installed() -> Any:
 
 def attach(server: Any) -> Server | None:
     """Instrument a high-level or a low-level server."""
-    is_low_level = hasattr(server, "create_initialization_options")
-    served: Server | None = (installed().attach_low_level if is_low_level else installed().attach)(
-        server
-    )
-    if served:
-        holder = (
-            server
-            if is_low_level
-            else getattr(server, "_lowlevel_server" if is_v2() else "_mcp_server")
-        )
-        watch_lifespan(holder, served)
+    served: Server | None
+    if hasattr(server, "create_initialization_options"):
+        if served := installed().attach_low_level(server):
+            watch_lifespan(server, served)
+    elif served := installed().attach(server):
+        watch_lifespan(server._lowlevel_server if is_v2() else server._mcp_server, served)
     return served
 
 

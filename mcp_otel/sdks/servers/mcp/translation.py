@@ -1,6 +1,7 @@
 """Read the official SDK's objects, in what its two major versions have in common."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -47,15 +48,21 @@ async def noting_errors(
     return result
 
 
-def is_registered(owner: Any, kind: str, name: str) -> bool:
-    """Look a name up in a high-level server."""
+def use_registries(owner: Any, served: Server) -> None:
+    """Let names, input schemas and resources be looked up in a high-level server."""
+    served.is_registered = partial(_is_registered, owner)
+    served.input_schema = partial(_input_schema, owner)
+    served.fails_unknown_names = True
+    watch_resources(owner, served)
+
+
+def _is_registered(owner: Any, kind: str, name: str) -> bool:
     if kind == "tools":
         return owner._tool_manager.get_tool(name) is not None
     return owner._prompt_manager.get_prompt(name) is not None
 
 
-def input_schema(owner: Any, name: str) -> object:
-    """Look a tool's input schema up in a high-level server."""
+def _input_schema(owner: Any, name: str) -> object:
     return getattr(owner._tool_manager.get_tool(name), "parameters", None)
 
 

@@ -52,10 +52,7 @@ def attach(server: Any) -> Server | None:
     if served := attach_low_level(server._mcp_server):
         if served.given_name == "FastMCP":
             served.given_name = None
-        served.is_registered = partial(translation.is_registered, server)
-        served.input_schema = partial(translation.input_schema, server)
-        served.fails_unknown_names = True
-        translation.watch_resources(server, served)
+        translation.use_registries(server, served)
         patches.apply(patch_table.MCP1_PROGRESS, report_progress=session.noting_progress)
     return served
 

@@ -42,10 +42,7 @@ def attach(server: Any) -> Server | None:
     if served:
         if served.given_name == "mcp-server":
             served.given_name = None
-        served.is_registered = partial(translation.is_registered, server)
-        served.input_schema = partial(translation.input_schema, server)
-        served.fails_unknown_names = True
-        translation.watch_resources(server, served)
+        translation.use_registries(server, served)
         noting = wrapping(translation.noting_errors)
         patches.apply(patch_table.MCP2_HIGH_LEVEL, server, call_tool=noting)
         levels = {
