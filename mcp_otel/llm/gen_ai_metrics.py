@@ -12,7 +12,7 @@ from mcp_otel.core.redact.values import clean_name
 from mcp_otel.telemetry import metrics
 from mcp_otel.telemetry.usage import model_label
 
-ADDRESS, PORT = "server.address", "server.port"
+AUDIO_TOKENS = "gen_ai.usage.audio.input_tokens"
 REASONING_TOKENS = "gen_ai.usage.reasoning.output_tokens"
 TOKEN_TYPES = {names.INPUT_TOKENS: "input", names.OUTPUT_TOKENS: "output"}
 
@@ -22,8 +22,8 @@ _MODEL_KEYS = (names.REQUEST_MODEL, names.RESPONSE_MODEL)
 _LIMITERS = {
     names.OPERATION: LabelLimiter(20),
     names.PROVIDER: LabelLimiter(20),
-    ADDRESS: LabelLimiter(20),
-    PORT: LabelLimiter(20),
+    names.SERVER_ADDRESS: LabelLimiter(20),
+    names.SERVER_PORT: LabelLimiter(20),
     names.ERROR_TYPE: LabelLimiter(50),
     names.TOKEN_TYPE: LabelLimiter(10),
     names.TOOL: LabelLimiter(50),  # Google's client calls functions by itself.

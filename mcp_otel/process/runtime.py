@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from mcp_otel.core.levels import LEVELS
 from mcp_otel.core.redact.redactor import Redactor
 from mcp_otel.core.redact.values import redact_with
+from mcp_otel.core.request import current
 from mcp_otel.core.settings import Settings, misspelt, resolve
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded, warn_once
@@ -56,6 +57,12 @@ class Runtime:
         self._has_exit_hooks = self._is_forked = False
         self._lost_at_last_flush = 0
         self.configure({})
+
+    @property
+    def current_settings(self) -> Settings:
+        """The settings of the server whose request is being served, or else the process's."""
+        call = current.get()
+        return call.server.settings if call else self.settings
 
     @property
     def is_worker(self) -> bool:

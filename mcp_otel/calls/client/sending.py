@@ -58,8 +58,7 @@ class OutgoingCall(Call):
     _has_sdk_span = False
 
     def __init__(self, called: Peer, method: str, params: Json) -> None:
-        outer = current.get()
-        server = Server(settings=outer.server.settings if outer else runtime.settings)
+        outer, server = current.get(), Server(settings=runtime.current_settings)
         super().__init__(Message(server, method, params=params))
         self.called = called
         self._served_conversation = outer.log_fields.get(names.CONVERSATION) if outer else None

@@ -6,7 +6,6 @@ This module takes over a second of CPU to import, so it is imported off the even
 import os
 import re
 from typing import Any
-from urllib.parse import urlsplit
 
 from pydantic_ai import direct, exceptions
 from pydantic_ai.messages import ModelResponse
@@ -15,12 +14,14 @@ from pydantic_ai.models import infer_model
 from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact import errors
+from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.redact.values import clean_text
-from mcp_otel.core.request import current
 from mcp_otel.llm.failures import TIMEOUT_STATUSES, ModelError
+from mcp_otel.llm.gen_ai_metrics import AUDIO_TOKENS, REASONING_TOKENS
 from mcp_otel.llm.models import translation
 from mcp_otel.llm.money.replies import ProviderReply
 from mcp_otel.process.runtime import runtime
+from mcp_otel.telemetry.export.targets import origin_of
 
 _PROVIDERS = {
     "azure": "azure.ai.openai",
@@ -51,26 +52,23 @@ class PreparedRequest:
         try:
             self._model = model = infer_model(name)
         except Exception as error:  # pydantic-ai names the variable or the package that is missing.
-            unset = _MISSING_VARIABLE.match(
-                str(error)
-            )  # Its other advice does not apply to mcp-otel.
+            # Its other advice does not apply to mcp-otel.
+            unset = _MISSING_VARIABLE.match(str(error))
             why = f"set {unset[1]}." if unset else clean_text(str(error), MAX_DETAIL)
             raise ModelError(f"{name} of MCP_OTEL_MODELS cannot be used: {why}") from None
         try:
-            self._messages, self._tools = (
-                translation.messages(params),
-                translation.parameters(params),
-            )
+            self._messages = translation.messages(params)
+            self._tools = translation.parameters(params)
             self._settings = translation.settings(params, model, timeout_s)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             why = f"{type(error).__name__}: {error}"
             raise ModelError(f"The prompt is not valid ({why:.80}).", "unsupported") from None
-        url = urlsplit(model.base_url or "")
+        _, address, port = origin_of(model.base_url or "")
         self.attributes: dict[str, Any] = {
             names.PROVIDER: _PROVIDERS.get(model.system, model.system),
             names.REQUEST_MODEL: model.model_name,
-            names.SERVER_ADDRESS: url.hostname,
-            names.SERVER_PORT: url.port or {"http": 80, "https": 443}.get(url.scheme),
+            names.SERVER_ADDRESS: address,
+            names.SERVER_PORT: port,
         }
         self.reported: dict[str, Any] = {}
         """The attributes of the response, once there is one."""
@@ -108,7 +106,7 @@ class PreparedRequest:
             # The provider's message is left out, because it often quotes the key.
             variables = " or ".join(self._credential_variables())
             why = f"it refused the credentials. Check {variables or 'them'}."
-        elif _may_quote_prompt(error) and not _captures_content():
+        elif _may_quote_prompt(error) and not runtime.current_settings.captures_content:
             why = errors.provider_error_codes(error) or kind
             why += ". Set MCP_OTEL_CAPTURE_CONTENT=true to see the provider's message."
         else:
@@ -131,13 +129,8 @@ class PreparedRequest:
                 text = str(error) or type(error).__name__
         for variable in self._credential_variables():
             if key := os.environ.get(variable, "").strip():
-                text = text.replace(key, "[REDACTED]")
+                text = text.replace(key, MASK)
         return clean_text(text, MAX_DETAIL)
-
-
-def _captures_content() -> bool:
-    request = current.get()
-    return (request.server.settings if request else runtime.settings).captures_content
 
 
 def _may_quote_prompt(error: Exception) -> bool:
@@ -161,8 +154,8 @@ def _reported(response: ModelResponse) -> dict[str, Any]:
         "openai.response.service_tier": (response.provider_details or {}).get("service_tier"),
         names.CACHE_READ_TOKENS: usage.cache_read_tokens,
         names.CACHE_WRITE_TOKENS: usage.cache_write_tokens,
-        "gen_ai.usage.reasoning.output_tokens": usage.output_reasoning_tokens,
-        "gen_ai.usage.audio.input_tokens": usage.input_audio_tokens,
+        REASONING_TOKENS: usage.output_reasoning_tokens,
+        AUDIO_TOKENS: usage.input_audio_tokens,
     }
     reported = {key: value for key, value in reported.items() if value}
     if usage.input_tokens:  # pydantic-ai reports zero when the provider gave no counts.

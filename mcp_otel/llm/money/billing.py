@@ -106,9 +106,8 @@ def has_full_counts(call: FinishedCall) -> bool:
         reply.api == "responses" and reply.usage for reply in call.replies
     )
     counts_as_it_goes = attributes.get("gen_ai.request.stream") and not counts_at_end
-    reasons = set(attributes.get(names.FINISH_REASONS) or ()) - {
-        "error"
-    }  # That marks a broken stream.
+    # The finish reason `error` marks a broken stream.
+    reasons = set(attributes.get(names.FINISH_REASONS) or ()) - {"error"}
     has_finished = reasons or attributes.get("anthropic.message.stop_reason")
     return names.OUTPUT_TOKENS in attributes and bool(has_finished or not counts_as_it_goes)
 

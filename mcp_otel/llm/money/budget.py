@@ -10,11 +10,10 @@ from mcp_otel.core.protocol import Json
 from mcp_otel.core.setting_values import Budget
 from mcp_otel.llm import transcript
 from mcp_otel.llm.failures import ModelError
+from mcp_otel.llm.gen_ai_metrics import AUDIO_TOKENS
 from mcp_otel.llm.money import cost, ledger
 from mcp_otel.llm.money.replies import ProviderReply
 from mcp_otel.process.diagnostics import warn_once
-
-AUDIO_TOKENS = "gen_ai.usage.audio.input_tokens"
 
 MAX_WAIT_FOR_PRICES_S = 60
 _TOKENS_AROUND_BLOCK = 16

@@ -15,7 +15,7 @@ from genai_prices.data_snapshot import get_snapshot
 from genai_prices.types import ModelInfo, Provider
 
 from mcp_otel.core import names
-from mcp_otel.llm.gen_ai_metrics import ADDRESS, REASONING_TOKENS
+from mcp_otel.llm.gen_ai_metrics import AUDIO_TOKENS, REASONING_TOKENS
 from mcp_otel.llm.money.replies import UNPRICED, WEB_SEARCHES, ProviderReply
 
 # The conventions' provider names that genai-prices does not know, or takes for another's.
@@ -26,7 +26,7 @@ _UNITS = {
     names.CACHE_READ_TOKENS: "cache_read_tokens",
     names.CACHE_WRITE_TOKENS: "cache_write_tokens",
     "anthropic.usage.cache_creation.ephemeral_1h_input_tokens": "cache_write_1h_tokens",
-    "gen_ai.usage.audio.input_tokens": "input_audio_tokens",
+    AUDIO_TOKENS: "input_audio_tokens",
     "gen_ai.usage.audio.output_tokens": "output_audio_tokens",
     "gen_ai.usage.audio.cache_read.input_tokens": "cache_audio_read_tokens",
     "gen_ai.usage.image.input_tokens": "input_image_tokens",
@@ -88,7 +88,7 @@ def load() -> None:
 
 def estimate(call: Mapping[str, Any], replies: Sequence[ProviderReply]) -> Cost | None:
     """Return the known part of a call's cost, or None if its model has no price."""
-    name, address = call.get(names.PROVIDER), call.get(ADDRESS)
+    name, address = call.get(names.PROVIDER), call.get(names.SERVER_ADDRESS)
     if not name:
         return None
     try:
@@ -203,9 +203,8 @@ def _model(provider: Provider, call: Mapping[str, Any]) -> ModelInfo | None:
 
 def _has_open_weights(model: ModelInfo, call: Mapping[str, Any]) -> bool:
     named = str(call.get(names.RESPONSE_MODEL) or call.get(names.REQUEST_MODEL)).lower()
-    return bool(_OPEN_WEIGHTS.search(f"{named} {model.id}".lower())) and not _ONLY_AT_MAKER.search(
-        named
-    )
+    looks_open = _OPEN_WEIGHTS.search(f"{named} {model.id}".lower())
+    return bool(looks_open) and not _ONLY_AT_MAKER.search(named)
 
 
 def _usage_from_attributes(call: Mapping[str, Any]) -> Usage:

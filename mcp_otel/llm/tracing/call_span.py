@@ -68,13 +68,10 @@ class CallSpan(RedactingSpan, Span):
         records_metrics: bool = False,
     ) -> None:
         request = current.get()
-        settings = request.server.settings if request else runtime.settings
         self._server = request.server.label if request else None
         self._tool = request.tool if request else None
-        self._captures_content, self._records_metrics = (
-            keeps_content or settings.captures_content,
-            records_metrics,
-        )
+        self._captures_content = keeps_content or runtime.current_settings.captures_content
+        self._records_metrics = records_metrics
         self.__wrapped__ = trace.INVALID_SPAN
         self._outer: CallSpan | None = None
         self._inner_attributes: dict[str, Any] = {}
