@@ -1,6 +1,5 @@
 """Summarise the JSON of sampling requests and results as span attributes and audit fields."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ from mcp_otel.calls.sampling.flags import flags
 from mcp_otel.core import names
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact.values import MAX_DEPTH, clean_name, content
-from mcp_otel.process import keyed_hash
+from mcp_otel.telemetry.logs.audit import prompt_digest
 
 MAX_ITEMS = 16
 _MEDIA_TYPES = ("image", "audio", "base64")
@@ -48,8 +47,7 @@ def summarize_request(params: Json, capture: bool) -> Summary:
     )
     system, messages = str(params.get("systemPrompt") or ""), _blocks(params.get("messages"))
     texts = [system, *(text for message in messages for text in _texts(message.get("content")))]
-    whole = json.dumps([system, messages], sort_keys=True, default=str)
-    digest = keyed_hash.digest(whole.encode())
+    digest = prompt_digest(system, messages)
     audit = _without_empty({names.PROMPT_SIZE: sum(map(len, texts)), names.PROMPT_DIGEST: digest})
     offered = [str(tool.get("description", "")) for tool in _blocks(params.get("tools"))]
     shared: dict[str, Any] = _without_empty({names.LLM_FLAGS: flags("\n".join([*texts, *offered]))})

@@ -1,6 +1,5 @@
 """`generate`: a completion from one of the server's own models, with one audit record."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +18,7 @@ from mcp_otel.process import keyed_hash
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.logs import pipeline
+from mcp_otel.telemetry.logs.audit import prompt_digest
 
 
 @dataclass(frozen=True)
@@ -95,14 +95,13 @@ def _audit(params: Json, completion: Completion, outcome: str, answer: str | Non
     if not runtime.settings.enabled:
         return
     request, system, messages = current.get(), params["systemPrompt"] or "", params["messages"]
-    whole = json.dumps([system, messages], sort_keys=True, default=str)
     fields = {
         names.CLIENT: request and (request.client_name or names.UNKNOWN),
         names.LLM_SOURCE: "provider",
         names.LLM_MODEL: completion.model or names.UNKNOWN,
         names.LLM_OUTCOME: outcome,
         names.PROMPT_SIZE: len(system) + len(transcript.text(messages)),
-        names.PROMPT_DIGEST: keyed_hash.digest(whole.encode()),
+        names.PROMPT_DIGEST: prompt_digest(system, messages),
         names.ANSWER_SIZE: None if answer is None else len(answer),
         **completion.audit,
     }

@@ -1,10 +1,12 @@
 """The audit record of a sampling exchange. It ignores the log level and skips the client."""
 
+import json
 from collections.abc import Mapping
 
 from mcp_otel.core import names
 from mcp_otel.core.redact.values import clean_fields
 from mcp_otel.core.request import CallView
+from mcp_otel.process import keyed_hash
 from mcp_otel.telemetry.logs import pipeline
 
 
@@ -24,3 +26,8 @@ def write(
     }
     level = "warning" if names.LLM_FLAGS in details else "info"
     pipeline.write(level, "sampling exchange", names.AUDIT_LOGGER, clean_fields(fields), request)
+
+
+def prompt_digest(system: str, messages: object) -> str | None:
+    """Return the keyed hash by which the audit records of one prompt can be matched."""
+    return keyed_hash.digest(json.dumps([system, messages], sort_keys=True, default=str).encode())
