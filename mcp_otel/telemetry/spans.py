@@ -67,14 +67,11 @@ def propagated(
     if parent is ambient and (not headers or _has_no_context(headers)):
         return ambient, []
     open_span = trace.get_current_span(ambient).get_span_context()
-    caller = (
-        trace.get_current_span(parent).get_span_context() if parent is not ambient else open_span
-    )
+    caller = open_span if parent is ambient else trace.get_current_span(parent).get_span_context()
     if headers and not caller.is_valid:
         parent = _extracted(meta, _extracted(headers, ambient))
-    return parent, [
-        Link(open_span)
-    ] if open_span.is_valid and open_span.span_id != caller.span_id else []
+    is_linked = open_span.is_valid and open_span.span_id != caller.span_id
+    return parent, [Link(open_span)] if is_linked else []
 
 
 def injected() -> dict[str, str]:

@@ -52,7 +52,7 @@ class ProxiedRequest:
         self.context: Context | None = None
         self._response: RelayedMessage | None = None
         self._answer: asyncio.Future[JsonObject] | None = None
-        self._give_ids: Callable[[], None] = lambda: None
+        self._preset_ids: Callable[[], None] = lambda: None
         call.amend(send=self._notify)
 
     @property
@@ -70,7 +70,7 @@ class ProxiedRequest:
             self._relayed.forward(self._additions(Merge()))
         elif not has_rounds and (chosen := trace_context.choose(self.call)):
             self._relayed.forward(self._additions(chosen[1]))
-            self._give_ids = chosen[0]
+            self._preset_ids = chosen[0]
         self.task = asyncio.create_task(self._serve(has_rounds, on_end))
         await asyncio.sleep(0)
         self._relayed.hold()
@@ -104,7 +104,7 @@ class ProxiedRequest:
             handler = partial(self._round, call.message.params)
             if has_rounds:
                 handler = partial(fallbacks.in_rounds, call, self._round)
-            self._give_ids()
+            self._preset_ids()
             result = await serving.serve(call, handler, lambda result: result)
             self._respond(result)
         except (RelayedError, ServerExited):

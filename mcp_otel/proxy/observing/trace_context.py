@@ -4,6 +4,7 @@ A request's ids are chosen ahead of its span, so that the span starts while the 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from opentelemetry import trace
@@ -40,11 +41,8 @@ def choose(call: Call) -> tuple[Callable[[], None], Merge] | None:
     Return a function that gives those ids to this thread's next span, and their `_meta` members.
     """
     tracer: Any = spans.tracer()
-    generator = getattr(tracer, "id_generator", None)
-    if (
-        not (generator and hasattr(generator, "given"))
-        or call.method in call.server.settings.untraced
-    ):
+    generator: Any = getattr(tracer, "id_generator", None)
+    if not hasattr(generator, "preset") or call.method in call.server.settings.untraced:
         return None
     context = spans.propagated(call.message.meta, Context())[0]
     parent = trace.get_current_span(context).get_span_context()
@@ -55,10 +53,5 @@ def choose(call: Call) -> tuple[Callable[[], None], Merge] | None:
     flags = TraceFlags(flags | sampling.decision.is_sampled())
     ids = SpanContext(trace_id, generator.generate_span_id(), False, flags, sampling.trace_state)
 
-    def give() -> None:
-        generator.given.trace_id, generator.given.span_id = (
-            0 if parent.is_valid else trace_id,
-            ids.span_id,
-        )
-
-    return give, carrier(trace.set_span_in_context(NonRecordingSpan(ids), context))
+    preset_ids = partial(generator.preset, 0 if parent.is_valid else trace_id, ids.span_id)
+    return preset_ids, carrier(trace.set_span_in_context(NonRecordingSpan(ids), context))

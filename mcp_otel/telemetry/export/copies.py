@@ -31,4 +31,5 @@ def resource() -> Any:
 
 def _copy_spans_of(provider: Any) -> None:
     if not runtime.state(Export).is_own(provider) and hasattr(provider, "add_span_processor"):
-        provider.add_span_processor(runtime.state(SdkLoader).load("traces").Redacting(None))
+        traces = runtime.state(SdkLoader).load("traces")
+        provider.add_span_processor(traces.RedactingProcessor(None))

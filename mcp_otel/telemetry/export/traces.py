@@ -15,15 +15,15 @@ from mcp_otel.core import names
 from mcp_otel.core.redact.values import clean_attributes
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
-from mcp_otel.telemetry.export.plain_spans import Ids, PlainSpans
+from mcp_otel.telemetry.export.plain_spans import PlainTracer, RandomIds
 from mcp_otel.telemetry.export.resource import resource
 from mcp_otel.telemetry.span_redaction import rules_for
 
-_SPAN_OVERHEAD, _EVENT_OVERHEAD = 1500, 500
+_SPAN_OVERHEAD_BYTES, _EVENT_OVERHEAD_BYTES = 1500, 500
 _UNSET = Status()
 _SCOPE = InstrumentationScope(names.SCOPE, "")
 # Our own code has already redacted these attributes when it sets them.
-_CLEAN_ON_OUR_SPANS = {
+_ALREADY_REDACTED = {
     *(names.SERVER, names.CLIENT, names.METHOD, names.TOOL, names.OPERATION, names.REQUEST_ID),
     *(names.PROTOCOL, names.TRANSPORT, names.NETWORK_PROTOCOL, names.SESSION),
     *(names.OUTCOME, names.REQUEST_BYTES, names.RESULT_BYTES, names.REPEATS, names.CALLER),
@@ -49,17 +49,17 @@ class FinishedSpan(NamedTuple):
     links: Sequence[Link] = ()
 
 
-Put = Callable[[FinishedSpan, int], None]
+QueueSpan = Callable[[FinishedSpan, int], None]
 """A function that queues a finished span, given with its size in bytes."""
 
 
-class Redacting(SpanProcessor):
+class RedactingProcessor(SpanProcessor):
     """Queues a redacted copy of each span, because other code puts URLs and errors on spans.
 
     The copy is also made of few objects, which spares the server's garbage collector.
     """
 
-    def __init__(self, put: Put | None) -> None:
+    def __init__(self, put: QueueSpan | None) -> None:
         self._put = put
 
     @guarded
@@ -69,7 +69,7 @@ class Redacting(SpanProcessor):
         name, attributes = span.name, span.attributes.copy()  # A copy is faster than a loop.
         scope, status = span.instrumentation_scope, span.status
         rules = rules_for(scope.name)
-        if scope.name != names.SCOPE or not attributes.keys() <= _CLEAN_ON_OUR_SPANS:
+        if scope.name != names.SCOPE or not attributes.keys() <= _ALREADY_REDACTED:
             name, attributes = rules.name(name), rules.attributes(attributes)
         status = _UNSET if status.status_code is StatusCode.UNSET else rules.status(status)
         events = tuple(
@@ -79,14 +79,14 @@ class Redacting(SpanProcessor):
         links = tuple(
             Link(link.context, rules.attributes(link.attributes or {})) for link in span.links
         )
-        size = _SPAN_OVERHEAD + _size(attributes)
+        size = _SPAN_OVERHEAD_BYTES + _size_bytes(attributes)
         for event in events:
-            size += _EVENT_OVERHEAD + _size(event.attributes)
+            size += _EVENT_OVERHEAD_BYTES + _size_bytes(event.attributes)
         copy = FinishedSpan(
             *(name, span.context, span.parent, span.start_time, span.end_time, attributes),
             *(span.resource, scope, span.kind, status, events, links),
         )
-        self._pass_on(copy, size)
+        self._queue(copy, size)
 
     @guarded
     def on_plain_end(
@@ -99,29 +99,32 @@ class Redacting(SpanProcessor):
         end_ns: int,
     ) -> None:
         """Queue a request's span that `plain_spans` kept without the SDK's span object."""
-        if not attributes.keys() <= _CLEAN_ON_OUR_SPANS:
+        if not attributes.keys() <= _ALREADY_REDACTED:
             attributes = clean_attributes(attributes)
         span = FinishedSpan(name, ids, parent, start_ns, end_ns, attributes, resource())
-        self._pass_on(span, _SPAN_OVERHEAD + _size(attributes))
+        self._queue(span, _SPAN_OVERHEAD_BYTES + _size_bytes(attributes))
 
-    def _pass_on(self, copy: FinishedSpan, size: int) -> None:
+    def _queue(self, copy: FinishedSpan, size: int) -> None:
         if self._put:
             self._put(copy, size)
         for sink in runtime.sinks.telemetry_sinks:
             sink.span(copy, size)
 
 
-def _size(attributes: object) -> int:
+def _size_bytes(attributes: object) -> int:
     return len(orjson.dumps(attributes))
 
 
-def build(put: Put | None) -> TracerProvider:
+def build(put: QueueSpan | None) -> TracerProvider:
     """Return a provider, which takes its sampler and limits from the standard variables."""
-    ids, redacting = runtime.state(Ids), Redacting(put)
-    provider = TracerProvider(resource=resource(), shutdown_on_exit=False, id_generator=ids)
-    provider.add_span_processor(redacting)
+    id_generator, processor = runtime.state(RandomIds), RedactingProcessor(put)
+    provider = TracerProvider(
+        resource=resource(), shutdown_on_exit=False, id_generator=id_generator
+    )
+    provider.add_span_processor(processor)
     tracer = provider.get_tracer(names.SCOPE)
     has_limits = any(name.startswith("OTEL_") and name.endswith("_LIMIT") for name in os.environ)
     if provider.sampler is DEFAULT_ON and not (has_limits or isinstance(tracer, NoOpTracer)):
-        runtime.sinks.plain_spans = provider, PlainSpans(tracer, ids, redacting.on_plain_end).start
+        plain_tracer = PlainTracer(tracer, id_generator, processor.on_plain_end)
+        runtime.sinks.plain_spans = provider, plain_tracer.start
     return provider
