@@ -1,1 +1,1 @@
-"""Translate an SDK's requests for `server.serving`. An adapter decides nothing."""
+"""Translate each SDK's requests for `calls`. An adapter only describes, and `calls` decides."""

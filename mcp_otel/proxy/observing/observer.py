@@ -29,10 +29,10 @@ from mcp_otel.proxy.relay.splice import Merge
 from mcp_otel.telemetry import in_flight
 
 MAX_IN_FLIGHT = 10_000
-_IDS = (str, int, float)
+_ID_TYPES = (str, int, float)
 _CANCELLED = "notifications/cancelled"
 _LIST_CHANGES = {f"notifications/{kind}/list_changed": kind for kind in name_lists.KINDS.values()}
-_WINDOWS_FAULTS = 2**31
+_FIRST_WINDOWS_CRASH_STATUS = 2**31
 
 
 class Observer:
@@ -43,7 +43,9 @@ class Observer:
     ) -> None:
         self._relay = relay
         self._proxied: dict[Any, ProxiedRequest] = {}
+        """The requests that are being recorded, by the host's id."""
         self._awaited: dict[Any, ProxiedRequest] = {}
+        """The requests that wait for the server's response, by the id that the server got."""
         self._deferred: dict[Any, Call] = {}
         """The requests that are recorded only once they have ended. One kind is the handshake,
         whose answer names the server. The other is any request to an instrumented server, which
@@ -52,7 +54,7 @@ class Observer:
         self._peers = Peers(name, fallback_name, self._own_ids)
         self._refused_handshakes: list[tuple[Call, JsonObject, float]] = []
         self._questions = Questions(relay.to_server)
-        self._level = log_notifications.SessionLevel(relay.to_server, self._own_ids)
+        self._session_level = log_notifications.SessionLevel(relay.to_server, self._own_ids)
         self._output = OutputRecorder()
         self._start = ServerStart(
             self._peers.server, name is not None, launched_s, self._output.last_said
@@ -63,7 +65,7 @@ class Observer:
 
     async def from_host(self, message: RelayedMessage) -> None:
         body = message.body
-        method, has_id = body.get("method"), type(body.get("id")) in _IDS
+        method, has_id = body.get("method"), type(body.get("id")) in _ID_TYPES
         if has_id and type(method) is str:
             self._start.take_request()
             await self._take_request(message)
@@ -73,11 +75,11 @@ class Observer:
             self._cancel(message)
         elif method == "notifications/initialized" and self._needs_set_level():
             message.forward()
-            self._level.ask_for(NEVER)
+            self._session_level.ask_for(NEVER)
 
     async def from_server(self, message: RelayedMessage) -> None:
         body = message.body
-        method, has_id = body.get("method"), type(body.get("id")) in _IDS
+        method, has_id = body.get("method"), type(body.get("id")) in _ID_TYPES
         is_response = has_id and method is None
         if not message.raw.isascii():
             self._output.check_encoding(message.raw, self._idle_if_named)
@@ -86,7 +88,8 @@ class Observer:
             self._refuse_unread(body["id"] if has_id else None, is_response="result" in body)
             return
         proxied = self._awaiting(body["id"]) if is_response else None
-        if not proxied or "error" in body or "params" in body:  # Otherwise the call applies it.
+        # A result that a call waits for is screened as that call takes it.
+        if not proxied or "error" in body or "params" in body:
             is_recorded = not self._is_instrumented
             is_question = has_id and is_recorded
             await self._policy.screen(message, is_recorded=is_recorded, is_question=is_question)
@@ -135,7 +138,7 @@ class Observer:
         self._start.take_line()
         if line.endswith(proxy_announcement.LINE):
             self._leave_recording_to_server()
-        elif self._is_instrumented and _is_own_record(line):
+        elif self._is_instrumented and _is_instrumented_record(line):
             self._output.remember(line)
         else:
             working = [] if self._is_instrumented else [each.call for each in self._working()]
@@ -165,8 +168,8 @@ class Observer:
             for proxied in list(self._awaited.values()):
                 proxied.settle(death)
                 await proxied.task
-            # Otherwise an instrumented server has had the time to record its requests.
-            if not (self._is_instrumented and 0 <= status < _WINDOWS_FAULTS):
+            # An instrumented server records its own open requests, unless it was killed.
+            if not (self._is_instrumented and 0 <= status < _FIRST_WINDOWS_CRASH_STATUS):
                 cut_short += len(self._deferred)
                 for call in self._deferred.values():
                     await _record_ended(call, death)
@@ -186,7 +189,8 @@ class Observer:
         if is_full or request_id in self._proxied or request_id in self._deferred:
             return
         is_deferred = self._is_instrumented or call.method in protocol.HANDSHAKE
-        if is_deferred and request_id not in self._own_ids:  # Only a proxied one can be renamed.
+        # A request with an id that the proxy is using needs another, so it cannot be deferred.
+        if is_deferred and request_id not in self._own_ids:
             self._deferred[request_id] = call
             message.forward(None if self._is_instrumented else _widening(call))
             return
@@ -201,7 +205,7 @@ class Observer:
         body = message.body
         if self._own_ids.takes(body["id"]):
             message.drop()
-            self._level.note_answer()
+            self._session_level.note_answer()
         elif (call := self._deferred.pop(body["id"], None)) and not self._is_instrumented:
             message.forward()
             if "result" not in body and not self._peers.is_named:  # The host may try again.
@@ -213,7 +217,7 @@ class Observer:
             await _record_ended(call, body)
 
     def _awaiting(self, response_id: Any) -> ProxiedRequest | None:
-        """The official clients take a response with the id "7" for one to their request 7."""
+        """Return the request that a response answers. As in the official clients, "7" matches 7."""
         proxied = self._awaited.get(response_id)
         if not proxied and type(response_id) is str and response_id not in self._deferred:
             with suppress(ValueError):
@@ -233,9 +237,9 @@ class Observer:
             waiting.write(as_line({"id": message_id, "error": vars(refusal.error)}))
 
     async def _take_cancellation(self, request_id: Any) -> None:
-        """The server gives up a question of its own, or on 2026-07-28 ends a subscription."""
+        """End the question, or on 2026-07-28 the subscription, that the server has cancelled."""
         self._questions.cancel(request_id)
-        if type(request_id) in _IDS:
+        if type(request_id) in _ID_TYPES:
             await self._end_subscription(request_id)
 
     async def _end_subscription(self, request_id: Any) -> None:
@@ -254,7 +258,7 @@ class Observer:
 
     def _cancel(self, message: RelayedMessage) -> None:
         params = member(message.body, "params", dict)
-        if type(request_id := params.get("requestId")) not in _IDS:
+        if type(request_id := params.get("requestId")) not in _ID_TYPES:
             return
         self._deferred.pop(request_id, None)
         if proxied := self._proxied.get(request_id):
@@ -278,9 +282,9 @@ class Observer:
     async def _set_level_for(self, call: Call) -> None:
         levels = [opt_in.threshold(call), *(proxied.level for proxied in self._working())]
         # The host's own `logging/setLevel` is passed on with the operator's level.
-        self._level.ask_for(NEVER if call.method == "logging/setLevel" else min(levels))
+        self._session_level.ask_for(NEVER if call.method == "logging/setLevel" else min(levels))
         if not self._proxied:  # A busy server may be waiting for a message that is behind this one.
-            await self._level.wait()
+            await self._session_level.wait()
 
     def _working(self) -> list[ProxiedRequest]:
         """Return the requests that a message from the server may belong to."""
@@ -302,7 +306,7 @@ class Observer:
 
 
 class _ProcessEnded(SystemExit):
-    """Ends a request as cancelled."""
+    """Stands for the end of the process, which makes a request count as cancelled."""
 
 
 async def _record_ended(call: Call, outcome: JsonObject | BaseException) -> None:
@@ -327,5 +331,6 @@ def _widening(call: Call) -> Merge | None:
     return Merge(params=Merge(capabilities=fallbacks.widened(server, declared), _meta=meta))
 
 
-def _is_own_record(line: bytes) -> bool:
+def _is_instrumented_record(line: bytes) -> bool:
+    """Whether an instrumented server has recorded this line of its stderr itself."""
     return line.startswith(b'{"timestamp"') or runtime.settings.log_format == "console"

@@ -1,6 +1,7 @@
 """Trace the SDKs' clients, whenever they are imported.
 
-`mcp` imports its client in every server too, so nothing more is loaded until a request is sent.
+`mcp` imports its client in every server too, so the code that records a request is loaded only
+when one is sent.
 """
 
 from functools import cache
@@ -23,7 +24,7 @@ def watch() -> None:
     register_post_import_hook(transports.watch_stdio, "mcp.client.stdio")
     register_post_import_hook(transports.watch_http, "mcp.client.streamable_http")
     register_post_import_hook(transports.watch_sse, "mcp.client.sse")
-    register_post_import_hook(_patch_fastmcp, "fastmcp.client.telemetry")  # From 3.0.
+    register_post_import_hook(_patch_fastmcp, "fastmcp.client.telemetry")  # New in fastmcp 3.
 
 
 @guarded

@@ -17,11 +17,11 @@ def install() -> None:
 
 
 def _get_tracer(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    return _Absent() if sessions.is_traced() else wrapped(*args, **kwargs)
+    return _SpanlessTracer() if sessions.is_traced() else wrapped(*args, **kwargs)
 
 
-class _Absent(NoOpTracer):
-    """Makes no span, and leaves the open one current."""
+class _SpanlessTracer(NoOpTracer):
+    """A tracer that makes no span, and so leaves the open one current."""
 
     @contextmanager
     def start_as_current_span(self, *_: Any, **__: Any) -> Iterator[Span]:  # type: ignore[override]

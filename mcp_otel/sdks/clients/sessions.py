@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mcp_otel.calls.client.peers import Peer
 
 _PEER = "_mcp_otel_peer"
-_TIMEOUTS = (408, -32001)  # The SDK makes these codes up itself: 1.x the first, 2.x the second.
+_TIMEOUT_CODES = (408, -32001)  # mcp 1.x gives a time-out the first code, and 2.x the second.
 _CONNECTION_CLOSED = -32000
 
 
@@ -47,7 +47,7 @@ def peer_of(session: Any) -> Peer:
 def _cause_of(error: BaseException) -> Cause | None:
     """Recognise the errors that the SDK raises itself, when no response comes."""
     kind, code = type(error).__name__, code_of(error)
-    if code in _TIMEOUTS and isinstance(error.__context__, TimeoutError):
+    if code in _TIMEOUT_CODES and isinstance(error.__context__, TimeoutError):
         return Cause.TIMED_OUT
     if kind in ("ClosedResourceError", "BrokenResourceError"):
         return Cause.CONNECTION_LOST

@@ -13,6 +13,7 @@ from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches, wrapping
 
 _TRANSPORT = "_mcp_otel_transport"
+_MAX_OPENED = 16
 
 
 class TransportInfo(NamedTuple):
@@ -59,9 +60,10 @@ def watch_sse(_: ModuleType) -> None:
 def _make_session(wrapped: Any, session: Any, args: Any, kwargs: Any) -> None:
     wrapped(*args, **kwargs)
     opened = _opened.get()
-    is_sure = len(set(opened)) == 1  # Of several that are open, any could be this session's.
-    _opened.set(opened[1:] if is_sure else ())
-    if is_sure:
+    # If several transports are open, any of them could be this session's.
+    is_unambiguous = len(set(opened)) == 1
+    _opened.set(opened[1:] if is_unambiguous else ())
+    if is_unambiguous:
         vars(session)[_TRANSPORT] = opened[0]
 
 
@@ -83,4 +85,4 @@ def _connect_sse(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _note(info: TransportInfo) -> None:
-    _opened.set((*_opened.get()[-15:], info))
+    _opened.set((*_opened.get(), info)[-_MAX_OPENED:])

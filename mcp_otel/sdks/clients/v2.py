@@ -1,4 +1,4 @@
-"""The client of mcp 2.x. Our span stands in for its own, and it sends the trace context itself."""
+"""The client of mcp 2.x. Our span replaces the SDK's, and the SDK sends the trace context."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,19 +16,20 @@ from mcp_otel.sdks.clients import sessions
 
 
 def install(module: ModuleType) -> None:
-    """Take requests ahead of the client's middleware, or where there is none at the dispatcher."""
+    """Hook the client's middleware, or its dispatcher in a version that has no middleware."""
     is_applied = patches.apply(
         patch_table.MCP2_CLIENT,
         _tracer=_Tracer,
         __aexit__=wrapping(sessions.closing),
         dispatch_input_request=wrapping(_dispatch_input_request),
     )
-    if is_applied:
-        noting = wrapping(_note_cancellation)
-        patches.apply(patch_table.MCP2_CLIENT_SUBSCRIPTIONS, _intercept_notification=noting)
-    if is_applied and hasattr(module.ClientSession, "_run_middleware"):
+    if not is_applied:
+        return
+    noting = wrapping(_note_cancellation)
+    patches.apply(patch_table.MCP2_CLIENT_SUBSCRIPTIONS, _intercept_notification=noting)
+    if hasattr(module.ClientSession, "_run_middleware"):
         patches.apply(patch_table.MCP2_CLIENT_MIDDLEWARE, _run_middleware=wrapping(_send))
-    elif is_applied:
+    else:
         patches.apply(patch_table.MCP2_CLIENT_ENTRY, __aenter__=wrapping(_enter))
 
 
@@ -69,7 +70,7 @@ async def _dispatch_input_request(wrapped: Any, session: Any, args: Any, kwargs:
 
 
 class _Tracer:
-    """The SDK's tracer, less the span that it opens for a request that has ours."""
+    """Wraps the SDK's tracer, and leaves out its span for a request that has our span."""
 
     def __init__(self, stock: Any) -> None:
         self._stock = stock
@@ -81,18 +82,18 @@ class _Tracer:
         call = name.startswith("MCP send ") and sessions.sending().being_sent()
         if not (call and call.replaces_sdk_span(name.split()[2])):
             return self._stock.start_as_current_span(name, *args, **options)
-        return _standing_in(call, options.get("attributes") or {})
+        return _in_place_of_sdk_span(call, options.get("attributes") or {})
 
 
 @contextmanager
-def _standing_in(call: Any, attributes: Any) -> Iterator[Span]:
-    span = _IdOnly(call)
+def _in_place_of_sdk_span(call: Any, attributes: Any) -> Iterator[Span]:
+    span = _RequestIdSpan(call)
     span.set_attributes(attributes)
     yield span
 
 
-class _IdOnly(NonRecordingSpan):
-    """Has our span's context, and passes on the one thing that only the SDK knows."""
+class _RequestIdSpan(NonRecordingSpan):
+    """Has our span's context, and passes on the request's id, which only the SDK knows."""
 
     def __init__(self, call: Any) -> None:
         super().__init__(call.span.get_span_context())

@@ -47,14 +47,14 @@ ERRORS = SdkErrors(
 def attach(server: Any) -> Server | None:
     """Instrument a `FastMCP`, with all that is mounted on it."""
     has_spans = "fastmcp.server.telemetry" in sys.modules  # fastmcp has spans from 3.0.
-    is_there = (
+    is_supported = (
         patches.check(patch_table.FASTMCP_SERVER, server)
         and patches.check(patch_table.FASTMCP_LOG)
         and (not has_spans or patches.check(patch_table.FASTMCP_SPANS))
         and (not mcp.is_v2() or patches.check(patch_table.FASTMCP_ERRORS, server))
     )
     served: Server | None = (
-        mcp.installed().attach_low_level(server._mcp_server) if is_there else None
+        mcp.installed().attach_low_level(server._mcp_server) if is_supported else None
     )
     if not served:
         return None
@@ -64,7 +64,7 @@ def attach(server: Any) -> Server | None:
         served.given_name = None
     if served.version == getattr(sys.modules["fastmcp"], "__version__", None):
         served.version = None
-    served.wraps_messages = hasattr(context, "LogData")  # Before 2.11 it sent the bare text.
+    served.wraps_messages = hasattr(context, "LogData")  # fastmcp 2.10 sends the bare text.
     _watch_look_ups(server, served)
     docket_tasks.watch(served)
     if hasattr(server, "_lifespan_manager"):  # From 2.13, fastmcp enters the lifespan itself.
@@ -80,7 +80,7 @@ def attach(server: Any) -> Server | None:
         patches.apply(patch_table.FASTMCP_ERRORS, server, call_tool=noting)
     if has_spans:
         patches.apply(patch_table.FASTMCP_SPANS, get_tracer=wrapping(_get_tracer))
-    if hasattr(context.Context, "sample"):  # fastmcp 4 removed it.
+    if hasattr(context.Context, "sample"):  # fastmcp 4 has no `ctx.sample`.
         patches.apply(patch_table.FASTMCP_SAMPLE, sample=wrapping(_sample))
     if hasattr(context.Context, "sample_step"):
         patches.apply(patch_table.FASTMCP_SAMPLE_STEP, sample_step=wrapping(_sample))
@@ -88,7 +88,7 @@ def attach(server: Any) -> Server | None:
 
 
 def _watch_look_ups(server: Any, served: Server) -> None:
-    """Watch fastmcp find names. A look-up of our own could start a mounted server."""
+    """Learn names from fastmcp's look-ups, as one of our own could start a mounted server."""
     served.fails_unknown_names, served.is_registered = True, lambda kind, name: False
     look_ups = {"get_tool": wrapping(_look_up), "get_prompt": wrapping(_look_up)}
     patches.apply(patch_table.FASTMCP_LOOK_UPS, **look_ups)
@@ -139,7 +139,7 @@ async def _look_up(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _run_stdio(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    stdio.about_to_start()  # 2.10 prints its banner to stdout.
+    stdio.about_to_start()  # fastmcp 2.10 prints its banner to stdout.
     return wrapped(*args, **kwargs)
 
 
@@ -178,7 +178,7 @@ def _call_of(context: Any) -> Call | None:
 
 
 async def _sample(wrapped: Any, context: Any, args: Any, kwargs: Any) -> Any:
-    """`ctx.sample` gives up on a client without sampling before it reaches the session."""
+    """Record that the client has no sampling, which `ctx.sample` finds without the session."""
     try:
         return await wrapped(*args, **kwargs)
     except ValueError as error:
@@ -213,7 +213,7 @@ class _MergingTracer(NoOpTracer):
 
 
 class _AttributeForwarder(NonRecordingSpan):
-    """Passes on what only fastmcp knows, such as the token's scopes."""
+    """Copies to our span the attributes that only fastmcp knows, such as the token's scopes."""
 
     def __init__(self, ours: Span) -> None:
         super().__init__(INVALID_SPAN_CONTEXT)

@@ -29,7 +29,7 @@ _METHODS = {"tool": "tools/call", "prompt": "prompts/get"}
 
 class _Worker(ProcessState):
     first_server: Server | None = None
-    """The first server that was instrumented. Tasks from other processes are counted as its."""
+    """The first server that was instrumented. Tasks from other processes count for it."""
 
 
 def watch(served: Server) -> None:
@@ -122,7 +122,7 @@ def _has_attempts_left(argument: object) -> bool:
 
 
 def _as_json(result: Any) -> Json:
-    """Docket keeps what the function returned. fastmcp makes it a result when it is polled."""
+    """Read the function's return value as a result, which fastmcp does only at a poll."""
     if type(result).__name__ not in ("ToolResult", "CallToolResult"):
         return {"content": result}
     is_error = getattr(result, "is_error", None) or getattr(result, "isError", False)

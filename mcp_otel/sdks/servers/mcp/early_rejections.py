@@ -36,7 +36,7 @@ MAX_KEPT_BODY = 1 << 20
 MAX_WAITING = 1024
 
 _waiting: WeakKeyDictionary[Server, dict[Any, tuple[object, Any]]] = WeakKeyDictionary()
-"""By request id: the connection and the message of what has not reached our hook yet."""
+"""The connection and the message of each request that has not reached our hook yet, by its id."""
 
 
 def watch(server: Any, served: Server) -> None:
@@ -57,7 +57,7 @@ def reached(call: Call, http: Any = None) -> None:
 
 
 def _watch_http(module: Any) -> None:
-    # Where there is a private method, the app that is mounted may go around the public one.
+    # In a version with the private method, the mounted app may bypass the public one.
     if hasattr(getattr(module, "StreamableHTTPSessionManager", None), "_handle_request"):
         patches.apply(patch_table.MCP_PRIVATE_HTTP, _handle_request=wrapping(_handle))
     else:
@@ -66,14 +66,14 @@ def _watch_http(module: Any) -> None:
 
 def _watch_sse(_: Any) -> None:
     def post(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-        _keep_context(args[0] if args else kwargs["scope"])
+        _save_context(args[0] if args else kwargs["scope"])
         return wrapped(*args, **kwargs)
 
     patches.apply(patch_table.MCP_SSE, handle_post_message=wrapping(post))
 
 
 async def _run(served: Server, run: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """Wraps a low-level server's `run`."""
+    """Run a low-level server with both of its streams watched."""
     if len(args) >= 2 and is_watched(served):
         watcher = _WatchedConnection(served)
         args = (
@@ -85,7 +85,7 @@ async def _run(served: Server, run: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 
 async def _handle(handle: Any, manager: Any, args: Any, kwargs: Any) -> Any:
-    """Wraps the handling of one Streamable HTTP request."""
+    """Handle one Streamable HTTP request, and record it if the SDK turns it away."""
     served = getattr(manager.app, TAG, None)
     if len(args) != 3 or not served or not is_watched(served) or args[0].get("method") != "POST":
         return await handle(*args, **kwargs)
@@ -99,17 +99,17 @@ async def _handle(handle: Any, manager: Any, args: Any, kwargs: Any) -> Any:
         post.finish()
 
 
-def _keep_context(scope: dict[str, Any]) -> None:
-    """Handlers may run in the session's task, whose context is that of its first HTTP request."""
+def _save_context(scope: dict[str, Any]) -> None:
+    """Keep an HTTP request's context, as its handler may run in that of the session's first one."""
     scope[AMBIENT] = context.get_current()
     binding.keep_ahead(scope)
 
 
 class _WatchedStream:
-    """One of a connection's two streams, which shows each message to `see`."""
+    """One of a connection's two streams, which shows each message to `observe`."""
 
-    def __init__(self, stream: Any, see: Callable[[Any], None]) -> None:
-        self._stream, self._see = stream, see
+    def __init__(self, stream: Any, observe: Callable[[Any], None]) -> None:
+        self._stream, self._observe = stream, observe
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -126,11 +126,11 @@ class _WatchedStream:
         return self
 
     async def __anext__(self) -> Any:
-        self._see(item := await anext(self._items))
+        self._observe(item := await anext(self._items))
         return item
 
     async def send(self, item: Any) -> None:
-        self._see(item)
+        self._observe(item)
         await self._stream.send(item)
 
 
@@ -168,14 +168,14 @@ class _WatchedPost:
     def __init__(self, served: Server, scope: dict[str, Any], receive: Any, send: Any) -> None:
         self._served, self.scope, self._receive, self._send = served, scope, receive, send
         self._body, self._answer, self._status = bytearray(), bytearray(), 0
-        _keep_context(scope)
+        _save_context(scope)
 
     async def receive(self) -> Any:
         message = await self._receive()
         if len(self._body) < MAX_KEPT_BODY:
             self._body += message.get("body", b"")[:MAX_KEPT_BODY]
             if not message.get("more_body") and b"cancelled" in self._body:
-                self._see_cancellation()
+                self._check_for_cancellation()
         return message
 
     async def send(self, message: Any) -> None:
@@ -194,7 +194,7 @@ class _WatchedPost:
             _record(self._served, asked, code, error.get("message", ""), self._request())
 
     @guarded
-    def _see_cancellation(self) -> None:
+    def _check_for_cancellation(self) -> None:
         sent = _json_object(self._body)
         session_id = self._request().headers.get("mcp-session-id")
         if sent.get("method") == _CANCELLED and session_id:

@@ -1,6 +1,7 @@
 """Notice when a stdio transport starts and its input ends, and hand it the guarded stdout.
 
-Servers import `stdio_server` by name before we arrive, so the hooks are on what it calls.
+Servers import `stdio_server` by name before they are instrumented, so the hooks are on the
+functions that it calls.
 """
 
 import asyncio
@@ -28,7 +29,7 @@ transport: str | None = None
 @cache
 @guarded
 def install_v1() -> None:
-    """Hook the transport of 1.x, and catch up if the server is built inside it."""
+    """Hook the transport of 1.x, and guard a running one if the server is built inside it."""
     global transport
 
     def wrapping(stock: Any) -> Any:
@@ -45,14 +46,16 @@ def install_v1() -> None:
     # A transport that was given a stream of its own on descriptor 1 cannot be moved.
     holders = gc.get_referrers(sys.stdout.buffer)
     wrappers = (holder for holder in holders if type(holder) is io.TextIOWrapper)
-    if _is_wanted() and any(wrapper not in (sys.stdout, sys.__stdout__) for wrapper in wrappers):
+    if _is_guard_wanted() and any(
+        wrapper not in (sys.stdout, sys.__stdout__) for wrapper in wrappers
+    ):
         streams.guard_stdout_in_use()
 
 
 @cache
 @guarded
 def install_v2() -> None:
-    """Hook the transport of 2.x, and catch up if the server is built inside it."""
+    """Hook the transport of 2.x, and guard a running one if the server is built inside it."""
 
     def claiming(stock: Any) -> Any:
         def claim_fd(fd: int, stream: Any, *args: Any) -> Any:
@@ -71,16 +74,17 @@ def install_v2() -> None:
 
 
 def about_to_start() -> None:
-    """Guard stdout already, for an SDK that prints on its way to the transport."""
+    """Guard stdout early, for an SDK that prints before it starts the transport."""
     _starting(getattr(sys.stdout, "buffer", None))
 
 
 @guarded
 def _starting(buffer: Any) -> BinaryIO | None:
+    """Note that the transport starts. If `buffer` is stdout, guard it and return the host's end."""
     global transport
     transport = "pipe"
     liveness.note_stdio()
-    if not (_is_wanted() and fd_of(buffer) == 1):
+    if not (_is_guard_wanted() and fd_of(buffer) == 1):
         return None
     streams.guard_stdout()
     return streams.protocol_stream()
@@ -104,7 +108,7 @@ def _flushing_at_eof(make: Any) -> Any:
     return wrap
 
 
-def _is_wanted() -> bool:
+def _is_guard_wanted() -> bool:
     return runtime.settings.enabled and runtime.settings.stdout_guard != "false"
 
 

@@ -1,4 +1,4 @@
-"""mcp 1.x: `FastMCP` and the low-level `Server`. With no request hook, we patch private names."""
+"""The servers of mcp 1.x. They have no hook for a request, so private names are patched."""
 
 import sys
 from contextvars import ContextVar
@@ -27,7 +27,7 @@ from mcp_otel.sdks.servers.mcp.translation import TAG, as_json
 from mcp_otel.telemetry import spans
 from mcp_otel.telemetry.sizes import wire_fields
 
-types = import_module("mcp.types")  # By name, because the type checker sees mcp 2.x.
+types = import_module("mcp.types")  # A plain import would be type-checked against mcp 2.x.
 
 
 @dataclass
@@ -40,8 +40,8 @@ class _Run:
 
 
 _running: ContextVar[_Run | None] = ContextVar("mcp_otel.running", default=None)
-_arrived: ContextVar[tuple[Any, Call] | None] = ContextVar("mcp_otel.arrived", default=None)
-"""The typed request that is on its way to a handler, and our translation of it."""
+_dispatched: ContextVar[tuple[Any, Call] | None] = ContextVar("mcp_otel.dispatched", default=None)
+"""The SDK's request object that is on its way to a handler, and its `Call`."""
 
 
 def attach(server: Any) -> Server | None:
@@ -110,9 +110,10 @@ class _Connection:
 
     @guarded
     def translate(self, responder: Any, server: Any = None) -> Call:
-        typed, request_id, peer = responder.request.root, responder.request_id, self._peer
-        fields, params = self._session_fields(), typed.params or {}
-        if typed.method == "initialize":  # It has no `send`, as its response leaves before we end.
+        sdk_request, request_id, peer = responder.request.root, responder.request_id, self._peer
+        fields, params = self._session_fields(), sdk_request.params or {}
+        if sdk_request.method == "initialize":
+            # A handshake gets no `send`, because its response leaves before its call ends.
             params = as_json(params)
             fields |= translation.handshake_fields(params, self._revisions)
         else:
@@ -130,8 +131,8 @@ class _Connection:
             stated = http.headers.get("mcp-protocol-version")
             if stated in self._revisions and not peer.client_params:
                 fields["protocol"] = stated
-        call = Call(Message(self.served, typed.method, request_id, params, **fields))
-        if fallbacks.are_on(self.served) and typed.method != "initialize":
+        call = Call(Message(self.served, sdk_request.method, request_id, params, **fields))
+        if fallbacks.are_on(self.served) and sdk_request.method != "initialize":
             _widen(peer, call.message)
         early_rejections.reached(call, http)
         return call
@@ -148,7 +149,7 @@ class _Connection:
 
 
 def _widen(peer: Any, message: Message) -> None:
-    """A stateless server's session has had no handshake, so it gets one that names no client."""
+    """Widen the client's capabilities. A stateless session first gets a client with no name."""
     if patches.check(patch_table.MCP1_CAPABILITIES, peer):
         client = peer.client_params or types.InitializeRequestParams(
             protocolVersion=message.protocol,
@@ -211,33 +212,35 @@ async def _receive(wrapped: Any, peer: Any, args: Any, kwargs: Any) -> Any:
 async def _dispatch(
     server: Any, served: Server, wrapped: Any, _: Any, args: Any, kwargs: Any
 ) -> Any:
-    responder, typed, peer = args[:3]
+    responder, sdk_request, peer = args[:3]
     connection = _connection(peer, served)
     call = connection and connection.translate(responder, server)
     if not connection or not call:
         return await wrapped(*args, **kwargs)
-    handler = server.request_handlers.get(type(typed))
+    handler = server.request_handlers.get(type(sdk_request))
     if handler is None:
         serving.record_rejection(call, _error(METHOD_NOT_FOUND, "Method not found"))
     elif getattr(handler, "func", None) is not _handle:  # Handlers may be registered at any time.
-        server.request_handlers[type(typed)] = partial(_handle, handler)
+        server.request_handlers[type(sdk_request)] = partial(_handle, handler)
     connection.in_flight[str(responder.request_id)] = call
-    token = _arrived.set((typed, call))
+    token = _dispatched.set((sdk_request, call))
     try:
         return await wrapped(*args, **kwargs)
     finally:
-        _arrived.reset(token)
+        _dispatched.reset(token)
         connection.in_flight.pop(str(responder.request_id), None)
 
 
-async def _handle(handler: Any, typed: Any) -> Any:
+async def _handle(handler: Any, sdk_request: Any) -> Any:
     """Serve a request inside the SDK's request context, and end it before the SDK responds."""
-    arrived = _arrived.get()
-    if not arrived or arrived[0] is not typed:  # The SDK also calls list handlers for itself.
-        return await handler(typed)
-    _arrived.set(None)
+    dispatched = _dispatched.get()
+    if (
+        not dispatched or dispatched[0] is not sdk_request
+    ):  # The SDK also calls list handlers for itself.
+        return await handler(sdk_request)
+    _dispatched.set(None)
     try:
-        return await serving.serve(arrived[1], partial(handler, typed), _result_as_json)
+        return await serving.serve(dispatched[1], partial(handler, sdk_request), _result_as_json)
     except Exception as error:
         # fastmcp 2.10 and 3.0 hide the text of all that a prompt raises.
         if isinstance(refusal := errors.real(error), Refusal) and str(refusal) not in str(error):
@@ -260,7 +263,7 @@ async def _list_page(server: Any, kind: str, cursor: str | None) -> Json:
 
 
 def _error_result(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """The SDK calls this while it handles a tool's exception, which it shows nowhere else."""
+    """Note a tool's exception, which can be seen only while the SDK makes its error result."""
     error, message = sys.exception(), str(args[0]) if args else ""
     if error is None or message.startswith("Output validation error"):
         error = TypeError(message.partition(":")[0])  # The rest would quote the result.
@@ -283,7 +286,7 @@ def _with_context(request: Any) -> Any:
 async def _notify(peer: Any, request_id: Any, level: Any, data: Any, logger: str | None) -> None:
     params = types.LoggingMessageNotificationParams(level=level, data=data, logger=logger)
     message = types.LoggingMessageNotification(method="notifications/message", params=params)
-    # As text, because the SDK takes the id 0 for none.
+    # The id is passed as text, because the SDK takes the id 0 for none.
     await peer.send_notification(types.ServerNotification(message), str(request_id))
 
 

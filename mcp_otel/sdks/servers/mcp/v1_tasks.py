@@ -46,13 +46,13 @@ def _run_task(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
 
 def _as_json(task_context: Any, result: Any) -> Json:
     state = task_context.task
-    if state.status == "failed":  # The work has said so itself.
+    if state.status == "failed":  # The work has marked its own task as failed.
         return tasks.failure(state.statusMessage or "")
     return wire_fields(result) if hasattr(result, "model_dump") else {}
 
 
 async def _create_message(wrapped: Any, task_context: Any, args: Any, kwargs: Any) -> Any:
-    """A task's request for sampling waits in a queue too, and never passes `send_request`."""
+    """Check and record a task's sampling, which waits in a queue and skips `send_request`."""
     send = partial(wrapped, *args, **kwargs)
     is_known = patches.check(patch_table.MCP1_TASK_SESSION, task_context)
     if not (call := session.call_of(task_context._session) if is_known else current.get()):
@@ -65,7 +65,7 @@ async def _create_message(wrapped: Any, task_context: Any, args: Any, kwargs: An
 
 
 async def _send_message(wrapped: Any, peer: Any, args: Any, kwargs: Any) -> Any:
-    """A server may write a request by hand. The SDK gives those of a task the prefix `task-`."""
+    """Check a sampling request that the server wrote by hand. A task's has the prefix `task-`."""
     sent = (args[0] if args else kwargs["message"]).message.root
     is_by_hand = getattr(sent, "method", None) == SAMPLING
     is_by_hand = is_by_hand and not str(getattr(sent, "id", "")).startswith("task-")
@@ -77,6 +77,6 @@ async def _send_message(wrapped: Any, peer: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _elicit(wrapped: Any, _: Any, args: Any, kwargs: Any) -> Any:
-    """A task's question waits in a queue for the client's next poll, and not in the session."""
+    """Record a task's question, which waits in a queue for the client's next poll."""
     call, send = current.get(), partial(wrapped, *args, **kwargs)
     return to_client.elicit(call, send, wire_fields) if call else send()

@@ -31,14 +31,14 @@ _SET_LEVEL = "logging/setLevel"
 def attach(server: Any) -> Server | None:
     """Instrument an `MCPServer`."""
     needed = (patch_table.MCP2_HIGH_LEVEL, patch_table.MCP_REGISTRIES)
-    is_there = (
+    is_supported = (
         all(patches.check(feature, server) for feature in needed)
         and patches.check(patch_table.MCP2_CONTEXT)
         and patches.check(
             patch_table.MCP2_CONTEXT_STATE, import_module("mcp.server.mcpserver").Context()
         )
     )
-    served = attach_low_level(server._lowlevel_server) if is_there else None
+    served = attach_low_level(server._lowlevel_server) if is_supported else None
     if served:
         if served.given_name == "mcp-server":
             served.given_name = None
@@ -164,7 +164,7 @@ class _Middleware:
 
 
 async def _showing_refusals(call_next: Callable[[Any], Awaitable[Any]], ctx: Any) -> Any:
-    """The SDK hides the text of what a prompt or a low-level handler raises, even a refusal's."""
+    """Pass on a refusal's text, which the SDK hides if a prompt or low-level handler raises it."""
     try:
         return await call_next(ctx)
     except MCPError:
@@ -242,7 +242,7 @@ def _logging_at(level: str, stock: Any) -> Any:
     async def method(self: Any, data: Any, *, logger_name: str | None = None) -> None:
         if not (call := _call_of(self)):
             await stock(self, data, logger_name=logger_name)
-        elif getattr(self.log, "__code__", None) is _OUR_LOG:  # Nobody has replaced it.
+        elif getattr(self.log, "__code__", None) is _OUR_LOG:  # `log` is not overridden.
             await to_client.log(call, level, data, logger_name)
         else:
             await self.log(level, data, logger_name=logger_name)
