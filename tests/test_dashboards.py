@@ -248,3 +248,10 @@ def test_what_was_released_keeps_its_name():
         *("HighErrorRatio", "SlowTool", "LlmCostSpike"),
         *("FlaggedPrompt", "TelemetryDropped", "CollectorDown"),
     }
+
+
+@pytest.mark.parametrize("name", BOARDS)
+def test_a_dashboard_fits_the_annotation_in_which_kubectl_apply_keeps_its_config_map(name):
+    quoted = json.dumps((ROOT / f"grafana/dashboards/{name}.json").read_text())
+    longer_in_go = 5 * len(re.findall("[<>&]", quoted))
+    assert len(quoted) + longer_in_go < 255 * 1024

@@ -103,7 +103,7 @@ def test_the_failure_and_the_sampling_call_are_in_the_traces(tour):
 
 
 def test_it_ends_with_the_report_of_its_own_calls(tour):
-    assert ": 4 tool calls, 1 crashed, 3 ok.\n" in tour.report
+    assert ": 5 tool calls, 1 crashed, 4 ok.\n" in tour.report
     assert re.search(r"demo-shop +summarize +\(the client\) +demo-stand-in +1\n", tour.report)
     assert "Lost telemetry" not in tour.report
     assert "LookupError: no such order" in tour.page.read_text(encoding="utf-8")
