@@ -107,8 +107,8 @@ def _capture(
         attributes["event.name"] = clean_name(name)
     if error := field("exception"):
         attributes |= errors.describe(error)
-    if request := current.get():
-        attributes |= request.log_fields
+    if call := current.get():
+        attributes |= call.log_fields
     if record:
         flags = TraceFlags(record.trace_flags or 0)
         span = SpanContext(record.trace_id or 0, record.span_id or 0, False, flags)

@@ -30,13 +30,13 @@ class _DeprecationPlugin:
     def __init__(self) -> None:
         self._uses: dict[str, None] = {}
 
-    def record_use(self, request: CallView, feature: str) -> None:
-        if deprecations.SENT_BY_CLIENT.get(request.method) == feature:
+    def record_use(self, call: CallView, feature: str) -> None:
+        if deprecations.SENT_BY_CLIENT.get(call.method) == feature:
             return
         title, advice = deprecations.ADVICE[feature]
         # The name comes from the parameters, because `request.tool` may not be set yet.
-        where = f"{request.method} {request.params.get('name', '')}".strip()
-        use = f"{request.server.label} used {title} in {where or 'the background'}. {advice}."
+        where = f"{call.method} {call.params.get('name', '')}".strip()
+        use = f"{call.server.label} used {title} in {where or 'the background'}. {advice}."
         self._uses[printable(use)] = None
 
     @pytest.hookimpl(wrapper=True)

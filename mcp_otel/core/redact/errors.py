@@ -133,9 +133,9 @@ def without_quoted_input(text: str, error: BaseException | None) -> str:
             place = ".".join(str(name) for keyword, name in steps if keyword == "properties")
             plain = f"{place} ({schema_message(message)})" if place else schema_message(message)
             text = plain.join(part.replace(message, plain) for part in text.split(str(link)))
-    request = current.get()
-    if request and request.resource:
-        text = without_uri(text, request.params.get("uri"), request.resource)
+    call = current.get()
+    if call and call.resource:
+        text = without_uri(text, call.params.get("uri"), call.resource)
     return text
 
 

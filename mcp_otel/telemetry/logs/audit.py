@@ -15,7 +15,7 @@ def write(
     model: str | None,
     client: str | None,
     details: Mapping[str, object],
-    request: CallView | None,
+    call: CallView | None,
 ) -> None:
     """Write one exchange's record, with the server and the tool of the request that asked."""
     fields = {
@@ -25,7 +25,7 @@ def write(
         **details,
     }
     level = "warning" if names.LLM_FLAGS in details else "info"
-    pipeline.write(level, "sampling exchange", names.AUDIT_LOGGER, clean_fields(fields), request)
+    pipeline.write(level, "sampling exchange", names.AUDIT_LOGGER, clean_fields(fields), call)
 
 
 def prompt_digest(system: str, messages: object) -> str | None:

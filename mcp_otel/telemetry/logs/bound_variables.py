@@ -21,10 +21,10 @@ def install() -> None:
     patches.apply(patch_table.BOUND_VARIABLES, _CONTEXT_VARS=_WatchedVariables)
 
 
-def at_the_end(request: CallView, error: BaseException | None) -> dict[str, Any]:
+def at_the_end(call: CallView, error: BaseException | None) -> dict[str, Any]:
     """Return the variables as they were when `error` was raised, or else their latest values."""
-    variables = dict(request.variables)
-    if unwound := request.unwound_variables:
+    variables = dict(call.variables)
+    if unwound := call.unwound_variables:
         raised, earlier = unwound
         if raised in map(id, errors.chain(error)):
             variables |= earlier
@@ -48,12 +48,12 @@ class _WatchedVariable:
         self._note(self._real.get())
 
     def _note(self, value: Any) -> None:
-        if not (request := current.get()) or request.done:
+        if not (call := current.get()) or call.done:
             return
-        variables = request.variables
-        unwound, error = request.unwound_variables, sys.exception()
+        variables = call.variables
+        unwound, error = call.unwound_variables, sys.exception()
         if error and not (unwound and unwound[0] in map(id, errors.chain(error))):
-            request.note_unwinding(error)
+            call.note_unwinding(error)
         if value is Ellipsis:  # structlog unbinds a variable by setting it to Ellipsis.
             variables.pop(self._key, None)
         elif len(variables) < MAX_VARIABLES or self._key in variables:

@@ -21,7 +21,7 @@ def log(
     event: object,
     logger: str | None,
     fields: Mapping[str, object] | None,
-    request: CallView | None,
+    call: CallView | None,
     *,
     to_client: bool = True,
     wrapped: bool = False,
@@ -35,14 +35,14 @@ def log(
     "extra"}` if `wrapped` is set or there are fields.
     """
     number = LEVELS[level]
-    listener = request.listener if request and to_client else None
+    listener = call.listener if call and to_client else None
     if number >= ERROR and not is_copy:
-        pipeline.note_level(level, request)
+        pipeline.note_level(level, call)
     if listener and number < listener.level:
         listener.withhold()
         listener = None
     is_written = number >= runtime.threshold or verbosity.wants_debug()
-    is_held = not is_written and pipeline.is_holding(request)
+    is_held = not is_written and pipeline.is_holding(call)
     if not (is_written or is_held or listener):
         return
 
@@ -52,7 +52,7 @@ def log(
     if is_written or is_held:
         own = (extra or {}) | errors.describe(error) if error else extra or {}
         shown = name or CONTEXT_LOGGER
-        pipeline.write(level, message, shown, own, request, is_copy=is_copy, is_held=is_held)
+        pipeline.write(level, message, shown, own, call, is_copy=is_copy, is_held=is_held)
     if listener:
         data = {"msg": message, "extra": extra} if wrapped or extra else message
         listener.offer(level, data, name, send)

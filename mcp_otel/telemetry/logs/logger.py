@@ -29,15 +29,15 @@ class _RecordWriter:
         error = pipeline.error_of(fields.pop("exc_info", None))
         if fields.pop("stack_info", False) and not self.to_client:
             fields["stack"] = "".join(traceback.format_stack(limit=20)[:-3])
-        request = current.get()
+        call = current.get()
         bridged.log(
             level,
             _interpolate(event, args) if args else event,
             self.name,
             _with_extra(fields) or None,
-            request,
+            call,
             to_client=self.to_client,
-            wrapped=bool(request and request.server.wraps_messages),
+            wrapped=bool(call and call.server.wraps_messages),
             error=error,
         )
 
@@ -66,10 +66,10 @@ def _log_method(level: str) -> Callable[..., None]:
     def log(self: "Logger", event: object = None, /, *args: Any, **fields: Any) -> None:
         writer = self._logger
         if number < runtime.threshold and number < ERROR and not verbosity.wants_debug():
-            request = current.get()
-            listener = request and writer.to_client and request.listener
+            call = current.get()
+            listener = call and writer.to_client and call.listener
             is_wanted = listener and number >= listener.level
-            if not (is_wanted or (request and request.held_lines)):
+            if not (is_wanted or (call and call.held_lines)):
                 if listener:
                     listener.withhold()
                 return

@@ -29,7 +29,7 @@ def write(
     event: Any,
     logger: str,
     fields: dict[str, Any],
-    request: CallView | None,
+    call: CallView | None,
     *,
     to_stderr: bool = True,
     flush: bool = False,
@@ -44,8 +44,8 @@ def write(
     `is_copy` marks another server's record, which is shown here but exported and counted there.
     A record that `is_held` is written only if its request does not succeed.
     """
-    if request and request.bound:
-        fields = request.bound | fields
+    if call and call.bound:
+        fields = call.bound | fields
     # Nothing can be bound before structlog is imported, and importing it is slow.
     variables = getattr(sys.modules.get("structlog.contextvars"), "get_contextvars", None)
     if with_variables and variables and (ambient := variables()):
@@ -55,34 +55,34 @@ def write(
             f"field.{key}" if key in RESERVED else key: value for key, value in fields.items()
         }
     attributes = {"logger": logger, **fields}
-    if request:
-        attributes |= request.log_fields
+    if call:
+        attributes |= call.log_fields
 
-    record = Record(time_ns(), level, event, attributes, _span_of(request))
+    record = Record(time_ns(), level, event, attributes, _span_of(call))
     line = render(record, console=stderr.console)
     routing = to_stderr, flush, export, seen_by_application, is_copy
     if not is_held:
-        _send(record, line, request, *routing)
-    elif request and (held := request.held_lines):
-        held.add(len(line), partial(_send, record, line, request, *routing))
+        _send(record, line, call, *routing)
+    elif call and (held := call.held_lines):
+        held.add(len(line), partial(_send, record, line, call, *routing))
 
 
-def is_holding(request: CallView | None) -> bool:
+def is_holding(call: CallView | None) -> bool:
     """Whether the request keeps its lines below the log level, in case it fails."""
-    return bool(request and request.held_lines and not request.done)
+    return bool(call and call.held_lines and not call.done)
 
 
 def _send(
     record: Record,
     line: bytes,
-    request: CallView | None,
+    call: CallView | None,
     to_stderr: bool,
     flush: bool,
     export: bool,
     seen_by_application: bool,
     is_copy: bool,
 ) -> None:
-    level, is_outside = record.level, request is None or request.done
+    level, is_outside = record.level, call is None or call.done
     if to_stderr:
         if is_outside and not in_flight.requests():
             stderr.follow()
@@ -91,23 +91,23 @@ def _send(
         return
     if export:
         records.emit(record, len(line) + records.OVERHEAD_BYTES, seen_by_application)
-    labels = (request.server.label, request.tool, level) if request else (None, None, level)
+    labels = (call.server.label, call.tool, level) if call else (None, None, level)
     metrics.count(names.LOG_RECORDS, labels)
     if is_outside:
         metrics.settle_soon()
 
 
-def _span_of(request: CallView | None) -> Any:
-    served_in = request and request.served_in
+def _span_of(call: CallView | None) -> Any:
+    served_in = call and call.served_in
     if served_in and served_in[0] is sys.modules["opentelemetry.context"].get_current():
         return served_in[1]
     # A context object may be used from a thread or task that runs under another request, or none.
     get_span = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
-    if get_span and request is current.get():
+    if get_span and call is current.get():
         ids = get_span().get_span_context()
         if ids.trace_id:
             return ids
-    return request.span.get_span_context() if request else None
+    return call.span.get_span_context() if call else None
 
 
 @guarded
@@ -116,19 +116,19 @@ def log(
     event: object,
     logger: str,
     fields: Mapping[str, object],
-    request: CallView | None,
+    call: CallView | None,
     error: BaseException | None = None,
     **routing: bool,
 ) -> None:
     """Redact and `write` a record that the client never gets. The caller checks the level."""
     cleaned = clean_fields(fields) | (errors.describe(error) if error else {})
-    write(level, clean(event), logger, cleaned, request, **routing)
+    write(level, clean(event), logger, cleaned, call, **routing)
 
 
-def note_level(level: str, request: CallView | None) -> None:
+def note_level(level: str, call: CallView | None) -> None:
     """Note an error-level line, which turns the request's success into a handled failure."""
-    if request and LEVELS[level] >= ERROR:
-        request.note_logged_error()
+    if call and LEVELS[level] >= ERROR:
+        call.note_logged_error()
 
 
 def error_of(exc_info: object) -> BaseException | None:

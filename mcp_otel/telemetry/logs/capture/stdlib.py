@@ -144,15 +144,15 @@ def _report_to_loguru(line: Delivery, outer: Delivery | None) -> None:
 @guarded
 def _route(logger: logging.Logger, record: logging.LogRecord, is_only_ours: bool) -> Delivery:
     """Sort the logger's handlers by role, and write the record if a plain console shows it."""
-    request = current.get()
+    call = current.get()
     if not errors.is_sdk_file(record.pathname):
-        pipeline.note_level(level_of_number(record.levelno), request)
+        pipeline.note_level(level_of_number(record.levelno), call)
     loggers = handlers.propagation_chain(logger)
     attached = [handler for each in loggers for handler in each.handlers]
     reached = attached or filter(None, [logging.lastResort])
     roles = [(handler, handlers.role_of(handler)) for handler in reached]
     is_exported = any(map(handlers.exports, attached))
-    origin = Origin(request, is_exported, stdlib_records.failure_in(record))
+    origin = Origin(call, is_exported, stdlib_records.failure_in(record))
     line = _begin(record, origin, delivery.current())
     line.replaced = [handler for handler, role in roles if role is Role.CONSOLE]
     line.watched = [handler for handler, role in roles if handlers.may_print(handler, role)]
@@ -187,7 +187,7 @@ def _finish(
     if not (line.is_written or line.replaced or line.is_relayed):
         _write_unshown(logger, line, is_only_ours)
     _report_to_loguru(line, outer)
-    if line.record.levelno < runtime.threshold and pipeline.is_holding(line.origin.request):
+    if line.record.levelno < runtime.threshold and pipeline.is_holding(line.origin.call):
         # A console behind a queue, or one of loguru's, may still show the line.
         may_show = line.is_relayed or line.is_in_loguru
         if not (line.is_written or (may_show and stdlib_records.level_of(line.record))):

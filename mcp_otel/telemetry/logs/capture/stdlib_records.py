@@ -49,7 +49,7 @@ rendered: ContextVar[StructuredLine | None] = ContextVar("mcp_otel.rendered", de
 class Origin(NamedTuple):
     """Where a record was made. A relay may bring it to the console from elsewhere."""
 
-    request: CallView | None
+    call: CallView | None
     is_exported: bool = False
     """Whether a handler of the application gives it to OpenTelemetry already."""
     failure: BaseException | None = None
@@ -101,14 +101,14 @@ def write(
 ) -> None:
     """Write a record, with no more in it than `console` shows."""
     emit = partial(_write, record, level, origin, console, to_stderr)
-    request, failure = origin.request, origin.failure
+    call, failure = origin.call, origin.failure
     if not failure:
         emit()
         return
     if any(type(link).__name__ == "ValidationError" for link in errors.chain(failure)):
         emit = partial(emit, with_arguments=False)
-    if request and not request.done:
-        request.held.append(partial(_write_unless_reported, emit, failure))
+    if call and not call.done:
+        call.held.append(partial(_write_unless_reported, emit, failure))
     else:
         _write_unless_reported(emit, failure)
 
@@ -168,7 +168,7 @@ def _write(
             event,
             clean_name(record.name),
             fields,
-            origin.request,
+            origin.call,
             error,
             to_stderr=to_stderr,
             flush=True,  # The handler that this replaces would have flushed.

@@ -144,10 +144,8 @@ def _write_for_logger(logger: Any, method: str, line: str | bytes, chain: _Proce
 @guarded
 def _delivery(method: str, chain: _ProcessorChain) -> Delivery:
     level = "error" if method in _ERROR_METHODS else parse_level(method) or "info"
-    request, event = current.get(), chain.event
-    pipeline.note_level(level, request)
+    call, event = current.get(), chain.event
+    pipeline.note_level(level, call)
     name = str(event.get("logger", "structlog"))
     record = logging.LogRecord(name, LEVELS[level], "", 0, event.get("event"), None, None)
-    return Delivery(
-        record, Origin(request, structured=StructuredLine(record.msg, event, chain.error))
-    )
+    return Delivery(record, Origin(call, structured=StructuredLine(record.msg, event, chain.error)))
