@@ -27,7 +27,7 @@ _MAX_QUOTE, _MAX_REASON_BEFORE_QUOTE = 300, 160
 _TROUBLE = re.compile(
     r"(?:error|exception)\b|\b(?:err!|fatal|panic|fail(?:ed|ure)|denied|refused|unauthori[sz]ed"
     r"|forbidden|expired|cannot|could not|unable to|not found|timed out|40[13]\b"
-    r"|(?:authentication|authorization) required)",
+    r"|(?:authentication|authorization) required|requires auth)",
     re.IGNORECASE,
 )
 _NUMBERS_AND_DOTS = re.compile(r"[0-9.]+")
