@@ -38,10 +38,10 @@ def main(rounds: int = 5) -> None:
             ROOT / "tests/ecosystem/report_browser.py",
         ]
         times = json.loads(subprocess.check_output([*browser, "time", *[page] * rounds]))
-    opened_s, searched_s = zip(*times, strict=True)
+    opened_s, searched_s, cpu_s = zip(*times, strict=True)
     title = f"The page of {SERVERS * CALLS_EACH:,} calls on {SERVERS} servers"
-    heading(title, "MB", "Written in s", "Opens in s", "A search in s")
-    row(f"{megabytes:.1f}", f"{written_s:.1f}", spread(opened_s), spread(searched_s))
+    heading(title, "MB", "Written in s", "Opens in s", "Its CPU s", "A search in s")
+    row(f"{megabytes:.1f}", f"{written_s:.1f}", spread(opened_s), spread(cpu_s), spread(searched_s))
     if megabytes >= MAX_MB or sorted(opened_s)[rounds // 2] >= MAX_OPEN_S:
         sys.exit(f"The page must stay under {MAX_MB} MB and open within {MAX_OPEN_S} s.")
 

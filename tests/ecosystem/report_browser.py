@@ -167,18 +167,24 @@ def use_all(browser, urls):
 
 
 def seconds_to_open(browser, url):
-    """Time a new tab until its script has run and a frame is drawn, and then a search."""
+    """Time a new tab until its script has run and a frame is drawn, and then a search.
+
+    The last figure is the CPU time of the tab's main thread to open it, which load changes less.
+    """
     page = browser.new_context(offline=True).new_page()
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
     drawn = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
     start = time.perf_counter()
     page.goto(url)
     page.evaluate(drawn)
     opened = time.perf_counter()
+    used = {one["name"]: one["value"] for one in tools.send("Performance.getMetrics")["metrics"]}
     page.fill("input", "timeout")
     page.evaluate(drawn)
     searched = time.perf_counter()
     page.context.close()
-    return opened - start, searched - opened
+    return opened - start, searched - opened, used["ThreadTime"]
 
 
 def main(task, *paths):

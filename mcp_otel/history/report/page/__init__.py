@@ -20,6 +20,11 @@ from mcp_otel.history.views import notices
 MAX_BYTES = 4_800_000
 _DETAILS = (Detail(100, 2100, 40), Detail(30, 400, 20), Detail(12, 160, 8), Detail(4, 80, 4))
 """The waterfalls have the first of these with which the page is small enough."""
+_FIRST_SCRIPT = """
+document.documentElement.className = "loading";
+addEventListener("load", () => document.documentElement.classList.remove("loading"));
+"""
+"""This hides the long lists until the main script has cut them, so they are not laid out whole."""
 
 
 class _Figure(NamedTuple):
@@ -51,8 +56,8 @@ def render(report: Report) -> str:
     servers |= {name for table in shown.values() for row in table.rows for name in row.servers}
     parts = {
         "style": style,
-        "script": script,
-        "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "scripts": (_FIRST_SCRIPT, script),
+        "script_digests": [_digest(text) for text in (_FIRST_SCRIPT, script)],
         "scope": report.scope,
         "notes": [*report.unrecorded, *report.notes, *notices.skipped(report.history.skipped)],
         "servers": {name: number for number, name in enumerate(sorted(servers, key=str.casefold))},
@@ -73,6 +78,10 @@ def render(report: Report) -> str:
         if len(page.encode(errors="backslashreplace")) <= MAX_BYTES:
             break
     return page
+
+
+def _digest(script: str) -> str:
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
 
 
 def _figures(report: Report) -> list[_Figure]:

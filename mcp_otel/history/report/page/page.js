@@ -173,4 +173,5 @@ addEventListener("popstate", arrive);
 form.addEventListener("input", writeAddress);
 form.addEventListener("submit", (event) => event.preventDefault());
 form.hidden = !items.length;
+document.documentElement.className = "";
 arrive();

@@ -10,7 +10,7 @@ from mcp_otel.history.report.cells import Cell, Row, Table
 from mcp_otel.history.report.contents import Report
 from mcp_otel.history.report.section import Section
 
-MAX_ROWS, MAX_TOOLS, ROWS_PER_SERVER = 400, 1500, 5
+MAX_ROWS, MAX_TOOLS, ROWS_PER_SERVER = 400, 1500, 10
 """A table has its first rows and, so that the filter finds them, the first of every server."""
 
 
