@@ -1,6 +1,6 @@
 """Watch the answers of `RequireAuthMiddleware`, which fastmcp uses too. Nothing is changed."""
 
-from functools import partial
+from functools import partial, wraps
 from inspect import ismethod
 from typing import Any
 from weakref import WeakSet
@@ -40,6 +40,7 @@ def _patch(feature: patch_table.Feature, _: object) -> None:
 
 
 def _watching(stock: Any) -> Any:
+    @wraps(stock)  # fastmcp 2 inherits this method, and its patch checks the signature again.
     async def call(middleware: Any, scope: Any, receive: Any, send: Any) -> Any:
         if scope.get(_IS_WATCHED):  # fastmcp's middleware goes on to call the SDK's.
             return await stock(middleware, scope, receive, send)
