@@ -179,7 +179,7 @@ def _count(call: Call, ending: Ending) -> None:
     metrics.observe(names.OPERATION_DURATION, (*labels, call.peer[1]), call.duration_s, exemplar)
     if names.RESULT_BYTES in facts:
         metrics.observe(names.RESULT_SIZE, source, facts[names.RESULT_BYTES])
-    if names.REPEATS in call.facts or names.REPEATS in facts:
+    if names.REPEATS in facts:
         metrics.count(names.REPEATED_CALLS, (call.server.label, call.tool))
     if call.logged_error and ending is OK:
         metrics.count(names.HANDLED_FAILURES, source)

@@ -1,4 +1,4 @@
-"""Measure a value's size as JSON, much more cheaply than the SDK serialises it."""
+"""Measure or hash a value as JSON, much more cheaply than the SDK serialises it."""
 
 import json
 from collections.abc import Mapping
@@ -17,13 +17,20 @@ def result_size(result: Mapping[str, Any]) -> int:
     Long texts are measured in pieces, which saves building a buffer several times their size.
     A result often holds the same one twice, as text and as structured content.
     """
-    blocks = result.get("content") or result.get("contents")
-    if not (type(blocks) is list and any(map(_has_long_text, blocks[:MAX_MEMBERS]))):
-        return len(json_bytes(result))
-    texts: list[str] = []
-    rest = len(json_bytes(_without_long_texts(result, texts, MAX_DEPTH)))
+    rest, texts = _split(result, result.get("content") or result.get("contents"))
+    if not texts:
+        return len(rest)
     sizes = {key: _text_size(text) for key, text in {id(text): text for text in texts}.items()}
-    return rest + sum(sizes[id(text)] for text in texts)
+    return len(rest) + sum(sizes[id(text)] for text in texts)
+
+
+def answer_digest(result: Mapping[str, Any]) -> int:
+    """Return a hash of what a tool answered. A long text counts by its length and its two ends."""
+    blocks = result.get("content")
+    rest, texts = _split([blocks, result.get("structuredContent")], blocks)
+    if not texts:
+        return hash(rest)
+    return hash((rest, *((len(text), text[:4096], text[-4096:]) for text in texts)))
 
 
 def json_bytes(value: object, *, sorts: bool = False) -> bytes:
@@ -59,6 +66,14 @@ def _to_jsonable(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     return wire_fields(value) if hasattr(value, "__pydantic_extra__") else str(value)
+
+
+def _split(value: object, blocks: object) -> tuple[bytes, list[str]]:
+    """Return a value as JSON. If its content blocks have long texts, those are returned apart."""
+    texts: list[str] = []
+    if type(blocks) is list and any(map(_has_long_text, blocks[:MAX_MEMBERS])):
+        value = _without_long_texts(value, texts, MAX_DEPTH)
+    return json_bytes(value), texts
 
 
 def _has_long_text(block: object) -> bool:

@@ -245,7 +245,7 @@ def _input_requests() -> Any:
 
 def _hand_to_task(call: Call, task_id: str, handle: Json) -> None:
     task, call.interim = tasks.begin(call), "task"
-    task.facts |= call.facts
+    task.facts |= call.facts | call.late_facts
     call.late_facts[names.TASK_ID] = clean_name(task_id)
     tasks.remember(task, task_id)
     if not task.is_served:
