@@ -1,7 +1,10 @@
-"""Constants of MCP and JSON-RPC."""
+"""Constants and habits of MCP and JSON-RPC."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
+
+import orjson
 
 Json = Mapping[str, Any]
 """A JSON object as it is on the wire, with camelCase keys."""
@@ -39,8 +42,21 @@ WRONG_HEADER, MISSING_CAPABILITY, WRONG_REVISION, LOGIN_FIRST = -32020, -32021, 
 DECLINED = -1
 """The protocol's example code for a user who says no."""
 
+_MAX_NESTED_CHARACTERS = 16_384
+
 
 def code_of(error: BaseException) -> int | None:
     """Return the code of an SDK's exception for a JSON-RPC error."""
     code = getattr(getattr(error, "error", None), "code", None)
     return code if isinstance(code, int) else None
+
+
+def parse_nested(text: str) -> Any:
+    """Return the list or object in an argument that a model sent as JSON text, or else None.
+
+    The Python SDKs accept such an argument, and give the tool what it holds.
+    """
+    if len(text) <= _MAX_NESTED_CHARACTERS and text.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            return orjson.loads(text)
+    return None

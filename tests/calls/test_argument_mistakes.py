@@ -62,6 +62,15 @@ def test_a_schema_that_may_allow_a_name_does_not_make_it_unknown(schema):
         (of(n={"type": "array", "items": NUMBER}), {"n": [1, "x", "y"]}, REFUSED, (["n.N"], [])),
         (of(env={"type": "object", "properties": {}}), {"env": {"private": 1}}, OK, ([], [])),
         (of(by={"additionalProperties": of(n=NUMBER)}), {"by": {"ann": {"m": 1}}}, OK, ([], [])),
+        (of(at=of(n=NUMBER)), {"at": ' {"m": 1}'}, OK, ([], ["at.m"])),
+        (
+            of(at={"type": "array", "items": of(n=NUMBER)}),
+            {"at": '[{"m":1}]'},
+            OK,
+            ([], ["at.N.m"]),
+        ),
+        (of(at=of(n=NUMBER) | {"type": ["object", "string"]}), {"at": '{"m": 1}'}, OK, ([], [])),
+        (of(at=of(n=NUMBER)), {"at": "{m"}, OK, ([], [])),
         (TREE, {"children": [{"children": [{"m": 1}]}]}, OK, ([], ["children.N.children.N.m"])),
     ],
 )

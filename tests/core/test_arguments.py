@@ -1,11 +1,14 @@
 """What libraries say about a request loses its arguments, in each wording that is known."""
 
+import json
+
+import pydantic
 import pytest
 
 from mcp_otel.calls.call import Call, current
 from mcp_otel.calls.message import Message
 from mcp_otel.calls.name_lists import Resources
-from mcp_otel.core.redact import arguments
+from mcp_otel.core.redact import arguments, errors
 from mcp_otel.core.redact.library_spans import library_attributes, library_text
 from mcp_otel.core.redact.values import clean_text
 from mcp_otel.core.request import Server
@@ -101,3 +104,24 @@ def test_a_providers_folded_answer_is_masked_and_the_next_record_is_not(called_w
     ]
 
     assert list(map(FoldedArguments().mask, lines)) == [*lines[:2], "[REDACTED]", lines[3]]
+
+
+@pytest.mark.parametrize("hides_input", [True, False])
+@pytest.mark.parametrize("as_sent", [dict, json.dumps])
+def test_a_validators_own_words_lose_the_arguments(called_with, hides_input, as_sent):
+    class Trip(pydantic.BaseModel, hide_input_in_errors=hides_input):
+        start: str
+        end: str
+
+        @pydantic.model_validator(mode="after")
+        def check(self):
+            raise ValueError(f"no train goes from {self.start.upper()} to {self.end!r}")
+
+    trip = {"start": "Oslo", "end": "Bergen"}
+    called_with(trip=as_sent(trip))
+
+    with pytest.raises(pydantic.ValidationError) as raised:
+        Trip(**trip)
+
+    assert "no train goes from [REDACTED] to '[REDACTED]'" in errors.reason(raised.value)
+    assert "Bergen" not in errors.describe(raised.value)["exception.stacktrace"]

@@ -108,6 +108,7 @@ def test_only_the_secret_is_masked(text):
 @pytest.mark.parametrize(
     "name",
     [
+        *("X-Key", "x-key"),
         *("API_KEY_PROD", "apiKeyStaging", "api_key_2", "API_KEY_BILLING", "X-Auth-Key"),
         *("SUPABASE_SERVICE_ROLE_KEY", "OPENAI_KEY", "ACME_KEY_PROD", "X-Acme-Key", "stripeKey"),
         *("TOKEN_PROD", "access_token_github", "SLACK_BOT_TOKEN_V2", "GITHUB_PAT", "privkey"),

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
-from mcp_otel.core.protocol import Json
+from mcp_otel.core.protocol import Json, parse_nested
 from mcp_otel.core.redact.lazy_regex import compiled
 from mcp_otel.core.redact.redactor import MASK
 from mcp_otel.core.request import CallView, current
@@ -41,6 +41,8 @@ class Arguments:
                 pending += islice(item.values() if isinstance(item, dict) else item, _MAX_VALUES)
             elif type(item) in (str, int, float):
                 text = str(item)
+                if nested := parse_nested(text):
+                    pending.append(nested)
                 self._is_partly_read |= len(text) > _MAX_VALUE_CHARS
                 text = text[:_MAX_VALUE_CHARS].strip().lower()
                 found |= {text, unquote(text), repr(text)[1:-1], *_HOST.findall(text)}

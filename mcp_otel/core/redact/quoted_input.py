@@ -187,11 +187,19 @@ def _declared_path(path: str, error_type: str, starts_declared: bool = True) -> 
 
 
 def _reason(reason: str, details: re.Match[str]) -> str:
-    """Hide the input where a validator's message repeats it. pydantic elides a long input."""
+    """Hide the input where a validator's message repeats it."""
     if details[1] in _QUOTE_AFTER_COLON:
         return reason.partition(": ")[0]
-    start, cut, end = (details[2] or "").strip("\\'\"").partition("...")
-    if not start or reason.startswith(_FIXED_WORDING):
+    if reason.startswith(_FIXED_WORDING):
+        return reason
+    # mcp 2.x has pydantic leave the input out, and a model's validator quotes only parts of it.
+    return arguments.hidden(_without_value(reason, details[2] or ""))
+
+
+def _without_value(reason: str, shown: str) -> str:
+    """Hide the value that pydantic shows beside a reason. It elides the middle of a long one."""
+    start, cut, end = shown.strip("\\'\"").partition("...")
+    if not start:
         return reason
     if not cut:
         return re.sub(rf"(?<!\w){re.escape(start)}(?!\w)", HIDDEN, reason)

@@ -15,7 +15,7 @@ from mcp_otel.calls.server.tools import catalog
 from mcp_otel.calls.server.tools.schemas import Shape
 from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
-from mcp_otel.core.protocol import INVALID_PARAMS, Json
+from mcp_otel.core.protocol import INVALID_PARAMS, Json, parse_nested
 from mcp_otel.core.redact import errors
 from mcp_otel.core.redact.values import CUT, clean_text
 from mcp_otel.process.diagnostics import guarded
@@ -55,6 +55,8 @@ class _Comparison:
         elif type(value) is list:
             for item in value[: MAX_VALUES if self._reads_values else MAX_ITEMS]:
                 self._compare(shape.items, item, (*path, "N"))
+        elif type(value) is str and (nested := parse_nested(value)) and not shape.fits(value):
+            self._compare(shape, nested, path)
 
     def _compare_members(self, shape: Shape, members: Json, path: Path) -> None:
         declared = shape.properties

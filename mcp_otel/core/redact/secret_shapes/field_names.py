@@ -42,7 +42,7 @@ _SECRET_AT_END = compiled(
     re.VERBOSE,
 )
 # A variable or a header that ends in KEY holds a secret, unless it is a key to look things up by.
-_ENDS_IN_KEY = compiled(r"[A-Z0-9_]+_KEY(?:_(?:[0-9]+|PROD|LIVE|DEV|STAGING|TEST))?|(?i:x-.+-key)")
+_ENDS_IN_KEY = compiled(r"[A-Z0-9_]+_KEY(?:_(?:[0-9]+|PROD|LIVE|DEV|STAGING|TEST))?|(?i:x-.*\bkey)")
 _LOOKUP_KEY = compiled(
     r"""\b(?:sort|primary|foreign|partition|range|hash|cache|object|s|row|routing|idempotency|unique
         | public|publishable|index|lookup|group|shard|project|issue|space|config|state|lock|dedupe?
