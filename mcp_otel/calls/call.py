@@ -19,6 +19,7 @@ from mcp_otel.calls.message import Message
 from mcp_otel.calls.name_lists import KINDS
 from mcp_otel.core import names, request
 from mcp_otel.core.protocol import Json
+from mcp_otel.core.redact.values import clean_name
 from mcp_otel.telemetry import in_flight
 
 if TYPE_CHECKING:
@@ -161,6 +162,14 @@ class Call:
     def params(self) -> Json:
         """The request's parameters, which are let go once the call has ended."""
         return self.message.params
+
+    @property
+    def conversation_fields(self) -> dict[str, str]:
+        """The attributes by which the history puts the request in a conversation."""
+        fields = {key: self.log_fields.get(key) for key in (names.CONVERSATION, names.CALLER)}
+        fields[names.SESSION] = self.message.session_id and clean_name(self.message.session_id)
+        fields[names.TRANSPORT] = self.message.transport
+        return {key: value for key, value in fields.items() if value}
 
     def stop_clock(self) -> None:
         """Set `elapsed_s` and `duration_s`."""

@@ -18,6 +18,7 @@ from mcp_otel.history.files.pruning import Pruner
 from mcp_otel.history.files.store import Store
 from mcp_otel.process.batch_queue import BatchQueue, QueueSizes, Timeouts
 from mcp_otel.process.diagnostics import guarded, warn
+from mcp_otel.process.host_process import HostProcess
 from mcp_otel.process.losses import losses
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import Measurement
@@ -176,6 +177,8 @@ class HistoryWriter:
         if calls or starting or self._store.has_state_file:
             service = str(self._resource.attributes["service.name"])
             state = {"pid": os.getpid(), "service": service, "in_flight": calls}
+            if (host := runtime.state(HostProcess)).is_client:
+                state["host"] = host.name
             self._store.write_state(state | ({"starting": starting} if starting else {}))
 
     def _warn(self, why: str) -> None:
@@ -195,6 +198,7 @@ def _in_flight_entry(request: CallView) -> encoding.Json:
         "method": request.method,
         "tool": request.tool,
         "start_s": round(began_s, 1),
+        "fields": request.conversation_fields,
         "trace_id": f"{span.trace_id:032x}" if span.is_valid else None,
         "span_id": f"{span.span_id:016x}" if span.is_valid else None,
     }

@@ -30,6 +30,7 @@ def killed_requests(history: History) -> Iterator[Log]:
             for call in () if is_alive else state["in_flight"]:
                 if (start_s := float(call["start_s"])) < history.time_range.until_s:
                     fields = {
+                        **call.get("fields", {}),
                         names.SERVER: call["server"],
                         names.METHOD: call["method"],
                         **({names.TOOL: call["tool"]} if call["tool"] else {}),
@@ -37,13 +38,15 @@ def killed_requests(history: History) -> Iterator[Log]:
                         names.ENDING_REASON: "Its process was killed.",
                     }
                     time_s = min(max(start_s, last_seen_s), history.time_range.until_s - 0.001)
-                    log = _log(NEVER_FINISHED_EVENT, time_s, fields)
+                    log = _log(NEVER_FINISHED_EVENT, time_s, fields, state.get("host"))
                     log.trace_id = bytes.fromhex(call["trace_id"] or "").hex()
                     log.parent_id = bytes.fromhex(call["span_id"] or "").hex()
                     yield log
 
 
-def _log(event: str, time_s: float, fields: Json) -> Log:
+def _log(event: str, time_s: float, fields: Json, host: str | None = None) -> Log:
     server = str(fields[names.SERVER])
     fields = {"logger": names.SCOPE, **fields, names.SERVER: server}
-    return Log(ItemOrigin(server, {}, {}), {}, "", "", int(time_s * 1e9), "error", event, fields)
+    pairs = [{"key": names.CLIENT_PROCESS, "value": {"stringValue": host}}] if host else []
+    origin = ItemOrigin(server, {"attributes": pairs}, {})
+    return Log(origin, {}, "", "", int(time_s * 1e9), "error", event, fields)
