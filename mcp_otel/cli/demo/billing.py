@@ -7,6 +7,7 @@ import asyncio
 import socket
 import threading
 from contextlib import suppress
+from typing import Any
 
 import requests
 import uvicorn
@@ -55,7 +56,12 @@ def _ask_for_invoice(session: requests.Session, url: str, token: str | None, num
         **({"Authorization": f"Bearer {token}"} if token else {}),
     }
     params = {"name": "invoice", "arguments": {"number": number}, "_meta": meta}
-    request = {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}
+    request: dict[str, Any] = {
+        "jsonrpc": "2.0",
+        "id": number,
+        "method": "tools/call",
+        "params": params,
+    }
     session.post(url, json=request, headers=headers, timeout=60)
 
 
