@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -55,6 +56,13 @@ def wire_fields(model: Any) -> dict[str, Any]:
     aliases = _aliases(kind)
     fields = vars(model) | (model.__pydantic_extra__ or {})
     return {aliases.get(name, name): value for name, value in fields.items() if value is not None}
+
+
+def as_object(value: object) -> dict[str, Any]:
+    """Return a dict as it is, a model's `wire_fields`, or nothing for any other value."""
+    with suppress(AttributeError, TypeError):
+        return value if isinstance(value, dict) else wire_fields(value)
+    return {}
 
 
 @lru_cache(maxsize=256)

@@ -12,7 +12,7 @@ from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches, wrapping
 from mcp_otel.sdks.clients import sessions
 from mcp_otel.telemetry import spans
-from mcp_otel.telemetry.sizes import wire_fields
+from mcp_otel.telemetry.sizes import as_object
 
 
 def install(module: ModuleType) -> None:
@@ -78,7 +78,4 @@ async def _received_request(wrapped: Any, session: Any, args: Any, kwargs: Any) 
 
 
 def _fields(value: Any) -> Json:
-    value = getattr(value, "root", value)
-    if hasattr(value, "__pydantic_extra__"):
-        return wire_fields(value)
-    return value if isinstance(value, dict) else {}
+    return as_object(getattr(value, "root", value))

@@ -7,7 +7,6 @@ it is first seen. `tasks/update` brings the answers. A task that is refused once
 
 import hashlib
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -21,7 +20,7 @@ from mcp_otel.core.protocol import INTERNAL_ERROR, SAMPLING, Json
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState, Stage
-from mcp_otel.telemetry.sizes import json_bytes, wire_fields
+from mcp_otel.telemetry.sizes import as_object, json_bytes
 
 T = TypeVar("T")
 
@@ -144,7 +143,7 @@ def states_in(shown: Any, task_id: object = None) -> Iterator[tuple[str | None, 
     pending = [(task_id, shown)]
     while pending:
         task_id, value = pending.pop()
-        if state := _as_object(value):
+        if state := as_object(value):
             task_id = state.get("taskId", task_id)
             yield task_id if isinstance(task_id, str) else None, state
             inner = [state.get("task"), state.get("result"), *_members(state.get("tasks")).values()]
@@ -153,13 +152,13 @@ def states_in(shown: Any, task_id: object = None) -> Iterator[tuple[str | None, 
 
 def questions_in(state: Json) -> dict[str, Json]:
     """Return an object's `inputRequests` by their keys, whatever shape the server gave them."""
-    return {key: _as_object(each) for key, each in _members(state.get("inputRequests")).items()}
+    return {key: as_object(each) for key, each in _members(state.get("inputRequests")).items()}
 
 
 def samplings_in(state: Json) -> dict[str, Json]:
     """Return the params of each of an object's `inputRequests` that asks for sampling."""
     questions = questions_in(state).items()
-    return {key: _as_object(q.get("params")) for key, q in questions if q.get("method") == SAMPLING}
+    return {key: as_object(q.get("params")) for key, q in questions if q.get("method") == SAMPLING}
 
 
 def _apply_policy(asked: _TaskSampling, samplings: dict[str, Json], is_recorded: bool) -> None:
@@ -224,12 +223,6 @@ def _with_tool(call: Call, tool: str | None) -> Call:
 
 def _message_of(refusal: Any) -> str:
     return str(refusal.error.message)
-
-
-def _as_object(value: Any) -> Json:
-    with suppress(AttributeError, TypeError):
-        return value if isinstance(value, dict) else wire_fields(value)
-    return {}
 
 
 def _members(value: object) -> dict[str, Any]:

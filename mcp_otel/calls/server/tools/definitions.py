@@ -15,7 +15,7 @@ from mcp_otel.core.record import Record
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry import metrics, records
-from mcp_otel.telemetry.sizes import json_bytes, wire_fields
+from mcp_otel.telemetry.sizes import as_object, json_bytes
 
 MAX_TOOLS, MAX_FIELDS, MAX_DEPTH, MAX_OPEN_LISTINGS = 2000, 16, 32, 8
 _REPEAT_AFTER_S = 86_400  # Old files are pruned, and the record with them.
@@ -87,10 +87,10 @@ class Definitions:
 
 
 def _digests(tool: Any) -> dict[str, str | int]:
-    fields = _members(tool)
+    fields = dict(as_object(tool))
     fields["annotations"] = {
         key: value
-        for key, value in _members(fields.get("annotations")).items()
+        for key, value in as_object(fields.get("annotations")).items()
         if value is not None and value is not _DEFAULT_ANNOTATIONS.get(key)
     }
     descriptions: list[str] = []
@@ -105,12 +105,6 @@ def _digests(tool: Any) -> dict[str, str | int]:
         for key in islice(keys, MAX_FIELDS)
         if key != "name" and fields.get(key)
     }
-
-
-def _members(value: Any) -> dict[str, Any]:
-    if isinstance(value, dict):
-        return dict(value)
-    return wire_fields(value) if hasattr(value, "__pydantic_extra__") else {}
 
 
 def _in_order(node: Any, descriptions: list[str], depth: int) -> Any:
