@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from mcp_otel.calls.call import Call
 from mcp_otel.calls.ending import Ending, text_of
 from mcp_otel.core import names, protocol
+from mcp_otel.core.limits import drop_oldest
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact.lazy_regex import compiled
 from mcp_otel.process.diagnostics import guarded
@@ -59,8 +60,7 @@ def note_call(call: Call, *, is_new: bool) -> None:
         return
     callers, key = runtime.state(_RecentCallers).recent, (call.server.label, caller, conversation)
     recent = callers[key] = callers.pop(key) if key in callers else RecentCalls()
-    if len(callers) > MAX_CALLERS:
-        del callers[next(iter(callers))]
+    drop_oldest(callers, MAX_CALLERS)
     digest = hash(json_bytes([params.get("name"), params.get("arguments") or {}], sorts=True))
     call.among = recent, digest
     if is_new:
