@@ -62,8 +62,8 @@ class Arguments:
         words, text = self._words, unquote_plus(segment).lower()
         if text in _MCP_PATH_SEGMENTS:
             return False
-        request = current.get()
-        if self._is_partly_read and request and request.arguments is self:
+        call = current.get()
+        if self._is_partly_read and call and call.arguments is self:
             return True
         if not words.isdisjoint(_WORD.findall(text)):
             return True
@@ -82,10 +82,10 @@ _recent: deque[Arguments] = deque(maxlen=32)
 """The latest calls' arguments, for work that lost its context in a thread pool or the proxy."""
 
 
-def note(request: CallView, size_bytes: int | None) -> Arguments | None:
+def note(call: CallView, size_bytes: int | None) -> Arguments | None:
     """Remember and return what a request sent, unless content is captured."""
-    given = _given(request.params, request.resource)
-    if not given or request.server.settings.captures_content:
+    given = _given(call.params, call.resource)
+    if not given or call.server.settings.captures_content:
         return None
     sent = Arguments(given)
     if size_bytes is None or size_bytes > _MAX_KEPT_BYTES:
@@ -96,10 +96,10 @@ def note(request: CallView, size_bytes: int | None) -> Arguments | None:
 
 def in_scope() -> list[Arguments]:
     """Return the arguments of the current request, or else those of the latest requests."""
-    request = current.get()
-    own = [request.arguments] if request and request.arguments else []
+    call = current.get()
+    own = [call.arguments] if call and call.arguments else []
     # A worker keeps the context of the call that started it, and may go on to serve others.
-    return own if request and not request.done else [*own, *_recent]
+    return own if call and not call.done else [*own, *_recent]
 
 
 def hidden(text: str) -> str:
@@ -111,8 +111,8 @@ def hidden(text: str) -> str:
 
 def are_captured() -> bool:
     """Whether the current request's server captures content."""
-    request = current.get()
-    return bool(request and request.server.settings.captures_content)
+    call = current.get()
+    return bool(call and call.server.settings.captures_content)
 
 
 def _given(params: Json, resource: str | None) -> Any:

@@ -136,9 +136,9 @@ def schema_message(message: str) -> str:
 
 
 def _resource(found: re.Match[str]) -> str:
-    request, uri = current.get(), found[2].strip("\\'\"")
-    if request and request.resource and uri in (request.resource, request.params.get("uri")):
-        return found[1] + request.resource
+    call, uri = current.get(), found[2].strip("\\'\"")
+    if call and call.resource and uri in (call.resource, call.params.get("uri")):
+        return found[1] + call.resource
     return found[1] + HIDDEN
 
 

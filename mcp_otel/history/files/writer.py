@@ -190,15 +190,15 @@ class HistoryWriter:
             )
 
 
-def _in_flight_entry(request: CallView) -> encoding.Json:
-    span = request.span.get_span_context()
-    began_s = time.time() - (time.perf_counter() - request.started_s)
+def _in_flight_entry(call: CallView) -> encoding.Json:
+    span = call.span.get_span_context()
+    began_s = time.time() - (time.perf_counter() - call.started_s)
     return {
-        "server": request.server.label,
-        "method": request.method,
-        "tool": request.tool,
+        "server": call.server.label,
+        "method": call.method,
+        "tool": call.tool,
         "start_s": round(began_s, 1),
-        "fields": request.conversation_fields,
+        "fields": call.conversation_fields,
         "trace_id": f"{span.trace_id:032x}" if span.is_valid else None,
         "span_id": f"{span.span_id:016x}" if span.is_valid else None,
     }
