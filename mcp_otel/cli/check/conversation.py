@@ -35,7 +35,7 @@ class RevisionNotSupported(Exception):
     """The server declined the opening request of an era."""
 
 
-class Conversation:
+class CheckConversation:
     """A conversation in one era. `earlier` is that of the era before, if the server spoke it."""
 
     def __init__(
@@ -44,7 +44,7 @@ class Conversation:
         report: CheckReport,
         era: str,
         connection: Connection,
-        earlier: "Conversation | None",
+        earlier: "CheckConversation | None",
     ) -> None:
         self._options, self._report, self._era = options, report, era
         self._connection, self._earlier = connection, earlier

@@ -6,7 +6,12 @@ from functools import partial
 
 from mcp_otel.cli.check.child import EXIT_WAIT_S, HOST_EXIT_TIMEOUT_S, MAX_LINE_BYTES
 from mcp_otel.cli.check.connection import Connection, NoAnswer, StdioConnection
-from mcp_otel.cli.check.conversation import LEGACY, CheckOptions, Conversation, RevisionNotSupported
+from mcp_otel.cli.check.conversation import (
+    LEGACY,
+    CheckConversation,
+    CheckOptions,
+    RevisionNotSupported,
+)
 from mcp_otel.cli.check.diagnosis import why_unreachable
 from mcp_otel.cli.check.http import HttpConnection
 from mcp_otel.cli.check.report import CheckReport
@@ -22,11 +27,11 @@ def check_server(options: CheckOptions, variables: dict[str, str], report: Check
         if options.url
         else partial(_StdioCheck, options, variables, report)
     )
-    completed: list[Conversation] = []
+    completed: list[CheckConversation] = []
     for era, opening in ((LEGACY, "initialize"), (MODERN, "server/discover")):
         report.section(f"Server, opened with {opening}")
         server = connect()
-        conversation = Conversation(
+        conversation = CheckConversation(
             options, report, era, server.connection, completed[0] if completed else None
         )
         try:
@@ -103,7 +108,7 @@ class _HttpCheck(_ServerCheck):
         explain = partial(why_unreachable, options.url)
         self.connection = HttpConnection(options.url, options.headers, options.timeout_s, explain)
 
-    def finish_and_report(self, conversation: Conversation) -> None:
+    def finish_and_report(self, conversation: CheckConversation) -> None:
         self.end()
         self.report_junk()
         conversation.report_logs()
@@ -129,7 +134,7 @@ class _StdioCheck(_ServerCheck):
             ) from None
         self.connection, self._process = connection, connection.process
 
-    def finish_and_report(self, conversation: Conversation) -> None:
+    def finish_and_report(self, conversation: CheckConversation) -> None:
         exit = self._process.close_input()
         self.end()  # The server's buffered prints reach the pipe only when it ends.
         self.report_junk()

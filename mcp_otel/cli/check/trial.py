@@ -9,7 +9,12 @@ from functools import partial
 
 from mcp_otel.cli.check.child import HOST_EXIT_TIMEOUT_S, MAX_LINE_BYTES
 from mcp_otel.cli.check.connection import EMPTY_LINE, Connection, NoAnswer, StdioConnection
-from mcp_otel.cli.check.conversation import LEGACY, CheckOptions, Conversation, RevisionNotSupported
+from mcp_otel.cli.check.conversation import (
+    LEGACY,
+    CheckConversation,
+    CheckOptions,
+    RevisionNotSupported,
+)
 from mcp_otel.cli.check.diagnosis import why_unreachable
 from mcp_otel.cli.check.http import HttpConnection
 from mcp_otel.cli.check.report import CheckReport
@@ -104,7 +109,7 @@ class Trial:
         findings, refusals = _Findings(), []
         for era in (LEGACY, MODERN):
             try:
-                Conversation(self._options, findings, era, connection, None).run()
+                CheckConversation(self._options, findings, era, connection, None).run()
             except RevisionNotSupported as refusal:
                 refusals.append(str(refusal))
                 continue

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from mcp_otel.proxy.hosts import launcher
-from mcp_otel.proxy.hosts.handover import RECORD_VARIABLE, Record
+from mcp_otel.proxy.hosts.handover import RECORD_VARIABLE, WrapRecord
 from mcp_otel.proxy.hosts.syntax import Document, HostFileError, Key
 
 _SECTIONS: tuple[Key, ...] = (
@@ -63,15 +63,15 @@ class Entry(NamedTuple):
         return None if self.words else url
 
     @property
-    def record(self) -> Record | None:
+    def record(self) -> WrapRecord | None:
         """What `wrap` noted, or None if it has not wrapped this entry."""
         is_marked = RECORD_VARIABLE in self.env or launcher.word_count(self.words)
         if not (is_marked and self.added_word_count):
             return None
         try:
-            return Record.parse(str(self.env.get(RECORD_VARIABLE, "")))
+            return WrapRecord.parse(str(self.env.get(RECORD_VARIABLE, "")))
         except ValueError:
-            return Record([], {})
+            return WrapRecord([], {})
 
     @property
     def added_word_count(self) -> int:

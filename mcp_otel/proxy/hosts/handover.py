@@ -15,7 +15,7 @@ HISTORY_VARIABLE = "MCP_OTEL_HISTORY"
 _HIDDEN_PREFIX = "_MCP_OTEL_HIDDEN_"  # The launcher's prefix for variables meant for the server.
 
 
-class Record(NamedTuple):
+class WrapRecord(NamedTuple):
     """The value of `_MCP_OTEL_WRAP`, in which `wrap` notes what it did to an entry."""
 
     created: list[str]
@@ -26,7 +26,7 @@ class Record(NamedTuple):
     version: int = 2
 
     @classmethod
-    def parse(cls, text: str) -> "Record":
+    def parse(cls, text: str) -> "WrapRecord":
         """Read a record of either version. Raise `ValueError` if a quote is not closed."""
         version = 2 if text.startswith("v2 ") else 1
         words = shlex.split(text)[1:] if version == 2 else text.split()
@@ -49,7 +49,7 @@ def receive(environ: MutableMapping[str, str]) -> str | None:
         environ[name.removeprefix(_HIDDEN_PREFIX)] = environ.pop(name)
     environ.pop(PYTHON_VARIABLE, None)
     try:
-        record = Record.parse(environ.pop(RECORD_VARIABLE, ""))
+        record = WrapRecord.parse(environ.pop(RECORD_VARIABLE, ""))
     except ValueError:
         return None
     if record.version == 1:

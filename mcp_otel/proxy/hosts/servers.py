@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from mcp_otel.proxy.hosts import obstacles
 from mcp_otel.proxy.hosts.editing import Editor, Value, quoted
 from mcp_otel.proxy.hosts.entries import Entry, entries, lookup
-from mcp_otel.proxy.hosts.handover import PYTHON_VARIABLE, RECORD_VARIABLE, Record
+from mcp_otel.proxy.hosts.handover import PYTHON_VARIABLE, RECORD_VARIABLE, WrapRecord
 from mcp_otel.proxy.hosts.launcher import SHARED, Launcher
 from mcp_otel.proxy.hosts.syntax import Document, HostFileError, Key
 
@@ -67,7 +67,7 @@ def _wrap(
     if ours := sorted(entry.env.keys() & {RECORD_VARIABLE, PYTHON_VARIABLE}):
         return EntryChange(entry, None, f"its command was edited since wrap; remove {ours[0]}")
     created = [name for name in (args_field, env_field) if name not in values]
-    variables = launcher.env | {RECORD_VARIABLE: str(Record(created, settings, entry.name))}
+    variables = launcher.env | {RECORD_VARIABLE: str(WrapRecord(created, settings, entry.name))}
     after = values | {env_field: entry.env | variables}
 
     words, sources = launcher.words, [*map(quoted, launcher.words)]

@@ -15,7 +15,7 @@ from mcp_otel.history.views import formatting
 _END_LINES = 30
 
 
-class Line(NamedTuple):
+class HealthLine(NamedTuple):
     """A sentence, the text that it quotes, and the id of its evidence."""
 
     text: str
@@ -28,7 +28,7 @@ class ServerLines(NamedTuple):
 
     name: str
     health: Health
-    lines: list[Line]
+    lines: list[HealthLine]
     more: int
     link: str | None
     end_id: str
@@ -58,7 +58,7 @@ def of_servers(report: Report, tables: dict[str, PageTable]) -> list[ServerLines
             source = sources.get(_told(note))
             link = (_closest(note, rows[source, name]) or first_row) if source else end_link
             quote = one_line(note.evidence, 2 * health.MAX_EVIDENCE_CHARACTERS)
-            lines.append(Line(text, quote, link))
+            lines.append(HealthLine(text, quote, link))
         more = len(server.notes[health.MAX_NOTES :])
         return ServerLines(name, server, lines, more, first_row, end_id, end)
 
