@@ -1,11 +1,13 @@
 """A server's health, and the lines that tell it. Every command that shows health uses these."""
 
+import re
 import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import islice, product
+from typing import NamedTuple
 
 from mcp_otel.core.text import in_order, one_line, printable
 from mcp_otel.history.report import cells
@@ -13,12 +15,13 @@ from mcp_otel.history.report import cells
 NEVER_STARTED, DIED, FAILING, WORKING = STATES = ("never_started", "died", "failing", "working")
 """The worst comes first."""
 FAILED_REQUESTS = ("history", "--failed")
-SCREEN_LINES = 23
-"""A screen of 24 lines, less the report's heading."""
+SCREEN_LINES = 24
 MAX_NOTES = 8
 MAX_EVIDENCE_CHARACTERS = 600
 _SHORT_EVIDENCE = 170
+_CROWDED_EVIDENCE = (300, 230, 200, 170, 140, 110, 80)
 _FEW_SERVERS = 4
+_QUOTE_MARK = "  > "
 _TIME_PHRASES = {DIED: " at {}", FAILING: " since {}"}
 
 
@@ -52,6 +55,21 @@ class Health:
     notes: list[Note] = field(default_factory=list)
 
 
+class _Layout(NamedTuple):
+    """How much is shown. A quote that `runs_on` begins on its sentence's line, fit or not."""
+
+    max_notes: int
+    max_evidence: int
+    commands: int
+    runs_on: bool = False
+
+
+class _Wrapper(textwrap.TextWrapper):
+    """Breaks lines at spaces, and between the folders of a `PATH`."""
+
+    wordsep_simple_re = re.compile(r"( +|(?<=:)(?=/[^/])|(?<=;)(?=[A-Za-z]:))")
+
+
 def health_of(
     server: str,
     state: str,
@@ -60,7 +78,10 @@ def health_of(
     options: Sequence[str] | None = None,
 ) -> Health:
     """Build a server's health. It has a command only if given `options` to select the history."""
-    health = Health(server, state, notes=list(notes))
+    quoted = cause.evidence if cause and state == NEVER_STARTED else ""
+    # A server that cannot start may say why on stdout, which is then no second trouble.
+    untold = [note for note in notes if not (note.evidence and note.evidence in quoted)]
+    health = Health(server, state, notes=untold)
     if cause:
         health.summary, health.evidence = cause.summary, cause.evidence or None
         health.cause = ": ".join(filter(None, (cause.summary, cause.evidence)))
@@ -77,10 +98,11 @@ def worst_first(health: Health) -> tuple[object, ...]:
     return STATES.index(health.state), not health.notes, health.server.casefold()
 
 
-def lines(servers: Sequence[Health], width: int = 100) -> list[str]:
+def lines(servers: Sequence[Health], width: int = 100, lines_above: int = 0) -> list[str]:
     """Return the servers' health as lines, which are safe to print.
 
     To fit a screen, the last commands are left out, long evidence is cut, and notes are left out.
+    If that is not enough, quotes share their sentences' lines and are cut further.
     """
     notable = [health for health in servers if health.cause or health.notes]
     quiet = [_name(health) for health in servers if not (health.cause or health.notes)]
@@ -91,9 +113,12 @@ def lines(servers: Sequence[Health], width: int = 100) -> list[str]:
     plans = [(notes, MAX_EVIDENCE_CHARACTERS, all_commands) for notes in range(MAX_NOTES, 3, -1)]
     commands_to_try = range(max(all_commands, min_commands), min_commands - 1, -1)
     plans += product((3, 2, 1), (MAX_EVIDENCE_CHARACTERS, _SHORT_EVIDENCE), commands_to_try)
-    room = max(0, SCREEN_LINES - len(last))
-    fitting = (plan for plan in plans if not any(islice(_lines(notable, width, *plan), room, None)))
-    return [*_lines(notable, width, *next(fitting, plans[-1])), *last]
+    layouts = [_Layout(*plan) for plan in plans]
+    layouts += (_Layout(1, limit, min_commands, runs_on=True) for limit in _CROWDED_EVIDENCE)
+    room = max(0, SCREEN_LINES - lines_above - len(last))
+    fitting = (one for one in layouts if not any(islice(_lines(notable, width, one), room, None)))
+    unfit = _Layout(1, _SHORT_EVIDENCE, min_commands, runs_on=True)
+    return [*_lines(notable, width, next(fitting, unfit)), *last]
 
 
 def sentences(health: Health, max_notes: int) -> list[tuple[str, Note]]:
@@ -117,48 +142,50 @@ def clock(time: datetime) -> str:
     return f"{time:%H:%M:%S}" if time.date() == date.today() else f"{time:%b %d %H:%M}"
 
 
-def _lines(
-    servers: list[Health], width: int, max_notes: int, max_evidence: int, commands: int
-) -> Iterator[str]:
+def _lines(servers: list[Health], width: int, layout: _Layout) -> Iterator[str]:
     for place, health in enumerate(servers):
-        yield from _server_lines(health, width, max_notes, max_evidence)
-        if health.command and place < commands:
+        yield from _server_lines(health, width, layout)
+        if health.command and place < layout.commands:
             yield f"  $ {health.command}"
 
 
-def _server_lines(health: Health, width: int, max_notes: int, max_evidence: int) -> list[str]:
+def _server_lines(health: Health, width: int, layout: _Layout) -> list[str]:
     found: list[str] = []
-    for text, note in sentences(health, max_notes):
-        found += _quoting(text, _cut(note.evidence, max_evidence), width, "  " if found else "")
-    if more := len(health.notes[max_notes:]):
+    for text, note in sentences(health, layout.max_notes):
+        indent = "  " if found else ""
+        # A longer quote is shown if it takes no more lines.
+        limits = range(layout.max_evidence + width, layout.max_evidence - 1, -(width // 10))
+        quotes = dict.fromkeys(printable(_cut(note.evidence, limit)) for limit in limits)
+        ways = (_quoting(text, quote, width, indent, runs_on=layout.runs_on) for quote in quotes)
+        found += min(ways, key=len)
+    if more := len(health.notes[layout.max_notes :]):
         mark = f"  (and {more:,} more below)"
         found[-1:] = [found[-1] + mark] if len(found[-1] + mark) <= width else [found[-1], mark]
     return found
 
 
-def _quoting(summary: str, evidence: str, width: int, indent: str) -> list[str]:
-    """Put the evidence after the summary if it fits there whole, or else on lines of its own."""
-    found = _wrapped(summary + (":" if evidence else ""), width, indent)
-    quote = printable(evidence)
-    if quote and len(found[-1]) + len(quote) + 3 <= width:
-        found[-1] += f' "{quote}"'
+def _quoting(summary: str, quote: str, width: int, indent: str, *, runs_on: bool) -> list[str]:
+    """Put the quote after the summary if it fits there whole, or else on lines of its own."""
+    found = _wrapped(summary + (":" if quote else ""), width, indent)
+    if quote and (runs_on or len(found[-1]) + len(quote) + 3 <= width):
+        found[-1:] = _wrapped(f'{found[-1]} "{quote}"', width, "", _QUOTE_MARK)
     elif quote:
-        found += textwrap.wrap(
-            quote, width, initial_indent="  > ", subsequent_indent="  > ", break_on_hyphens=False
-        )
+        found += _wrapped(quote, width, _QUOTE_MARK, _QUOTE_MARK)
     return found
 
 
 def _cut(evidence: str, limit: int) -> str:
-    """Cut from the middle, as an error's cause may stand at either end."""
-    half = limit // 2
-    return evidence if len(evidence) <= limit else f"{evidence[:half]} … {evidence[-half:]}"
+    """Cut between words in the middle, as an error's cause may stand at either end."""
+    text, before = " ".join(evidence.split()), limit * 3 // 5
+    if len(text) <= limit:
+        return text
+    head = re.sub(r"[^ :/]{1,20}\Z", "", text[: before + 1])
+    tail = re.sub(r"\A[^ :/]{1,20}", "", text[before - limit - 1 :])
+    return f"{head.rstrip()} … {tail.lstrip()}"
 
 
-def _wrapped(text: str, width: int, indent: str) -> list[str]:
-    return textwrap.wrap(
-        text, width, initial_indent=indent, subsequent_indent="    ", break_on_hyphens=False
-    )
+def _wrapped(text: str, width: int, indent: str, later_indent: str = "    ") -> list[str]:
+    return _Wrapper(width, indent, later_indent, break_on_hyphens=False).wrap(text)
 
 
 def _name(health: Health) -> str:

@@ -269,12 +269,14 @@ class Scan:
             attributes.get(names.SERVER, _ABSENT).get("stringValue", service),
             attributes.get(names.METHOD, _ABSENT).get("stringValue", ""),
             attributes.get(names.TOOL, _ABSENT).get("stringValue"),
+            self.tool and attributes.get(names.UNSERVED_NAME, _ABSENT).get("stringValue"),
         )
 
     def _select_target(
-        self, server: object, method: object, tool: str | None
+        self, server: object, method: object, tool: str | None, unknown_name: object
     ) -> RequestTarget | None:
-        if name_matches(server, self.server) and name_matches(tool, self.tool):
+        is_wanted = name_matches(tool, self.tool) or name_matches(unknown_name, self.tool)
+        if is_wanted and name_matches(server, self.server):
             return RequestTarget(str(server), str(method), tool and str(tool))
         return None
 

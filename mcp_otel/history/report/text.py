@@ -25,7 +25,7 @@ def render(report: Report, only: Container[str] | None = None) -> str:
     summary = report.notes or [f"{report.scope}: {_summary(report)}"]
     blocks = [[line for sentence in summary for line in _wrapped(sentence, width)]]
     blocks[0][:0] = report.unrecorded  # These name files, so they are not broken into lines.
-    blocks[0] += health.lines(report.servers.findings, min(width, 100))
+    blocks[0] += health.lines(report.servers.findings, min(width, 100), len(blocks[0]))
     for sentence in notices.skipped(report.history.skipped):
         blocks[0] += _wrapped(sentence, width)
     for table in map(report.table, report.sections):
@@ -42,6 +42,8 @@ def _summary(report: Report) -> str:
     found, unfinished = report.tools.outcomes(), report.unfinished.findings
     words = [f"{found[word]:,} {word}" for word in (*WORST_FIRST, names.OK) if found[word]]
     sentences = [", ".join([counted(found.total(), "tool call"), *words])]
+    if report.tool and not found.total() and report.failures.findings:
+        sentences = ["no call reached a tool of this name"]
     running = sum(call.ending == RUNNING for call in unfinished)
     if ended := len(unfinished) - running:
         sentences.append(f"{counted(ended, 'request')} never finished")

@@ -113,17 +113,18 @@ class Relay:
         if sys.platform != "win32":
             for number in self._child.signals:
                 loop.add_signal_handler(number, self._on_signal, number)
-        upward = loop.create_task(
-            self._relay_stream(self._from_host, self.to_server, self._relay_to_server)
-        )
+
+        async def relay_upward() -> None:
+            await self._relay_stream(self._from_host, self.to_server, self._relay_to_server)
+            # A host that sees the server's output end closes our input, and that asks for nothing.
+            self.has_host_left = not (downward.done() or self._has_exited.is_set())
+
+        upward = loop.create_task(relay_upward())
         downward = loop.create_task(
             self._relay_stream(self._from_server, self.to_host, self._relay_to_host)
         )
         errors = loop.create_task(self._relay_stderr())
 
-        # A host that sees the server's output end closes our input, which is no request to end.
-        await asyncio.wait((exited, downward), return_when=asyncio.FIRST_COMPLETED)
-        self.has_host_left = upward.done()
         status = await exited
         was_asked = self._child.was_signalled or (self.has_host_left and status == 0)
         self._has_exited.set()

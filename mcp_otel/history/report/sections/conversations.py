@@ -45,6 +45,8 @@ class Conversations(Section[ConversationSummary]):
         ]
 
     def rows(self) -> Iterable[Row]:
+        if len(self.findings) == 1 and len(self.findings[0].servers) == 1:
+            return  # `history` shows the same calls with no id.
         for found in self.findings:
             yield {
                 "Conversation": Cell(one_line(found.id, 200)),  # An id is of use only if whole.

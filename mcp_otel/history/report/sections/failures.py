@@ -23,7 +23,7 @@ from mcp_otel.history.otlp.items import (
     plain,
 )
 from mcp_otel.history.report import cells
-from mcp_otel.history.report.cells import Row
+from mcp_otel.history.report.cells import Cell, Row
 from mcp_otel.history.report.health import FAILED_REQUESTS, Note
 from mcp_otel.history.report.scan import EndedRequest, RequestTarget, Scan, ScannedItem
 from mcp_otel.history.report.section import Example, Section
@@ -61,6 +61,13 @@ class FailureGroup(Example):
     count: int
     first_seen: datetime
     last_seen: datetime
+    unknown_name: str | None
+    """The name that the requests asked for, if the server has nothing of that name."""
+
+    @property
+    def request(self) -> Cell:
+        """What the requests asked for."""
+        return cells.target(self.method, self.unknown_name or self.tool)
 
 
 @dataclass(slots=True)
@@ -71,6 +78,7 @@ class _GroupCounts:
     first_ns: int
     last_ns: int
     last_ids: tuple[str | None, str | None]
+    unknown_name: str | None = None
     without_duplicates: int = 0
     records: int = 0
 
@@ -90,6 +98,7 @@ class _GroupedByReason(Section[FailureGroup]):
                 count=max(group.without_duplicates, group.records),
                 first_seen=local(group.first_ns / 1e9),
                 last_seen=local(group.last_ns / 1e9),
+                unknown_name=group.unknown_name,
             )
             for ((server, method, tool), outcome), groups in self._groups.items()
             for group in groups.values()
@@ -102,7 +111,7 @@ class _GroupedByReason(Section[FailureGroup]):
                 "Count": cells.count(group.count),
                 "Outcome": cells.outcome(group.outcome),
                 "Server": cells.name(group.server),
-                "Request": cells.target(group.method, group.tool),
+                "Request": group.request,
                 "Cause": cells.prose(group.reason),
                 "First seen": cells.time(group.first_seen),
                 "Last seen": cells.time(group.last_seen),
@@ -116,18 +125,18 @@ class _GroupedByReason(Section[FailureGroup]):
         """Return the item's group, with its times and its example brought up to date."""
         groups, reason = self._groups[item.target, outcome], reason[:MAX_REASON_CHARACTERS]
         pattern, shape = _patterns(reason)
-        name = as_text(item.get(names.UNSERVED_NAME) or "")
-        if name and item.target.method != names.OTHER:  # Each unknown tool has its own group.
+        name = as_text(item.get(names.UNSERVED_NAME) or "") or None
+        if name:  # Each unknown name has its own group.
             pattern = shape = f"{name}\n{shape}"
-            reason = reason if name in reason else f"{name}: {reason}"
         if pattern not in groups:
             self._variants[item.target, outcome, shape] += len(groups) < MAX_GROUPS
             if self._variants[item.target, outcome, shape] > MAX_QUOTED_VARIANTS:
                 pattern, reason = shape, f"{reason} (and others like it)"
         if pattern not in groups and len(groups) >= MAX_GROUPS:
-            pattern = reason = _OTHER_CAUSES
+            pattern, reason, name = _OTHER_CAUSES, _OTHER_CAUSES, None
         if not (group := groups.get(pattern)):
-            group = groups[pattern] = _GroupCounts(reason, item.time_ns, item.time_ns, item.ids)
+            group = _GroupCounts(reason, item.time_ns, item.time_ns, item.ids, name)
+            groups[pattern] = group
         elif item.time_ns > group.last_ns:
             group.reason, group.last_ns, group.last_ids = reason, item.time_ns, item.ids
         elif item.time_ns < group.first_ns:
@@ -161,8 +170,10 @@ class Failures(_GroupedByReason):
             else f"was {group.outcome}"
         )
         times = f" {counted(group.count, 'time')}" if group.count > 1 else ""
-        summary = f"{cells.target(group.method, group.tool).text} {verb}{times}"
-        shown_by = ("history",) if group.outcome == names.REJECTED else FAILED_REQUESTS
+        summary = f"{group.request.text} {verb}{times}"
+        shown_by: tuple[str, ...] = FAILED_REQUESTS
+        if group.outcome == names.REJECTED:  # `--failed` leaves out the caller's mistakes.
+            shown_by = ("history", "--grep", f"outcome={names.REJECTED}")
         return Note(group.server, summary, group.reason, group.last_seen, shown_by)
 
     def _add(self, request: EndedRequest) -> None:
@@ -170,7 +181,7 @@ class Failures(_GroupedByReason):
         group.without_duplicates += not request.is_duplicate
         group.records += not request.is_span
         key = *request.target, group.reason
-        if is_first_handshake(request):
+        if is_first_handshake(request) or names.STEP in request.attributes:
             self._failed_starts.add(key)
         elif request.cause in _ROUTINE_OR_FATAL or request.target.method in _ROUTINE_METHODS:
             self._not_notable.add(key)
