@@ -180,6 +180,8 @@ class Scan:
     def run(self) -> None:
         """Read every file, and call the subscribers."""
         read = {"traces": self._read_spans, "logs": self._read_logs, "metrics": self._read_metrics}
+        if not self._on_metric:
+            del read["metrics"]
         # Parsed lines hold no cycles, and collecting would take as long as the parsing.
         was_collecting = gc.isenabled()
         gc.disable()
