@@ -1,4 +1,4 @@
-"""Group requests into conversations: by the host's id, else by session, else by host and pauses."""
+"""Group requests into conversations: by the host's id, else by session, else by who and pauses."""
 
 import re
 from bisect import bisect_left
@@ -9,21 +9,24 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from mcp_otel.core import names
+from mcp_otel.core.text import one_line
 from mcp_otel.history.files.reading import History
 from mcp_otel.history.otlp.items import Item, ItemOrigin, text_attribute
 from mcp_otel.history.report.scan import EndedRequest, Scan
 
-BY_ID, BY_SESSION, BY_HOST_PROCESS = "conversation_id", "session", "host_process"
+BY_ID, BY_SESSION = "conversation_id", "session"
+BY_HOST_PROCESS, BY_CALLER = _ENDED_BY_A_PAUSE = "host_process", "caller"
 PAUSE_NS = 300 * 10**9
 """A host that calls none of its servers for longer than this begins another conversation."""
 MAX_CONVERSATIONS = 2000
 MAX_SERVERS = 50
+MAX_ID_CHARACTERS = 200
 
 # A host lists and pings by itself, so other methods neither make a conversation nor prolong one.
 _CALLS = frozenset({"tools/call", "prompts/get", "resources/read"})
-_KEY_ATTRIBUTES = (names.CONVERSATION, names.SESSION, names.TRANSPORT)
+_KEY_ATTRIBUTES = (names.CONVERSATION, names.SESSION, names.TRANSPORT, names.CALLER)
 _TIME_IN_ID = "%Y%m%dT%H%M%SZ"
-_HOST_AND_TIME = re.compile(r"(.+-\d+)-(\d{8}t\d{6}z)")
+_HOST_AND_TIME = re.compile(r"(.+-[\da-f]+)-(\d{8}t\d{6}z)")
 
 
 class Key(NamedTuple):
@@ -48,7 +51,7 @@ class Conversation:
     @property
     def id(self) -> str:
         """The id by which a `Selection` finds it."""
-        if self.key.grouped_by != BY_HOST_PROCESS:
+        if self.key.grouped_by not in _ENDED_BY_A_PAUSE:
             return self.key.name
         start = datetime.fromtimestamp(self.start_ns // 10**9, UTC)
         return f"{self.key.name}-{start:{_TIME_IN_ID}}"
@@ -105,7 +108,7 @@ class Grouping:
             last.calls, last.not_ok = last.calls + calls, last.not_ok + not_ok
             return
         key = _key_of(request.get, self._host)
-        if key and (not self._only_host or key == (BY_HOST_PROCESS, self._only_host)):
+        if key and (not self._only_host or _is_of_host(key, self._only_host)):
             servers, client = {request.target.server}, request.get(names.CLIENT)
             self._last_source = source
             self._insert(
@@ -115,7 +118,7 @@ class Grouping:
     def _insert(self, new: Conversation) -> None:
         key = new.key
         of_key = self._by_key.setdefault(key, [])
-        pause_ns = PAUSE_NS if key.grouped_by == BY_HOST_PROCESS else 2**64
+        pause_ns = PAUSE_NS if key.grouped_by in _ENDED_BY_A_PAUSE else 2**64
         # The list is in order of time, and a call may join the conversations on both its sides.
         place = bisect_left(of_key, new.start_ns - pause_ns, key=attrgetter("end_ns"))
         while place < len(of_key) and of_key[place].start_ns <= new.end_ns + pause_ns:
@@ -142,7 +145,7 @@ class Selection:
         self._of_host: Conversation | None = None
 
     def locate(self, history: History) -> None:
-        """Find the times of the conversation, if it is one of a host's process. Call this first."""
+        """Find the times of the conversation, if it is one that pauses end. Call this first."""
         self._of_host = _find_by_host(history, self._wanted)
 
     def includes(self, head: Item) -> bool:
@@ -152,7 +155,9 @@ class Selection:
         if of_host and key == of_host.key:
             # A call that was killed has no end, so it is known only by its lines.
             return of_host.start_ns <= head.end_ns and head.time_ns <= of_host.end_ns + PAUSE_NS
-        return key is not None and key.name.casefold() == self._wanted
+        # The report's text shows an id with its control characters escaped.
+        shown = (key.name, one_line(key.name, MAX_ID_CHARACTERS)) if key else ()
+        return self._wanted in map(str.casefold, shown)
 
 
 def key_of_call(request: EndedRequest, origin: ItemOrigin | None) -> Key | None:
@@ -181,7 +186,14 @@ def _key_of(attribute: Callable[[str], Any], host: str | None) -> Key | None:
         return Key(BY_ID, str(claimed))
     if session := attribute(names.SESSION):
         return Key(BY_SESSION, str(session))
-    return Key(BY_HOST_PROCESS, host) if host and attribute(names.TRANSPORT) != "tcp" else None
+    if attribute(names.TRANSPORT) != "tcp":
+        return Key(BY_HOST_PROCESS, host) if host else None
+    # HTTP has no sessions from 2026-07-28 on, but a bearer token still tells who is calling.
+    return Key(BY_CALLER, f"caller-{caller}") if (caller := attribute(names.CALLER)) else None
+
+
+def _is_of_host(key: Key, name: str) -> bool:
+    return key.grouped_by in _ENDED_BY_A_PAUSE and key.name == name
 
 
 def _host_of(origin: ItemOrigin | None) -> str | None:

@@ -99,6 +99,78 @@ def test_only_the_newest_conversations_are_kept(folder, command, monkeypatch):
     assert found[0].id == "\x1b[2J49"
     assert "too many to keep" in " ".join(text.split())
     assert "\x1b" not in text
+    assert "\\x1b[2J49" in text
+    assert len(shown(command, "history", "--conversation", "\\x1b[2J49")) == 1
+
+
+def test_http_without_sessions_is_grouped_by_the_tokens_caller_and_pauses(folder, command):
+    with Made(folder, "web") as web:
+        for tool, caller, ago in (
+            ("a", "f1", 900),
+            ("b", "f1", 90),
+            ("c", "2e", 80),
+            ("d", "f1", 70),
+        ):
+            web.call(tool, ago=ago, fields={names.TRANSPORT: "tcp", names.CALLER: caller})
+
+    found = report_of(folder).conversations
+
+    assert {each.grouped_by for each in found} == {"caller"}
+    assert "caller and pauses" in command("report")[1]
+    assert [shown(command, "history", "--conversation", each.id) for each in found] == [
+        [("web", "b"), ("web", "d")],
+        [("web", "c")],
+        [("web", "a")],
+    ]
+
+
+KILLED_IN_MID_CALL = """
+import asyncio, os, pathlib, signal
+import mcp_otel
+from mcp.server.mcpserver import MCPServer
+
+server = mcp_otel.instrument(MCPServer("shop"))
+server.tool("quick")(lambda: "done")
+
+@server.tool()
+async def stuck():
+    folder = pathlib.Path(os.environ["MCP_OTEL_HISTORY"])
+    while not any(path.read_text().count('"stuck"') == 2 for path in folder.glob("*.state")):
+        await asyncio.sleep(0.05)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+server.run()
+"""
+
+
+def test_a_call_that_was_killed_is_in_its_conversation(folder, command):
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {}}
+    requests = [
+        ("initialize", hello | {"clientInfo": {"name": "host", "version": "1"}}),
+        ("tools/call", {"name": "quick"}),
+        ("tools/call", {"name": "stuck"}),
+        ("tools/call", {"name": "stuck", "_meta": {"threadId": "chat-1"}}),
+    ]
+    with subprocess.Popen(
+        [sys.executable, "-c", KILLED_IN_MID_CALL],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=environment(MCP_OTEL_HISTORY=str(folder)),
+        text=True,
+    ) as server:
+        for number, (method, params) in enumerate(requests):
+            request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+            print(json.dumps(request), file=server.stdin, flush=True)
+            if params.get("name") != "stuck":
+                server.stdout.readline()
+        server.wait(60)
+
+    (of_host,) = report_of(folder).conversations
+    assert shown(command, "history", "--conversation", "chat-1") == [("shop", "stuck")]
+    assert shown(command, "history", "--conversation", of_host.id) == [
+        ("shop", "quick"),
+        ("shop", "stuck"),
+    ]
 
 
 @pytest.mark.parametrize(

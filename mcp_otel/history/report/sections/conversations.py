@@ -5,14 +5,26 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from mcp_otel.core.text import one_line
-from mcp_otel.history.conversations import BY_HOST_PROCESS, BY_ID, BY_SESSION, Grouping
+from mcp_otel.history.conversations import (
+    BY_CALLER,
+    BY_HOST_PROCESS,
+    BY_ID,
+    BY_SESSION,
+    MAX_ID_CHARACTERS,
+    Grouping,
+)
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Cell, Row
 from mcp_otel.history.report.scan import Scan
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.time_range import local
 
-_GROUPED_BY = {BY_ID: "host's id", BY_SESSION: "session", BY_HOST_PROCESS: "process and pauses"}
+_GROUPED_BY = {
+    BY_ID: "host's id",
+    BY_SESSION: "session",
+    BY_HOST_PROCESS: "process and pauses",
+    BY_CALLER: "caller and pauses",
+}
 
 
 @dataclass(slots=True)
@@ -49,7 +61,8 @@ class Conversations(Section[ConversationSummary]):
             return  # `history` shows the same calls with no id.
         for found in self.findings:
             yield {
-                "Conversation": Cell(one_line(found.id, 200)),  # An id is of use only if whole.
+                # An id is of use only if it is whole.
+                "Conversation": Cell(one_line(found.id, MAX_ID_CHARACTERS)),
                 "Grouped by": cells.name(_GROUPED_BY[found.grouped_by]),
                 "Client": cells.name(found.client),
                 "Servers": cells.name_list(found.servers),
