@@ -65,9 +65,11 @@ def spans_of(collector):
 def points_of(collector):
     timed = (names.IN_FLIGHT.name, names.UPTIME.name)
     counted = (point for point in collector.sent_points if point.name not in timed)
-    return sorted(
-        (p.name, p.unit, p.delta, p.bounds, sorted(p.attributes.items()), p.value) for p in counted
-    )
+    # A flush repeats the idle totals, and the number of flushes at exit depends on timing.
+    return {
+        (p.name, p.unit, p.delta, tuple(p.bounds), frozenset(p.attributes.items()), p.value)
+        for p in counted
+    }
 
 
 @pytest.mark.smoke
@@ -79,6 +81,6 @@ def test_spans_and_points_are_the_same_either_way(server):
     assert quick.span("tools/call work!").attributes["tags"] == ["a"]
     assert not quick.named("child of 00")
     assert b"hunter2" not in quick.raw
-    assert points_of(quick) == points_of(full) != []
+    assert points_of(quick) == points_of(full) != set()
     seeded = random.Random(7)
     assert answers == [str(seeded.random()) for _ in range(3)]
