@@ -127,6 +127,7 @@ def test_metrics():
         ),
         "mcp_otel.result.size By": METHOD,
         "mcp_otel.repeated_calls {call}": TOOL,
+        "mcp_otel.long_running_calls {call}": TOOL,
         "mcp_otel.auth.refusals {request}": (
             "mcp_otel.server.name http.response.status_code mcp_otel.auth.reason"
         ),

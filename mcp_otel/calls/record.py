@@ -181,5 +181,7 @@ def _count(call: Call, ending: Ending) -> None:
         metrics.observe(names.RESULT_SIZE, source, facts[names.RESULT_BYTES])
     if names.REPEATS in facts:
         metrics.count(names.REPEATED_CALLS, (call.server.label, call.tool))
+    if call.tool and (call.progressed_after_s or call.task):
+        metrics.count(names.LONG_RUNNING_CALLS, (call.server.label, call.tool))
     if call.logged_error and ending is OK:
         metrics.count(names.HANDLED_FAILURES, source)

@@ -227,6 +227,12 @@ REPEATED_CALLS = Metric(
     "Tool calls that repeated their caller's last one, or a loop of two or three",
     (SERVER, TOOL),
 )
+LONG_RUNNING_CALLS = Metric(
+    "mcp_otel.long_running_calls",
+    "{call}",
+    "Tool calls that reported progress or ran as a task, and so were expected to take long",
+    (SERVER, TOOL),
+)
 AUTH_REFUSALS = Metric(
     "mcp_otel.auth.refusals",
     "{request}",

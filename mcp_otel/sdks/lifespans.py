@@ -16,7 +16,7 @@ from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import wrapping
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import ProcessState
-from mcp_otel.telemetry import starts
+from mcp_otel.telemetry import liveness, starts
 from mcp_otel.telemetry.starts import Start
 
 # A host that quits in mid-call leaves these to the SDK.
@@ -36,6 +36,8 @@ def record_uncaught(error: BaseException) -> None:
     process = runtime.state(_Process)
     start = process.start or _new_start(None)
     is_hang_up = start.step == names.SERVING and type(errors.real(error)).__name__ in _HANG_UPS
+    if is_hang_up:
+        liveness.note_failure(has_failed=False)
     # The proxy sees the traceback and the exit, and records them itself.
     if not (process.is_told or is_hang_up or PROXY_VARIABLE in os.environ):
         _record_exception(start, names.EXITED_EVENT, error)
@@ -91,6 +93,7 @@ class _WatchedLifespan:
     @guarded
     def _succeed(self) -> None:
         runtime.state(_Process).is_told = False
+        liveness.note_failure(has_failed=None)
         self._start.succeed()
 
     @guarded
@@ -120,6 +123,7 @@ def _new_start(server: Server | None) -> Start:
 
 def _record_exception(start: Start, event: str, error: BaseException) -> None:
     runtime.state(_Process).is_told = True
+    liveness.note_failure(has_failed=True)
     fields = errors.describe(errors.real(error))
     parts = fields["exception.type"], fields["exception.message"]
     said = errors.reason_text(": ".join(filter(None, parts)))

@@ -29,9 +29,12 @@ class _Life(ProcessState):
         self.counted_until_s, self.due_s = monotonic(), 0.0
         self.has_measured = self.has_started = self.has_stopped = False
         self.stop_reason: str | None = None
+        self.has_failed: bool | None = None
 
     def finish(self) -> None:
-        if isinstance(getattr(sys, "last_value", None), Exception):
+        if self.has_failed is None:
+            self.has_failed = isinstance(getattr(sys, "last_value", None), Exception)
+        if self.has_failed:
             self.stop_reason = names.CRASHED
         else:
             self.stop_reason = "signal" if runtime.was_signalled else "exited"
@@ -56,6 +59,14 @@ def note_server() -> None:
 def note_stdio() -> None:
     """Take note that this process serves on stdio, and so ends when its host is done."""
     _life.transport = "pipe"
+
+
+def note_failure(*, has_failed: bool | None) -> None:
+    """Say whether the server has failed, where an uncaught exception would not tell the truth.
+
+    uvicorn exits in good order after a failed start, as does the proxy after its server's death.
+    """
+    _life.has_failed = has_failed
 
 
 def measure(*, has_measured: bool) -> list[Measurement]:

@@ -102,3 +102,17 @@ def test_a_crash_before_any_request_is_counted_and_a_mere_import_is_not(collecto
     assert collector.totals_by(names.STOPS.name, names.STOP_REASON) == stops
     assert collector.total(names.STARTS.name, {names.SERVER: "s"}) == len(stops)
     assert bool(collector.headers) == bool(stops)
+
+
+@pytest.mark.parametrize(("status", "reason"), [(1, "crashed"), (0, "exited")])
+def test_the_proxy_counts_its_servers_death_as_a_crash(collector, status, reason):
+    answer = '{"jsonrpc": "2.0", "id": 1, "result": {}}'
+    server = f"input(); print({answer!r}, flush=True); raise SystemExit({status})"
+    command = [sys.executable, "-m", "mcp_otel", "proxy", "--", sys.executable, "-c", server]
+    env = environment(OTEL_EXPORTER_OTLP_ENDPOINT=collector.endpoint)
+
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, bufsize=0) as proxy:
+        proxy.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        proxy.wait()
+
+    assert collector.totals_by(names.STOPS.name, names.STOP_REASON) == {reason: 1}

@@ -21,6 +21,7 @@ from mcp_otel.proxy.observing.output.late_endings import LateEndings
 from mcp_otel.proxy.observing.output.parsing import ParsedLine
 from mcp_otel.proxy.observing.output.stacks import Stack, StackFolder
 from mcp_otel.proxy.observing.output.stdout_faults import StdoutWarnings, quote_of_invalid
+from mcp_otel.telemetry import liveness
 from mcp_otel.telemetry.logs import pipeline
 
 MAX_LAST_LINES, MAX_LAST_LINE_CHARACTERS = 40, 500
@@ -171,6 +172,8 @@ class OutputRecorder:
             "stderr": "\n".join(last),
         }
         pipeline.log("error", names.EXITED_EVENT, names.SCOPE, fields, call)
+        if names.ENDED_BY not in start:
+            liveness.note_failure(has_failed=True)
 
 
 def _log(line: ParsedLine, call: Call | None) -> None:
