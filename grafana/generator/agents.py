@@ -7,7 +7,6 @@ from mcp_otel.core import names
 from mcp_otel.core.names import CALLED_SERVER, ELICITATION_OUTCOME, METHOD, SERVER, TOOL
 
 from . import calls, traces
-from .alerts import LOOP_REPEATS
 from .layout import page
 from .panels import BYTES, RATIO, RECORD, SECONDS, bars, counts, graph, log_lines
 from .promql import (
@@ -43,7 +42,7 @@ def _loops() -> table.Panel:
         "Calls that repeated their caller's last one, or a loop of two or three.",
         _TOOL,
         [
-            Column("Repeats", repeats, settings=coloured(orange=LOOP_REPEATS)),
+            Column("Repeats", repeats, settings=coloured(orange=20)),
             Column("Of calls", f"({repeats}) / ({total})", RATIO),
         ],
         empty="No repeat was recorded",

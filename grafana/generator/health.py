@@ -41,3 +41,21 @@ def lost(window: str, only: str = "") -> str:
         part = f"sum by (job) (({new}) or increase({selector}[{window}]))"
         parts.append(filled(filled(part, names.SIGNAL, signal), names.REASON, reason))
     return f"({' or '.join(parts)}) > 0"
+
+
+def undelivered(window: str) -> str:
+    """The bytes in each of the Collector's queues that had something to send, and sent nothing.
+
+    An outage counts as no failure, since it is retried for ever. A refusal leaves the queue empty.
+    """
+    parts = []
+    for data_type, items in (("logs", "log_records"), ("traces", "spans")):
+        queue = f'otelcol_exporter_queue_size{{{_OWN}, data_type="{data_type}"}}'
+        failed, sent = (
+            f"increase(otelcol_exporter_{fate}_{items}{{{_OWN}}}[{window}]) > 0"
+            for fate in ("send_failed", "sent")
+        )
+        same = "on (instance, exporter)"
+        waiting = f"min_over_time({queue}[{window}]) > 0"
+        parts.append(f"{queue} and {same} ({waiting} or {failed}) unless {same} {sent}")
+    return f"sum by (data_type) ({' or '.join(parts)})"

@@ -155,6 +155,6 @@ def test_the_tool_that_stands_out_is_the_one_that_the_demo_planted(demo, name, t
     assert set.intersection(*by_environment.values()) == tools
 
 
-@pytest.mark.parametrize("alert", ["McpToolLoop", "McpToolAlwaysFails"])
-def test_an_alerts_condition_is_met_by_the_demos_trouble(demo, alert):
-    assert demo.prometheus.api("query", query=queries.ALERTS[alert]["expr"])["result"]
+def test_the_tool_that_always_fails_meets_that_alerts_condition(demo):
+    condition = queries.ALERTS["McpToolAlwaysFails"]["expr"]
+    assert demo.prometheus.api("query", query=condition)["result"]

@@ -8,16 +8,27 @@ import yaml
 from tests.stack.programs import PROMTOOL, load, run
 from tests.stack.queries import ALERTS, find
 
-ALERT_TESTS = Path(__file__).with_name("alerts_test.yaml")
+ALERT_TESTS = load(Path(__file__).with_name("alerts_test.yaml"))["tests"]
 DAY_S = 86400
 
 
-def test_alerts_fire_and_stay_quiet_as_they_should():
-    run(PROMTOOL, "test", "rules", ALERT_TESTS)
+@pytest.mark.parametrize("test", ALERT_TESTS, ids=lambda test: test["name"])
+def test_alerts_fire_and_stay_quiet_as_they_should(test, tmp_path):
+    """Rules are slow to evaluate, so a test gets them all only if it asks what else fired."""
+    rules = load("collector/alerts.yaml")
+    if "promql_expr_test" not in test:
+        named = {check["alertname"] for check in test["alert_rule_test"]}
+        for group in rules["groups"]:
+            group["rules"] = [rule for rule in group["rules"] if rule["alert"] in named]
+    suite = {"rule_files": ["rules.yaml"], "evaluation_interval": test.get("interval", "1m")}
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(rules))
+    (tmp_path / "test.yaml").write_text(yaml.safe_dump(suite | {"tests": [test]}))
+
+    run(PROMTOOL, "test", "rules", tmp_path / "test.yaml")
 
 
 def test_every_alert_has_a_test_that_fires_and_one_that_stays_quiet():
-    checks = [check for test in load(ALERT_TESTS)["tests"] for check in test["alert_rule_test"]]
+    checks = [check for test in ALERT_TESTS for check in test.get("alert_rule_test", ())]
     assert {(check["alertname"], bool(check["exp_alerts"])) for check in checks} == {
         (alert, fires) for alert in ALERTS for fires in (True, False)
     }

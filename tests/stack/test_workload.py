@@ -32,8 +32,8 @@ pytestmark = [
 SERVER, TOOL, CLIENT = "mcp_otel_server_name", "gen_ai_tool_name", "mcp_otel_client_name"
 OURS = {"server": [STDIO, HTTP]}
 RELEASE = ("deployment_environment_name", "service_version")
-# test_demo.py has the trouble for the others.
-ALERTS = queries.ALERTS.keys() - {"McpToolLoop", "McpToolAlwaysFails", "McpHungCall"}
+# test_incidents.py and test_demo.py have the trouble for the others.
+ALERTS = ("McpFlaggedPrompt", "McpLlmCostSpike", "McpTelemetryDropped")
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +112,7 @@ def using(tool):
     return lambda call: call.tool == tool
 
 
-@pytest.mark.parametrize("alert", sorted(ALERTS))
+@pytest.mark.parametrize("alert", ALERTS)
 def test_an_alerts_condition_is_met_by_the_trouble_in_the_workload(stack, alert):
     assert over_the_run(stack, queries.ALERTS[alert]["expr"])
 
