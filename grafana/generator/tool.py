@@ -119,7 +119,7 @@ def build() -> Dashboard:
                 mean(taken),
                 unit=SECONDS,
                 empty=_NO_CALLS,
-                width=8,
+                width=6,
             ),
             number(
                 "Mean result size",
@@ -127,14 +127,21 @@ def build() -> Dashboard:
                 mean(sizes),
                 unit=BYTES,
                 empty="None recorded",
-                width=8,
+                width=6,
             ),
             number(
                 "Repeated calls",
                 f"Calls that repeated their caller's last one, or a short loop. {ALL_CLIENTS}",
                 or_zero(count(repeats), count(sizes)),
                 empty="None recorded",
-                width=8,
+                width=6,
+            ),
+            number(
+                "Long-running calls",
+                f"Calls that reported progress or ran as a task. {ALL_CLIENTS}",
+                or_zero(count(selected(names.LONG_RUNNING_CALLS, tool=True)), count(sizes)),
+                empty="None recorded",
+                width=6,
             ),
             breakdown(
                 "Error types",
