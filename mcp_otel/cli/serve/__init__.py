@@ -22,6 +22,7 @@ def main(argv: list[str]) -> int:
     """Serve until the host closes the input."""
     parser = argparse.ArgumentParser(
         prog="mcp-otel serve",
+        epilog="example: mcp-otel serve --dir ~/mcp-history",
         description="Offer the history to an agent, as a read-only stdio MCP server with the tools "
         "report, find_requests and get_trace. Put this command in your host's list of servers.",
     )
