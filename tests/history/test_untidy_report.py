@@ -43,6 +43,7 @@ def test_right_to_left_names_are_ended_before_their_neighbours(folder, command, 
 def test_a_command_in_a_note_reads_the_same_folder(folder, command):
     with Made(folder) as made:
         made.call("find", fields={names.CONVERSATION: "c1"})
+        made.call("find", fields={names.CONVERSATION: "c2"})
 
     out = command("report", "--dir", str(folder))[1]
 
