@@ -13,8 +13,11 @@ from tests.support.process import StdioHost
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# A shell's background job ignores SIGINT, and every server that it starts would inherit that.
+# A background job ignores some signals, and every server that it starts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if sys.platform != "win32":
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 PREAMBLE = """\
 import asyncio, gc, logging, os, signal, sys

@@ -50,7 +50,7 @@ def run(code, **env):
 @pytest.mark.parametrize(
     "module",
     [
-        "opentelemetry.exporter.otlp.proto.common._internal",
+        "urllib3",
         "opentelemetry.sdk.metrics._internal.point",
         "opentelemetry.sdk.trace",
         "opentelemetry.sdk.resources",

@@ -7,6 +7,7 @@ import threading
 import time
 from pathlib import Path
 
+from mcp_otel.core.names import LOOP_BLOCKED_EVENT
 from mcp_otel.process.diagnostics import INTERNAL_ERROR
 from tests.support.host import DEADLINE_S, LEGACY, Host
 
@@ -81,10 +82,14 @@ class Process:
 
     @property
     def records(self):
-        return [json.loads(line) for line in self.lines if line.startswith('{"timestamp"')]
+        """Less those of a blocked loop, which any tool may earn on a busy machine: see `logged`."""
+        return [record for record in self._parsed() if record["event"] != LOOP_BLOCKED_EVENT]
 
     def logged(self, event):
-        return [record for record in self.records if record["event"] == event]
+        return [record for record in self._parsed() if record["event"] == event]
+
+    def _parsed(self):
+        return [json.loads(line) for line in self.lines if line.startswith('{"timestamp"')]
 
     def stop(self, signal=None):
         """End the server as a host does, by a signal or else by closing its input."""

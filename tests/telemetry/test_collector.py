@@ -103,7 +103,7 @@ def test_every_span_and_record_of_3000_calls_arrives_or_is_counted(server, refus
             returned.wait_for(lambda: min(accounted_for()) >= 3000)
             host.stop()
 
-    assert accounted_for() == (3001, 3000)  # With the handshake.
+    assert accounted_for() == (3002, 3000)  # With the handshake's two messages.
     assert returned.total(names.DROPPED.name) > 0
     assert returned.total(names.OPERATION_DURATION.name, {names.TOOL: "work"}) == 3000
 
