@@ -174,7 +174,7 @@ def test_attributes_of_our_own():
         "host.edited host.flags host.hook "
         "host.model host.outcome host.server listing.digests listing.whole llm.cost_usd llm.flags "
         "llm.model llm.outcome llm.profile llm.source log.level ongoing outcome overdue peer.name "
-        "process.servers prompt.characters prompt.sha256 reason repeat_period repeats "
+        "process.servers prompt.characters prompt.sha256 reason recorded_by repeat_period repeats "
         "request.bytes result.bytes result.reads_as_error result.type round sampling.answered_by "
         "sampling.cost_priority sampling.hint_matched sampling.include_context "
         "sampling.intelligence_priority sampling.model_hints sampling.provider_reason "

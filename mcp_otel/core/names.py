@@ -104,6 +104,7 @@ CLIENT_VERSION = "mcp_otel.client.version"
 AUTH_CLIENT = "mcp_otel.auth.client_id"
 USER = "enduser.id"
 CONVERSATION = "gen_ai.conversation.id"
+RECORDED_BY = "mcp_otel.recorded_by"  # On the resource, in the history only: `proxy`, or absent.
 CLIENT_PROCESS = "mcp_otel.client.process"  # On the resource, in the history only: the host.
 
 # An HTTP request that the SDK's authentication refused.

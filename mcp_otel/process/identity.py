@@ -26,7 +26,7 @@ class _Service(ProcessState):
 
     name: str | None = None
     version: str | None = None
-    is_settled = False
+    is_settled = is_proxied = False
     server_names: tuple[str, ...] = ()
 
 
@@ -40,6 +40,7 @@ def program_name() -> str:
 def note_instrumented(server: Server) -> None:
     """Name the service after this server for now, unless it has a name."""
     service = runtime.state(_Service)
+    service.is_proxied |= server.is_proxied
     if not service.name:
         service.name, service.version = server.given_name, server.version
     name = clean_name(server.given_name or program_name())
@@ -56,6 +57,11 @@ def label(server: Server) -> None:
     server.label = labels.limiter.admit(clean_name(name))
     if not service.is_settled:
         service.name, service.version, service.is_settled = server.label, server.version, True
+
+
+def is_proxy() -> bool:
+    """Say whether this process observes its server from outside."""
+    return runtime.state(_Service).is_proxied
 
 
 def service_name() -> str:

@@ -163,6 +163,12 @@ def test_a_failed_start_is_listed_once_with_its_cause(desktop, command, name):
     assert DESKTOP[name][-1] in listed["reason"]
 
 
+def test_no_setting_is_advised_that_cannot_reach_a_proxied_servers_logger(desktop):
+    advised = {found.setting for found in report_of(desktop[0]).missing_evidence}
+
+    assert advised == {"MCP_OTEL_CAPTURE_CONTENT=failures"}
+
+
 def test_a_start_and_an_end_that_went_well_are_in_the_history_and_not_on_stderr(desktop, command):
     folder, hosts = desktop
 

@@ -16,6 +16,7 @@ from mcp_otel.core import names
 from mcp_otel.core.record import Record
 from mcp_otel.core.redact.values import clean_attributes
 from mcp_otel.history.files.layout import SLACK_S
+from mcp_otel.process import identity
 from mcp_otel.process.host_process import HostProcess
 from mcp_otel.process.runtime import runtime
 from mcp_otel.telemetry.records import SEVERITIES
@@ -116,6 +117,8 @@ def _resource(resource: Any) -> Json:
     attributes, host = clean_attributes(resource.attributes), runtime.state(HostProcess)
     if host.is_client and host.name:
         attributes[names.CLIENT_PROCESS] = host.name
+    if identity.is_proxy():
+        attributes[names.RECORDED_BY] = "proxy"
     return {"attributes": pairs(attributes)}
 
 

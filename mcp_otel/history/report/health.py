@@ -157,7 +157,8 @@ def _server_lines(health: Health, width: int, layout: _Layout) -> list[str]:
         limits = range(layout.max_evidence + width, layout.max_evidence - 1, -(width // 10))
         quotes = dict.fromkeys(printable(_cut(note.evidence, limit)) for limit in limits)
         ways = (_quoting(text, quote, width, indent, runs_on=layout.runs_on) for quote in quotes)
-        found += min(ways, key=len)
+        shortest = min(ways, key=len)
+        found += shortest
     if more := len(health.notes[layout.max_notes :]):
         mark = f"  (and {more:,} more below)"
         found[-1:] = [found[-1] + mark] if len(found[-1] + mark) <= width else [found[-1], mark]

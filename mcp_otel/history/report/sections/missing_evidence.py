@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mcp_otel.core import names
+from mcp_otel.history.otlp.items import text_attribute
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.scan import EndedRequest, Scan
@@ -29,6 +30,7 @@ class MissingEvidence(Section[UnusedSetting]):
 
     def __init__(self, scan: Scan) -> None:
         self._calls: Counter[tuple[str, str, str]] = Counter()
+        self._scan = scan
         scan.on_failure(self._add)
 
     def find(self) -> list[UnusedSetting]:
@@ -48,6 +50,10 @@ class MissingEvidence(Section[UnusedSetting]):
             return
         if names.TOOL_ARGUMENTS not in request.attributes:
             self._calls[request.target.server, *_ARGUMENTS] += 1
-        # A rejected call never reached the tool's code, so it would have had no lines.
-        if request.outcome != names.REJECTED and names.HELD_LINES not in request.attributes:
+        # A rejected call never reached the tool's code, and the proxy cannot lower the level of a
+        # server's own logger, so neither would have had more lines.
+        origin = self._scan.origin
+        is_proxied = origin and text_attribute(origin.resource, names.RECORDED_BY)
+        has_all_lines = is_proxied or names.HELD_LINES in request.attributes
+        if request.outcome != names.REJECTED and not has_all_lines:
             self._calls[request.target.server, *_DEBUG_LINES] += 1
