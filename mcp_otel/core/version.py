@@ -1,3 +1,3 @@
 """The version of this package. A test holds it equal to that in pyproject.toml."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
