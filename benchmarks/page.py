@@ -28,9 +28,9 @@ def main(rounds: int = 5) -> None:
         one, folder, page = (Path(scratch, name) for name in ("one", "all", "page.html"))
         _write_server(one)
         write_copies(one, folder, processes=SERVERS, servers=SERVERS, repeats=1, days=0)
-        report = [sys.executable, "-m", "mcp_otel", "report", "--dir", folder, "--output", page]
+        report = [sys.executable, "-m", "mcp_otel", "report", "--dir", str(folder)]
         start_s = time.perf_counter()
-        subprocess.run(report, check=True, env=environment())
+        subprocess.run([*report, "--output", str(page)], check=True, env=environment())
         written_s, megabytes = time.perf_counter() - start_s, page.stat().st_size / 1e6
         assert f">{SERVERS * CALLS_EACH:,}</dd>" in page.read_text(encoding="utf-8")
         browser = [

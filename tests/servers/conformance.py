@@ -20,7 +20,8 @@ logging.getLogger("to_stdout").addHandler(logging.StreamHandler(sys.stdout))
 
 def build(name, instrumented=True, **keywords):
     built = FLAVOURS[flavour](name)
-    gc.freeze()  # Collecting the SDK's objects would be a fifth of a short run.
+    if layout != "inside":  # There the adapter of mcp 1.x asks the collector for a stream.
+        gc.freeze()  # Collecting the SDK's objects would be a fifth of a short run.
     if instrumented and not os.environ.get("UNMODIFIED"):
         assert mcp_otel.instrument(mcp_otel.instrument(built.server), **keywords) is built.server
     for tool in tools.TOOLS:

@@ -94,6 +94,9 @@ def _of_exception(call: Call, error: BaseException) -> Ending:
         reason = errors.reason(real)
         for sdk in call.server.sdk_errors():
             reason = re.sub(sdk.quotes_input, r"\1", reason) if sdk.quotes_input else reason
+        is_capturing = call.server.settings.capture_content != "false"
+        if isinstance(real, RemoteError) and call.arguments and not is_capturing:
+            reason = call.arguments.hide(reason)  # Another process may have any SDK's wording.
         return Ending(names.REJECTED, _which_mistake(call, error), reason, handled=error)
 
     # What broke may be the SDK's own work, such as serializing the result.

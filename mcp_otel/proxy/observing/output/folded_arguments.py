@@ -1,11 +1,13 @@
 """Mask the arguments in a library's message that Rich has folded over the lines of its column."""
 
+import builtins
 import re
 
 from mcp_otel.core.redact import arguments
 from mcp_otel.core.redact.errors import QUOTING_LIBRARIES
 from mcp_otel.core.redact.queries import without_url_data
 from mcp_otel.core.redact.redactor import MASK
+from mcp_otel.process.runtime import runtime
 
 _IN_COLUMN = " " * 8
 _NEW_RECORD = re.compile(r"\s*(?:\[[^\]]{5,40}\] )?(?:DEBUG|INFO|WARNING|ERROR|CRITICAL) ")
@@ -17,6 +19,8 @@ _BEFORE_INPUT = re.compile(
 _BEFORE_ANSWER = re.compile(r"Error code: [0-9]{3} -")
 _URL_START = re.compile(r"""["']?(?:https?://|/)""")
 _AFTER_URL = ('"HTTP/', "(Caused")
+_BARE_ERROR = re.compile(r"([A-Z]\w*(?:Error|Exception|Schema|URL|Expired|Timeout)):")
+_LANGUAGES_ERRORS = {*vars(builtins), "RangeError"} - {"ConnectionError"}  # requests has one too.
 _ROWS_OF_INPUT = 4
 _NARROWEST_COLUMN = 30
 
@@ -36,7 +40,7 @@ class FoldedArguments:
         if is_first or not (words and line.startswith(_IN_COLUMN)):
             self._last_words, self._rows_left = [], 0
             self._is_in_url = self._is_in_answer = False
-        is_library_error = bool(words) and words[0].startswith(QUOTING_LIBRARIES)
+        is_library_error = bool(words) and _may_be_library_error(words[0])
         if not (is_first or line.startswith(_IN_COLUMN)):
             return arguments.hidden(line) if is_library_error else line
         if self._is_in_answer:  # A model provider's answer may echo the prompt.
@@ -67,3 +71,10 @@ class FoldedArguments:
             self._is_in_url = True
             return MASK
         return MASK if any(sent.are_in(word) for sent in arguments.in_scope()) else word
+
+
+def _may_be_library_error(first_word: str) -> bool:
+    """Rich and Node print no module, so any error but the language's own may be a library's."""
+    if bare := _BARE_ERROR.fullmatch(first_word):
+        return bare[1] not in _LANGUAGES_ERRORS and runtime.settings.capture_content == "false"
+    return first_word.startswith(QUOTING_LIBRARIES)
