@@ -1,3 +1,4 @@
+import gc
 import signal
 import sys
 import textwrap
@@ -56,6 +57,11 @@ def state_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
+
+
+def pytest_collection_finish():
+    """A full collection of all that the tests import would stall their collectors for seconds."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

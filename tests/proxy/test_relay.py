@@ -141,7 +141,7 @@ def test_a_daemon_that_keeps_the_pipes_does_not_keep_the_proxy():
 
     done = through([sys.executable, "-c", script])
 
-    os.kill(int(done.stderr), signal.SIGKILL)
+    os.kill(int(done.stderr.splitlines()[0]), signal.SIGKILL)  # Our record of the exit may follow.
     assert done.returncode == 0
 
 

@@ -69,8 +69,9 @@ async def summarize(
 
 
 @server.tool()
-async def translate(text: str, provider: str, model: str) -> str:
+async def translate(text: str, provider: str, model: str, ctx: Context) -> str:
     """Stand in for a call to an LLM provider. Nothing is sent, and the token counts are made up."""
+    await ctx.report_progress(0, 1)
     with mcp_otel.llm_call(provider, model) as call:
         await asyncio.sleep(random.uniform(0.05, 0.4))
         call.record(input_tokens=random.randint(200, 900), output_tokens=random.randint(20, 200))
