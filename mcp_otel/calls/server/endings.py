@@ -82,6 +82,12 @@ def of_error(call: Call, error: BaseException) -> Ending:
     return ending._replace(error_type=error_type, code=code)
 
 
+def _without_arguments(call: Call, reason: str) -> str:
+    """Mask the call's arguments in an error from another process, which may have any wording."""
+    is_capturing = call.server.settings.capture_content != "false"
+    return call.arguments.hide(reason) if call.arguments and not is_capturing else reason
+
+
 def _of_exception(call: Call, error: BaseException) -> Ending:
     """Judge an exception. The caller adds the code and the `error.type`."""
     real = errors.real(error)
@@ -94,9 +100,7 @@ def _of_exception(call: Call, error: BaseException) -> Ending:
         reason = errors.reason(real)
         for sdk in call.server.sdk_errors():
             reason = re.sub(sdk.quotes_input, r"\1", reason) if sdk.quotes_input else reason
-        is_capturing = call.server.settings.capture_content != "false"
-        if isinstance(real, RemoteError) and call.arguments and not is_capturing:
-            reason = call.arguments.hide(reason)  # Another process may have any SDK's wording.
+        reason = _without_arguments(call, reason) if isinstance(real, RemoteError) else reason
         return Ending(names.REJECTED, _which_mistake(call, error), reason, handled=error)
 
     # What broke may be the SDK's own work, such as serializing the result.
@@ -105,6 +109,8 @@ def _of_exception(call: Call, error: BaseException) -> Ending:
             real = link
     code, reason = code_of(real), errors.reason(real)
     if isinstance(real, RemoteError):
+        # The SDKs convert the arguments of resources and prompts, and quote those that fail.
+        reason = reason if call.tool else _without_arguments(call, reason)
         if code in (None, protocol.INTERNAL_ERROR):
             return Ending(names.CRASHED, real.cause, reason)
         return Ending(names.FAILED, Cause.DELIBERATE_ERROR, reason)

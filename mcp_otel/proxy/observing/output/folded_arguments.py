@@ -16,6 +16,9 @@ _BEFORE_INPUT = re.compile(
     r"HTTP Request:|(?:for|with) url|Redirect location:|\)':|Resource ['\"]|input_value="
     r"|(?:Unknown|reading|creating) resource"
 )
+# An SDK says these of a resource's URI, or of a part of it that it could not convert.
+_ABOUT_URI = re.compile(r"Resource ['\"]|with base 10: |string to float: ")
+_QUOTED_WORD = re.compile(r"(?<!\S)'[^'\s]++'")
 _BEFORE_ANSWER = re.compile(r"Error code: [0-9]{3} -")
 _URL_START = re.compile(r"""["']?(?:https?://|/)""")
 _AFTER_URL = ('"HTTP/', "(Caused")
@@ -42,15 +45,18 @@ class FoldedArguments:
             self._is_in_url = self._is_in_answer = False
         is_library_error = bool(words) and _may_be_library_error(words[0])
         if not (is_first or line.startswith(_IN_COLUMN)):
-            return arguments.hidden(line) if is_library_error else line
+            return arguments.hidden(line) if is_library_error or _ABOUT_URI.search(line) else line
         if self._is_in_answer:  # A model provider's answer may echo the prompt.
             return MASK
         unfolded, self._last_words = " ".join(self._last_words + words), words[-3:]
         self._is_in_answer = bool(_BEFORE_ANSWER.search(unfolded) and arguments.in_scope())
-        if is_library_error or _BEFORE_INPUT.search(unfolded):
+        if is_library_error or _BEFORE_INPUT.search(unfolded) or _ABOUT_URI.search(unfolded):
             self._rows_left = _ROWS_OF_INPUT
         if not self._rows_left:
-            return line
+            # A quoted value that begins a row has been parted from the words that tell of it.
+            is_parted = not is_first and words and _QUOTED_WORD.match(words[0])
+            is_strict = runtime.settings.capture_content == "false"
+            return arguments.hidden(line) if is_parted and is_strict else line
         # Rich breaks only a word that has a whole line to itself.
         may_be_broken = len(words) == 1 and len(words[0]) >= _NARROWEST_COLUMN
         self._rows_left -= not may_be_broken
