@@ -36,8 +36,9 @@ def adapter_of(package: str) -> Any:
 
 
 def sdk_errors() -> list[SdkErrors]:
-    """Return the exceptions and phrases of each SDK that is loaded."""
-    adapters = (adapter_of(package) for package in packages() if package in sys.modules)
+    """Return the exceptions and phrases of each adapter that is loaded. This reads no folder."""
+    modules = (f"{servers.__name__}.{package}" for package in sorted(errors.sdk_packages))
+    adapters: list[Any] = list(map(sys.modules.get, modules))
     return [adapter.ERRORS for adapter in adapters if hasattr(adapter, "ERRORS")]
 
 

@@ -22,7 +22,10 @@ def forbid(owner, name):
     def call(*args, **kwargs):
         code = [frame.f_code for frame, _ in traceback.walk_stack(None)]
         is_import = name == "stat" and any(each.co_name == "_find_and_load" for each in code)
-        is_ours = any(each.co_filename.startswith(PACKAGE) for each in code)
+        # fastmcp 4.0 scans the disk itself, in a handler that runs under our middleware.
+        files = (each.co_filename for each in code)
+        nearest = next((file for file in files if PACKAGE in file or "fastmcp" in file), "")
+        is_ours = nearest.startswith(PACKAGE)
         if asyncio._get_running_loop() and is_ours and not is_import:
             print(f"blocked on {name} in", [each.co_name for each in code], file=sys.__stderr__)
             raise RuntimeError(f"blocked on {name}")
