@@ -68,7 +68,13 @@ def test_a_hung_or_cancelled_request_says_where_it_waited(row, launch, collector
         if row.requirement.endswith(("==1.10.0", "==2.10.0")):  # A cancellation ends that server.
             host.wait_for_stderr("request cancelled")
         else:
-            host.call("release")
+            # mcp 1.x, stock too, stops answering once a cancelled thread has returned a result.
+            host.start("release")
+            collector.wait_for(
+                lambda: (
+                    sum(log.body == "request cancelled" for log in collector.logs) >= len(places)
+                )
+            )
         host.stop(signal.SIGTERM)
 
     hung, cancelled = by_tool(host, names.STILL_RUNNING_EVENT), by_tool(host, "request cancelled")
