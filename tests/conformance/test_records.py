@@ -87,7 +87,9 @@ def test_stdout_carries_the_protocol_only(stdio, layout, run):
 
     assert host.junk == []
     expected = NOISE[1:] if layout == "inside" else NOISE
-    assert {text: host.stderr.count(text) for text in expected} == dict.fromkeys(expected, 1)
+    # The tool waits for its child, and the record of a blocked loop quotes that line of source.
+    said = "\n".join(line for line in host.lines if names.LOOP_BLOCKED_EVENT not in line)
+    assert {text: said.count(text) for text in expected} == dict.fromkeys(expected, 1)
 
 
 def test_calls_are_answered_when_nobody_reads_stderr(stdio):
