@@ -3,6 +3,7 @@
 OpenTelemetry and the rest of the package are imported only if the settings enable mcp-otel.
 """
 
+import gc
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,8 +20,8 @@ def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool =
     if not _configure({name: keywords[name] for name in PROCESS_WIDE if name in keywords}):
         return
     is_attached = False
-    with _reporting_failures():
-        _import_opentelemetry()
+    with _starting():
+        _load("startup")
         from mcp_otel import startup
         from mcp_otel.sdks import clients, registry
 
@@ -42,8 +43,8 @@ def instrument(server: object, keywords: Mapping[str, object], *, by_run: bool =
 def setup(keywords: Mapping[str, object]) -> None:
     """Start logging, export and client tracing, none of which needs a server."""
     if _configure(keywords):
-        with _reporting_failures():
-            _import_opentelemetry()
+        with _starting():
+            _load("startup")
             from mcp_otel import startup
             from mcp_otel.sdks import clients
 
@@ -51,14 +52,14 @@ def setup(keywords: Mapping[str, object]) -> None:
             clients.watch()
 
 
-def start_export() -> bool:
+def start_export(*, is_proxy: bool = False) -> bool:
     """Start only the export, and return whether that worked."""
     if _configure({}):
-        with _reporting_failures():
-            _import_opentelemetry()
-            from mcp_otel import startup
+        with _starting():
+            _load("outputs")
+            from mcp_otel import outputs
 
-            startup.start_export()
+            outputs.start(is_proxy=is_proxy)
             return True
     return False
 
@@ -72,13 +73,21 @@ def _configure(keywords: Mapping[str, object]) -> bool:
     return runtime.settings.enabled
 
 
-def _import_opentelemetry() -> None:
-    if "mcp_otel.startup" not in sys.modules:
-        off_loop(lambda: import_module("mcp_otel.startup"))
+def _load(module: str) -> None:
+    """Import one of our modules that import OpenTelemetry."""
+    if f"mcp_otel.{module}" not in sys.modules:
+        off_loop(lambda: import_module(f"mcp_otel.{module}"))
 
 
 @contextmanager
-def _reporting_failures() -> Iterator[None]:
+def _starting() -> Iterator[None]:
+    """Turn a failure into a warning, and pause the garbage collector.
+
+    What our imports make is no garbage, but there is enough of it to set off a full collection,
+    which takes a third as long as all the rest of our start.
+    """
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
         yield
     except ImportError as error:
@@ -88,3 +97,6 @@ def _reporting_failures() -> Iterator[None]:
         )
     except Exception as error:
         report("start-up", error)
+    finally:
+        if was_collecting:
+            gc.enable()

@@ -5,7 +5,6 @@ Each step has its own guard, so a step that fails costs only its own feature.
 
 import os
 import stat
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -13,16 +12,12 @@ from types import ModuleType
 
 from wrapt import register_post_import_hook
 
-from mcp_otel.calls.sampling import own_model
-from mcp_otel.core.protocol import Json
+from mcp_otel import outputs
 from mcp_otel.llm.tracing import import_hooks
-from mcp_otel.process import log_suppression
 from mcp_otel.process.diagnostics import guarded
-from mcp_otel.process.loading import off_loop
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.streams import descriptors
 from mcp_otel.process.streams.stdout_guard import streams
-from mcp_otel.telemetry.export.setup import Export
 from mcp_otel.telemetry.logs import bound_variables
 from mcp_otel.telemetry.logs.capture import stdlib
 
@@ -31,22 +26,13 @@ collect_llm_content = import_hooks.collect_content
 
 def start() -> None:
     """Start export, log capture and tracing. A later call applies any new settings."""
-    start_export()
+    outputs.start()
     _take_over_logging()
     guard_stdout_early()
     if runtime.settings.captures_content:
         collect_llm_content()
     trace_libraries()
     _watch_llm_clients()  # Last, since an instrumentor may log as it starts.
-
-
-def start_export() -> None:
-    """Export telemetry and deliver it at exit. A host that only guards sampling needs no more."""
-    own_model.new_completion = _new_completion
-    _start_exporters()
-    if runtime.settings.history:
-        _start_history()
-    guarded(runtime.install_exit_hooks)()
 
 
 @guarded
@@ -67,30 +53,8 @@ def trace_libraries() -> None:
             instrumentors.switch_on(name)
 
 
-def _new_completion(params: Json, span_attributes: Json) -> own_model.SamplingCompletion:
-    from mcp_otel.llm.models.completions import Completion
-
-    return Completion(params, span_attributes)
-
-
-def _once(step: Callable[[], None]) -> Callable[[], None]:
-    return cache(guarded(step))
-
-
-@_once
-def _start_exporters() -> None:
-    log_suppression.install()
-    off_loop(runtime.state(Export).start)
-
-
-@_once
-def _start_history() -> None:
-    from mcp_otel.history.files import writer
-
-    writer.start()
-
-
-@_once
+@cache
+@guarded
 def _take_over_logging() -> None:
     streams.take_stderr()
     stdlib.install()
@@ -98,7 +62,8 @@ def _take_over_logging() -> None:
     register_post_import_hook(_capture_loguru, "loguru")
 
 
-@_once
+@cache
+@guarded
 def _watch_llm_clients() -> None:
     import_hooks.watch()
 

@@ -1,11 +1,11 @@
 """Read the id that a host gives its conversation, and pass it on to the servers that we call."""
 
 from collections.abc import Mapping
-from hashlib import blake2b
 
 from opentelemetry import baggage
 from opentelemetry.context import Context
 
+from mcp_otel.core.digests import digest_of
 from mcp_otel.core.names import CONVERSATION
 from mcp_otel.core.protocol import Json
 from mcp_otel.core.redact.values import clean_name
@@ -54,5 +54,5 @@ def _bounded(claim: object) -> str | None:
     if (shown := clean_name(text)) == text:
         return shown
     # Ids that were cut or masked may look alike, and the digest keeps them apart.
-    digest = blake2b(text.encode(errors="backslashreplace"), digest_size=6)
-    return f"{shown[:40]}~{digest.hexdigest()}"
+    digest = digest_of(text.encode(errors="backslashreplace"), 6)
+    return f"{shown[:40]}~{digest}"

@@ -4,13 +4,13 @@ The retry has a new request id, so it is recognised by what the client must echo
 is only ever read. The retry may never come, so the number of waiting calls is bounded.
 """
 
-import hashlib
 from dataclasses import dataclass, field
 from math import inf
 from time import monotonic, perf_counter
 from typing import Generic, TypeVar
 
 from mcp_otel.calls.call import Call
+from mcp_otel.core.digests import digest_of
 from mcp_otel.core.protocol import Json
 from mcp_otel.telemetry.sizes import json_bytes
 
@@ -21,7 +21,7 @@ MAX_WAITING = 256
 
 @dataclass(eq=False)
 class _Waiting(Generic[T]):
-    key: bytes
+    key: str
     round: int
     spent_s: float
     kept: T
@@ -69,6 +69,6 @@ class Rounds(Generic[T]):
         self._waiting.clear()
 
 
-def _key(call: Call, scope: object, state: object) -> bytes:
+def _key(call: Call, scope: object, state: object) -> str:
     target = [call.params.get(name) for name in ("name", "uri", "arguments")]
-    return hashlib.sha256(json_bytes([scope, call.method, target, state], sorts=True)).digest()
+    return digest_of(json_bytes([scope, call.method, target, state], sorts=True))

@@ -49,6 +49,7 @@ def main(argv: list[str]) -> int:
         return 127 if isinstance(error, FileNotFoundError) else 126
 
     try:
+        _import_asyncio()
         import asyncio
 
         import mcp_otel.entry
@@ -63,6 +64,21 @@ def main(argv: list[str]) -> int:
     # `asyncio.run` would handle SIGINT and cancel the requests that are still in flight.
     asyncio.new_event_loop().run_until_complete(_relay(child, name, _guess_server_name(command)))
     return 0
+
+
+def _import_asyncio() -> None:
+    """Import asyncio without OpenSSL, which costs 6 MB, unless the proxy may call a model.
+
+    asyncio is made to do without `ssl`, and the exporters can still import it.
+    """
+    is_hidden = "ssl" not in sys.modules and not os.environ.get("MCP_OTEL_MODELS")
+    if is_hidden:
+        sys.modules["ssl"] = None  # type: ignore[assignment]
+    try:
+        import asyncio  # noqa: F401
+    finally:
+        if is_hidden:
+            del sys.modules["ssl"]
 
 
 def _options(argv: list[str]) -> tuple[str | None, list[str]]:
@@ -99,7 +115,7 @@ def note_failed_launch(command: list[str], name: str | None, error: OSError) -> 
     with suppress(ImportError):  # The message on stderr and the exit status matter more.
         from mcp_otel import entry
 
-        if entry.start_export():
+        if entry.start_export(is_proxy=True):
             from mcp_otel.proxy.observing.server_start import record_failed_launch
 
             known_as = name or _guess_server_name(command)
@@ -113,7 +129,7 @@ async def _relay(child: RelayedProcess, name: str | None, program: str) -> None:
 
     relay, observer, launched_s = Relay(child), None, time.perf_counter()
     try:
-        if entry.start_export():
+        if entry.start_export(is_proxy=True):
             from mcp_otel.proxy.observing.observer import Observer
 
             observer = Observer(relay, name, program, launched_s)

@@ -4,7 +4,6 @@ The key is `MCP_OTEL_CALLER_KEY`, or else a secret in a file of the user's, whic
 or makes when the first hash is needed. All of that user's processes on one machine agree on it.
 """
 
-import hmac
 import os
 import threading
 from collections.abc import Iterator
@@ -72,6 +71,8 @@ async def ready() -> None:
 
 def digest(data: bytes) -> str | None:
     """Return the HMAC-SHA256 of `data` in hex, or None if we are off or the disk is stuck."""
+    import hmac  # This loads OpenSSL, which a proxy seldom needs.
+
     if given := runtime.settings.caller_key:
         return hmac.digest(os.fsencode(given), data, "sha256").hex()
     secret = runtime.state(_MachineSecret)

@@ -182,6 +182,16 @@ def test_it_imports_no_sdk(puppet):
     assert imported.isdisjoint({"mcp", "mcp_types", "fastmcp", "pydantic"})
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="psutil lists a process's libraries on Linux")
+def test_with_a_history_alone_it_does_not_load_openssl(puppet, tmp_path):
+    with puppet(MCP_OTEL_HISTORY=str(tmp_path / "history")) as host:
+        do(host)
+        loaded = " ".join(each.path for each in psutil.Process(host.popen.pid).memory_maps())
+
+    assert "orjson" in loaded
+    assert not re.search(r"/_(ssl|hashlib)\.", loaded)
+
+
 def test_calls_in_a_batch_are_recorded_and_stay_a_batch(tmp_path, collector):
     batch = b"[%b,%b]\n" % (call_line(1, ["log", "error", "a"]).strip(), call_line("b").strip())
 

@@ -1,6 +1,6 @@
 """The way in which the server's own model answers a sampling request.
 
-This package does not import `mcp_otel.llm`, so `startup` hands it `new_completion`.
+This package does not import `mcp_otel.llm`, so `outputs` hands it `new_completion`.
 """
 
 from collections.abc import Callable

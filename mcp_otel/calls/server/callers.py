@@ -1,11 +1,11 @@
 """Identify a request's caller and its conversation."""
 
 import os
-from hashlib import blake2b
 
 from mcp_otel.calls import conversation
 from mcp_otel.calls.call import Call
 from mcp_otel.core import names
+from mcp_otel.core.digests import digest_of
 from mcp_otel.core.limits import LabelLimiter
 from mcp_otel.core.redact.values import clean_name
 from mcp_otel.process import identity, keyed_hash
@@ -42,7 +42,7 @@ def identify(call: Call) -> None:
     if message.session_id:
         # A session's id is random and is on the span anyway, so its hash needs no key.
         session = json_bytes(["session", message.session_id[:256]])
-        fields[names.CALLER] = blake2b(session, digest_size=_CALLER_BYTES).hexdigest()
+        fields[names.CALLER] = digest_of(session, _CALLER_BYTES)
     elif http and (http.auth_client or http.subject):
         if digest := keyed_hash.digest(json_bytes(["principal", http.auth_client, http.subject])):
             fields[names.CALLER] = digest[: 2 * _CALLER_BYTES]

@@ -8,7 +8,6 @@ from typing import Any
 
 from mcp_otel.process.runtime import runtime
 from mcp_otel.process.state import TelemetrySink
-from mcp_otel.telemetry import api_records
 from mcp_otel.telemetry.export import global_providers
 from mcp_otel.telemetry.export.sdk_loader import SdkLoader
 from mcp_otel.telemetry.export.setup import Export
@@ -20,7 +19,6 @@ def add(sink: TelemetrySink) -> None:
         resource()  # Its detectors cannot start their threads once the process is exiting.
         runtime.sinks.on_tracer_provider.append(_copy_spans_of)
         global_providers.offer_traces()
-        api_records.install()
     runtime.sinks.telemetry_sinks.append(sink)
 
 

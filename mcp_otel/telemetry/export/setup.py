@@ -90,8 +90,6 @@ class Export(ProcessState):
         return exporter
 
     def _start_logs(self, to: Target) -> SignalExporter[Any]:
-        from mcp_otel.telemetry import api_records
-
         # Importing the logs SDK starts threads, so it cannot be left until the process exits.
         with self._sdk.importing():
             limit = logs.limiter()
@@ -102,7 +100,6 @@ class Export(ProcessState):
             LOGS, to, lambda batch: (limit(batch), len(batch)), linger_s=linger_s
         )
         runtime.sinks.records = exporter.put
-        api_records.install()
         return exporter
 
     def _get_tracer_provider(self) -> TracerProvider:

@@ -5,7 +5,6 @@ it is first seen. `tasks/update` brings the answers. A task that is refused once
 2025-11-25 the client may also run the sampling as a task of its own.
 """
 
-import hashlib
 from collections.abc import Awaitable, Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from mcp_otel.calls.sampling import exchanges
 from mcp_otel.calls.server import tasks
 from mcp_otel.calls.server.outgoing import deprecations
 from mcp_otel.core import names
+from mcp_otel.core.digests import digest_of
 from mcp_otel.core.protocol import INTERNAL_ERROR, SAMPLING, Json
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.runtime import runtime
@@ -37,7 +37,7 @@ class _TaskSampling:
     """The sampling requests of one task, by their keys in `inputRequests`."""
 
     call: Call
-    digests: dict[str, bytes] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)
     unanswered: dict[str, exchanges.Exchange] = field(default_factory=dict)
     refusal: str | None = None
 
@@ -165,7 +165,7 @@ def _apply_policy(asked: _TaskSampling, samplings: dict[str, Json], is_recorded:
     call, new = asked.call, {}
     refused: tuple[str, Exception] | None = None
     for key, params in samplings.items():
-        digest = hashlib.sha256(json_bytes(params, sorts=True)).digest()
+        digest = digest_of(json_bytes(params, sorts=True))
         if asked.digests.get(key) != digest:
             asked.abandon(key)
             asked.digests[key], new[key] = digest, params

@@ -4,12 +4,12 @@ The report compares the digests between listings. `docs/history.md` describes th
 """
 
 import time
-from hashlib import blake2b
 from itertools import islice
 from typing import Any
 
 from mcp_otel.calls.call import Call
 from mcp_otel.core import names
+from mcp_otel.core.digests import digest_of
 from mcp_otel.core.limits import TokenBucket, drop_oldest
 from mcp_otel.core.record import Record
 from mcp_otel.core.redact.values import clean_name
@@ -101,7 +101,7 @@ def _digests(tool: Any) -> dict[str, str | int]:
     keys = dict.fromkeys(("description", "title", "inputSchema", "outputSchema", "annotations"))
     keys |= dict.fromkeys((names.SCHEMA_DESCRIPTIONS_KEY, "icons", *sorted(fields)))
     return {
-        clean_name(key): blake2b(json_bytes(fields[key], sorts=True), digest_size=12).hexdigest()
+        clean_name(key): digest_of(json_bytes(fields[key], sorts=True), 12)
         for key in islice(keys, MAX_FIELDS)
         if key != "name" and fields.get(key)
     }
