@@ -14,6 +14,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from mcp_otel.cli.check.configuration import show_sdks
+from mcp_otel.cli.check.report import CheckReport
+from mcp_otel.core.redact.redactor import Redactor
+from mcp_otel.sdks import registry
 from tests.cli.commands import refusing_endpoint, run
 from tests.support.collector import Collector
 
@@ -305,3 +309,13 @@ def test_a_dead_proxy_is_named(receiver):
 @pytest.mark.parametrize("endpoint", ["http://127.0.0.1:port", "http://[::1"])
 def test_a_malformed_address_gets_a_sentence(endpoint, protocol):
     assert_refused(check(endpoint, protocol=protocol), "malformed")
+
+
+def test_an_sdk_is_listed_once_it_has_an_adapter(tmp_path, monkeypatch, capsys):
+    (tmp_path / "anyio.py").touch()  # Any installed package can stand for a new SDK.
+    monkeypatch.setattr(registry.servers, "__path__", [str(tmp_path)])
+    monkeypatch.setattr(registry, "packages", registry.packages.__wrapped__)
+
+    show_sdks(CheckReport(Redactor()))
+
+    assert re.search(rf"anyio +{version('anyio')}", capsys.readouterr().out)

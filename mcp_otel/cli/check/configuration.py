@@ -12,6 +12,7 @@ from mcp_otel.core.redact.redactor import MASK, Redactor
 from mcp_otel.core.setting_values import show
 from mcp_otel.core.settings import Resolution, Settings, misspelt, variable
 from mcp_otel.proxy.hosts import recording
+from mcp_otel.sdks import registry
 from mcp_otel.telemetry.export import variables
 from mcp_otel.telemetry.export.targets import SIGNALS, masked_url, read, target
 
@@ -21,7 +22,6 @@ _OTEL_DEFAULTS = {
     "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
     "OTEL_SERVICE_NAME": "the server's name",
 }
-_SDKS = ("mcp", "fastmcp")
 
 
 def show_settings(resolution: Resolution, environ: Mapping[str, str], report: CheckReport) -> None:
@@ -52,11 +52,12 @@ def show_settings(resolution: Resolution, environ: Mapping[str, str], report: Ch
 def show_sdks(report: CheckReport) -> None:
     """List the MCP and OpenTelemetry SDKs that are installed beside this command."""
     report.section("Installed beside this command")
-    found = {name: _version(name) for name in (*_SDKS, "mcp-otel", "opentelemetry-sdk")}
+    sdks = registry.packages()
+    found = {name: _version(name) for name in (*sdks, "mcp-otel", "opentelemetry-sdk")}
     rows = [(name, number, "") for name, number in found.items() if number]
     report.table([*rows, ("Python", platform.python_version(), sys.executable)])
-    if not any(map(found.get, _SDKS)):
-        report.fail(f"no MCP SDK is installed here. Install {' or '.join(_SDKS)}.")
+    if not any(map(found.get, sdks)):
+        report.fail(f"no MCP SDK is installed here. Install {' or '.join(sdks)}.")
 
 
 def show_unrecorded(report: CheckReport) -> None:
