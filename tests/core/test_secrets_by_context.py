@@ -34,6 +34,9 @@ MAPPINGS = [
     {"sent": ["HELLO", 3, "AUTH", "bob", PASSWORD, "SETNAME", "shop"]},
     {"sent": ["MIGRATE", "h", "6379", "", "0", "9", "AUTH2", "bob", PASSWORD, "KEYS", "a"]},
     {"sent": ["CONFIG", "SET", "requirepass", PASSWORD]},
+    {"sent": ["CONFIG", "SET", "maxmemory", "1gb", "masterauth", PASSWORD]},
+    {"sent": ["ACL", "SETUSER", "bob", "on", f">{PASSWORD}", "~*"]},
+    {"sent": ["ACL SETUSER", "bob", f">{PASSWORD}"]},
 ]
 OBJECTS = [
     StdioServerParameters(command="mysql", args=[f"-p{PASSWORD}"]),
@@ -81,6 +84,23 @@ def test_the_rest_of_a_command_and_of_a_query_stays():
         "command: mysql\nargs: [-p{}]",
         r"{{\"command\": \"mysql\", \"args\": [\"-p{}\"]}}",
         "redis-cli -h cache AUTH bob {}",
+        "AUTH {}",
+        "AUTH user {}",
+        "sent 'AUTH bob {}' to the cache",
+        'AUTH bob "{}"\nPING',
+        "AUTH default {} failed",
+        "cache:6379> auth {}",
+        "HELLO 3 AUTH user {} SETNAME shop",
+        "hello 2 auth bob {}",
+        "MIGRATE h 6379 k 0 9 AUTH2 bob {}",
+        '1700.1 [0 10.0.0.1:5] "AUTH" "bob" "{}"',
+        "*3\r\n$4\r\nAUTH\r\n$3\r\nbob\r\n$9\r\n{}\r\n",
+        r"b'*2\r\n$4\r\nAUTH\r\n$9\r\n{}\r\n'",
+        "ACL SETUSER name >{}",
+        "acl setuser bob on +config|get <{0} '>{0}' #{0} ~*",
+        "CONFIG SET requirepass {}",
+        "CONFIG set maxmemory 1gb masterauth {0} requirepass {0}",
+        "port 6379\nrequirepass {0}\nmasterauth {0}\n",
     ],
 )
 @pytest.mark.parametrize("secret", [PASSWORD, KEY])
@@ -99,6 +119,12 @@ def test_a_redis_password_may_be_in_capitals_or_a_number(before, password):
     assert clean([*before, password]) == [*before, MASK]
 
 
+@pytest.mark.parametrize("template", ["AUTH {} failed", "AUTH bob {} -> OK", "AUTH bob {}"])
+@pytest.mark.parametrize("password", ["hunter2", "S3CRETPW", "p@ss=w0rd", "c2VjcmV0cHc="])
+def test_a_redis_password_with_a_digit_is_masked_inside_a_sentence(template, password):
+    assert clean_text(template.format(password)) == template.format(MASK)
+
+
 def test_a_header_after_an_arrow_is_masked_with_its_scheme():
     assert clean_text(f"Authorization -> Token {PASSWORD}") == f"Authorization -> {MASK}"
 
@@ -113,6 +139,25 @@ def test_a_header_after_an_arrow_is_masked_with_its_scheme():
         ["gh", "auth", "status"],
         ["AUTH", "BILLING", "SEARCH"],
         "AUTH failed twice",
+        "AUTH failed for bob",
+        "AUTH OK",
+        "AUTH required.",
+        "AUTH error: no such user",
+        "AUTH service unavailable",
+        "AUTH rate limit hit",
+        "AUTH bob@example.com logged in",
+        "AUTH user=bob ip=10.0.0.1",
+        "AUTH 401 from upstream",
+        "250-AUTH LOGIN PLAIN",
+        "NOAUTH Authentication required.",
+        "ERR AUTH <password> called without any password configured",
+        "Redis rejected the AUTH handshake",
+        "data to include in the initial AUTH message",
+        "it offers AUTH PLAIN/LOGIN.",
+        "auth bob",
+        "ACL SETUSER failed for bob -> retrying",
+        "requirepass is not set",
+        "CONFIG GET requirepass",
         "POST /oauth/token -> 200",
         "request -> auth -> handler",
         "token -> user",

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 
 from mcp_otel.core.redact.lazy_regex import compiled
-from mcp_otel.core.redact.secret_shapes import addresses, tokens
+from mcp_otel.core.redact.secret_shapes import addresses, redis, tokens
 from mcp_otel.core.redact.secret_shapes.assignments import Extent, assigned_secrets
 from mcp_otel.core.redact.secret_shapes.command_lines import (
     command_secrets,
@@ -88,8 +88,10 @@ class Redactor:
             text = replace(text, addresses.encoded_credentials(text))
         if "<" in text:
             text = replace(text, marked_up_secrets(text, self.is_secret))
+        if is_redis := redis.has_command(text):
+            text = replace(text, redis.passwords(text))
         has_flag = "-" in text and _FLAG.search(text)
-        if has_flag or "config" in text or "vault" in text or "AUTH" in text or "CONFIG" in text:
+        if has_flag or is_redis or "config" in text or "vault" in text or "CONFIG" in text:
             text = replace(text, command_secrets(text, self.is_secret))
         if "arg" in text or "Arg" in text or "Cmd" in text:
             text = replace(text, split_command_secrets(text, self.is_secret))

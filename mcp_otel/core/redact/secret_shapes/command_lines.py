@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from mcp_otel.core.redact.lazy_regex import compiled
 from mcp_otel.core.redact.secret_shapes.assignments import Extent
+from mcp_otel.core.redact.secret_shapes.redis import is_acl_password
 
 # Each program has the flags whose secret is the next argument, then those with the secret attached.
 _PASSWORD_FLAGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -30,7 +31,8 @@ _PASSWORD_FLAGS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     **dict.fromkeys(("config", "CONFIG", "configure", "vault", "htpasswd"), ((), ())),
 }
 _PROGRAM = compiled(
-    rf"""\b(?:{"|".join(_PASSWORD_FLAGS)}|AUTH2?(?=["']))(?:\.exe)?(?=\ |(["'])\)?,)"""
+    rf"""\b(?:{"|".join(_PASSWORD_FLAGS)}|(?:AUTH2?|SETUSER|setuser)(?=["']))"""
+    r"""(?:\.exe)?(?=\ |(["'])\)?,)"""
 )
 _SHELL_ARGUMENT = compiled(
     r"""(?:[ ]|\\\r?\n)++
@@ -116,15 +118,18 @@ def secret_arguments(words: Sequence[str], is_secret: Callable[[str], bool]) -> 
     secrets: dict[int, int] = {}
     separate: tuple[str, ...] = ()
     joined: tuple[str, ...] = ()
-    previous = ""
+    previous, sets_a_user = "", False
     for index, word in enumerate(words):
         if previous in separate or _is_secret_by_position(words, index, is_secret):
             secrets[index] = 0
+        elif sets_a_user and is_acl_password(word):
+            secrets[index] = 1
         elif word.startswith(joined) and word not in joined:
             secrets[index] = next(len(flag) for flag in joined if word.startswith(flag))
         elif any(flags := _PASSWORD_FLAGS.get(_program_name(word), ((), ()))):
             separate, joined = flags
         previous = "-u" if _SWITCHES_THEN_USER.fullmatch(word) else word
+        sets_a_user = sets_a_user or word.endswith(("SETUSER", "setuser"))
     return secrets
 
 
@@ -141,6 +146,8 @@ def _is_secret_by_position(
     match words[max(0, index - 3) : index]:
         case ["config" | "configure", "set", name] | ["CONFIG", "SET", name]:
             return is_secret(name)
+        case [*_, "requirepass" | "masterauth"]:
+            return any(word.endswith(("SET", "set")) for word in words[:8])
         case [*_, "vault", "login"]:
             return not words[index].startswith("-") and not words[index].isalpha()
     is_last = index == len(words) - 1 > 2

@@ -22,7 +22,8 @@ _NUMBERS = (int, float)
 MAX_PAIR_MEMBERS = 32
 MAX_COMMAND_LENGTH = 256
 _COOKIE_ATTRIBUTES = {"path", "httponly", "secure", "expires", "expiry", "samesite"}
-_BEFORE_AN_OPERAND = {"set", "SET", "login", "auth", "AUTH", "AUTH2"}
+_BEFORE_AN_OPERAND = {"set", "SET", "login", "auth", "AUTH", "AUTH2", "SETUSER", "setuser"}
+_BEFORE_AN_OPERAND |= {"CONFIG SET", "ACL SETUSER"}  # redis-py keeps each as one word.
 QUERY_FIELDS = ("query", "query_string", "querystring", "rawquery", "raw_query")
 
 
