@@ -60,7 +60,8 @@ def passwords(text: str) -> Iterator[Extent]:
                 if is_acl_password(text[start:end]):
                     yield start + 1, end
             continue
-        extents, end = [], position
+        extents: list[Extent] = []
+        end = position
         while len(extents) < 3 and (argument := _ARGUMENT.match(text, end)):
             extents.append(argument.span(argument.lastindex or 0))
             end = argument.end()
