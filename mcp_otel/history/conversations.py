@@ -79,6 +79,7 @@ class Grouping:
         self._host: str | None = None
         self._last: Conversation | None = None
         self._last_source: tuple[object, ...] = ()
+        self._room_until_ns = 0
         scan.on_request(self._add)
 
     def newest_first(self) -> list[Conversation]:
@@ -103,6 +104,7 @@ class Grouping:
             last
             and source == self._last_source
             and last.start_ns <= start_ns <= last.end_ns + PAUSE_NS
+            and request.time_ns < self._room_until_ns
         ):
             last.end_ns = max(last.end_ns, request.time_ns)
             last.calls, last.not_ok = last.calls + calls, last.not_ok + not_ok
@@ -126,7 +128,8 @@ class Grouping:
             new, self._count = of_key.pop(place), self._count - 1
         of_key.insert(place, new)
         self._count += 1
-        self._last = new if new is of_key[-1] else None  # It has no later one to grow into.
+        self._last = new  # It can grow until it would join the next.
+        self._room_until_ns = 2**64 if new is of_key[-1] else of_key[place + 1].start_ns - pause_ns
         if self._count > MAX_CONVERSATIONS:
             self._drop_older_half()
 

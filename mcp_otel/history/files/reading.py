@@ -2,26 +2,26 @@
 
 import codecs
 import gzip
+import io
 import math
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 
-from mcp_otel.core import names
 from mcp_otel.history.files import layout, liveness
 from mcp_otel.history.files.layout import SLACK_S, STATE, HistoryFile, compressed
+from mcp_otel.history.files.workers import Workers
 from mcp_otel.history.time_range import TimeRange, local
 
 MAX_LINE_BYTES = 16 * 2**20
-_BUFFER_BYTES = 2**18
-_OWN_LOGGER = orjson.dumps({"stringValue": names.SCOPE})
+_BUFFER_BYTES = 2**16
 MALFORMED_LINE_ERRORS = (
     ValueError,
     TypeError,
@@ -44,6 +44,15 @@ class Skipped:
     damaged_files: list[str] = field(default_factory=list)
     newer_files: list[str] = field(default_factory=list)
     foreign_files: list[str] = field(default_factory=list)
+
+    def add_damaged(self, name: str) -> None:
+        """Note a file once, however often it is read."""
+        if name not in self.damaged_files:
+            self.damaged_files.append(name)
+
+
+Sift = Callable[[Iterable[bytes], Skipped], Iterable[Any]]
+"""Reduces a file's lines to what is wanted of them. It can be pickled, and so can its results."""
 
 
 class UnclosedProcess(NamedTuple):
@@ -96,17 +105,23 @@ class History:
 
     def lines(self, file: HistoryFile, *, shows_progress: bool = True) -> Iterator[bytes]:
         """Yield a file's lines, as far as it can be read."""
-        try:
-            with _open(file.path) as stream:
-                yield from self._lines_of(stream)
-        except FileNotFoundError:
-            pass  # The file was pruned after the folder was listed.
-        except (OSError, EOFError, zlib.error):
-            if file.path.name not in self.skipped.damaged_files:
-                self.skipped.damaged_files.append(file.path.name)
-        self._done += file.size
-        if self._progress and shows_progress:
-            self._progress(self._done, self._total)
+        yield from _lines(file, self.skipped)
+        if shows_progress:
+            self._advance(file)
+
+    def sifted(self, sifts: Mapping[str, Sift | None]) -> Iterator[tuple[str, Any]]:
+        """Yield a signal with each result of its sift, or with each line, oldest file first."""
+        files = self.files(*sifts)
+        with Workers(partial(_sift, sifts), [one for one in files if sifts[one.signal]]) as workers:
+            for file in files:
+                for result in workers.results(file):
+                    if type(result) is Skipped:
+                        self.skipped.torn_lines += result.torn_lines
+                        for name in result.damaged_files:
+                            self.skipped.add_damaged(name)
+                    else:
+                        yield file.signal, result
+                self._advance(file)
 
     @contextmanager
     def skipping_a_torn_line(self) -> Iterator[None]:
@@ -138,24 +153,10 @@ class History:
             except (OSError, ValueError):
                 self.skipped.damaged_files.append(file.path.name)
 
-    def _lines_of(self, stream: BinaryIO | gzip.GzipFile) -> Iterator[bytes]:
-        while line := stream.readline(MAX_LINE_BYTES):
-            if len(line) == MAX_LINE_BYTES:
-                self.skipped.torn_lines += 1
-                while line and not line.endswith(b"\n"):
-                    line = stream.readline(_BUFFER_BYTES)
-            elif not line.isspace():
-                yield line.removeprefix(codecs.BOM_UTF8)
-
-
-def looks_whole(line: bytes) -> bool:
-    """Say whether a line begins and ends as a whole one does, so that it may be passed over."""
-    return line.startswith(b"{") and line.endswith(b"]}]}]}\n")
-
-
-def has_own_record(line: bytes) -> bool:
-    """Say whether a line may hold a record of this package's own logger, without parsing it."""
-    return _OWN_LOGGER in line
+    def _advance(self, file: HistoryFile) -> None:
+        self._done += file.size
+        if self._progress:
+            self._progress(self._done, self._total)
 
 
 def overlaps(file: HistoryFile, since_s: float, until_s: float) -> bool:
@@ -166,10 +167,39 @@ def overlaps(file: HistoryFile, since_s: float, until_s: float) -> bool:
     return file.end_s >= since_s - SLACK_S and file.start_s <= until_s + SLACK_S
 
 
-def _open(path: Path) -> BinaryIO | gzip.GzipFile:
-    if path.suffix == ".gz":
-        return gzip.GzipFile(path)
+def _sift(sifts: Mapping[str, Sift | None], file: HistoryFile) -> Iterator[Any]:
+    lines = _lines(file, skipped := Skipped())
+    yield from sift(lines, skipped) if (sift := sifts[file.signal]) else lines
+    yield skipped
+
+
+def _lines(file: HistoryFile, skipped: Skipped) -> Iterator[bytes]:
     try:
-        return path.open("rb", _BUFFER_BYTES)
-    except FileNotFoundError:  # Its writer has closed it since the folder was listed.
-        return gzip.GzipFile(compressed(path))
+        with _open(file.path) as stream:
+            while line := stream.readline(MAX_LINE_BYTES):
+                if len(line) == MAX_LINE_BYTES:
+                    skipped.torn_lines += 1
+                    while line and not line.endswith(b"\n"):
+                        line = stream.readline(_BUFFER_BYTES)
+                elif not line.isspace():
+                    yield line.removeprefix(codecs.BOM_UTF8)
+    except FileNotFoundError:
+        pass  # The file was pruned after the folder was listed.
+    except (OSError, EOFError, zlib.error):
+        skipped.add_damaged(file.path.name)
+
+
+class _Archive(gzip.GzipFile):
+    """Can be given a larger buffer than its own, and still yields what comes before a cut."""
+
+    def readinto(self, buffer: Any) -> int:
+        return self.readinto1(buffer)
+
+
+def _open(path: Path) -> BinaryIO:
+    if path.suffix != ".gz":
+        try:
+            return path.open("rb", _BUFFER_BYTES)
+        except FileNotFoundError:  # Its writer has closed it since the folder was listed.
+            path = compressed(path)
+    return io.BufferedReader(_Archive(path), _BUFFER_BYTES)

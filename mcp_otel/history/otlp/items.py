@@ -1,7 +1,8 @@
 """Read spans and logs from OTLP's JSON into plain objects. Their text is not escaped or cut."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
@@ -20,6 +21,9 @@ KEYS = {
     "metrics": ("resourceMetrics", "scopeMetrics", "metrics"),
 }
 """For each signal, the keys of the three nested lists in an export request."""
+LINE_END = b"]}]}]}\n"
+"""What closes those lists in a stored line."""
+_ITEMS_START = {signal: b'"%b":[' % keys[-1].encode() for signal, keys in KEYS.items()}
 
 # OTLP gives each of these levels four severity numbers, from 1 up.
 _SEVERITIES = ("trace", "debug", "info", "warning", "error", "fatal")
@@ -94,6 +98,23 @@ def batches(document: Json, signal: str) -> Iterator[tuple[ItemOrigin, list[Json
         service = text_attribute(resource, "service.name") or names.UNKNOWN
         for by_scope in by_resource.get(scopes, ()):
             yield ItemOrigin(service, resource, by_scope.get("scope", {})), by_scope.get(items, [])
+
+
+def batches_in(line: bytes, signal: str) -> Iterable[tuple[ItemOrigin, list[Json]]]:
+    """Return the `batches` of a stored line. Most have one, whose origin is that of many others."""
+    head, _, items = line.partition(_ITEMS_START[signal])
+    if items.endswith(LINE_END):
+        try:
+            return [(_origin_in(head, signal), orjson.loads(b"[%b]" % items[: -len(LINE_END)]))]
+        except ValueError:
+            pass
+    return batches(orjson.loads(line), signal)
+
+
+@lru_cache(maxsize=16)
+def _origin_in(head: bytes, signal: str) -> ItemOrigin:
+    ((origin, _),) = batches(orjson.loads(head + _ITEMS_START[signal] + LINE_END), signal)
+    return origin
 
 
 def items_of(document: Json, signal: str) -> Iterator[Item]:

@@ -32,6 +32,13 @@ class Percentiles:
             if filled != "0":
                 counts[min(high, max(low, 2 ** ((index + 0.5) * width)))] += int(filled)
 
+    def merge(self, other: "Percentiles") -> None:
+        """Add all of another's values."""
+        if other.largest is not None:
+            self.largest = max(self.largest or 0.0, other.largest)
+        for value, count in other._counts.items():
+            self._counts[value] += count
+
     def percentile(self, percent: int) -> float | None:
         """Return the nearest-rank percentile, or None if there are no values."""
         rank = math.ceil(sum(self._counts.values()) * percent / 100)

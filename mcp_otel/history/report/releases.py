@@ -5,7 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from mcp_otel.core import names
-from mcp_otel.history.report.scan import TOOL_CALL, MetricPoint, Scan
+from mcp_otel.history.report.points import TOOL_CALL, MetricPoint
+from mcp_otel.history.report.scan import Scan
 from mcp_otel.history.report.sections.usage import TargetTotals
 from mcp_otel.history.views import formatting
 from mcp_otel.history.views.requests import name_matches
@@ -88,12 +89,13 @@ class Releases:
         if not point.version:
             return
         seen, target = self.first_seen_ns[point.server], point.target
-        seen[point.version] = min(point.time_ns, seen.get(point.version, point.time_ns))
+        first_ns = min(point.times_ns)
+        seen[point.version] = min(first_ns, seen.get(point.version, first_ns))
         if target.method == TOOL_CALL and target.tool and name_matches(target.tool, self._tool):
             totals = self._tools[point.server, point.version][target.tool]
             totals.outcomes[outcome := point.labels[names.OUTCOME]] += point.count
             if outcome == names.OK:  # A call that fails at once would pass for a faster one.
-                totals.seconds.add(point.source, point.count)
+                totals.seconds.merge(point.values)
 
 
 def _counts(tools: dict[str, TargetTotals]) -> tuple[int, int]:

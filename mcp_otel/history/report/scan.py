@@ -4,46 +4,27 @@ The scan sees every stored item, so it decodes an attribute only when a subscrib
 """
 
 import gc
-import math
-import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
-
-import orjson
 
 from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import DISCOVER, METHOD_NOT_FOUND
-from mcp_otel.history.files.reading import (
-    MALFORMED_LINE_ERRORS,
-    History,
-    has_own_record,
-    looks_whole,
-)
-from mcp_otel.history.otlp.items import CLIENT_KIND, ItemOrigin, Json, as_text, batches, plain
+from mcp_otel.history.files import sieve
+from mcp_otel.history.files.reading import MALFORMED_LINE_ERRORS, History, Sift, Skipped
+from mcp_otel.history.otlp.items import CLIENT_KIND, ItemOrigin, Json, as_text, batches_in, plain
+from mcp_otel.history.report.points import MetricPoint, RequestTarget, summed
 from mcp_otel.history.report.version_1 import cause_from_reason
 from mcp_otel.history.views.requests import name_matches
 
-TOOL_CALL = "tools/call"
 NO_REASON = "(no reason was recorded)"
 
 _SAMPLED_FLAG = 1
-_OUTCOME_KEY = names.OUTCOME.encode()
-_WARNING_SEVERITY = 13
-_WARNING = re.compile(rb'"severityNumber":(?![1-9],|1[0-2],)')
 _CLOSING_EVENT_PREFIX = "request "
 _ABSENT: Json = {}
-
-
-class RequestTarget(NamedTuple):
-    """What a request asked for. The report groups its figures by this."""
-
-    server: str
-    method: str
-    tool: str | None
 
 
 @dataclass(slots=True)
@@ -91,36 +72,9 @@ class EndedRequest(ScannedItem):
         return stored or cause_from_reason(self.reason, self.get(names.ERROR_TYPE))
 
 
-@dataclass(slots=True)
-class MetricPoint:
-    """A delta point of a counter or a histogram. `source` is in OTLP's JSON form."""
-
-    server: str
-    time_ns: int
-    labels: dict[str, str]
-    source: Json
-    version: str
-    """The `service.version` of the process that wrote it, or an empty text."""
-
-    @property
-    def target(self) -> RequestTarget:
-        """The point's target. A metric with no method label is about tool calls."""
-        return _target(
-            self.server, self.labels.get(names.METHOD, TOOL_CALL), self.labels.get(names.TOOL)
-        )
-
-    @property
-    def count(self) -> int:
-        """The number of values in a histogram's point, or the amount in a counter's."""
-        return int(self.source.get("count") or self.source["asInt"])
-
-
-_target = cache(RequestTarget)
-
-
 class _MetricSubscriber(NamedTuple):
     handle: Callable[[MetricPoint], None]
-    since_ns: int
+    earlier_too: bool
     server: str | None
 
 
@@ -139,7 +93,6 @@ class Scan:
         self._on_log: list[tuple[int, Callable[[ScannedItem], None]]] = []
         self._on_event: dict[object, list[Callable[[ScannedItem], None]]] = {}
         self._on_log_line: list[Callable[[bytes], None]] = []
-        self._min_severity = math.inf
         self._on_metric: defaultdict[str, list[_MetricSubscriber]] = defaultdict(list)
         self._selected_target = cache(self._select_target)
 
@@ -152,16 +105,15 @@ class Scan:
         self._on_failure.append(handle)
 
     def on_log(self, min_severity: int, handle: Callable[[ScannedItem], None]) -> None:
-        """Subscribe to the log records from an OTLP severity up, except closing records."""
+        """Subscribe to warnings or worse, from an OTLP severity up, except closing records."""
         self._on_log.append((min_severity, handle))
-        self._min_severity = min(self._min_severity, min_severity)
 
     def on_event(self, event: str, handle: Callable[[ScannedItem], None]) -> None:
         """Subscribe to this package's own log records with this event, at any level."""
         self._on_event.setdefault(event, []).append(handle)
 
     def on_log_line(self, handle: Callable[[bytes], None]) -> None:
-        """Subscribe to the stored lines of log records, whatever the time range and the filters."""
+        """Subscribe to the lines with this package's records, whatever the range and filters."""
         self._on_log_line.append(handle)
 
     def on_metric(
@@ -173,31 +125,33 @@ class Scan:
         all_servers: bool = False,
     ) -> None:
         """Subscribe to a metric's points. Not every metric has a tool, so no tool is left out."""
-        since_ns = 0 if earlier_too else self._range_ns.start
         server = None if all_servers else self.server
-        self._on_metric[metric.name].append(_MetricSubscriber(handle, since_ns, server))
+        self._on_metric[metric.name].append(_MetricSubscriber(handle, earlier_too, server))
 
     def run(self) -> None:
         """Read every file, and call the subscribers."""
-        read = {"traces": self._read_spans, "logs": self._read_logs, "metrics": self._read_metrics}
-        if not self._on_metric:
-            del read["metrics"]
+        read: dict[str, Callable[[Any], None]]
+        read = {"traces": self._read_spans, "logs": self._read_logs, "metrics": self._read_point}
+        sifts: dict[str, Sift | None] = {"traces": None, "logs": _notable_logs}
+        if self._on_metric:
+            sifts["metrics"] = partial(summed, set(self._on_metric), self._range_ns)
         # Parsed lines hold no cycles, and collecting would take as long as the parsing.
         was_collecting = gc.isenabled()
         gc.disable()
         try:
-            for file in self.history.files(*read):
-                for line in self.history.lines(file):
-                    try:
-                        read[file.signal](line)
-                    except MALFORMED_LINE_ERRORS:  # `skipping_a_torn_line` would be slower.
-                        self.history.skipped.torn_lines += 1
+            for signal, found in self.history.sifted(sifts):
+                try:
+                    read[signal](found)
+                except MALFORMED_LINE_ERRORS:  # `skipping_a_torn_line` would be slower.
+                    self.history.skipped.torn_lines += (
+                        len(found.counts) if signal == "metrics" else 1
+                    )
         finally:
             if was_collecting:
                 gc.enable()
 
     def _read_spans(self, line: bytes) -> None:
-        for origin, spans in batches(orjson.loads(line), "traces"):
+        for origin, spans in batches_in(line, "traces"):
             if origin.scope.get("name") != names.SCOPE:
                 continue
             self.origin = origin
@@ -216,18 +170,14 @@ class Scan:
     def _read_logs(self, line: bytes) -> None:
         for handle in self._on_log_line:
             handle(line)
-        has_closing_records = _OUTCOME_KEY in line
-        is_routine = not (has_closing_records or has_own_record(line) or _WARNING.search(line))
-        if is_routine and self._min_severity >= _WARNING_SEVERITY and looks_whole(line):
-            return
-        for origin, records in batches(orjson.loads(line), "logs"):
+        for origin, records in batches_in(line, "logs"):
             self.origin = origin
             for record in records:
                 event = record.get("body", _ABSENT).get("stringValue")
                 if (
-                    record["severityNumber"] >= self._min_severity
+                    record["severityNumber"] >= sieve.WARNING_SEVERITY
                     or event in self._on_event
-                    or (has_closing_records and str(event).startswith(_CLOSING_EVENT_PREFIX))
+                    or str(event).startswith(_CLOSING_EVENT_PREFIX)
                 ):
                     self._read_record(record, origin.service, event)
 
@@ -282,26 +232,18 @@ class Scan:
             return RequestTarget(str(server), str(method), tool and str(tool))
         return None
 
-    def _read_metrics(self, line: bytes) -> None:
-        for origin, metrics in batches(orjson.loads(line), "metrics"):
-            version = origin.version
-            for metric in metrics:
-                if subscribers := self._on_metric.get(metric["name"]):
-                    data = metric.get("sum") or metric["exponentialHistogram"]
-                    for source in data["dataPoints"]:
-                        self._read_point(source, origin.service, version, subscribers)
-
-    def _read_point(
-        self, source: Json, service: str, version: str, subscribers: list[_MetricSubscriber]
-    ) -> None:
-        labels = {pair["key"]: str(pair["value"]["stringValue"]) for pair in source["attributes"]}
-        time_ns = int(source["timeUnixNano"])
-        point = MetricPoint(labels.get(names.SERVER, service), time_ns, labels, source, version)
-        for handle, since_ns, server in subscribers:
-            if since_ns <= time_ns < self._range_ns.stop:
+    def _read_point(self, point: MetricPoint) -> None:
+        for handle, earlier_too, server in self._on_metric[point.metric]:
+            if earlier_too or not point.is_earlier:
                 self.servers.add(point.server)
-                if server is None or name_matches(point.server, server):
+                if name_matches(point.server, server):
                     handle(point)
+
+
+def _notable_logs(lines: Iterable[bytes], _: Skipped) -> Iterator[bytes]:
+    for line in lines:
+        if sieve.has_ending(line) or sieve.has_warning(line) or sieve.is_torn(line):
+            yield line
 
 
 def is_version_probe(method: object, code: object) -> bool:

@@ -1,8 +1,8 @@
 """Count each tool's calls in steps of the local clock. The steps widen as the times spread."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
-from mcp_otel.history.report.scan import RequestTarget
+from mcp_otel.history.report.points import RequestTarget
 from mcp_otel.history.time_range import DAY_S, local
 
 MAX_STEPS = 50
@@ -21,16 +21,20 @@ class Timeline:
         self._first_s = 2**63
         self._offsets: dict[int, int] = {}
 
-    def add(self, target: RequestTarget, second: int, outcome: str, count: int) -> None:
-        """Count calls that ended in this second since the epoch."""
-        if (quarter := second // 900) not in self._offsets:
-            offset = local(second).utcoffset()
-            self._offsets[quarter] = int(offset.total_seconds()) if offset else 0
-        if not self._first_s <= second <= self.last_s:
-            self._first_s, self.last_s = min(self._first_s, second), max(self.last_s, second)
-            self._widen()
-        start = (second + self._offsets[quarter]) // self.step_s * self.step_s
-        self.counts[target, start, outcome] += count
+    def add(
+        self, target: RequestTarget, outcome: str, seconds: list[int], counts: list[int]
+    ) -> None:
+        """Count the calls that ended in each of these seconds since the epoch."""
+        self._first_s, self.last_s = min(self._first_s, *seconds), max(self.last_s, *seconds)
+        self._widen()
+        by_start: defaultdict[int, int] = defaultdict(int)
+        for second, count in zip(seconds, counts, strict=True):
+            if (quarter := second // 900) not in self._offsets:
+                offset = local(second).utcoffset()
+                self._offsets[quarter] = int(offset.total_seconds()) if offset else 0
+            by_start[(second + self._offsets[quarter]) // self.step_s * self.step_s] += count
+        for start, count in by_start.items():
+            self.counts[target, start, outcome] += count
 
     def _widen(self) -> None:
         length_s = self.last_s - self._first_s

@@ -9,6 +9,7 @@ import sqlite3
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from operator import attrgetter
 
 import orjson
@@ -82,7 +83,7 @@ def _merged(history: History, files: list[HistoryFile], candidates: Candidates) 
 
 
 def _items(history: History, file: HistoryFile, candidates: Candidates) -> Iterator[Item]:
-    for line in filter(candidates.may_be_in, history.lines(file)):
+    for line in filter(partial(candidates.may_be_in, file.signal), history.lines(file)):
         items: list[Item] = []
         with history.skipping_a_torn_line():
             document = orjson.loads(line)

@@ -10,7 +10,8 @@ from mcp_otel.core import names
 from mcp_otel.core.redact.values import CUT
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
-from mcp_otel.history.report.scan import EndedRequest, MetricPoint, RequestTarget, Scan
+from mcp_otel.history.report.points import MetricPoint, RequestTarget
+from mcp_otel.history.report.scan import EndedRequest, Scan
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.views.requests import name_matches
 

@@ -25,7 +25,8 @@ from mcp_otel.history.otlp.items import (
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Cell, Row
 from mcp_otel.history.report.health import FAILED_REQUESTS, Note
-from mcp_otel.history.report.scan import EndedRequest, RequestTarget, Scan, ScannedItem
+from mcp_otel.history.report.points import RequestTarget
+from mcp_otel.history.report.scan import EndedRequest, Scan, ScannedItem
 from mcp_otel.history.report.section import Example, Section
 from mcp_otel.history.report.server_ends import is_first_handshake
 from mcp_otel.history.time_range import local

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from mcp_otel.core import names
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Cell, Row
-from mcp_otel.history.report.scan import MetricPoint, Scan
+from mcp_otel.history.report.points import MetricPoint
+from mcp_otel.history.report.scan import Scan
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.views.requests import name_matches
 
@@ -85,7 +86,7 @@ class LlmCalls(Section[ModelUse]):
             use.output_tokens = (use.output_tokens or 0) + point.count
 
     def _add_cost(self, point: MetricPoint) -> None:
-        dollars = float(point.source.get("asDouble") or point.source.get("asInt", 0))
+        dollars = float(point.fractions + point.count)
         use = self._use(point)
         use.cost_usd = round((use.cost_usd or 0) + dollars, 12)
 

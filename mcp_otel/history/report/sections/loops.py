@@ -8,7 +8,8 @@ from datetime import datetime
 from mcp_otel.core import names
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
-from mcp_otel.history.report.scan import EndedRequest, MetricPoint, RequestTarget, Scan
+from mcp_otel.history.report.points import MetricPoint, RequestTarget
+from mcp_otel.history.report.scan import EndedRequest, Scan
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.time_range import local
 from mcp_otel.history.views.requests import name_matches

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from mcp_otel.core import names
 from mcp_otel.core.text import counted, one_line
 from mcp_otel.history.files.reading import Skipped
-from mcp_otel.history.report.scan import MetricPoint, Scan, is_version_probe
+from mcp_otel.history.report.points import MetricPoint
+from mcp_otel.history.report.scan import Scan, is_version_probe
 from mcp_otel.history.report.sections.failures import Failures
 from mcp_otel.history.report.sections.unfinished import Unfinished
 from mcp_otel.history.report.sections.usage import WORST_FIRST, RequestTotals

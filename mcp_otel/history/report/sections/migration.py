@@ -8,7 +8,8 @@ from itertools import groupby
 from mcp_otel.core import names
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Cell, Row
-from mcp_otel.history.report.scan import MetricPoint, Scan
+from mcp_otel.history.report.points import MetricPoint
+from mcp_otel.history.report.scan import Scan
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.report.sections.usage import RequestTotals
 from mcp_otel.history.time_range import DAY_S

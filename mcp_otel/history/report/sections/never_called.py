@@ -10,7 +10,8 @@ from mcp_otel.core.text import in_order
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.listings import Listings
-from mcp_otel.history.report.scan import MetricPoint, RequestTarget, Scan
+from mcp_otel.history.report.points import MetricPoint, RequestTarget
+from mcp_otel.history.report.scan import Scan
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.report.sections.unfinished import Unfinished
 from mcp_otel.history.report.sections.usage import RequestTotals

@@ -9,7 +9,8 @@ from mcp_otel.core.text import counted
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.health import Note
-from mcp_otel.history.report.scan import MetricPoint, Scan
+from mcp_otel.history.report.points import MetricPoint
+from mcp_otel.history.report.scan import Scan
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.time_range import local
 
@@ -63,8 +64,8 @@ class Refusals(Section[RefusalCount]):
 
     def _add(self, point: MetricPoint) -> None:
         key = point.server, int(point.labels[names.HTTP_STATUS]), point.labels[names.AUTH_REASON]
-        time = local(point.time_ns / 1e9)
-        refusal = self._found.setdefault(key, RefusalCount(*key, 0, time, time))
+        first, last = local(min(point.times_ns) / 1e9), local(max(point.times_ns) / 1e9)
+        refusal = self._found.setdefault(key, RefusalCount(*key, 0, first, last))
         refusal.count += point.count
-        refusal.first_seen = min(refusal.first_seen, time)
-        refusal.last_seen = max(refusal.last_seen, time)
+        refusal.first_seen = min(refusal.first_seen, first)
+        refusal.last_seen = max(refusal.last_seen, last)

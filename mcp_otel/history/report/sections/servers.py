@@ -15,7 +15,8 @@ from mcp_otel.history.otlp.items import Json, attributes_of
 from mcp_otel.history.report import cells, health
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.health import Health, Note
-from mcp_otel.history.report.scan import EndedRequest, MetricPoint, RequestTarget, Scan, ScannedItem
+from mcp_otel.history.report.points import MetricPoint, RequestTarget
+from mcp_otel.history.report.scan import EndedRequest, Scan, ScannedItem
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.report.sections.failures import DEATHS, FailureGroup, Failures
 from mcp_otel.history.report.sections.unfinished import KILLED, Unfinished
@@ -115,8 +116,7 @@ class Servers(Section[Health]):
         if name_matches(point.target.tool, self._scan.tool):
             timeline = self._timelines[point.server]
             if point.labels[names.OUTCOME] == names.OK:
-                earliest_ns = int(point.source.get("startTimeUnixNano", 0)) - _SECOND_NS
-                timeline.note_ok(point.target, earliest_ns)
+                timeline.note_ok(point.target, point.last_start_ns - _SECOND_NS)
 
     def _add_start(self, record: ScannedItem) -> None:
         timeline = self._timelines[record.target.server]

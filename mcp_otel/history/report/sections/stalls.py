@@ -7,16 +7,12 @@ from datetime import datetime
 
 from mcp_otel.core import names
 from mcp_otel.core.text import one_line
+from mcp_otel.history.files.sieve import WARNING_SEVERITY
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Cell, Row
 from mcp_otel.history.report.health import Note
-from mcp_otel.history.report.scan import (
-    EndedRequest,
-    MetricPoint,
-    RequestTarget,
-    Scan,
-    ScannedItem,
-)
+from mcp_otel.history.report.points import MetricPoint, RequestTarget
+from mcp_otel.history.report.scan import EndedRequest, Scan, ScannedItem
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.time_range import local
 from mcp_otel.history.views import formatting
@@ -26,7 +22,6 @@ BLOCKED, HUNG, CANCELLED = "blocked", "hung", "cancelled"
 _WHAT = {BLOCKED: "blocked the loop", HUNG: "hung", CANCELLED: "was cancelled"}
 _EVENTS = {BLOCKED: names.LOOP_BLOCKED_EVENT, HUNG: names.STILL_RUNNING_EVENT}
 _KINDS = {event: kind for kind, event in _EVENTS.items()}
-_WARNING_SEVERITY = 13
 _FRAME = re.compile(r'^  File "(.*)", line (\d+), in (.*)(?:\n    (.*))?', re.MULTILINE)
 _LIBRARY = re.compile(r"(site|dist)-packages|[/\\]lib[/\\]python\d|\\Lib\\|^<")
 
@@ -54,7 +49,7 @@ class Stalls(Section[Stall]):
         self._tool = scan.tool
         self._stalls: dict[tuple[RequestTarget, str], Stall] = {}
         self._points: list[MetricPoint] = []
-        scan.on_log(_WARNING_SEVERITY, self._add_record)
+        scan.on_log(WARNING_SEVERITY, self._add_record)
         scan.on_failure(self._add_cancellation)
         scan.on_metric(names.LOOP_BLOCKED, self._points.append)
 
@@ -67,7 +62,7 @@ class Stalls(Section[Stall]):
                 counted[target] = counted.get(target, 0) + point.count
                 stall = self._stall(target, BLOCKED)
                 stall.count = max(stall.count, counted[target])
-                longest_ms = round(float(point.source.get("max", 0)) * 1000)
+                longest_ms = round((point.values.largest or 0) * 1000)
                 stall.longest_ms = max(stall.longest_ms or 0, longest_ms)
         return sorted(
             self._stalls.values(),

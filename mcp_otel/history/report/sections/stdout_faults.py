@@ -6,6 +6,7 @@ from datetime import datetime
 
 from mcp_otel.core import names
 from mcp_otel.core.text import cut
+from mcp_otel.history.files.sieve import WARNING_SEVERITY
 from mcp_otel.history.otlp.items import as_text, plain
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.health import Note
@@ -14,7 +15,6 @@ from mcp_otel.history.report.section import Section
 from mcp_otel.history.time_range import local
 
 MAX_QUOTE_CHARACTERS = 200
-_WARNING_SEVERITY = 13
 _WHAT_IT_WROTE = {
     names.NOT_JSON_RPC: "a line that is not JSON-RPC",
     names.NOT_UTF_8: "bytes that are not UTF-8",
@@ -43,7 +43,7 @@ class StdoutFaults(Section[StdoutFault]):
 
     def __init__(self, scan: Scan) -> None:
         self._latest: dict[tuple[str, str], StdoutFault] = {}
-        scan.on_log(_WARNING_SEVERITY, self._add)
+        scan.on_log(WARNING_SEVERITY, self._add)
 
     def find(self) -> list[StdoutFault]:
         return sorted(self._latest.values(), key=lambda fault: fault.time, reverse=True)

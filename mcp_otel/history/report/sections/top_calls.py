@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from mcp_otel.core import names
 from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
-from mcp_otel.history.report.scan import EndedRequest, RequestTarget, Scan
+from mcp_otel.history.report.points import RequestTarget
+from mcp_otel.history.report.scan import EndedRequest, Scan
 from mcp_otel.history.report.section import Example, Section
 from mcp_otel.history.report.sections.usage import WORK_METHODS
 from mcp_otel.history.time_range import local

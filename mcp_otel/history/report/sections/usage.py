@@ -14,7 +14,8 @@ from mcp_otel.history.report import cells
 from mcp_otel.history.report.cells import Row
 from mcp_otel.history.report.listings import Listings
 from mcp_otel.history.report.percentiles import Percentiles
-from mcp_otel.history.report.scan import TOOL_CALL, MetricPoint, RequestTarget, Scan
+from mcp_otel.history.report.points import TOOL_CALL, MetricPoint, RequestTarget
+from mcp_otel.history.report.scan import Scan
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.report.timeline import Timeline
 from mcp_otel.history.time_range import DAY_S
@@ -81,19 +82,19 @@ class RequestTotals:
         return sorted(usages, key=_worst_first)
 
     def _add_requests(self, point: MetricPoint) -> None:
-        target, count, outcome = point.target, point.count, point.labels[names.OUTCOME]
+        target, outcome = point.target, point.labels[names.OUTCOME]
         if outcome not in names.OUTCOMES:
             raise ValueError(outcome)
         totals = self.by_target[target]
-        totals.seconds.add(point.source, count)
-        totals.outcomes[outcome] += count
-        second = point.time_ns // 10**9
-        self.days[target.server].add(second // DAY_S)
+        totals.seconds.merge(point.values)
+        totals.outcomes[outcome] += point.count
+        seconds = [time_ns // 10**9 for time_ns in point.times_ns]
+        self.days[target.server] |= {second // DAY_S for second in seconds}
         if target.method == TOOL_CALL and name_matches(target.tool, self._tool):
-            self.timeline.add(target, second, outcome, count)
+            self.timeline.add(target, outcome, seconds, point.counts)
 
     def _add_sizes(self, point: MetricPoint) -> None:
-        self.by_target[point.target].sizes.add(point.source, point.count)
+        self.by_target[point.target].sizes.merge(point.values)
 
     def _add_handled_failures(self, point: MetricPoint) -> None:
         self.by_target[point.target].handled_failures += point.count
