@@ -1,6 +1,7 @@
 """Keep users' text from acting on a terminal or starting a line of its own."""
 
 import re
+from signal import Signals
 
 # This matches controls, line separators, overrides of text direction, and lone surrogates.
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -29,7 +30,12 @@ def in_order(text: str) -> str:
 
 def exit_phrase(status: int) -> str:
     """Describe an exit status, as the rest of a sentence that begins "The server"."""
-    return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+    signals = {number.value: number.name for number in Signals}
+    if status < 0:
+        name = signals.get(-status)
+        return f"was killed by signal {-status}" + (f" ({name})" if name else "")
+    name = signals.get(status - 128)  # A shell, npx or docker passes on a child's signal this way.
+    return f"exited with status {status}" + (f" (128 + {name})" if name else "")
 
 
 def counted(count: int, noun: str) -> str:

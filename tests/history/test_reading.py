@@ -160,7 +160,7 @@ def test_the_sample_of_version_1_still_opens(folder, command):
     requests = command("history", "--failed", *window)[1]
 
     counts = {tool["tool"]: (tool["calls"], tool["outcomes"]["ok"]) for tool in report["tools"]}
-    assert counts == {"crash": (1, 0), "find": (3, 3)}
+    assert counts == {"crash": (1, 0), "find": (3, 3), "hang": (1, 0)}
     assert [cause["reason"] for cause in report["failures"]] == ["LookupError: no such order"]
     assert [(call["tool"], call["ending"]) for call in report["unfinished"]] == [("hang", "killed")]
     assert not any(report["lost"]["skipped"].values())

@@ -49,7 +49,7 @@ def test_tools_are_counted_by_outcome_with_the_worst_first(folder, command):
     assert tools[1]["handled_failures"] == 1
     assert tools[3] | {"outcomes": None} == {
         **{"server": "shop", "method": "tools/call", "tool": "find", "calls": 20, "outcomes": None},
-        **{"p50_ms": 10, "p95_ms": 19, "max_ms": 20, "handled_failures": 0},
+        **{"p50_ms": 10, "p95_ms": 19, "max_ms": 20, "handled_failures": 0, "unfinished": 0},
         **{"result_p50_bytes": 1000, "result_max_bytes": 2000, "definition_bytes": None},
     }
 

@@ -118,7 +118,8 @@ def test_a_killed_process_has_left_its_calls_and_the_one_it_hung_in(shop, folder
     report = report_of(folder)
     (call,) = report.unfinished
     assert (call.tool, call.ending, call.pid) == ("hang", "killed", host.popen.pid)
-    assert (outcomes(report), report.lost.killed_processes) == ({"find": {"ok": 1}}, 1)
+    assert outcomes(report) == {"find": {"ok": 1}, "hang": {}}
+    assert ([tool.calls for tool in report.tools], report.lost.killed_processes) == ([1, 1], 1)
     assert "[info] hanging" in command("history", "--trace", call.trace_id)[1]
 
 

@@ -56,11 +56,11 @@ class Report:
         self.history, self.server, self.tool = history, server, tool
         self._options = options
         scan = Scan(history, server, tool)
-        self.totals = RequestTotals(scan)
+        self.unfinished = Unfinished(scan)
+        self.totals = RequestTotals(scan, self.unfinished)
         listings = Listings(scan)
         self.tools = Tools(self.totals, listings)
         self.failures = Failures(scan)
-        self.unfinished = Unfinished(scan)
         self.logged_errors = LoggedErrors(scan, self.failures)
         self.slowest_calls = SlowestCalls(scan)
         self.conversations = Conversations(scan)

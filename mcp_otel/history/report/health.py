@@ -20,7 +20,6 @@ MAX_NOTES = 8
 MAX_EVIDENCE_CHARACTERS = 600
 _SHORT_EVIDENCE = 170
 _CROWDED_EVIDENCE = (300, 230, 200, 170, 140, 110, 80)
-_FEW_SERVERS = 4
 _QUOTE_MARK = "  > "
 _TIME_PHRASES = {DIED: " at {}", FAILING: " since {}"}
 
@@ -93,31 +92,34 @@ def health_of(
     return health
 
 
-def worst_first(health: Health) -> tuple[object, ...]:
-    """Return the key that sorts servers."""
-    return STATES.index(health.state), not health.notes, health.server.casefold()
+def worst_first(health: Health, note_rank: int = 0) -> tuple[object, ...]:
+    """Return the key that sorts servers. Among the working, the lowest `note_rank` comes first."""
+    rank = note_rank if health.state == WORKING else 0
+    return STATES.index(health.state), not health.notes, rank, health.server.casefold()
 
 
 def lines(servers: Sequence[Health], width: int = 100, lines_above: int = 0) -> list[str]:
     """Return the servers' health as lines, which are safe to print.
 
-    To fit a screen, the last commands are left out, long evidence is cut, and notes are left out.
-    If that is not enough, quotes share their sentences' lines and are cut further.
+    To fit a screen, notes are left out and long evidence is cut. If that is not enough, working
+    servers lose their commands, and then quotes share their sentences' lines and are cut further.
+    A server in trouble loses its command only if that alone keeps them all on the screen.
     """
     notable = [health for health in servers if health.cause or health.notes]
     quiet = [_name(health) for health in servers if not (health.cause or health.notes)]
     last = _wrapped(f"{WORKING}: {', '.join(quiet)}", width, "") if quiet else []
-    troubled = sum(health.state != WORKING for health in notable)
-    min_commands = max(1, troubled) if troubled <= _FEW_SERVERS else 1
-    all_commands = min(len(notable), SCREEN_LINES)
-    plans = [(notes, MAX_EVIDENCE_CHARACTERS, all_commands) for notes in range(MAX_NOTES, 3, -1)]
-    commands_to_try = range(max(all_commands, min_commands), min_commands - 1, -1)
-    plans += product((3, 2, 1), (MAX_EVIDENCE_CHARACTERS, _SHORT_EVIDENCE), commands_to_try)
+    troubled = max(1, sum(health.state != WORKING for health in notable))
+    lengths, every = (MAX_EVIDENCE_CHARACTERS, _SHORT_EVIDENCE), len(notable)
+    plans = [(notes, MAX_EVIDENCE_CHARACTERS, every) for notes in range(MAX_NOTES, 3, -1)]
+    plans += product((3, 2, 1), lengths, [every])
     layouts = [_Layout(*plan) for plan in plans]
-    layouts += (_Layout(1, limit, min_commands, runs_on=True) for limit in _CROWDED_EVIDENCE)
+    for fewest in troubled, 1:
+        commands = range(min(every, SCREEN_LINES), fewest - 1, -1)
+        layouts += (_Layout(0, *plan) for plan in product(lengths, commands))
+        layouts += (_Layout(0, limit, fewest, runs_on=True) for limit in _CROWDED_EVIDENCE)
     room = max(0, SCREEN_LINES - lines_above - len(last))
     fitting = (one for one in layouts if not any(islice(_lines(notable, width, one), room, None)))
-    unfit = _Layout(1, _SHORT_EVIDENCE, min_commands, runs_on=True)
+    unfit = _Layout(1, _SHORT_EVIDENCE, troubled, runs_on=True)
     return [*_lines(notable, width, next(fitting, unfit)), *last]
 
 
@@ -151,7 +153,8 @@ def _lines(servers: list[Health], width: int, layout: _Layout) -> Iterator[str]:
 
 def _server_lines(health: Health, width: int, layout: _Layout) -> list[str]:
     found: list[str] = []
-    for text, note in sentences(health, layout.max_notes):
+    max_notes = max(layout.max_notes, not health.cause)  # A working server keeps its first.
+    for text, note in sentences(health, max_notes):
         indent = "  " if found else ""
         # A longer quote is shown if it takes no more lines.
         limits = range(layout.max_evidence + width, layout.max_evidence - 1, -(width // 10))
@@ -159,7 +162,7 @@ def _server_lines(health: Health, width: int, layout: _Layout) -> list[str]:
         ways = (_quoting(text, quote, width, indent, runs_on=layout.runs_on) for quote in quotes)
         shortest = min(ways, key=len)
         found += shortest
-    if more := len(health.notes[layout.max_notes :]):
+    if more := len(health.notes[max_notes:]):
         mark = f"  (and {more:,} more below)"
         found[-1:] = [found[-1] + mark] if len(found[-1] + mark) <= width else [found[-1], mark]
     return found

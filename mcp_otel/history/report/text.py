@@ -10,13 +10,15 @@ from mcp_otel.core.text import counted, in_order
 from mcp_otel.history.report import health
 from mcp_otel.history.report.cells import Cell, Table
 from mcp_otel.history.report.contents import Report
-from mcp_otel.history.report.sections.unfinished import RUNNING
+from mcp_otel.history.report.scan import TOOL_CALL
+from mcp_otel.history.report.sections.unfinished import KILLED, RUNNING
 from mcp_otel.history.report.sections.usage import WORST_FIRST
 from mcp_otel.history.views import notices
 
 MAX_ROWS = 100
 _GAP = "  "
 _LONG_NAMES = (48, 32)
+_UNFINISHED_WORDS = {KILLED: "never finished", RUNNING: "still running"}
 
 
 def render(report: Report, only: Container[str] | None = None) -> str:
@@ -39,17 +41,14 @@ def render(report: Report, only: Container[str] | None = None) -> str:
 
 
 def _summary(report: Report) -> str:
-    found, unfinished = report.tools.outcomes(), report.unfinished.findings
-    words = [f"{found[word]:,} {word}" for word in (*WORST_FIRST, names.OK) if found[word]]
-    sentences = [", ".join([counted(found.total(), "tool call"), *words])]
+    found = report.tools.outcomes()
     if report.tool and not found.total() and report.failures.findings:
-        sentences = ["no call reached a tool of this name"]
-    running = sum(call.ending == RUNNING for call in unfinished)
-    if ended := len(unfinished) - running:
-        sentences.append(f"{counted(ended, 'request')} never finished")
-    if running:
-        sentences.append(f"{counted(running, 'request')} still running")
-    return ". ".join(sentences) + "."
+        return "no call reached a tool of this name."
+    for call in report.unfinished.findings:
+        found[_UNFINISHED_WORDS[call.ending]] += call.method == TOOL_CALL
+    order = (*_UNFINISHED_WORDS.values(), *WORST_FIRST, names.OK)
+    words = [f"{found[word]:,} {word}" for word in order if found[word]]
+    return ", ".join([counted(sum(found[word] for word in order), "tool call"), *words]) + "."
 
 
 def _table_lines(table: Table, width: int) -> Iterator[str]:

@@ -14,6 +14,7 @@ from mcp_otel.history.report.contents import Report
 from mcp_otel.history.report.page import charts, health_lines, waterfalls
 from mcp_otel.history.report.page.tables import tables
 from mcp_otel.history.report.page.waterfalls import Detail
+from mcp_otel.history.report.scan import TOOL_CALL
 from mcp_otel.history.report.sections.usage import WORST_FIRST
 from mcp_otel.history.views import notices
 
@@ -54,6 +55,7 @@ def render(report: Report) -> str:
     conversations = waterfalls.of_conversations(report, shown)
     servers = {cells.name(health.server).text for health in report.servers.findings}
     servers |= {name for table in shown.values() for row in table.rows for name in row.servers}
+    timed = [usage for usage in report.tools.findings if usage.p95_ms is not None]
     parts = {
         "style": style,
         "scripts": (_FIRST_SCRIPT, script),
@@ -65,7 +67,12 @@ def render(report: Report) -> str:
         "figures": [] if report.notes else _figures(report),
         "outcomes": charts.OUTCOMES,
         "calls": charts.calls(timeline) if timeline.counts else None,
-        "latency": charts.latency(report.tools.findings) if timeline.counts else None,
+        "latency": charts.latency(timed) if timed else None,
+        "unfinished": [
+            (cells.name(one.server).text, cells.target(one.method, one.tool).text, one.unfinished)
+            for one in report.totals.usages
+            if one.unfinished and one.method == TOOL_CALL
+        ],
         "tables": shown.values(),
         "requests": requests,
         "conversations": conversations,
@@ -88,12 +95,10 @@ def _figures(report: Report) -> list[_Figure]:
     found = report.tools.outcomes()
     label = "tool call" if found.total() == 1 else "tool calls"
     figures = [_Figure(label, Cell(f"{found.total():,}"), "all")]
-    for word in WORST_FIRST:
+    for word in (*WORST_FIRST, "unfinished"):
         if found[word] or word in (names.CRASHED, names.FAILED):
             value = Cell(f"{found[word]:,}", tone=word if found[word] else "")
             figures.append(_Figure(word, value, word))
-    if unfinished := report.unfinished.findings:
-        figures.append(_Figure("unfinished", cells.count(len(unfinished), names.CRASHED)))
     if costs := [use.cost_usd for use in report.llm.findings if use.cost_usd is not None]:
         is_partial = any(use.unpriced_calls for use in report.llm.findings)
         label = "LLM cost, at least" if is_partial else "LLM cost"

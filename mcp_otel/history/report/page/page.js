@@ -30,10 +30,11 @@ function narrow() {
   const byTool = new Set(all("#tools [data-tool], #latency [data-tool]"));
   for (const item of items) item.hidden = !(matches(item) || (byTool.has(item) && tools.has(key(item))));
   for (const tool of all("#latency [data-tool]:not([hidden])").slice(8)) tool.hidden = true;
-  recount(counts.tools.filter(([server, tool]) => {
+  const isLeft = ([server, tool]) => {
     const number = `${serverNumbers.get(server)}`;
     return isOfServer(number) && (tools.has(`${number} ${tool}`) || folded(`${server} ${tool}`).includes(wanted));
-  }));
+  };
+  recount(counts.tools.filter(isLeft), counts.unfinished.filter(isLeft));
   for (const part of all("section, .quiet, .charts")) {
     part.hidden = part.querySelector("[data-servers]") && !part.querySelector("[data-servers]:not([hidden])");
   }
@@ -46,7 +47,7 @@ function narrow() {
 }
 
 // The headline figures and the chart of calls are added up from the tools that are left.
-function recount(tools) {
+function recount(tools, unfinished) {
   const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
   const bars = all("#calls .plot > div");
   const heights = bars.map(() => counts.outcomes.map(() => 0));
@@ -60,9 +61,12 @@ function recount(tools) {
     label.textContent = formatted(tallest);
     label.parentElement.style.setProperty("--tallest", tallest);
   }
+  const totals = Object.fromEntries(counts.outcomes.map((word, place) => [word, sum(heights.map((bar) => bar[place]))]));
+  totals.unfinished = sum(unfinished.map((tool) => tool[2]));
+  totals.all = sum(Object.values(totals));
   for (const figure of all('[data-outcome]:not([data-outcome=""])')) {
     const word = figure.dataset.outcome;
-    const total = sum(heights.map((bar) => (word === "all" ? sum(bar) : bar[counts.outcomes.indexOf(word)])));
+    const total = totals[word];
     figure.lastChild.textContent = formatted(total);
     figure.lastChild.className = total ? word : "";
     if (word === "all") figure.firstChild.textContent = total === 1 ? "tool call" : "tool calls";

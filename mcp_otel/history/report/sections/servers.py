@@ -20,7 +20,7 @@ from mcp_otel.history.report.scan import EndedRequest, Scan, ScannedItem
 from mcp_otel.history.report.section import Section
 from mcp_otel.history.report.sections.failures import DEATHS, FailureGroup, Failures
 from mcp_otel.history.report.sections.unfinished import KILLED, Unfinished
-from mcp_otel.history.report.sections.usage import WORK_METHODS
+from mcp_otel.history.report.sections.usage import WORK_METHODS, WORST_FIRST
 from mcp_otel.history.report.server_ends import ServerEnd, end_of, is_first_handshake
 from mcp_otel.history.time_range import local
 from mcp_otel.history.views import left_behind
@@ -94,7 +94,7 @@ class Servers(Section[Health]):
             groups[group.server].append(group)
         servers = {*self._timelines, *notes}
         found = [self._judge(server, groups[server], notes[server]) for server in servers]
-        return sorted(found, key=health.worst_first)
+        return [one for one, _ in sorted(found, key=lambda judged: health.worst_first(*judged))]
 
     def rows(self) -> Iterable[Row]:
         return ()
@@ -147,11 +147,14 @@ class Servers(Section[Health]):
                 end_ns = int(max(call.time, call.last_seen).timestamp() * 1e9)
                 timeline.ends.append(ServerEnd(end_ns, health.DIED, Note(call.server, summary)))
 
-    def _judge(self, server: str, groups: list[FailureGroup], notes: list[Note]) -> Health:
+    def _judge(
+        self, server: str, groups: list[FailureGroup], of_sections: list[Note]
+    ) -> tuple[Health, int]:
+        """Return a server's health, and how bad its worst note is, from 0 for the worst."""
         timeline = self._timelines[server]
-        state, cause, past = _judge_ends(timeline)
+        state, cause, past_ends = _judge_ends(timeline)
         lasting: list[Note] = []
-        minor: list[Note] = []
+        by_outcome: defaultdict[str | None, list[Note]] = defaultdict(list)
         for group in groups:
             note = self._failures.as_note(group)
             target = RequestTarget(server, group.method or "", group.tool)
@@ -159,14 +162,18 @@ class Servers(Section[Health]):
                 timeline.faults[target].append(int(group.last_seen.timestamp() * 1e6 - 1) * 1000)
             faults = timeline.unrecovered_faults(target) if group.outcome in _FAULTS else []
             if not (faults and group.last_seen >= local(faults[0] / 1e9)):
-                (past if group.outcome in _FAULTS else minor).append(note)
+                by_outcome[group.outcome].append(note)
             elif cause:
                 lasting.append(note)
             else:
                 since = max(group.first_seen, local(faults[0] / 1e9))
                 state, cause = health.FAILING, replace(note, time=since)
-        notes = [*lasting, *past[:1], *notes, *past[1:], *minor]
-        return health.health_of(server, state, cause, notes, self._options)
+        crashed, failed, cancelled, rejected = (by_outcome[outcome] for outcome in WORST_FIRST)
+        kinds = (past_ends, crashed, failed, cancelled, of_sections, rejected)
+        past = [*past_ends, *crashed, *failed, *cancelled]
+        notes = [*lasting, *past[:1], *of_sections, *past[1:], *rejected]
+        rank = next((place for place, kind in enumerate(kinds) if kind), 0)
+        return health.health_of(server, state, cause, notes, self._options), rank
 
 
 def _judge_ends(timeline: _Timeline) -> tuple[str, Note | None, list[Note]]:

@@ -17,6 +17,7 @@ from mcp_otel.history.report.percentiles import Percentiles
 from mcp_otel.history.report.points import TOOL_CALL, MetricPoint, RequestTarget
 from mcp_otel.history.report.scan import Scan
 from mcp_otel.history.report.section import Section
+from mcp_otel.history.report.sections.unfinished import Unfinished
 from mcp_otel.history.report.timeline import Timeline
 from mcp_otel.history.time_range import DAY_S
 from mcp_otel.history.views.requests import name_matches
@@ -43,6 +44,13 @@ class Usage:
     handled_failures: int
     definition_bytes: int | None = None
     """The size of the tool's definition, as it was last listed."""
+    unfinished: int = 0
+    """The calls that are still running, or whose process was killed. They have no outcome."""
+
+    @property
+    def is_of_a_tool(self) -> bool:
+        """A call to a name that is not known as a tool's counts among the other requests."""
+        return self.method == TOOL_CALL and self.tool != names.OTHER
 
 
 @dataclass(slots=True)
@@ -58,8 +66,8 @@ class TargetTotals:
 class RequestTotals:
     """Adds up the metrics of requests, for the sections in this module and for others."""
 
-    def __init__(self, scan: Scan) -> None:
-        self._tool = scan.tool
+    def __init__(self, scan: Scan, unfinished: Unfinished) -> None:
+        self._tool, self._unfinished = scan.tool, unfinished
         self.by_target: defaultdict[RequestTarget, TargetTotals] = defaultdict(TargetTotals)
         """The totals of every target, including those that the tool filter leaves out."""
         self.timeline = Timeline()
@@ -74,10 +82,14 @@ class RequestTotals:
     @cached_property
     def usages(self) -> list[Usage]:
         """The usage of each selected target that had a request, the worst first."""
+        calls = self._unfinished.findings
+        unfinished = Counter(RequestTarget(one.server, one.method or "", one.tool) for one in calls)
         usages = [
-            _usage(target, totals)
-            for target, totals in self.by_target.items()
-            if totals.outcomes and name_matches(target.tool, self._tool)
+            _usage(target, totals, unfinished[target])
+            for target, totals in (
+                dict.fromkeys(unfinished, TargetTotals()) | self.by_target
+            ).items()
+            if (totals.outcomes or unfinished[target]) and name_matches(target.tool, self._tool)
         ]
         return sorted(usages, key=_worst_first)
 
@@ -111,7 +123,7 @@ class Tools(Section[Usage]):
     listings: Listings
 
     def find(self) -> list[Usage]:
-        tools = [usage for usage in self.totals.usages if usage.method == TOOL_CALL]
+        tools = [usage for usage in self.totals.usages if usage.is_of_a_tool]
         for usage in tools:
             usage.definition_bytes = self.listings.sizes.get(usage.server, {}).get(usage.tool or "")
         return tools
@@ -125,8 +137,10 @@ class Tools(Section[Usage]):
         return ""
 
     def outcomes(self) -> Counter[str]:
-        """Count all tool calls by their outcome."""
-        return sum((Counter(usage.outcomes) for usage in self.findings), Counter())
+        """Count all tool calls, to unknown names too, by their outcome or as `unfinished`."""
+        calls = (usage for usage in self.totals.usages if usage.method == TOOL_CALL)
+        counts = (Counter(one.outcomes | {"unfinished": one.unfinished}) for one in calls)
+        return sum(counts, Counter())
 
 
 @dataclass
@@ -137,7 +151,7 @@ class OtherRequests(Section[Usage]):
     totals: RequestTotals
 
     def find(self) -> list[Usage]:
-        return [usage for usage in self.totals.usages if usage.method != TOOL_CALL]
+        return [usage for usage in self.totals.usages if not usage.is_of_a_tool]
 
     def rows(self) -> Iterable[Row]:
         for usage in self.findings:
@@ -146,7 +160,7 @@ class OtherRequests(Section[Usage]):
                 yield _row(usage)
 
 
-def _usage(target: RequestTarget, totals: TargetTotals) -> Usage:
+def _usage(target: RequestTarget, totals: TargetTotals, unfinished: int) -> Usage:
     seconds, sizes = totals.seconds, totals.sizes
     p50, p95, longest = (
         None if value is None else round(value * 1000, 3)
@@ -156,25 +170,30 @@ def _usage(target: RequestTarget, totals: TargetTotals) -> Usage:
         None if value is None else round(value) for value in (sizes.percentile(50), sizes.largest)
     )
     outcomes = {outcome: totals.outcomes[outcome] for outcome in names.OUTCOMES}
-    calls = totals.outcomes.total()
+    calls, handled = totals.outcomes.total() + unfinished, totals.handled_failures
     return Usage(
-        *target, calls, outcomes, p50, p95, longest, usual, largest, totals.handled_failures
+        *target, calls, outcomes, p50, p95, longest, usual, largest, handled, unfinished=unfinished
     )
 
 
 def _worst_first(usage: Usage) -> tuple[object, ...]:
     crashed, failed, cancelled, rejected = (usage.outcomes[outcome] for outcome in WORST_FIRST)
-    counts = (crashed + failed, crashed, usage.handled_failures, cancelled + rejected)
+    errors = crashed + failed + usage.unfinished
+    counts = (errors, crashed, usage.handled_failures, cancelled + rejected)
     return (*(-count for count in counts), -(usage.p95_ms or 0), usage.server, usage.tool or "")
 
 
 def _row(usage: Usage) -> Row:
+    asked = cells.target(usage.method, usage.tool)
+    if usage.tool == names.OTHER:
+        asked = cells.name(f"{usage.method} {asked.text}")
     return {
         "Server": cells.name(usage.server),
-        "Tool" if usage.tool else "Method": cells.target(usage.method, usage.tool),
+        "Tool" if usage.is_of_a_tool else "Method": asked,
         "Calls": cells.count(usage.calls),
         "OK": cells.count(usage.outcomes[names.OK]),
         **{word.title(): cells.count(usage.outcomes[word], word) for word in WORST_FIRST},
+        "Unfinished": cells.count(usage.unfinished, names.CRASHED),
         "Handled": cells.count(usage.handled_failures, names.FAILED),
         "p50": cells.duration(usage.p50_ms),
         "p95": cells.duration(usage.p95_ms),
