@@ -10,7 +10,7 @@ from mcp_otel.core.text import counted, in_order
 from mcp_otel.history.report import health
 from mcp_otel.history.report.cells import Cell, Table
 from mcp_otel.history.report.contents import Report
-from mcp_otel.history.report.scan import TOOL_CALL
+from mcp_otel.history.report.points import TOOL_CALL
 from mcp_otel.history.report.sections.unfinished import KILLED, RUNNING
 from mcp_otel.history.report.sections.usage import WORST_FIRST
 from mcp_otel.history.views import notices

@@ -14,7 +14,7 @@ from mcp_otel.history.report.contents import Report
 from mcp_otel.history.report.page import charts, health_lines, waterfalls
 from mcp_otel.history.report.page.tables import tables
 from mcp_otel.history.report.page.waterfalls import Detail
-from mcp_otel.history.report.scan import TOOL_CALL
+from mcp_otel.history.report.points import TOOL_CALL
 from mcp_otel.history.report.sections.usage import WORST_FIRST
 from mcp_otel.history.views import notices
 
