@@ -13,7 +13,7 @@ from mcp_otel.core.command_error import CommandError
 _COMMANDS = {
     "run": "run a server with every MCP server it builds instrumented",
     "proxy": "give a stdio server in any language the same telemetry",
-    "wrap": "put the stdio servers of a host's configuration behind the proxy",
+    "wrap": "put the stdio servers of a host's file behind the proxy, or --undo that",
     "report": "say what happened, from the history on disk",
     "history": "find single requests in the history, or send it to a collector",
     "serve": "offer the history to an agent, as a read-only MCP server",

@@ -80,6 +80,8 @@ def test_a_tool_error_is_shown_as_a_limit_of_the_check(check):
     done = check("error", options=("--tool", "work"))
 
     assert "work did not succeed, so it may not have logged: no such city" in done.stdout
+    assert done.stdout.endswith("No problems found, but work did not succeed.\n")
+    assert "MCP_OTEL_LOG_FORMAT" not in done.stdout
 
 
 def test_a_request_from_the_server_is_declined_rather_than_left_waiting(check, journal):

@@ -141,3 +141,22 @@ def test_a_tool_that_was_killed_in_its_only_call_was_called_once(folder, command
         "unfinished",
     ]
     assert re.findall(r'data-label="(Calls|Unfinished)"[^>]*>1', page) == ["Calls", "Unfinished"]
+
+
+def test_commands_that_the_screen_has_no_room_for_follow_it(folder, command):
+    for number in range(14):
+        with Made(folder, f"s{number}") as made:
+            made.call("find", "crashed", "KeyError: 'a'")
+
+    text = command("report")[1]
+
+    assert len(text.split("\n\n")[0].splitlines()) <= 24
+    assert sorted(map(int, re.findall(r"\$ mcp-otel .* --server s(\d+)", text))) == [*range(14)]
+
+
+def test_a_server_that_could_not_be_run_is_among_the_names_to_choose_from(folder, command):
+    with Made(folder) as made:
+        fields = {"logger": names.SCOPE, names.STEP: names.LAUNCH}
+        made.log("error", names.NOT_STARTED_EVENT, fields=fields)
+
+    assert "Servers: shop." in command("report", "--server", "shpo")[1]

@@ -88,6 +88,14 @@ def test_an_earlier_calls_stack_and_routine_lines_are_no_reason(puppet, collecto
     assert reasons(collector) == ["No seats."]
 
 
+def test_an_answer_that_the_sdk_has_logged_is_not_quoted_twice(puppet, collector):
+    with puppet() as host:
+        said = err("Tool 'do' failed: 'No seats.'\n")
+        do(host, said, ["answer", {"error": {"code": -32000, "message": "No seats."}}])
+
+    assert reasons(collector) == ["No seats."]
+
+
 def test_a_relays_401_is_the_reason_of_a_refused_or_abandoned_call(puppet, collector):
     said = (
         "[7] Error from remote server: SdkHttpError: No\n    at f (a.js:1:1) {\n  status: 401\n}\n"

@@ -39,10 +39,11 @@ def main(argv: list[str]) -> int:
         credentials(options.url, options.headers),
     )
     with terminal.output():
-        show_settings(resolution, os.environ, report)
+        has_server = bool(options.command or options.url)
+        show_settings(resolution, os.environ, report, defaults_too=not has_server)
         show_sdks(report)
         check_export(settings, os.environ, report)
-        if options.command or options.url:
+        if has_server:
             check_server_and_spans(options, settings, os.environ, report)
         else:
             show_unrecorded(report)

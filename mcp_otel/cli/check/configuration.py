@@ -24,8 +24,10 @@ _OTEL_DEFAULTS = {
 }
 
 
-def show_settings(resolution: Resolution, environ: Mapping[str, str], report: CheckReport) -> None:
-    """List every mcp-otel setting, and each `OTEL_*` variable that is set or has our default."""
+def show_settings(
+    resolution: Resolution, environ: Mapping[str, str], report: CheckReport, *, defaults_too: bool
+) -> None:
+    """List the mcp-otel settings, and each `OTEL_*` variable that is set or has our default."""
     report.section("Settings")
     rows = []
     for name, value in resolution.settings._asdict().items():
@@ -38,7 +40,8 @@ def show_settings(resolution: Resolution, environ: Mapping[str, str], report: Ch
             rows.append((name, _masked(name, read(name, environ)), "environment"))
         else:
             rows.append((name, _OTEL_DEFAULTS[name], "default"))
-    report.table(rows)
+    shown_rows = [row for row in rows if defaults_too or row[2] != "default"]
+    report.table(shown_rows or [("All have their defaults.", "", "")])
 
     pattern = f"{read(variable('redact_pattern'), environ)!r:.80}"
     for problem in resolution.problems + variables.problems(environ):

@@ -96,7 +96,8 @@ class CheckConversation:
         elif breaks and earlier and earlier.succeeded:
             self._report.fail(f"{tool} works in the earlier era and breaks on {MODERN}: {problem}")
         else:
-            self._report.note(f"{tool} did not succeed, so it may not have logged: {problem}")
+            self._report.caveat = failure = f"{tool} did not succeed"
+            self._report.note(f"{failure}, so it may not have logged: {problem}")
 
     def _request(self, method: str, params: JsonObject, *, opted_in: bool = False) -> JsonObject:
         meta: JsonObject = {f"{META}logLevel": "debug"} if opted_in else {}

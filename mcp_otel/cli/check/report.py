@@ -19,6 +19,8 @@ class CheckReport:
         self._redactor, self._secrets = redactor, list(secrets)
         self._problems = 0
         self._gap = ""
+        self.caveat = ""
+        """Something that is no problem of the server's, but that a clean verdict must not hide."""
 
     def section(self, title: str) -> None:
         print(self._gap + self._safe(title))
@@ -53,7 +55,9 @@ class CheckReport:
 
     def finish(self) -> int:
         """Print the verdict and return the exit status."""
-        print(f"\n{counted(self._problems, 'problem') if self._problems else 'No problems'} found.")
+        found = counted(self._problems, "problem") if self._problems else "No problems"
+        but = f", but {self.caveat}" if self.caveat and not self._problems else ""
+        print(f"\n{found} found{self._safe(but)}.")
         return 1 if self._problems else 0
 
     def _finding(self, mark: str, text: str) -> None:

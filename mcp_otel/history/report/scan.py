@@ -84,7 +84,7 @@ class Scan:
     def __init__(self, history: History, server: str | None, tool: str | None) -> None:
         self.history, self.server, self.tool = history, server, tool
         self.servers: set[str] = set()
-        """Every server that has a subscribed metric in the time range, whatever the filters."""
+        """Every server that has a subscribed item in the time range, whatever the filters."""
         self.origin: ItemOrigin | None = None
         """The resource and scope of the span or the record that subscribers are being given."""
         self._range_ns = history.time_range.nanoseconds
@@ -227,6 +227,7 @@ class Scan:
     def _select_target(
         self, server: object, method: object, tool: str | None, unknown_name: object
     ) -> RequestTarget | None:
+        self.servers.add(str(server))
         is_wanted = name_matches(tool, self.tool) or name_matches(unknown_name, self.tool)
         if is_wanted and name_matches(server, self.server):
             return RequestTarget(str(server), str(method), tool and str(tool))

@@ -30,6 +30,10 @@ def render(report: Report, only: Container[str] | None = None) -> str:
     blocks[0] += health.lines(report.servers.findings, min(width, 100), len(blocks[0]))
     for sentence in notices.skipped(report.history.skipped):
         blocks[0] += _wrapped(sentence, width)
+    commands = (f"{_GAP}$ {one.command}" for one in report.servers.findings if one.command)
+    shown_lines = set(blocks[0])
+    if left_out := [line for line in commands if line not in shown_lines]:
+        blocks.append(["To see more of the other servers", *left_out[:MAX_ROWS]])
     for table in map(report.table, report.sections):
         if table.rows and (only is None or table.title in only):
             shown = table._replace(rows=table.rows[:MAX_ROWS], more=len(table.rows[MAX_ROWS:]))

@@ -34,8 +34,8 @@ def nothing_found(history: History, *, is_filtered: bool) -> list[str]:
     if history.last_written_s is None:
         return [
             f"There is no history in {one_line(str(history.folder), 500)}.",
-            "To keep one, set MCP_OTEL_HISTORY=true in the server's environment (under a desktop "
-            "host, in its `env` block), and restart it. To read another folder, give --dir.",
+            "A server keeps one from its next start, if it has MCP_OTEL_HISTORY=true or `mcp-otel "
+            "wrap` has wrapped it, so restart it or its host. To read another folder, give --dir.",
         ]
     ends = history.time_range.since_s, history.time_range.shown_until_s
     since, until = (f"{local(time_s):%Y-%m-%d %H:%M}" for time_s in ends)
