@@ -6,31 +6,40 @@ import tempfile
 import time
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 import psutil
 
 from benchmarks.contestants import heading, row, spread
-from benchmarks.made_up_history import write_copies
+from benchmarks.made_up_history import write_copies, write_trouble
 from benchmarks.receiver import Receiver
 from tests.support.process import StdioHost, environment
 
 CALLS, LINES = 10_000, 3
 """Of each server. A larger history is made of copies of theirs."""
 _SERVER = [sys.executable, Path(__file__).with_name("server.py"), "mcp-otel"]
-_SLOW_CALLS = 20
+_MCP_OTEL = [sys.executable, "-m", "mcp_otel"]
+_SLOW_CALLS, _FAILED_CALLS, _DAYS = 20, 1000, 29
 _COMMANDS = (
     "report --since 30d",
     "report",
     "history --since 30d --failed",
     "history --since 30d --slower-than 1s",
-    "history --trace 0001aaaa",
+    "history --trace TRACE",
 )
+_QUESTIONS: dict[str, dict[str, object]] = {
+    "report": {"since": "30d"},
+    "find_requests": {"since": "30d", "failed": True},
+    "get_trace": {"trace": "TRACE"},
+}
 # A child's peak memory starts from its parent's, so the parent has to be small.
 _MEASURED = """
-import resource, subprocess, sys
+import resource, subprocess, sys, time
+start_s = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+peak_mb = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+print(time.perf_counter() - start_s, used.ru_utime + used.ru_stime, peak_mb)
 """
 
 
@@ -87,25 +96,54 @@ def _reading(written: Path, scratch: Path, rounds: int) -> None:
     columns = []
     for title, (source, processes, repeats) in histories.items():
         folder = scratch / title
-        write_copies(source, folder, processes=processes, repeats=repeats, days=29)
-        cells = []
+        write_copies(source, folder, processes=processes, repeats=repeats, days=_DAYS)
+        trace = write_trouble(folder, calls=_FAILED_CALLS, days=_DAYS)
+        calls = int(title.split()[0].replace(",", ""))
+        turns, cells = range(rounds if calls < 10**6 else 1), []
         for words in _COMMANDS:
-            command = [sys.executable, "-m", "mcp_otel", *words.split(), "--dir", str(folder)]
-            runs = [_run(command) for _ in range(rounds if processes == 10 else 1)]
-            assert words != _COMMANDS[0] or f"{title.split()[0]} tool calls" in runs[0][0]
-            cells.append(f"{median(run[1] for run in runs):.1f} s, {runs[0][2]:.0f} MB")
+            command = [*_MCP_OTEL, *words.replace("TRACE", trace).split(), "--dir", str(folder)]
+            runs = [_run(command) for _ in turns]
+            assert words != _COMMANDS[0] or f"{calls + _FAILED_CALLS:,} tool" in runs[0].output
+            cells.append(_cell(runs))
+        with StdioHost([*_MCP_OTEL, "serve", "--dir", folder], {}) as host:
+            for tool, arguments in _QUESTIONS.items():
+                asked = {name: trace if name == "trace" else one for name, one in arguments.items()}
+                cells.append(_cell([_ask(host, tool, asked) for _ in turns]))
         columns.append(cells)
-    heading("Reading a month: CPU time and peak memory", "Command", *histories)
-    for words, *cells in zip(_COMMANDS, *columns, strict=True):
-        row(f"`{words}`", *cells)
+    heading("Reading a month: wall time (CPU time), peak memory", "Command", *histories)
+    titles = [f"`{words}`" for words in _COMMANDS] + [f"`serve`: `{tool}`" for tool in _QUESTIONS]
+    for cells in map(list, zip(titles, *columns, strict=True)):
+        row(*cells)
 
 
-def _run(command: list[str]) -> tuple[str, float, float]:
-    """Return a command's output, its CPU time, and its peak memory in MB."""
+class _Run(NamedTuple):
+    """The CPU time is that of all processes, and the memory that of the largest."""
+
+    output: str
+    wall_s: float
+    cpu_s: float
+    peak_mb: float
+
+
+def _run(command: list[str]) -> _Run:
     measured = [sys.executable, "-c", _MEASURED, *command]
     output = subprocess.check_output(measured, env=environment(), encoding="utf-8")
-    cpu_s, peak_mb = map(float, output.splitlines()[-1].split())
-    return output, cpu_s, peak_mb
+    return _Run(output, *map(float, output.splitlines()[-1].split()))
+
+
+def _ask(host: StdioHost, tool: str, arguments: dict[str, object]) -> _Run:
+    """Ask a running `serve`. Its memory is what it holds afterwards."""
+    process = psutil.Process(host.popen.pid)
+    start_s, cpu_s = time.perf_counter(), sum(process.cpu_times()[:4])
+    text = host.call(tool, **arguments).text
+    wall_s, cpu_s = time.perf_counter() - start_s, sum(process.cpu_times()[:4]) - cpu_s
+    return _Run(text, wall_s, cpu_s, process.memory_info().rss / 1e6)
+
+
+def _cell(runs: list[_Run]) -> str:
+    assert all("no card" in run.output for run in runs)
+    wall_s, cpu_s = median(run.wall_s for run in runs), median(run.cpu_s for run in runs)
+    return f"{wall_s:.1f} s ({cpu_s:.1f} s), {max(run.peak_mb for run in runs):.0f} MB"
 
 
 if __name__ == "__main__":

@@ -5,11 +5,13 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from mcp_otel.core import names
 from mcp_otel.core.text import one_line
+from mcp_otel.history.files import sieve
 from mcp_otel.history.files.reading import History
 from mcp_otel.history.otlp.items import Item, ItemOrigin, text_attribute
 from mcp_otel.history.report.scan import EndedRequest, Scan
@@ -150,6 +152,13 @@ class Selection:
     def locate(self, history: History) -> None:
         """Find the times of the conversation, if it is one that pauses end. Call this first."""
         self._of_host = _find_by_host(history, self._wanted)
+
+    def sieve_test(self) -> sieve.Test:
+        """Return a test of stored bytes that passes whatever `includes` does."""
+        if of_host := self._of_host:
+            return partial(sieve.touches, range(of_host.start_ns, of_host.end_ns + PAUSE_NS + 1))
+        # The rest of the id may have been escaped or cut for the report.
+        return partial(sieve.has_words, sieve.words_of(re.split(r"[^\w-]", self._wanted)[0]))
 
     def includes(self, head: Item) -> bool:
         """Say whether the request that this item describes is in the conversation."""

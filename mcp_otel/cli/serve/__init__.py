@@ -2,13 +2,9 @@
 
 import argparse
 import os
-from importlib import import_module
-from importlib.util import find_spec
-from typing import Any
 
 from mcp_otel.cli import selection
 from mcp_otel.core.protocol import PROXY_VARIABLE
-from mcp_otel.core.version import VERSION
 from mcp_otel.process import proxy_announcement
 
 _INSTRUCTIONS = (
@@ -35,11 +31,13 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv)
     _stay_unrecorded()
 
+    from mcp_otel.cli.serve import sdk
     from mcp_otel.cli.serve.tools import HistoryTools
 
-    server, tools = _new_server(), HistoryTools(options.dir)
+    server = sdk.Server("mcp-otel", instructions=_INSTRUCTIONS, log_level="WARNING")
+    tools = HistoryTools(options.dir)
     hints = {"readOnlyHint": True, "destructiveHint": False, "openWorldHint": False}
-    annotations = import_module("mcp.types").ToolAnnotations.model_validate(hints)
+    annotations = sdk.ToolAnnotations.model_validate(hints)
     for tool in (tools.report, tools.find_requests, tools.get_trace):
         server.add_tool(tool, annotations=annotations, structured_output=False)
     server.run()
@@ -51,12 +49,3 @@ def _stay_unrecorded() -> None:
     os.environ["MCP_OTEL_ENABLED"] = "false"
     if PROXY_VARIABLE in os.environ:
         proxy_announcement.notify_proxy(os.environ[PROXY_VARIABLE].partition(" ")[0])
-
-
-def _new_server() -> Any:
-    """Build the high-level server of whichever major version of `mcp` is installed."""
-    options = {"instructions": _INSTRUCTIONS, "log_level": "WARNING"}
-    if find_spec("mcp.server.mcpserver"):
-        server_class = import_module("mcp.server.mcpserver").MCPServer
-        return server_class("mcp-otel", version=VERSION, **options)
-    return import_module("mcp.server.fastmcp").FastMCP("mcp-otel", **options)

@@ -5,8 +5,6 @@ import heapq
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +14,7 @@ from pydantic import Field
 from mcp_otel.cli import history as history_command
 from mcp_otel.cli import selection
 from mcp_otel.cli.serve.answers import MAX_QUOTED_CHARACTERS, answer, cut_to, quoted
+from mcp_otel.cli.serve.sdk import ToolError
 from mcp_otel.core import names
 from mcp_otel.core.command_error import CommandError
 from mcp_otel.core.text import counted, one_line
@@ -93,7 +92,7 @@ class HistoryTools:
         try:
             return await anyio.to_thread.run_sync(partial(build, parser.parse_args(words)))
         except (argparse.ArgumentError, CommandError) as error:
-            raise _tool_error(one_line(str(error), 1000)) from None
+            raise ToolError(one_line(str(error), 1000)) from None
 
 
 def _no_progress(done: int, total: int) -> None:
@@ -183,10 +182,3 @@ def _cause_of(request: RequestItems) -> str | None:
     what = attributes.get(names.UNSERVED_NAME) or attributes.get(names.TOOL)
     who = f"{request.server} {what or attributes.get(names.METHOD, '')}".strip()
     return f"{one_line(who)} {request.outcome or 'failed'}: {one_line(reason, 500)}"
-
-
-def _tool_error(message: str) -> Exception:
-    """Return the exception whose text the installed SDK shows to the model."""
-    package = "mcpserver" if find_spec("mcp.server.mcpserver") else "fastmcp"
-    error: Exception = import_module(f"mcp.server.{package}.exceptions").ToolError(message)
-    return error

@@ -109,19 +109,20 @@ class History:
         if shows_progress:
             self._advance(file)
 
-    def sifted(self, sifts: Mapping[str, Sift | None]) -> Iterator[tuple[str, Any]]:
-        """Yield a signal with each result of its sift, or with each line, oldest file first."""
+    def sifted(
+        self, sifts: Mapping[str, Sift | None]
+    ) -> Iterator[tuple[HistoryFile, Iterator[Any]]]:
+        """Yield these signals' files, oldest first, each with its sift's results or its lines.
+
+        Take all of a sift's results before the next file. Lines can be read at any time.
+        """
         files = self.files(*sifts)
-        with Workers(partial(_sift, sifts), [one for one in files if sifts[one.signal]]) as workers:
+        given = {signal: sift for signal, sift in sifts.items() if sift}
+        shared = [file for file in files if file.signal in given]
+        with Workers(partial(_sift, given), shared) as workers:
             for file in files:
-                for result in workers.results(file):
-                    if type(result) is Skipped:
-                        self.skipped.torn_lines += result.torn_lines
-                        for name in result.damaged_files:
-                            self.skipped.add_damaged(name)
-                    else:
-                        yield file.signal, result
-                self._advance(file)
+                is_sifted = file.signal in given
+                yield file, self._sifted(file, workers) if is_sifted else self.lines(file)
 
     @contextmanager
     def skipping_a_torn_line(self) -> Iterator[None]:
@@ -153,6 +154,16 @@ class History:
             except (OSError, ValueError):
                 self.skipped.damaged_files.append(file.path.name)
 
+    def _sifted(self, file: HistoryFile, workers: Workers) -> Iterator[Any]:
+        for result in workers.results(file):
+            if type(result) is Skipped:
+                self.skipped.torn_lines += result.torn_lines
+                for name in result.damaged_files:
+                    self.skipped.add_damaged(name)
+            else:
+                yield result
+        self._advance(file)
+
     def _advance(self, file: HistoryFile) -> None:
         self._done += file.size
         if self._progress:
@@ -167,9 +178,9 @@ def overlaps(file: HistoryFile, since_s: float, until_s: float) -> bool:
     return file.end_s >= since_s - SLACK_S and file.start_s <= until_s + SLACK_S
 
 
-def _sift(sifts: Mapping[str, Sift | None], file: HistoryFile) -> Iterator[Any]:
-    lines = _lines(file, skipped := Skipped())
-    yield from sift(lines, skipped) if (sift := sifts[file.signal]) else lines
+def _sift(sifts: Mapping[str, Sift], file: HistoryFile) -> Iterator[Any]:
+    skipped = Skipped()
+    yield from sifts[file.signal](_lines(file, skipped), skipped)
     yield skipped
 
 

@@ -6,6 +6,7 @@ because a quote inside a JSON string is escaped.
 
 import math
 import re
+from collections.abc import Callable, Iterable, Iterator
 
 import orjson
 
@@ -21,7 +22,11 @@ _DURATION = orjson.dumps(names.DURATION_MS)
 _STATED_MS = re.compile(re.escape(_DURATION) + rb',"value":\{"\w+":"?([\d.e+-]+)["}]')
 _START_AND_END = re.compile(rb'startTimeUnixNano":"(\d+)","endTimeUnixNano":"(\d+)"')
 _WARNING = re.compile(rb'severityNumber":(?![1-9],|1[0-2],)')
+_TIME = re.compile(rb'UnixNano": ?"?(\d+)')
 _TRACE_ID = re.compile(rb'traceId": ?"([^"]+)')
+
+Test = Callable[[str, bytes], bool]
+"""Takes the signal and the bytes."""
 
 
 def is_torn(line: bytes) -> bool:
@@ -34,20 +39,20 @@ def trace_ids(text: bytes) -> list[bytes]:
     return _TRACE_ID.findall(text)
 
 
-def has_ending(logs: bytes) -> bool:
+def _has_ending(logs: bytes) -> bool:
     """Say whether there may be a closing record, or another record of this package's logger."""
     return _OUTCOME in logs or _OWN_LOGGER in logs
 
 
-def has_warning(logs: bytes) -> bool:
-    """Say whether there may be a record from `WARNING_SEVERITY` up."""
-    return _WARNING.search(logs) is not None
+def notable_logs(lines: Iterable[bytes], _skipped: object) -> Iterator[bytes]:
+    """Yield the lines that may have an ending, or a record from `WARNING_SEVERITY` up."""
+    return (line for line in lines if _has_ending(line) or _WARNING.search(line) or is_torn(line))
 
 
 def has_failure(signal: str, text: bytes) -> bool:
     """Say whether a request, or a server, may have ended badly."""
     if signal == "logs":
-        return has_ending(text)
+        return _has_ending(text)
     return b'"status":' in text or text.count(_OUTCOME) != text.count(_OUTCOME_OK)
 
 
@@ -65,6 +70,12 @@ def has_longer(limit_ms: float, signal: str, text: bytes) -> bool:
     else:
         return False
     return max(lengths, default=math.inf) > limit_ms
+
+
+def touches(times_ns: range, _signal: str, text: bytes) -> bool:
+    """Say whether an item may have begun, run or ended in these times."""
+    times = list(map(int, _TIME.findall(text)))
+    return bool(times) and min(times) < times_ns.stop and max(times) >= times_ns.start
 
 
 def words_of(wanted: str) -> list[str]:

@@ -49,14 +49,14 @@ class Workers(ExitStack):
     def results(self, file: HistoryFile) -> Iterator[Any]:
         """Yield what the work yields for a file. If its worker has died, the rest is done here."""
         done = 0
-        if pipe := self._pipes.get(file):
-            with suppress(EOFError, pickle.UnpicklingError):
-                while not pipe.closed and (result := pickle.load(pipe)) is not None:
+        if (pipe := self._pipes.get(file)) and not pipe.closed:
+            try:
+                while (result := pickle.load(pipe)) is not None:
                     yield result
                     done += 1
-                if not pipe.closed:
-                    return
-            pipe.close()
+                return
+            except (EOFError, pickle.UnpicklingError):
+                pipe.close()
         yield from islice(self._work(file), done, None)
 
     def _start(self) -> "subprocess.Popen[bytes]":
@@ -76,11 +76,12 @@ class Workers(ExitStack):
 
 def _serve() -> None:
     work, files = pickle.load(sys.stdin.buffer)
-    for file in files:
-        for result in work(file):
-            pickle.dump(result, sys.stdout.buffer)
-        pickle.dump(None, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+    with open(sys.stdout.fileno(), "wb", closefd=False) as pipe:
+        for file in files:
+            for result in work(file):
+                pickle.dump(result, pipe)
+            pickle.dump(None, pipe)
+            pipe.flush()
 
 
 if __name__ == "__main__":

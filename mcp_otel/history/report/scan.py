@@ -5,7 +5,7 @@ The scan sees every stored item, so it decodes an attribute only when a subscrib
 
 import gc
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from mcp_otel.core import names
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import DISCOVER, METHOD_NOT_FOUND
 from mcp_otel.history.files import sieve
-from mcp_otel.history.files.reading import MALFORMED_LINE_ERRORS, History, Sift, Skipped
+from mcp_otel.history.files.reading import MALFORMED_LINE_ERRORS, History, Sift
 from mcp_otel.history.otlp.items import CLIENT_KIND, ItemOrigin, Json, as_text, batches_in, plain
 from mcp_otel.history.report.points import MetricPoint, RequestTarget, summed
 from mcp_otel.history.report.version_1 import cause_from_reason
@@ -132,20 +132,20 @@ class Scan:
         """Read every file, and call the subscribers."""
         read: dict[str, Callable[[Any], None]]
         read = {"traces": self._read_spans, "logs": self._read_logs, "metrics": self._read_point}
-        sifts: dict[str, Sift | None] = {"traces": None, "logs": _notable_logs}
+        sifts: dict[str, Sift | None] = {"traces": None, "logs": sieve.notable_logs}
         if self._on_metric:
             sifts["metrics"] = partial(summed, set(self._on_metric), self._range_ns)
         # Parsed lines hold no cycles, and collecting would take as long as the parsing.
         was_collecting = gc.isenabled()
         gc.disable()
         try:
-            for signal, found in self.history.sifted(sifts):
-                try:
-                    read[signal](found)
-                except MALFORMED_LINE_ERRORS:  # `skipping_a_torn_line` would be slower.
-                    self.history.skipped.torn_lines += (
-                        len(found.counts) if signal == "metrics" else 1
-                    )
+            for file, results in self.history.sifted(sifts):
+                for result in results:
+                    try:
+                        read[file.signal](result)
+                    except MALFORMED_LINE_ERRORS:  # `skipping_a_torn_line` would be slower.
+                        lines = len(result.counts) if file.signal == "metrics" else 1
+                        self.history.skipped.torn_lines += lines
         finally:
             if was_collecting:
                 gc.enable()
@@ -239,12 +239,6 @@ class Scan:
                 self.servers.add(point.server)
                 if name_matches(point.server, server):
                     handle(point)
-
-
-def _notable_logs(lines: Iterable[bytes], _: Skipped) -> Iterator[bytes]:
-    for line in lines:
-        if sieve.has_ending(line) or sieve.has_warning(line) or sieve.is_torn(line):
-            yield line
 
 
 def is_version_probe(method: object, code: object) -> bool:

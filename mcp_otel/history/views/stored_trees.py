@@ -6,17 +6,14 @@ The files of all processes are merged as they are read, so memory does not grow 
 import heapq
 import itertools
 import sqlite3
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from functools import partial
 from operator import attrgetter
 
 import orjson
 
-from mcp_otel.history.files.layout import HistoryFile
 from mcp_otel.history.files.reading import History
-from mcp_otel.history.otlp.items import Item, batches, items_of
+from mcp_otel.history.otlp.items import Item, items_of
 from mcp_otel.history.time_range import DAY_S
 from mcp_otel.history.views import left_behind
 from mcp_otel.history.views.candidates import Candidates
@@ -31,7 +28,7 @@ def trees_in(history: History, filters: Filters) -> Iterator[Tree]:
     time_range = history.time_range.nanoseconds
     unwritten = [*left_behind.starts(history), *left_behind.killed_requests(history)]
     candidates = Candidates(history, filters, killed=(log.trace_id for log in unwritten))
-    stored = _merged(history, history.files("traces", "logs"), candidates)
+    stored = _merged(history, candidates)
     wanted = (log for log in unwritten if candidates.includes(log.trace_id))
     items = heapq.merge(stored, sorted(wanted, key=attrgetter("end_ns")), key=attrgetter("end_ns"))
     return (tree for tree in _assembled(items) if tree.end_ns in time_range)
@@ -63,9 +60,11 @@ def _assembled(items: Iterator[Item]) -> Iterator[Tree]:
     yield from sorted(assembler.rest(), key=by_end)
 
 
-def _merged(history: History, files: list[HistoryFile], candidates: Candidates) -> Iterator[Item]:
+def _merged(history: History, candidates: Candidates) -> Iterator[Item]:
     """Merge the files' items by time. A file is opened only when the merge reaches its start."""
-    unopened = deque(files)
+    sifts = candidates.sifts()
+    files = history.sifted(sifts)
+    unopened = next(files, None)
     heads: list[tuple[int, int, Item, Iterator[Item]]] = []
     order = itertools.count()
 
@@ -75,19 +74,18 @@ def _merged(history: History, files: list[HistoryFile], candidates: Candidates) 
 
     while heads or unopened:
         if unopened and (not heads or unopened[0].start_s * 1e9 <= heads[0][0]):
-            advance(_items(history, unopened.popleft(), candidates))
+            file, lines = unopened
+            advance(_items(history, file.signal, list(lines) if sifts[file.signal] else lines))
+            unopened = next(files, None)
         else:
             _, _, item, stream = heapq.heappop(heads)
             yield item
             advance(stream)
 
 
-def _items(history: History, file: HistoryFile, candidates: Candidates) -> Iterator[Item]:
-    for line in filter(partial(candidates.may_be_in, file.signal), history.lines(file)):
+def _items(history: History, signal: str, lines: Iterable[bytes]) -> Iterator[Item]:
+    for line in lines:
         items: list[Item] = []
         with history.skipping_a_torn_line():
-            document = orjson.loads(line)
-            for _, sources in batches(document, file.signal):
-                sources[:] = [one for one in sources if candidates.includes(one.get("traceId", ""))]
-            items = list(items_of(document, file.signal))
+            items = list(items_of(orjson.loads(line), signal))
         yield from items

@@ -1,6 +1,5 @@
 """Read the history again, for the steps of the requests and conversations that the page draws."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 
@@ -10,6 +9,7 @@ from mcp_otel.core import names
 from mcp_otel.core.levels import ERROR, LEVELS
 from mcp_otel.core.text import in_order, one_line
 from mcp_otel.history.conversations import Conversation, Key, key_of_call
+from mcp_otel.history.files import sieve
 from mcp_otel.history.files.reading import History
 from mcp_otel.history.otlp.items import Item, Span, batches, items_of
 from mcp_otel.history.report import cells
@@ -22,7 +22,6 @@ from mcp_otel.history.views.trees import Node, Tree, build_trees
 
 MAX_STEPS = 10_000
 _TRACEBACK_LINES = 30
-_TRACE_ID = re.compile(rb'"traceId": ?"(\w+)"')
 
 RequestIds = tuple[str, str]
 """The id of a trace, and that of a span in it or else an empty text."""
@@ -98,7 +97,7 @@ def _items_of_traces(history: History, trace_ids: set[str]) -> Iterator[Item]:
     needles = {trace_id.encode() for trace_id in trace_ids}
     for file in history.files("traces", "logs") if trace_ids else ():
         for line in history.lines(file):
-            if not needles.isdisjoint(_TRACE_ID.findall(line)):
+            if not needles.isdisjoint(sieve.trace_ids(line)):
                 with history.skipping_a_torn_line():
                     document = orjson.loads(line)
                     for _, sources in batches(document, file.signal):
