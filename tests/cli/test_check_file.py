@@ -94,6 +94,7 @@ def troubles(tmp_path_factory):
             ),
             relay=entry("serve()", "Authorization:${AUTH}", env={"AUTH": "Bearer abc"}),
             missing={"command": "no-such-npx", "env": {"PATH": str(folder / "inner")}},
+            joined={"command": f"{sys.executable} server.py"},
             lost=entry(cwd="gone"),
             imports=entry("import no_such_module"),
             variable=entry("os.environ['WEATHER_KEY']"),
@@ -134,6 +135,7 @@ def troubles(tmp_path_factory):
         ("working", "new, old, placed, relay, remote$"),
         ("login", "never started: was stopped after .* handshake: .*Please sign in at https://"),
         ("missing", "never started: could not be run: .*'no-such-npx' is not on .*PATH=.*inner"),
+        ("joined", "never started: could not be run: .*a whole command line. Give .* alone"),
         ("lost", "never started: could not be run: .*its working folder"),
         ("imports", "never started: exited with status 1 .*ModuleNotFoundError: .*no_such_module"),
         ("variable", "never started: exited with status 1 .*KeyError: 'WEATHER_KEY'"),
@@ -164,7 +166,7 @@ def test_it_fails_calls_no_tool_and_leaves_no_process(troubles):
     done, folder, paths = troubles
 
     assert done.returncode == 1
-    assert "6 working, 16 failed, 5 not tried." in done.stdout
+    assert "6 working, 17 failed, 5 not tried." in done.stdout
     assert "tools/call" not in (folder / "methods").read_text()
     assert not (folder / "ran").exists()
     assert set(paths) == {"/mcp", "/moved"}

@@ -45,7 +45,7 @@ def test_servers_start_after_the_cache_is_pruned_and_after_an_uninstall(launch, 
 
     output("uv", "cache", "prune")
     assert notices_when_used() == [1, 1]
-    assert ["is not being recorded" in note for note in report()["notes"]] == [True, True]
+    assert ["are not being recorded" in note for note in report()["notes"]] == [True]
 
     output("uv", "tool", "install", wheel)
     assert "lives in a cache" not in output(tmp_path / "uv_tool_bin_dir/mcp-otel", "wrap", path)

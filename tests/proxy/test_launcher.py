@@ -99,6 +99,18 @@ def test_the_server_starts_when_we_cannot_and_report_says_so(
     assert why_not_recorded(host_servers(path)[0]) is None
 
 
+def test_entries_with_one_trouble_share_one_sentence(wrap, config, capsys):
+    wrap(path := config({"one": ECHO, "two": ECHO}))
+    Path(launcher.local().words[-1]).unlink()
+
+    assert main(["report"]) == 0
+
+    lines = [line for line in capsys.readouterr().out.splitlines() if "being recorded" in line]
+    assert [line.partition(": ")[0] for line in lines] == [
+        f"one, two (in {path}) are not being recorded"
+    ]
+
+
 def test_the_server_starts_when_the_launcher_is_deleted(wrap, config, capsys):
     path = config({"echo": ECHO})
     wrap(path)

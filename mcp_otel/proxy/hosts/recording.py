@@ -4,7 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -67,30 +68,43 @@ def default_folder() -> Path:
 
 
 def missing_from(folder: Path, only: str | None, *, is_default: bool) -> list[str]:
-    """Return a sentence for each wrapped entry whose calls a reader of `folder` would miss.
+    """Return sentences on the wrapped entries whose calls a reader of `folder` would miss.
 
     `only` is a server's name in lower case. A folder that the user named concerns only its writers.
     """
-    sentences = []
+    findings = []
     for path, server in _wrapped_servers():
-        own_folder, name = history_folder(server), f"{server.name} (in {path})"
+        own_folder = history_folder(server)
         if only not in (None, server.name.casefold()) or not (is_default or own_folder == folder):
             continue
-        if sentence := _not_recorded(path, server):
-            sentences.append(sentence)
-        elif own_folder and own_folder.resolve() != folder.resolve():
-            sentences.append(f"{name} is recorded in {own_folder}. Read that with --dir.")
-    return [one_line(sentence, 1000) for sentence in sentences]
+        finding = _not_recorded(server)
+        if not finding and own_folder and own_folder.resolve() != folder.resolve():
+            finding = f"recorded in {own_folder}. Read that with --dir."
+        findings.append((server.name, path, finding))
+    return _sentences(findings)
 
 
 def unrecorded() -> list[str]:
-    """Return a sentence for each wrapped entry of this user's that leaves no history."""
-    return list(filter(None, (_not_recorded(path, server) for path, server in _wrapped_servers())))
+    """Return sentences on the wrapped entries of this user's that leave no history."""
+    return _sentences((one.name, path, _not_recorded(one)) for path, one in _wrapped_servers())
 
 
-def _not_recorded(path: Path, server: HostServer) -> str | None:
+def _not_recorded(server: HostServer) -> str | None:
     reason = why_not_recorded(server)
-    return reason and f"{server.name} (in {path}) is not being recorded: {reason}."
+    return reason and f"not being recorded: {reason}."
+
+
+def _sentences(findings: Iterable[tuple[str, Path, str | None]]) -> list[str]:
+    """The entries of one file that have the same finding share a sentence."""
+    groups = defaultdict(list)
+    for name, path, finding in findings:
+        if finding:
+            groups[path, finding].append(name)
+    return [
+        one_line(", ".join(names), 1000)
+        + one_line(f" (in {path}) {'are' if names[1:] else 'is'} {finding}", 1000)
+        for (path, finding), names in groups.items()
+    ]
 
 
 def _wrapped_servers() -> Iterator[tuple[Path, HostServer]]:

@@ -108,6 +108,8 @@ def why_not_run(program: str, error: OSError, folders: list[str], path_name: str
         return f"{program!r}: {error.strerror}"
     if found := shutil.which(program, path=path):
         return f"{found!r} exists, but the interpreter that it names does not"
+    if " " in program and shutil.which(first := program.split(" ")[0], path=path):
+        return f"the command is a whole command line. Give {first!r} alone, and the rest as args"
     if " " in program or "/" in program or "\\" in program:
         return f"{program!r}: {error.strerror}"
     return f"{program!r} is not on {path_name}, so give its full path. PATH={path}"

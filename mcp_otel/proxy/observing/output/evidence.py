@@ -124,8 +124,8 @@ def _reason_with(chosen: list[_Remark], quote: str, ending: Ending) -> str:
             return lead + colon + quote
     if not (is_shared or is_vague or chosen[-1].rank or ending.outcome == names.CANCELLED):
         return reason
-    if f"{reason}'" in quote and not (is_shared or is_vague):  # The SDK has logged its answer.
-        return reason
+    if reason and not is_vague and (f"'{reason}" in quote or f'"{reason}' in quote):
+        return reason  # The SDK has only logged its answer.
     quote = f"stderr{', possibly of another call' if is_shared else ''}: {quote}"
     if is_vague:
         return quote if is_stack else f"{quote} | {reason}"
