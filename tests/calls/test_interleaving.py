@@ -18,15 +18,15 @@ TOOLS = """
                 log.log(level, text)
             elif how == "thread":
                 await asyncio.to_thread(log.log, level, text)
+            elif how == "gather":
+                await asyncio.gather(*(ctx.log(level, text + end) for end in "abc"))
             else:
                 await asyncio.create_task(ctx.session.send_log_message(level, text))
         return "done"
 """
 levels = st.sampled_from(list(LEVELS))
-steps = st.lists(
-    st.tuples(st.sampled_from(["ctx", "logger", "thread", "task"]), levels, st.integers(0, 4)),
-    max_size=6,
-)
+ways = st.sampled_from(["ctx", "logger", "thread", "gather", "task"])
+steps = st.lists(st.tuples(ways, levels, st.integers(0, 4)), max_size=6)
 
 
 def test_any_interleaving_keeps_each_requests_messages_its_own(server):
@@ -43,9 +43,10 @@ def test_any_interleaving_keeps_each_requests_messages_its_own(server):
             sent = 0
             for tag, (request, (level, plan)) in enumerate(zip(requests, plans, strict=True)):
                 expected = [
-                    f"{tag} {index}"
-                    for index, (_, logged_at, _) in enumerate(plan)
+                    f"{tag} {index}{end}"
+                    for index, (how, logged_at, _) in enumerate(plan)
                     if level and LEVELS[logged_at] >= LEVELS[level]
+                    for end in ("abc" if how == "gather" else [""])
                 ]
                 assert [
                     message for message in host.reply(request).said if message[0] == str(tag)

@@ -41,7 +41,7 @@ SCOPES = [
 TEXTS = st.text(max_size=8) | st.sampled_from([127, 128, 16383, 16384]).map("x".__mul__)
 SCALARS = st.one_of(
     *(st.none(), st.booleans(), st.integers(-(2**63), 2**63 - 1), st.floats(), TEXTS),
-    *(st.binary(max_size=4), st.sampled_from([0, 1, 0.0, 1.0, "", "1"])),
+    *(st.binary(max_size=4), st.sampled_from([0, 1, 0.0, -0.0, 1.0, "", "1"])),
 )
 KEYS = st.sampled_from(["a", "b", "é.ü"])
 VALUES = st.recursive(

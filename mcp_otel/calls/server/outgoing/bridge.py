@@ -93,7 +93,9 @@ class Sender:
         self._queue: deque[tuple[Send, str, Any, str | None]] = deque()
         self._rate_limit = TokenBucket(BURST, PER_SECOND)
         self._rate_limited = 0
-        self._send_lock = anyio.Lock(fast_acquire=True)
+        # These two do a lock's job. anyio's lock would cost as much as the rest of a log line.
+        self._is_sending = False
+        self._has_sent: anyio.Event | None = None
         self._thread = threading.get_ident()
         self._flush_task: asyncio.Task[None] | None = None
         self._wake_pending = False
@@ -117,15 +119,25 @@ class Sender:
         """Return once what is queued has been sent."""
         if threading.get_ident() != self._thread:
             return
-        async with self._send_lock:
+        while self._is_sending:
+            self._has_sent = self._has_sent or anyio.Event()
+            await self._has_sent.wait()
+        self._is_sending = True
+        try:
             while self._queue:
-                send, level, data, logger = self._queue.popleft()
-                self._count("sent" if await _try_send(send, level, data, logger) else "failed")
+                self._count("sent" if await _try_send(*self._queue.popleft()) else "failed")
+        except BaseException:  # The task was cancelled with a message on its way.
+            self._count("failed")
+            raise
+        finally:
+            has_sent, self._has_sent, self._is_sending = self._has_sent, None, False
+            if has_sent:
+                has_sent.set()
 
     async def finish(self) -> None:
         """Before the response, send what is queued, and a notice if the rate limit dropped any."""
         send, self._send = self._send, None
-        if self._queue or self._send_lock.locked():
+        if self._queue or self._is_sending:
             await self.flush()
         if self._rate_limited and send:
             notice = f"{self._rate_limited} log messages were left out by the rate limit"

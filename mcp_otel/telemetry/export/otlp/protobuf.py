@@ -10,10 +10,11 @@ from typing import Any
 
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
 _SHORT_VARINTS = [bytes([number]) for number in range(128)]
+_pack_two_bytes = Struct("BB").pack
 _pack_fixed32, _pack_fixed64 = Struct("<I").pack, Struct("<Q").pack
 _pack_sfixed64, _pack_double = Struct("<q").pack, Struct("<d").pack
 
-MAX_SHARED_TEXT = 128
+MAX_SHARED_BYTES = 128
 MAX_SHARED_ATTRIBUTES = 512
 
 
@@ -33,7 +34,10 @@ def varint(number: int) -> bytes:
 
 def nested(field: int, content: bytes) -> bytes:
     """Encode a field that holds bytes, a message or a packed list."""
-    return varint(field << 3 | _BYTES) + varint(len(content)) + content
+    key, size = field << 3 | _BYTES, len(content)
+    if key | size < 128:
+        return _pack_two_bytes(key, size) + content
+    return varint(key) + varint(size) + content
 
 
 def text(field: int, value: str | None) -> bytes:
@@ -93,11 +97,11 @@ def _key_value(field: int, key: object, value: object) -> bytes:
     return nested(field, text(1, str(key)) + nested(2, any_value(value)))
 
 
-class AttributeEncoder(dict[tuple[str, Any], bytes]):
+class AttributeEncoder(dict[tuple[str, Any, type], bytes]):
     """Encodes the attributes that go in one field of a message, and remembers those that repeat.
 
-    Most attributes of a span or a record are those of the one before. Only texts are remembered,
-    because a dictionary takes 1, 1.0 and True for one key.
+    Most attributes of a span or a record are those of the one before. They are looked up with their
+    type, as a dictionary takes 1 and True for one key. So it does 0.0 and -0.0, hence no floats.
     """
 
     def __init__(self, field: int) -> None:
@@ -108,15 +112,17 @@ class AttributeEncoder(dict[tuple[str, Any], bytes]):
         if not attributes:
             return b""
         try:
-            return b"".join(map(self.__getitem__, attributes.items()))
+            values = attributes.values()
+            typed = zip(attributes, values, map(type, values), strict=True)
+            return b"".join(map(self.__getitem__, typed))
         except TypeError:  # A list or a dictionary cannot be looked up.
             return b"".join([_key_value(self._field, *pair) for pair in attributes.items()])
 
-    def __missing__(self, pair: tuple[str, Any]) -> bytes:
-        key, value = pair
+    def __missing__(self, typed: tuple[str, Any, type]) -> bytes:
+        key, value, kind = typed
         encoded = _key_value(self._field, key, value)
-        if type(value) is str and len(encoded) <= MAX_SHARED_TEXT:
+        if kind in (str, int, bool) and len(encoded) <= MAX_SHARED_BYTES:
             if len(self) >= MAX_SHARED_ATTRIBUTES:
                 self.clear()
-            self[pair] = encoded
+            self[typed] = encoded
         return encoded
