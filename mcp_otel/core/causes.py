@@ -31,7 +31,7 @@ class Cause(StrEnum):
     # crashed
     EXCEPTION = "exception"
     SERVER_EXITED = "server_exited"
-    """The server behind the proxy exited with the request unanswered."""
+    """The handler ended the process, or the server behind the proxy exited without answering."""
     SERVER_KILLED = "server_killed"
     """A signal ended the server behind the proxy with the request unanswered."""
     CONNECTION_LOST = "connection_lost"

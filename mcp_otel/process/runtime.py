@@ -49,6 +49,8 @@ class Runtime:
         self.sinks = Sinks()
         self.outputs: list[OutputQueue] = []
         self.is_serving = False
+        self.exit_status: int | None = None
+        """The status given to `os._exit`. Python shows no other status to its exit hooks."""
         self.keywords: dict[str, object] = {}
         self._keywords_after_test: dict[str, object] | None = None
         self._states: dict[type[ProcessState], Any] = {}
@@ -106,7 +108,7 @@ class Runtime:
                     after_in_child=self._after_fork_in_child,
                 )
             flushes_first = partial(_preceded_by, self._before_exec)
-            ends_first = partial(_preceded_by, self.end)
+            ends_first = partial(_preceded_by, self._before_exit)
             patches.apply(
                 patch_table.EXIT_AND_EXEC,
                 _exit=ends_first,
@@ -221,7 +223,12 @@ class Runtime:
         stderr.flush(since)
 
     @guarded
-    def _before_exec(self) -> None:
+    def _before_exit(self, status: int) -> None:
+        self.exit_status = int(status)
+        self.end()
+
+    @guarded
+    def _before_exec(self, *_: object, **__: object) -> None:
         """Flush, but finish no pending work, because the process lives on if `exec` fails."""
         if not self.is_worker:
             self.flush(1.0)
@@ -277,11 +284,11 @@ def _keep_status_of_interrupt() -> None:
             exec("raise KeyboardInterrupt")
 
 
-def _preceded_by(first: Callable[[], object], stock: Any) -> Any:
+def _preceded_by(first: Callable[..., object], stock: Any) -> Any:
     @wraps(stock)
     def call(*args: Any, **kwargs: Any) -> Any:
         try:
-            first()
+            first(*args, **kwargs)
         finally:
             result = stock(*args, **kwargs)
         return result

@@ -1,4 +1,4 @@
-"""Record the start of a server in this process, and an exception that ends the process."""
+"""Record the start of a server in this process, and a failure that ends the process."""
 
 import os
 import sys
@@ -55,6 +55,10 @@ class _Process(ProcessState):
         is_fatal = trace and trace.tb_frame.f_back is None and not hasattr(sys, "ps1")
         if self.start and is_fatal and isinstance(error, Exception):
             record_uncaught(error)
+        elif self.start and runtime.exit_status and not runtime.was_signalled:
+            liveness.note_failure(has_failed=True)
+            if not (self.is_told or runtime.is_worker or PROXY_VARIABLE in os.environ):
+                self.start.fail(names.EXITED_EVENT, {names.EXIT_CODE: runtime.exit_status})
 
     def forked(self) -> None:
         self.start = None

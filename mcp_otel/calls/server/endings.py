@@ -9,7 +9,7 @@ import re
 import traceback
 from contextlib import suppress
 
-from mcp_otel.calls.call import Call
+from mcp_otel.calls.call import Call, current
 from mcp_otel.calls.ending import (
     CALLER_MISTAKES,
     OK,
@@ -27,6 +27,7 @@ from mcp_otel.core.levels import level_of_number, parse_level
 from mcp_otel.core.protocol import Json, code_of
 from mcp_otel.core.redact import errors
 from mcp_otel.core.refusals import Refusal
+from mcp_otel.process.runtime import runtime
 
 # The conventions give these codes no `error.type`.
 _NO_ERROR_TYPE = frozenset(
@@ -62,6 +63,8 @@ def of_error(call: Call, error: BaseException) -> Ending:
         if _is_stray_cancellation(call, error):
             reason = "CancelledError: something that the handler awaited was cancelled"
             return Ending(names.CRASHED, Cause.EXCEPTION, reason, "CancelledError", error=error)
+        if isinstance(real := errors.real(error), SystemExit) and _is_own_exit(call):
+            return _of_exit(real)
         is_asked = isinstance(error, TaskCancelled)
         return interrupted(call, error, Cause.CANCELLED_BY_CLIENT if is_asked else Cause.HUNG_UP)
     ending, code = _of_exception(call, error), code_of(error)
@@ -159,6 +162,20 @@ def _is_stray_cancellation(call: Call, error: BaseException) -> bool:
             task = asyncio.current_task()
             return task is not None and not task.cancelling()
     return False
+
+
+def _is_own_exit(call: Call) -> bool:
+    """Whether the process is ending because this request's handler told it to."""
+    return call.work is not None and current.get() is call and not runtime.was_signalled
+
+
+def _of_exit(error: SystemExit) -> Ending:
+    """Judge a handler that ended the process. After `os._exit`, the error was never raised."""
+    is_raised = error.__traceback__ is not None
+    how = f"SystemExit({error.code!r})" if is_raised else f"os._exit({runtime.exit_status})"
+    reason = errors.reason_text(f"The handler ended the process with {how}.")
+    raised = error if is_raised else None
+    return Ending(names.CRASHED, Cause.SERVER_EXITED, reason, "SystemExit", error=raised)
 
 
 def _is_callers_mistake(call: Call, error: BaseException, real: BaseException) -> bool:

@@ -9,7 +9,7 @@ import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from contextvars import Context
-from itertools import filterfalse, islice
+from itertools import filterfalse, islice, takewhile
 from types import FrameType, TracebackType
 from typing import NamedTuple
 
@@ -29,6 +29,8 @@ _CONCURRENCY = {"asyncio", "anyio", "trio", "threading", "concurrent", "contextl
 _DISPATCHERS = ("asyncio.events", "concurrent.futures.thread", "anyio._backends.", "trio._threads")
 """The modules that run a function in the context of the request that asked for it."""
 _DISPATCHING_FUNCTIONS = ("_run", "run", "_run_job", "worker_fn")
+_EXIT_HOOKS = ("mcp_otel.process.signals", "mcp_otel.process.runtime")
+"""A signal's handler runs on top of the code that it interrupted, and is no part of that code."""
 
 
 class Place(NamedTuple):
@@ -107,7 +109,7 @@ def _branches(call: Call) -> Iterator[Stack]:
     for innermost in sys._current_frames().values():
         stack, context = of_thread(innermost)
         if context and context.get(current) is call:
-            yield stack
+            yield tuple(takewhile(lambda place: place.module not in _EXIT_HOOKS, stack))
     for task in asyncio.all_tasks(call.loop) if call.loop else ():
         if (context := context_of(task)) and context.get(current) is call:
             stack = _awaited_by(task.get_coro())
