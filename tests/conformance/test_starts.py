@@ -32,6 +32,10 @@ else:
     import mcp.server
     Server = getattr(mcp.server, "MCPServer", None) or mcp.server.FastMCP
 server = Server("shop", lifespan=lifespan)
+if trouble.startswith(("sys.", "os.")):
+    @server.tool()
+    def leave() -> None:
+        eval(trouble)
 if is_instrumented:
     import mcp_otel
     mcp_otel.instrument(server)
@@ -44,6 +48,8 @@ async def serve():
 anyio.run(serve) if flavour == "low" else server.run()
 if trouble == "later":
     raise OSError("the disk is full")
+if trouble == "hard":
+    os._exit(4)
 """
 installed = pytest.mark.only(
     where=lambda row: row.requirement == "installed" and row.flavour == "high"
@@ -108,3 +114,28 @@ def test_an_exception_that_ends_a_running_server_is_a_death(start, servers):
     assert [(one.state, one.evidence) for one in servers()] == [
         ("died", "OSError: the disk is full")
     ]
+
+
+@installed
+def test_a_hard_exit_with_a_failing_status_is_a_death(start, servers):
+    start("hard").handshake().stop()
+
+    assert [(one.state, one.cause) for one in servers()] == [("died", "exited with status 4")]
+
+
+@pytest.mark.only(where=lambda row: row.flavour != "low")
+@pytest.mark.parametrize(
+    "trouble, how", [("sys.exit('no key')", "SystemExit('no key')"), ("os._exit(3)", "os._exit(3)")]
+)
+def test_a_tool_that_ends_the_process_has_crashed(start, servers, tmp_path, trouble, how):
+    host = start(trouble).handshake()
+    host.start("leave")
+    wait_until(lambda: [one for one in servers() if one.state == "died"])
+    host.stop()
+
+    report = report_of(tmp_path / "history")
+    assert [(one.outcome, one.tool, one.reason) for one in report.failures] == [
+        ("crashed", "leave", f"The handler ended the process with {how}.")
+    ]
+    assert report.servers[0].state == "died"
+    assert "during leave" in report.servers[0].cause

@@ -55,7 +55,7 @@ class LossSummary:
         """Return the losses for the JSON."""
         return LostTelemetry(
             [DroppedItems(*key, count) for key, count in self._dropped.most_common()],
-            self._unfinished.killed_processes,
+            len(self._unfinished.killed_services),
             self._failures_without_a_cause(),
             self._history.skipped,
         )
@@ -70,9 +70,13 @@ class LossSummary:
             )
             for drop in lost.dropped[:MAX_DROPS_SHOWN]
         ]
-        if killed := lost.killed_processes:
-            who = "1 process was" if killed == 1 else f"{killed:,} processes were"
-            sentences.append(f"{who} killed, which can lose the last second of telemetry.")
+        if killed := self._unfinished.killed_services:
+            who = "1 process" if len(killed) == 1 else f"{len(killed):,} processes"
+            services = one_line(", ".join(sorted(set(killed))))
+            sentences.append(
+                f"A kill or a native crash ended {who} ({services}), "
+                "which can lose the last second of telemetry."
+            )
         if lost.failures_without_a_cause:
             sentences.append(
                 f"{counted(lost.failures_without_a_cause, 'request')} that did not end well left "

@@ -45,8 +45,8 @@ class Unfinished(Section[UnfinishedCall]):
         scan.on_failure(self._add)
 
     @property
-    def killed_processes(self) -> int:
-        """The number of selected processes that left their state file behind."""
+    def killed_services(self) -> list[str]:
+        """The service of each selected process that left their state file behind."""
         return self._state_files[1]
 
     def find(self) -> list[UnfinishedCall]:
@@ -83,14 +83,15 @@ class Unfinished(Section[UnfinishedCall]):
             self._cut_short.append(call)
 
     @cached_property
-    def _state_files(self) -> tuple[list[UnfinishedCall], int]:
-        """The calls that the state files list, and the number of killed processes."""
+    def _state_files(self) -> tuple[list[UnfinishedCall], list[str]]:
+        """The calls that the state files list, and the service of each killed process."""
         scan, history = self._scan, self._scan.history
         calls: list[UnfinishedCall] = []
-        killed, until_s = 0, history.time_range.until_s
+        killed, until_s = list[str](), history.time_range.until_s
         for state, is_alive, last_seen_s in history.unclosed:
             with history.skipping_a_torn_line():
-                killed += not is_alive and name_matches(state["service"], scan.server)
+                if not is_alive and name_matches(state["service"], scan.server):
+                    killed.append(str(state["service"]))
                 calls.extend(
                     UnfinishedCall(
                         server=str(call["server"]),
