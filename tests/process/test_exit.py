@@ -44,7 +44,7 @@ FORKING = """
         log.info("parent")
         child = multiprocessing.get_context("fork").Process(target=worker)
         child.start()
-        child.join()
+        await asyncio.to_thread(child.join)
         return str(child.exitcode)
 """
 

@@ -23,6 +23,7 @@ from mcp_otel.calls.server.stalls import scheduling, stacks
 from mcp_otel.calls.server.stalls.stacks import Stack
 from mcp_otel.core import names
 from mcp_otel.core.request import Server
+from mcp_otel.process.diagnostics import guarded
 from mcp_otel.telemetry import metrics
 
 BEAT_S = 0.05
@@ -110,6 +111,7 @@ class LoopMonitor:
         """Whether the loop has been held for long, and nobody has had a look at it."""
         return perf_counter() - max(self._beat.at_s, self._seen_s) > MIN_BLOCK_S
 
+    @guarded
     def check(self, *, is_last: bool = False) -> None:
         """Sample the loop if its beat is late, and report a block that has ended or goes on."""
         self.is_beating = self.is_beating and self.loop.is_running()

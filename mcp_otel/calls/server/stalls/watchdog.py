@@ -95,7 +95,7 @@ class _Watchdog(ProcessState):
     def _check_loops(self) -> None:
         for monitor in list(self.unfinished):
             was_beating = monitor.is_beating
-            guarded(monitor.check)()
+            monitor.check()
             if not was_beating:
                 self.unfinished.remove(monitor)
                 if self.monitors.get(monitor.loop) is monitor:
@@ -139,7 +139,7 @@ def catch_up() -> None:
     """
     for monitor in _watchdog.unfinished:
         if monitor.is_unseen:
-            guarded(monitor.check)()
+            monitor.check()
 
 
 batch_queue.on_wake_up.append(catch_up)

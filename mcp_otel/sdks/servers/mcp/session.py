@@ -75,7 +75,9 @@ def _logging(notify: Notify, stock: Any) -> Any:
 def _notifying(stock: Any) -> Any:
     @wraps(stock)
     async def send_notification(self: Any, notification: Any, *args: Any, **kwargs: Any) -> Any:
-        method = getattr(getattr(notification, "root", notification), "method", None)
+        # Asking a pydantic model for an attribute that it lacks is slow, and only 1.x has `root`.
+        inner = getattr(notification, "__dict__", {}).get("root", notification)
+        method = getattr(inner, "method", None)
         if method == PROGRESS and (
             call := call_of(self, args[0] if args else kwargs.get("related_request_id"))
         ):
