@@ -22,6 +22,7 @@ PROXY_VARIABLE = "_MCP_OTEL_PROXY"
 """For a server behind the proxy: the identity of its stdout, a space, and its name."""
 DISCOVER = "server/discover"
 HANDSHAKE = ("initialize", DISCOVER)
+CANCELLATION = "notifications/cancelled"
 PROGRESS = "notifications/progress"
 LISTEN = "subscriptions/listen"
 SAMPLING = "sampling/createMessage"

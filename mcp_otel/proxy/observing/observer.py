@@ -30,7 +30,6 @@ from mcp_otel.telemetry import in_flight
 
 MAX_IN_FLIGHT = 10_000
 _ID_TYPES = (str, int, float)
-_CANCELLED = "notifications/cancelled"
 _LIST_CHANGES = {f"notifications/{kind}/list_changed": kind for kind in name_lists.KINDS.values()}
 _FIRST_WINDOWS_CRASH_STATUS = 2**31
 
@@ -71,7 +70,7 @@ class Observer:
             await self._take_request(message)
         elif has_id and method is None:
             await self._questions.take(message)
-        elif method == _CANCELLED:
+        elif method == protocol.CANCELLATION:
             self._cancel(message)
         elif method == "notifications/initialized" and self._needs_set_level():
             message.forward()
@@ -103,7 +102,7 @@ class Observer:
             )
         elif type(method) is not str or message.is_settled:
             return
-        elif method == _CANCELLED and not has_id:
+        elif method == protocol.CANCELLATION and not has_id:
             await self._take_cancellation(member(body, "params", dict).get("requestId"))
         elif method == proxy_announcement.METHOD:
             message.drop()

@@ -8,7 +8,7 @@ from typing import Any
 
 from opentelemetry.trace import NonRecordingSpan, Span
 
-from mcp_otel.core import names
+from mcp_otel.core import names, protocol
 from mcp_otel.process import patch_table
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.process.patches import patches, wrapping
@@ -56,7 +56,7 @@ def _call_for(session: Any, method: str, params: Any = None) -> Any:
 
 def _note_cancellation(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
     match args:
-        case ("notifications/cancelled", {"requestId": request_id}) if sessions.is_traced():
+        case (protocol.CANCELLATION, {"requestId": request_id}) if sessions.is_traced():
             sessions.sending().end_subscription(sessions.peer_of(session), request_id)
     return wrapped(*args, **kwargs)
 

@@ -31,7 +31,6 @@ REACHED = "mcp_otel.reached"
 """The key that is set in an ASGI scope once its request has reached our hook."""
 AMBIENT = "mcp_otel.ambient"
 ANSWERS_IN_JSON = "mcp_otel.answers_in_json"
-_CANCELLED = "notifications/cancelled"
 MAX_KEPT_BODY = 1 << 20
 MAX_WAITING = 1024
 
@@ -142,7 +141,7 @@ class _WatchedConnection:
     def read(self, item: Any) -> None:
         fields = _fields_of(item)
         method = fields.get("method")
-        if method == _CANCELLED:
+        if method == protocol.CANCELLATION:
             http = getattr(item.metadata, "request_context", None)
             session_id = http and (
                 http.headers.get("mcp-session-id") or http.query_params.get("session_id")
@@ -197,7 +196,7 @@ class _WatchedPost:
     def _check_for_cancellation(self) -> None:
         sent = _json_object(self._body)
         session_id = self._request().headers.get("mcp-session-id")
-        if sent.get("method") == _CANCELLED and session_id:
+        if sent.get("method") == protocol.CANCELLATION and session_id:
             _note_cancellation(self._served, sent.get("params"), session_id)
 
     def _request(self) -> Any:
