@@ -19,6 +19,7 @@ class Feature:
 
 
 UNCHECKED = (
+    "_blake2:blake2b",
     "_thread:start_new_thread",
     "_winapi:DuplicateHandle",
     "sys:_getframe",

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from mcp_otel.core import names
+from tests.history.test_writer import wait_until
 from tests.proxy.proxied import PROXY, outcomes
 from tests.support.host import LEGACY, MODERN
 from tests.support.process import SERVERS
@@ -69,3 +70,20 @@ def test_the_call_that_an_instrumented_server_is_killed_in_has_crashed(launch, c
 
     assert host.popen.wait(60) == -signal.SIGKILL
     assert collector.span("tools/call die").attributes[names.OUTCOME] == "crashed"
+
+
+def test_a_host_that_quits_in_mid_call_cancels_it(launch, collector):
+    host = launch([*NAMED, *CONFORMANCE], UNMODIFIED="1").handshake()
+    host.start("hang", level="info")
+    wait_until(lambda: host.logs)
+
+    assert host.stop() == 0
+    assert outcomes(collector) == ["cancelled"]
+
+
+def test_a_host_that_quits_before_the_handshakes_answer_cancels_it(launch, collector):
+    host = launch([*NAMED, sys.executable, "-c", "import sys; sys.stdin.read()"])
+    host.send("initialize", {"protocolVersion": LEGACY})
+
+    assert host.stop() == 0
+    assert collector.span("initialize").attributes[names.OUTCOME] == "cancelled"

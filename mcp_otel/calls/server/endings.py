@@ -166,7 +166,8 @@ def _is_stray_cancellation(call: Call, error: BaseException) -> bool:
 
 def _is_own_exit(call: Call) -> bool:
     """Whether the process is ending because this request's handler told it to."""
-    return call.work is not None and current.get() is call and not runtime.was_signalled
+    runs_here = call.work is not None and not call.server.is_proxied
+    return runs_here and current.get() is call and not runtime.was_signalled
 
 
 def _of_exit(error: SystemExit) -> Ending:

@@ -55,6 +55,10 @@ class ServerExited(RemoteError):
         self.cause = Cause.SERVER_KILLED if status < 0 else Cause.SERVER_EXITED
 
 
+class ProcessEnded(SystemExit):
+    """Stands for an end of the process that the host asked for, which cancels a request."""
+
+
 def result_of(response: JsonObject) -> Json:
     """Return a response's result, or raise its error."""
     if response.get("error") is not None:

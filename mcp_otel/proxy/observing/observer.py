@@ -15,7 +15,7 @@ from mcp_otel.core.protocol import Json
 from mcp_otel.process import proxy_announcement
 from mcp_otel.process.runtime import runtime
 from mcp_otel.proxy.observing import answers, log_notifications
-from mcp_otel.proxy.observing.answers import RelayedError, ServerExited
+from mcp_otel.proxy.observing.answers import ProcessEnded, RelayedError, ServerExited
 from mcp_otel.proxy.observing.output.recorder import OutputRecorder
 from mcp_otel.proxy.observing.own_ids import OwnIds
 from mcp_otel.proxy.observing.peers import Peers
@@ -177,7 +177,7 @@ class Observer:
                 self._output.record_exit(status, self._peers.idle(), fields)
         elif not self._is_instrumented:
             for call in self._deferred.values():
-                await _record_ended(call, _ProcessEnded())
+                await _record_ended(call, ProcessEnded())
 
     async def _take_request(self, message: RelayedMessage) -> None:
         request_id, call = message.body["id"], self._peers.request(message.body)
@@ -304,10 +304,6 @@ class Observer:
             in_flight.remove(proxied.call)  # The request is then not recorded when it ends.
 
 
-class _ProcessEnded(SystemExit):
-    """Stands for the end of the process, which makes a request count as cancelled."""
-
-
 async def _record_ended(call: Call, outcome: JsonObject | BaseException) -> None:
     async def handler() -> Json:
         if not isinstance(outcome, BaseException):
@@ -316,7 +312,7 @@ async def _record_ended(call: Call, outcome: JsonObject | BaseException) -> None
             call.confirm_name()
         raise outcome
 
-    with suppress(RelayedError, ServerExited, _ProcessEnded):
+    with suppress(RelayedError, ServerExited, ProcessEnded):
         await serving.serve(call, handler, lambda result: result)
 
 

@@ -14,10 +14,10 @@ from mcp_otel.core.levels import LEVELS, NEVER, level_of_number, parse_level
 from mcp_otel.core.protocol import LOG_LEVEL_KEY, Json
 from mcp_otel.process.diagnostics import guarded
 from mcp_otel.proxy.observing import answers, trace_context
-from mcp_otel.proxy.observing.answers import RelayedError, RpcError, ServerExited
+from mcp_otel.proxy.observing.answers import ProcessEnded, RelayedError, RpcError, ServerExited
 from mcp_otel.proxy.observing.peers import Peers
 from mcp_otel.proxy.relay import splice
-from mcp_otel.proxy.relay.messages import JsonObject, as_line
+from mcp_otel.proxy.relay.messages import JsonObject, as_line, member
 from mcp_otel.proxy.relay.relay import Relay, RelayedMessage, report_fault
 from mcp_otel.proxy.relay.splice import Merge
 from mcp_otel.telemetry.logs.verbosity import lowest_kept
@@ -107,7 +107,7 @@ class ProxiedRequest:
             self._preset_ids()
             result = await serving.serve(call, handler, lambda result: result)
             self._respond(result)
-        except (RelayedError, ServerExited):
+        except (RelayedError, ServerExited, ProcessEnded):
             self._respond(None)
         except RpcError as refusal:
             self._refuse(refusal)
@@ -134,6 +134,9 @@ class ProxiedRequest:
         finally:
             self._awaited.pop(self.server_id, None)
         self._learn_name(is_served=not answers.lacks_name(response))
+        code = member(response.get("error"), "code", int)
+        if code == protocol.CONNECTION_CLOSED and self._relay.has_host_left:
+            raise ProcessEnded  # An SDK answers so to what is in flight as its input ends.
         result = answers.result_of(response)
         if result.get("isError") is True:
             call.note_caught(answers.error_behind(call, result))

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from mcp_otel.core.causes import Cause
-from mcp_otel.core.protocol import Json, code_of
+from mcp_otel.core.protocol import CONNECTION_CLOSED, Json, code_of
 from mcp_otel.core.request import current
 from mcp_otel.process.runtime import runtime
 from mcp_otel.sdks.clients.transports import transport_of
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 _PEER = "_mcp_otel_peer"
 _TIMEOUT_CODES = (408, -32001)  # mcp 1.x gives a time-out the first code, and 2.x the second.
-_CONNECTION_CLOSED = -32000
 
 
 def is_traced() -> bool:
@@ -52,7 +51,7 @@ def _cause_of(error: BaseException) -> Cause | None:
     if kind in ("ClosedResourceError", "BrokenResourceError"):
         return Cause.CONNECTION_LOST
     is_closed = kind == "ConnectionClosedError" or "Connection closed" in str(error)
-    return Cause.CONNECTION_LOST if code == _CONNECTION_CLOSED and is_closed else None
+    return Cause.CONNECTION_LOST if code == CONNECTION_CLOSED and is_closed else None
 
 
 async def answer(session: Any, input_key: object, meta: Json, callback: Callable[[], Any]) -> Any:
