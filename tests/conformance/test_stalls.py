@@ -20,12 +20,22 @@ def by_tool(host, event):
     return found
 
 
+def is_blamed(host, tool):
+    assert not host.call(tool).result.get("isError")
+    for _ in range(25):
+        time.sleep(0.2)
+        if tool in by_tool(host, names.LOOP_BLOCKED_EVENT):
+            return True
+    return False
+
+
 def test_the_request_that_blocks_the_loop_is_blamed_and_no_other(row, launch, collector):
     with launch([row.python, SCRIPT, row.flavour]) as host:
         host.start("waits")
         for tool in BLOCKERS:
-            assert not host.call(tool).result.get("isError")
-            time.sleep(0.2)  # A block may get no stack if it begins while another is reported.
+            # A sleep with the GIL leaves no proof if another thread happens to get it first.
+            tries = 3 if tool == "sleeps_with_gil" else 1
+            assert any(is_blamed(host, tool) for _ in range(tries)), tool
         is_on_loop = "MainThread" in host.call("sync_sleeps").text
         paused = host.start("pauses")
         while psutil.Process(host.popen.pid).status() != psutil.STATUS_STOPPED:
@@ -40,7 +50,7 @@ def test_the_request_that_blocks_the_loop_is_blamed_and_no_other(row, launch, co
     assert records.keys() == blockers
     assert collector.totals_by(names.LOOP_BLOCKED.name, names.TOOL) == dict.fromkeys(blockers, 1)
     for tool, record in records.items():
-        assert record["span_id"] == collector.span(f"tools/call {tool}").span_id
+        assert record["span_id"] == collector.named(f"tools/call {tool}")[-1].span_id
         assert record[names.BLOCKED_MS] >= 200
     assert records["sleeps"][names.STACKTRACE].endswith("in sleeps\n    time.sleep(BLOCK_S)")
     assert "in _child\n" in records["child_sleeps"][names.STACKTRACE]
