@@ -49,6 +49,7 @@ def test_the_request_that_blocks_the_loop_is_blamed_and_no_other(row, launch, co
     records = by_tool(host, names.LOOP_BLOCKED_EVENT)
     assert records.keys() == blockers
     assert collector.totals_by(names.LOOP_BLOCKED.name, names.TOOL) == dict.fromkeys(blockers, 1)
+    assert collector.raw.count(names.LOOP_BLOCKED_EVENT.encode()) == len(blockers)
     for tool, record in records.items():
         assert record["span_id"] == collector.named(f"tools/call {tool}")[-1].span_id
         assert record[names.BLOCKED_MS] >= 200

@@ -13,6 +13,8 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs_pb
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics_pb
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as trace_pb
 
+from mcp_otel.core.names import LOOP_BLOCKED_EVENT
+
 KINDS = ["UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER"]
 STATUSES = ["UNSET", "OK", "ERROR"]
 REQUESTS = {
@@ -50,6 +52,7 @@ class Collector:
 
     `reply` is the headers and the body of each answer. `points` has each pair of cumulative points
     as its difference, as the shipped Collector reads it, and `sent_points` has them as they came.
+    `logs` leaves out the records of a blocked loop, which any tool may earn on a busy machine.
     """
 
     def __init__(self, port=0):
@@ -196,6 +199,7 @@ class Collector:
                 **common,
             )
             for record in scoped.log_records
+            if record.body.string_value != LOOP_BLOCKED_EVENT
         ]
 
     def _take_metrics(self, scoped, **common):
