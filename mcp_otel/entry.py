@@ -3,12 +3,12 @@
 OpenTelemetry and the rest of the package are imported only if the settings enable mcp-otel.
 """
 
-import gc
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 
+from mcp_otel.core import garbage
 from mcp_otel.core.settings import PROCESS_WIDE, resolve
 from mcp_otel.process.diagnostics import guarded, report, warn_once
 from mcp_otel.process.loading import off_loop
@@ -86,10 +86,9 @@ def _starting() -> Iterator[None]:
     What our imports make is no garbage, but there is enough of it to set off a full collection,
     which takes a third as long as all the rest of our start.
     """
-    was_collecting = gc.isenabled()
-    gc.disable()
     try:
-        yield
+        with garbage.not_collected():
+            yield
     except ImportError as error:
         warn_once(
             f"a package that it needs cannot be loaded ({error}), so the server runs untouched. "
@@ -97,6 +96,3 @@ def _starting() -> Iterator[None]:
         )
     except Exception as error:
         report("start-up", error)
-    finally:
-        if was_collecting:
-            gc.enable()

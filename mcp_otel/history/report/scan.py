@@ -3,14 +3,13 @@
 The scan sees every stored item, so it decodes an attribute only when a subscriber asks for it.
 """
 
-import gc
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from mcp_otel.core import names
+from mcp_otel.core import garbage, names
 from mcp_otel.core.causes import Cause
 from mcp_otel.core.protocol import DISCOVER, METHOD_NOT_FOUND
 from mcp_otel.history.files import sieve
@@ -136,9 +135,7 @@ class Scan:
         if self._on_metric:
             sifts["metrics"] = partial(summed, set(self._on_metric), self._range_ns)
         # Parsed lines hold no cycles, and collecting would take as long as the parsing.
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
+        with garbage.not_collected():
             for file, results in self.history.sifted(sifts):
                 for result in results:
                     try:
@@ -146,9 +143,6 @@ class Scan:
                     except MALFORMED_LINE_ERRORS:  # `skipping_a_torn_line` would be slower.
                         lines = len(result.counts) if file.signal == "metrics" else 1
                         self.history.skipped.torn_lines += lines
-        finally:
-            if was_collecting:
-                gc.enable()
 
     def _read_spans(self, line: bytes) -> None:
         for origin, spans in batches_in(line, "traces"):
