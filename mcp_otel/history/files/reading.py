@@ -152,7 +152,7 @@ class History:
             except FileNotFoundError:
                 pass  # The process ended cleanly after the folder was listed.
             except (OSError, ValueError):
-                self.skipped.damaged_files.append(file.path.name)
+                self.skipped.add_damaged(file.path.name)
 
     def _sifted(self, file: HistoryFile, workers: Workers) -> Iterator[Any]:
         for result in workers.results(file):
