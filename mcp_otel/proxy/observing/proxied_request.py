@@ -134,8 +134,9 @@ class ProxiedRequest:
         finally:
             self._awaited.pop(self.server_id, None)
         self._learn_name(is_served=not answers.lacks_name(response))
-        code = member(response.get("error"), "code", int)
-        if code == protocol.CONNECTION_CLOSED and self._relay.has_host_left:
+        if self._relay.has_host_left and (
+            member(response.get("error"), "code", int) == protocol.CONNECTION_CLOSED
+        ):
             raise ProcessEnded  # An SDK answers so to what is in flight as its input ends.
         result = answers.result_of(response)
         if result.get("isError") is True:
