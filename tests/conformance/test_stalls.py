@@ -51,7 +51,9 @@ def test_the_request_that_blocks_the_loop_is_blamed_and_no_other(row, launch, co
     assert collector.totals_by(names.LOOP_BLOCKED.name, names.TOOL) == dict.fromkeys(blockers, 1)
     assert collector.raw.count(names.LOOP_BLOCKED_EVENT.encode()) == len(blockers)
     for tool, record in records.items():
-        assert record["span_id"] == collector.named(f"tools/call {tool}")[-1].span_id
+        *earlier_tries, span = collector.named(f"tools/call {tool}")
+        assert record["span_id"] == span.span_id
+        assert not earlier_tries or tool == "sleeps_with_gil"
         assert record[names.BLOCKED_MS] >= 200
     assert records["sleeps"][names.STACKTRACE].endswith("in sleeps\n    time.sleep(BLOCK_S)")
     assert "in _child\n" in records["child_sleeps"][names.STACKTRACE]

@@ -46,6 +46,8 @@ def test_passing_over_traces_changes_no_answer(command, folder, monkeypatch, opt
     assert quick == command("history", "--format", "json", *options)
     requests = list(map(json.loads, quick[1].splitlines()))
     assert requests and all(len(request["logs"]) >= 2 for request in requests)
+    if options in (["--failed"], ["--slower-than", "1s"]):
+        assert 8 < len(requests) < 20
 
 
 @pytest.mark.parametrize("option", ["--slower-than=1s", '--grep=STRASSE "7', "--grep=gone=null"])
